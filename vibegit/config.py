@@ -161,6 +161,8 @@ def _as_in_gitignore(line: str) -> str:
 class Security(Strict):
     sandbox: SandboxMode = SandboxMode.AUTO
     allow_network: bool = False
+    allow_hosts: tuple[Line, ...] = ()
+    allow_secrets: tuple[Line, ...] = ()
     pass_env: tuple[VariableName, ...] = ()
     protected_paths: tuple[Annotated[Line, AfterValidator(_as_in_gitignore)], ...] = ()
 

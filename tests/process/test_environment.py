@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from vibegit.process.environment import without_git_variables
+from vibegit.process.network import Network
 
 either_way = pytest.mark.parametrize("sandbox", ["on", "off"])
 WHICH_CODE = "python -c 'import origin; print(origin.PLACE)'"
@@ -57,7 +58,7 @@ def test_pass_env_and_a_programs_own_key_go_through(site, monkeypatch):
 def test_urls_lose_their_passwords_except_a_proxy_that_is_needed(site, monkeypatch):
     monkeypatch.setenv("PIP_INDEX_URL", "https://me:m4de-up-one@index.invalid/simple")
     monkeypatch.setenv("HTTPS_PROXY", "http://me:m4de-up-two@proxy.invalid")
-    offline, online = seen(site.shell(), site), seen(site.shell(), site, network=True)
+    offline, online = seen(site.shell(), site), seen(site.shell(), site, network=Network.OPEN)
     assert offline["PIP_INDEX_URL"] == online["PIP_INDEX_URL"] == "https://index.invalid/simple"
     assert (offline["HTTPS_PROXY"], online["HTTPS_PROXY"]) == (
         "http://proxy.invalid",

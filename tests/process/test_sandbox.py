@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from vibegit.errors import ConfigError
+from vibegit.process.network import Network
 from vibegit.process.sandbox import why_unavailable
 
 SECRET = "made-up-credential"
@@ -107,7 +108,7 @@ def test_reaching_a_socket_in_the_temp_folder(site, sandbox, succeeds):
 
 
 def test_the_network_is_there_for_set_up_for_programs_and_on_request(site, connect):
-    assert site.run(connect, network=True).ok
+    assert site.run(connect, network=Network.OPEN).ok
     assert site.shell("on", allow_network=True).run(connect, site.worktree, timeout=60).ok
     argv = ["sh", "-c", connect]
     assert (

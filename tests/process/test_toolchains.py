@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.machine import MACHINE_ENV
 from vibegit.detect import detect
+from vibegit.process.network import Network
 
 
 def needs(program):
@@ -26,7 +27,7 @@ def validate(site, files):
         site.write(site.worktree / path, text)
     data = {path: text.encode() for path, text in files.items()}
     commands = detect(data.get, {path.split("/")[0] for path in files})
-    results = [site.run(line, network=True, timeout=300) for line in commands.setup]
+    results = [site.run(line, network=Network.OPEN, timeout=300) for line in commands.setup]
     checks = [site.run(line, timeout=300) for line in commands.checks]
     assert [result.output for result in results + checks if not result.ok] == []
     return "".join(check.output for check in checks)

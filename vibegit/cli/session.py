@@ -27,6 +27,10 @@ def open_project(path: Path | None = None) -> Project:
     return Project(repo, Remote.of(repo), tell=render.tell)
 
 
+def _has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
 def watched(project: Project, action: Callable[[], T], *, keyboard: bool = True, progress: bool = True) -> T:
     """Does something that may run a task, with progress shown and signals turned into a clean stop.
 
@@ -66,7 +70,7 @@ def drive(
         raise typer.Exit
     project = open_project()
     report = watched(project, lambda: follow(project, action(project)))
-    if ran and not as_json and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+    if ran and not as_json and _has_terminal():
         from vibegit.cli.asking import ask_in_place
 
         report = follow(project, ask_in_place(project, report, until))

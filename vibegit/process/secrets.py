@@ -39,7 +39,10 @@ def without_url_credentials(text: str) -> str:
 class Secrets:
     """The secrets of one environment, and everything that has the shape of a vendor's key."""
 
-    def __init__(self, environ: Mapping[str, str], key_names: Iterable[str] = ()) -> None:
+    def __init__(
+        self, environ: Mapping[str, str], key_names: Iterable[str] = (), allowed: Iterable[str] = ()
+    ) -> None:
+        self._allowed = frozenset(allowed)
         self.key_names = frozenset(key_names)
         self._known = {
             form: description

@@ -12,6 +12,7 @@ from vibegit.config import SandboxMode, Security
 from vibegit.errors import ConfigError
 from vibegit.process.child import Finished, Launch, Sink, supervise
 from vibegit.process.environment import scrubbed
+from vibegit.process.network import Network
 from vibegit.process.output import Output, Stream, append
 from vibegit.process.sandbox import Sandbox, why_unavailable
 from vibegit.process.search_paths import SearchPaths
@@ -55,7 +56,7 @@ class Shell:
         cwd: Path,
         *,
         timeout: float,
-        network: bool = False,
+        network: Network = Network.LISTED,
         variables: Mapping[str, str] = _NO_VARIABLES,
         log: Path | None = None,
         writable: Sequence[Path] = (),
@@ -66,7 +67,7 @@ class Shell:
 
         `may_stash` is for the repository's git hooks, which often stash and restore within one command.
         """
-        online = network or self.security.allow_network or not confined
+        online = network is not Network.LISTED or self.security.allow_network or not confined
         launch = self._launch(
             ["/bin/sh", "-c", command], cwd, variables, (), online=online, confined=confined
         )

@@ -47,6 +47,8 @@ class Project:
     """In place of the one that the remote is on."""
     tell: Callable[[str], None] = lambda _: None
     """Hears what is worth saying though it is no event of a run."""
+    confirm: Callable[[str], bool] | None = None
+    """Asks the person a yes-or-no question. None if there is no terminal to ask on."""
     listeners: list[Listener] = field(default_factory=list)
     unattended: bool = field(default_factory=_in_ci)
     halts: list[Halt] = field(default_factory=list)
@@ -97,7 +99,7 @@ class Project:
         from vibegit.agents.providers import key_names
         from vibegit.process.secrets import Secrets
 
-        return Secrets(os.environ, key_names(self.config))
+        return Secrets(os.environ, key_names(self.config), self.config.security.allow_secrets)
 
     def commands(self, base: Oid) -> Commands:
         """Detected on the base, so that no change can choose how it is checked."""

@@ -16,6 +16,7 @@ from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.process.child import Finished
+from vibegit.process.network import Network
 from vibegit.process.shell import Shell
 from vibegit.project.project import Project
 from vibegit.steps.protection import Change, vet
@@ -53,7 +54,9 @@ def describe(result: CommandResult) -> str:
 
 
 class Bench:
-    def __init__(self, project: Project, shell: Shell, commands: Commands) -> None:
+    def __init__(self, project: Project, shell: Shell, commands: Commands, base: Oid) -> None:
+        """`base` is a commit of the base branch: code that no model has changed."""
+        self._base = base
         self.project = project
         self.shell = shell
         self.commands = commands
@@ -72,7 +75,9 @@ class Bench:
             return Desk(worktree, None)
         worktree.installed = Installed(stamp=_STALE)
         worktree.reset(commit)
-        failure = self._first_failure(self.commands.setup, worktree, log)
+        is_base = layout.code_of(self._objects, commit) == layout.code_of(self._objects, self._base)
+        network = Network.OPEN if is_base else Network.REGISTRIES
+        failure = self._first_failure(self.commands.setup, worktree, log, network)
         worktree.note_installed(_STALE if failure else stamp)
         worktree.reset(commit)  # set-up may have rewritten a tracked file
         return Desk(worktree, failure)
@@ -87,7 +92,7 @@ class Bench:
         change = self.snapshot(worktree, start)
         if self.commands.lock and any(map(_is_manifest, self._objects.compare(start, change.code))):
             worktree.installed = worktree.installed.but(stamp=_STALE)
-            if failure := self._first_failure(self.commands.lock, worktree, log):
+            if failure := self._first_failure(self.commands.lock, worktree, log, Network.REGISTRIES):
                 raise AgentError(f"The lock file could not be updated. {describe(failure)}")
             return self.snapshot(worktree, start)
         return change
@@ -98,8 +103,10 @@ class Bench:
             self._objects, start, end, self.project.config.security.protected_paths, self.shell.secrets
         )
 
-    def _first_failure(self, commands: Sequence[str], worktree: Worktree, log: Path) -> CommandResult | None:
-        results = (self.run(command, worktree, log, network=True) for command in commands)
+    def _first_failure(
+        self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network
+    ) -> CommandResult | None:
+        results = (self.run(command, worktree, log, network=network) for command in commands)
         return next((result for result in results if result.exit_code), None)
 
     def _stamp(self, commit: Oid) -> str:

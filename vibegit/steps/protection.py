@@ -3,23 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from vibegit.errors import AgentError
-from vibegit.git.objects import Difference, Objects, Oid
+from vibegit.flow import paths
+from vibegit.git.objects import Objects, Oid
 from vibegit.process.secrets import Secrets
-
-PROTECTED = (
-    "/.vibe",
-    ".git",
-    "/.github/workflows",
-    "/.github/actions",
-    ".claude",
-    ".codex",
-    ".gemini",
-    ".opencode",
-    ".mcp.json",
-    "opencode.json",
-    "opencode.jsonc",
-)
+from vibegit.steps.secret_scan import refuse_secrets
 
 
 class Change(NamedTuple):
@@ -34,32 +21,11 @@ def vet(objects: Objects, start: Oid, end: Oid, protected: Iterable[str], secret
     changes = objects.compare(start, end)
     if not changes:
         return Change(start, start)
-    import pathspec
-
-    # Letter case is ignored, as some file systems ignore it. The built-in ones come last, so no `!` undoes them.
-    guard = pathspec.PathSpec.from_lines("gitignore", (line.casefold() for line in (*protected, *PROTECTED)))
+    is_protected = paths.protected(protected)
     left_out = {
         path: change.old
         for path, change in changes.items()
-        if guard.match_file(path.casefold()) or any(side and side.is_submodule for side in change)
+        if is_protected(path) or any(side and side.is_submodule for side in change)
     }
-    for path, change in changes.items():
-        added = _added(objects, change)
-        if "\0" in added:
-            added += "\n" + added.replace("\0", "")  # as UTF-16, which PowerShell writes, would read
-        elif path in left_out:
-            continue  # its patch is text, and is redacted
-        if secret := secrets.find(f"{path}\n{added}"):
-            raise AgentError(
-                f"The change to {secrets.redact(path)} holds a secret ({secret}), so none of it was committed.",
-                "Read such a value from the environment.",
-            )
+    refuse_secrets(objects, start, changes, left_out, secrets)
     return Change(objects.edit(end, left_out), end, tuple(left_out))
-
-
-def _added(objects: Objects, change: Difference) -> str:
-    old, new = (
-        objects.blob(side.oid).splitlines() if side and not side.is_submodule else [] for side in change
-    )
-    known = set(old)
-    return b"\n".join(line for line in new if line not in known).decode(errors="replace")

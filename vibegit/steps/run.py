@@ -72,7 +72,8 @@ class Run:
     @cached_property
     def bench(self) -> Bench:
         shell = self.project.shell(self.hold.halt)
-        return Bench(self.project, shell, self.project.commands(self.task.base_commit))
+        base = self.task.base_commit
+        return Bench(self.project, shell, self.project.commands(base), base)
 
     @property
     def base_code(self) -> Oid:

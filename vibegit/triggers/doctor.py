@@ -147,7 +147,7 @@ def _commands(project: Project) -> Findings:
     base = _base(project)
     commands = project.commands(base)
     change = "change [commands] in .vibe/config.toml (vibe init writes it)."
-    failures = try_base(Bench(project, project.shell(Halt()), commands), base, afresh=True).failures
+    failures = try_base(Bench(project, project.shell(Halt()), commands, base), base, afresh=True).failures
     for failure in failures:
         text = describe(failure.but(output=clip(failure.output, 1_000, head=0)))
         yield Finding(level=Level.WARNING, text=f"The base is red. {text}", fix=f"Mend the base, or {change}")

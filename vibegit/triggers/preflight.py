@@ -34,7 +34,9 @@ def preflight(project: Project, task: Task, flow: Flow, state: RunState, halt: H
             )
     commands = project.commands(task.base_commit)
     untested = Tag.SKIP_TEST in traits(state, project.config.pipeline)
-    bench = Bench(project, project.shell(halt), commands.but(checks=()) if untested else commands)
+    bench = Bench(
+        project, project.shell(halt), commands.but(checks=()) if untested else commands, task.base_commit
+    )
     bench.shell.preflight()
     for warning in check_filters(project.repo, task.base_commit):
         state = state.warned(warning)

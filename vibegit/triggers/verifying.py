@@ -39,7 +39,8 @@ def verify(project: Project, view: TaskView) -> Verified:
         return Verified(faults=("The evidence names a base that the task's branch does not hold.",))
     log = project.repo.local_folder(f"logs/{view.id}") / "verify.log"
     with project.halting() as halt:
-        bench = Bench(project, project.shell(halt), project.commands(view.task.base_commit))
+        base = view.task.base_commit
+        bench = Bench(project, project.shell(halt), project.commands(base), base)
         bench.shell.preflight()
         try:
             seen = gather(bench, view.code, recorded.base_commit, recorded.criteria, log)
