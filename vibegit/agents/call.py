@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from vibegit.clock import Clock
 from vibegit.config import Provider, Thinking
 from vibegit.process.shell import Shell
 from vibegit.schema import Frozen, Word
@@ -63,6 +64,8 @@ class Call:
     priced: bool = False
     """Whether the engine knows what the model's tokens cost."""
     images: tuple[Image, ...] = field(default=(), repr=False)
+    clock: Clock = field(default_factory=Clock)
+    """What a time to resume after an outage goes by."""
 
     @property
     def read_only(self) -> bool:

@@ -119,6 +119,7 @@ class AgentCall:
             command_timeout_secs=self._run.bench.commands.timeout_secs,
             images=self._images,
             priced=self._pricer is not None,
+            clock=self._run.project.clock,
         )
 
     @cached_property

@@ -4,7 +4,7 @@ import json
 import os
 import random
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from pydantic import ValidationError
 
@@ -121,7 +121,7 @@ class Client:
         if retries >= self._model.provider.max_retries or not patient:
             pause = _OUTAGE_SECS if fault.wait is None else max(wait, _LONGEST_WAIT_SECS)
             state = "is rate limited" if fault.status == 429 else f"is unavailable at {self._address}"
-            until = datetime.now(UTC) + timedelta(seconds=pause)
+            until = self._call.clock.now() + timedelta(seconds=pause)
             raise Paused(f"{self._model} {state}: {self._quote(fault)}", until) from fault
         record(self._call, f"trying again in {wait:.1f} s")
         self._watch.sleep(wait)
