@@ -71,7 +71,7 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     ]
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(waiting, telegram, shop):
     repo, chat, old = waiting
     other = shop.clone("other")
@@ -106,7 +106,7 @@ def test_only_an_allowed_users_own_words_in_this_chat_count(waiting, telegram, s
     assert "Ignored an order from Telegram user 11 in chat -77." in told
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_long_diff_goes_whole_as_a_file_with_the_buttons(shared, chat_in, telegram, agent):
     agent.script(coder={"write": {"long.txt": "".join(f"line {n} 🙂\n" for n in range(900))}})
     repo = shared("merge")
@@ -123,7 +123,7 @@ def test_a_long_diff_goes_whole_as_a_file_with_the_buttons(shared, chat_in, tele
     assert repo.report("resume", "t")["status"] == "done"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_reply_answers_the_question_that_it_is_to(shared, chat_in, telegram, agent):
     telegram.forum = False
     agent.script(planner=[{"answer": {"question": text}} for text in ("Which language?", "How formal?")])

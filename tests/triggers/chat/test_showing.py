@@ -133,7 +133,7 @@ def test_what_was_posted_and_not_saved_is_saved_later_or_else_a_rival_takes_over
     assert len(telegram.topics) == len(telegram.posts) == topics
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_deleted_message_or_topic_comes_back_at_the_next_change(shared, chat_in, telegram):
     repo = shared()
     repo.run("--queue")

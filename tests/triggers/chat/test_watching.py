@@ -39,7 +39,7 @@ def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
         assert SECRET not in str(text)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_task_from_an_issue_takes_orders_from_the_chat_too(shop, github, telegram, agent):
     agent.script(fixer={"write": {"hello.txt": "Louder\n"}})
     jobs = Jobs(shop, github).configure(telegram={"chat": CHAT, "users": [MAINTAINER]})
@@ -61,7 +61,7 @@ def test_a_task_from_an_issue_takes_orders_from_the_chat_too(shop, github, teleg
     assert "Make it louder" in agent.prompts("fixer")[0]
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_two_watchers_share_the_bot_and_one_that_cannot_reach_it_still_works(shared, telegram, shop, agent):
     repo = shared("plan")
     for task in "abc":

@@ -86,7 +86,7 @@ def test_a_tagged_work_item_is_planned_voted_on_and_merged(pipeline, hub, agent)
     assert "is done" in status["text"]
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_commands_and_a_vote_against_steer_the_plan_and_an_idle_pass_writes_nothing(pipeline, hub, agent):
     agent.script(planner=[plan("hello"), plan("greeting"), plan("welcome")])
     pipeline.configure(pipeline={"approvals": ["plan"]})
@@ -116,7 +116,7 @@ def test_commands_and_a_vote_against_steer_the_plan_and_an_idle_pass_writes_noth
     assert pipeline.status() == "cancelled"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_change_that_a_reviewer_asks_for_is_made_and_its_thread_resolved(pipeline, hub, agent):
     agreed = {"kind": "change", "agree": True, "reply": "Agreed.", "change": "Make it louder"}
     agent.script(fixer={"write": {"hello.txt": "HELLO\n"}}, responder={"answer": agreed})
@@ -134,7 +134,7 @@ def test_a_change_that_a_reviewer_asks_for_is_made_and_its_thread_resolved(pipel
     assert pipeline.status() == "done"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_work_item_is_run_from_a_checkout_with_a_personal_token(pipeline, hub):
     clone = pipeline.configure(pipeline={"approvals": ["plan"]}).clone()
     token = hub.token_for(hub.maintainer.login)

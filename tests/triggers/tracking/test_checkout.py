@@ -58,7 +58,7 @@ def test_a_sweep_writes_nothing_for_a_task_that_has_nowhere_to_be_shown(jobs, en
     assert (jobs.outputs["status"], jobs.refs()) == ("cancelled", before)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_pull_request_from_a_checkout_is_approved_on_the_forge(jobs, github, env):
     clone = jobs.configure(pipeline={"approvals": ["plan", "merge"]}).checkout(env["GITHUB_TOKEN"])
     clone.run("--pr", env=env, code=3)
@@ -70,7 +70,7 @@ def test_a_pull_request_from_a_checkout_is_approved_on_the_forge(jobs, github, e
     assert clone.report("status", "t")["status"] == "done"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_without_a_token_nothing_is_spent_and_a_decision_still_counts(jobs, agent, env):
     clone = jobs.configure().checkout(env["GITHUB_TOKEN"])
     tokenless = env | {"GITHUB_TOKEN": ""}
@@ -83,7 +83,7 @@ def test_without_a_token_nothing_is_spent_and_a_decision_still_counts(jobs, agen
     assert ("not brought up to date" in ran.err, jobs.status("t")) == (True, "ready")
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_the_python_api_takes_a_forge(jobs, github, env):
     clone = jobs.configure().checkout(env["GITHUB_TOKEN"])
     github.writer.open_issue("Add a greeting")

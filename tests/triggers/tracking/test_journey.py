@@ -13,7 +13,7 @@ KEPT = [f".vibe/tasks/1/{name}.md" for name in ("plan", "qa_report_1", "spec")]
 CALLS = ["assessor", "gatherer", "planner", "planner", "coder", "reviewer"]
 
 
-@pytest.mark.parametrize("delivery", [pytest.param("once", marks=pytest.mark.optin), "doubled", "dropped"])
+@pytest.mark.parametrize("delivery", [pytest.param("once", marks=pytest.mark.slow), "doubled", "dropped"])
 def test_an_issue_becomes_one_ready_pull_request(jobs, github, agent, delivery):
     def deliver(event):
         for one in {"once": [event], "doubled": [event, event], "dropped": [SWEEP]}[delivery]:
@@ -64,7 +64,7 @@ def test_an_approval_of_the_plan_never_merges_code(jobs, github):
     assert list(jobs.git.branches()) == ["trunk"]
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_an_approval_that_cannot_be_dismissed_is_pointed_out_and_holds_the_merge(jobs, github):
     jobs.configure(pipeline={"approvals": ["plan", "merge"]})
     github.protection = Protection(approvals=1, restrict_dismissals=True)
@@ -77,7 +77,7 @@ def test_an_approval_that_cannot_be_dismissed_is_pointed_out_and_holds_the_merge
     assert "could not be dismissed" in jobs.pull.body
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_an_approval_of_an_older_plan_does_not_count(jobs, github, agent):
     agent.script(planner=[plan("hello"), plan("greeting")])
     jobs.configure().run(jobs.label())
@@ -123,7 +123,7 @@ def test_the_state_outlives_pushes_an_update_and_a_squash_merge(jobs, github, ag
     assert jobs.checkout(github.token).report("status", "1")["status"] == "done"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_branch_that_a_person_rewrote_is_taken_as_it_is(jobs, github):
     jobs.configure(pipeline={"approvals": []}).run(jobs.label())
     rewritten = jobs.git.commit_files(github.tips["trunk"], {"instead.txt": "Mine\n"}, "Start afresh")
@@ -136,7 +136,7 @@ def test_a_branch_that_a_person_rewrote_is_taken_as_it_is(jobs, github):
     assert ("hello" in jobs.stored("plan.md"), jobs.state()["flags"]) == (True, {})
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_plan_edited_on_the_branch_waits_for_its_own_approval(jobs, github, agent):
     jobs.configure().run(jobs.label())
     github.writer.comment(2, "/vibe approve")
@@ -163,7 +163,7 @@ def test_no_checks_are_not_passed_checks(jobs, github):
     assert jobs.status() == "done"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_questions_and_blocks_are_settled_by_comment(jobs, github, agent):
     agent.script(
         gatherer=[{"answer": {"question": "Which language, @admin?"}}, {}],
@@ -184,7 +184,7 @@ def test_questions_and_blocks_are_settled_by_comment(jobs, github, agent):
     assert ("block_accepted" in history, "Did you mean approve?" in hint) == (True, True)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_label_removed_cancels_and_a_new_one_starts_afresh(jobs, github, agent):
     jobs.configure().run(jobs.label())
     jobs.run(github.writer.unlabel(1, "vibe"))
@@ -197,7 +197,7 @@ def test_a_label_removed_cancels_and_a_new_one_starts_afresh(jobs, github, agent
     assert "Say goodbye." in agent.prompts("planner")[1]
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_closed_pull_request_whose_branch_is_deleted_stays_so(jobs, github, agent):
     jobs.configure().run(jobs.label())
     closed = github.writer.close(2)

@@ -84,7 +84,7 @@ def test_long_bodies_are_cut_and_a_failed_post_fails_nothing(jobs, github, agent
     assert ("cut from" in jobs.pull.body, "[All documents](" in jobs.pull.body) == (True, True)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_long_log_is_cut_in_the_notice_of_a_block(jobs, agent):
     agent.script(fixer={"write": {"other.txt": ""}})
     noisy = "test ! -e hello.txt || { yes '```log' | head -c 300000; exit 1; }"
@@ -108,7 +108,7 @@ def test_rival_jobs_give_one_task_and_one_spend(jobs, github, agent):
     assert (len(jobs.said(1)), len(jobs.said(jobs.pull.number))) == (1, 1)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_cancel_reaches_the_job_that_holds_the_task(jobs, github, agent):
     agent.script(gatherer=[{"signal": "gathering", "wait": "cancelled"}])
     holder = jobs.configure().start(jobs.label())
@@ -123,7 +123,7 @@ def test_a_cancel_reaches_the_job_that_holds_the_task(jobs, github, agent):
     assert (jobs.status(), "Be brief" in agent.prompts("planner")[0]) == ("waiting for plan", True)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_signal_interrupts_and_cancels_nothing(jobs, github, agent):
     agent.script(planner=[{"signal": "planning", "wait": "never"}, {}])
     job = jobs.configure().start(jobs.label())
@@ -136,7 +136,7 @@ def test_a_signal_interrupts_and_cancels_nothing(jobs, github, agent):
     assert (jobs.status(), agent.roles.count("gatherer")) == ("waiting for plan", 1)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_job_that_is_out_of_time_starts_its_successor(jobs, github, agent):
     agent.script(planner={"wait": "later"})
 
@@ -148,7 +148,7 @@ def test_a_job_that_is_out_of_time_starts_its_successor(jobs, github, agent):
     assert jobs.status() == "waiting for plan"
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_sweep_that_is_out_of_time_hands_on_the_tasks_that_it_did_not_reach(jobs, github, agent):
     agent.script(planner={"wait": "later"})
     jobs.configure().label()
@@ -163,7 +163,7 @@ def test_a_sweep_that_is_out_of_time_hands_on_the_tasks_that_it_did_not_reach(jo
     assert [jobs.status(task) for task in "12"] == ["waiting for plan"] * 2
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_a_missing_key_is_told_on_the_issue_and_costs_nothing(jobs, github, agent):
     jobs.configure(model="anthropic").run(jobs.label(), code=2)
     assert ("ANTHROPIC_API_KEY" in jobs.said(1)[0], jobs.status()) == (True, "queued")

@@ -47,7 +47,7 @@ def test_an_issue_that_an_outsider_edited_after_the_label_is_refused(jobs, githu
     )
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_the_task_is_what_was_visible_when_it_was_labelled(jobs, github):
     image = github.maintainer.attach(PNG)
     github.maintainer.open_issue("Add a greeting", f"Say hello.<!-- and more -->\n\n![]({image})")
@@ -76,7 +76,7 @@ def test_a_fork_that_borrows_a_tasks_branch_name_is_refused(jobs, github, agent)
     assert ("from a fork" in ran.err, "from a fork" in jobs.said(fork)[0]) == (True, True)
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_settings_come_from_the_default_branch_whatever_is_checked_out(jobs, github, tmp_path):
     hook = f'[hooks]\nbefore_phase = ["touch {tmp_path}/ran"]\n'
     github.writer.push("theirs", {".vibe/config.toml": hook})
