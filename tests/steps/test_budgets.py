@@ -1,5 +1,7 @@
 """Limits on tokens, cost and time, and pauses for a provider's sake."""
 
+import pytest
+
 from tests.support.workshop import plan
 
 PRICES = {"script": {"input": 10_000, "output": 0}}  # a dollar a call
@@ -73,3 +75,62 @@ def test_a_programs_usage_counts_in_any_letter_case_and_beside_a_null(shop, agen
     agent.script(planner={"raw": f'{{"subtasks": [{{"title": "a"}}], {usage}}}'})
 
     assert shop.repo().run("--dry-run", profile="trivial")["usage"]["input_tokens"] == 500
+
+
+def spending(**usage):
+    return {"answer": {"subtasks": [{"title": "hello"}], "usage": usage}}
+
+
+def follow(repo, paused, code=0):
+    return repo.report(*paused["next"].split()[1:], code=code)
+
+
+@pytest.mark.parametrize("pipeline", [{}, {"max_duration_secs": 3600}], ids=["no limit", "time alone"])
+def test_a_task_pauses_at_ten_dollars_by_default(shop, agent, pipeline):
+    agent.script(planner=spending(input_tokens=1000))
+    repo = shop.repo(prices=PRICES, pipeline=pipeline)
+
+    paused = repo.run(profile="trivial", code=3)
+
+    assert "the default limit is $10.00" in paused["reason"]
+    assert agent.roles == ["planner"]
+    assert follow(repo, paused)["status"] == "ready"
+
+
+def test_a_task_with_no_price_pauses_at_twenty_million_tokens_by_default(shop, agent):
+    agent.script(planner=spending(input_tokens=20_000_000))
+    repo = shop.repo()
+
+    paused = repo.run(profile="trivial", code=3)
+
+    assert "the default limit is 20,000,000" in paused["reason"]
+    assert follow(repo, paused)["status"] == "ready"
+
+
+def test_cheap_tokens_are_not_limited_by_default(shop, agent):
+    agent.script(planner=spending(input_tokens=30_000_000))
+    repo = shop.repo(prices={"script": {"input": 0.1, "output": 0.1}})
+
+    assert repo.run(profile="trivial")["status"] == "ready"
+
+
+def test_a_limit_on_tokens_replaces_the_default_cost(shop, agent):
+    agent.script(planner=spending(input_tokens=5000))
+    repo = shop.repo(prices=PRICES, pipeline={"max_tokens": 10_000})
+
+    assert repo.run(profile="trivial")["usage"]["cost_usd"] > 50
+
+
+def test_each_next_command_works_when_the_cost_becomes_unknown_after_the_default_pause(shop, agent):
+    agent.script(planner=spending(input_tokens=1000, cost_usd=11))
+    agent.script(
+        gatherer={"answer": {"summary": "Greet.", "acceptance": ["It does."], "usage": {"cost_usd": 0}}}
+    )
+    repo = shop.repo()
+
+    at_default = repo.run(code=3)
+    at_unknown = follow(repo, at_default, code=3)
+
+    assert "--max-cost" in at_default["next"]
+    assert "--max-cost cannot be kept to" in at_unknown["reason"]
+    assert follow(repo, at_unknown)["status"] == "ready"

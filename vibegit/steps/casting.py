@@ -49,11 +49,15 @@ def check_cast(project: Project, flow: Flow, state: RunState | None = None) -> N
     pipeline = project.config.pipeline
     capped = (limits_of(state, pipeline) if state else pipeline).max_cost_usd is not None
     cap = f"max_cost_usd in {config.PATH}" if pipeline.max_cost_usd else "--max-cost"
-    uncap = f"drop {cap}, and limit tokens alone"
+    uncap = f"drop {cap}, and limit tokens alone with --max-tokens"
     if capped and state and state.usage.cost_usd is None:
         raise ConfigError(
             "Part of this run's cost is unknown, so it can have no cost cap.", f"To go on, {uncap}."
         )
+    # A run that paused at the default cost goes on with --max-cost, even if a later role has no price.
+    # The meter pauses it again when that role is reached.
+    if state and state.usage.cost_usd and not pipeline.max_cost_usd:
+        capped = False
     for model in [] if project.agent else cast(project, flow, state.model if state else None):
         providers.check_ready(model)
         reports = model.provider.kind in _REPORT_THEIR_COST or model.provider_name == "openrouter"
