@@ -1,32 +1,102 @@
-"""Differences as text, which no personal diff setting can change."""
+"""Differences as text, which no attribute and no personal diff setting can change."""
 
 import hashlib
 import os
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from vibegit.git.objects import Oid
+from vibegit.git.objects import Entry, Oid, translated
 from vibegit.git.repository import Repository
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color")
+_SNIFFED_BY_GIT = 8_000
+_SNIFFED = 64_000
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 
 
 def patch(repo: Repository, old: Oid, new: Oid, *, binary: bool = False) -> str:
-    return _readable(repo.git(*_DIFF, "--patch", "--binary" if binary else "--find-renames", old, new))
+    """A patch to read or, with `binary`, one that `git apply` turns back into the very same bytes."""
+    if binary:
+        return _diff(repo, old, new, _fits_a_text_patch, "--patch", "--binary")
+    return _diff(repo, old, new, _reads_as_text, "--patch", "--find-renames")
 
 
 def stat(repo: Repository, old: Oid, new: Oid) -> str:
-    return _readable(repo.git(*_DIFF, "--stat=120", "--find-renames", old, new))
+    return _diff(repo, old, new, _reads_as_text, "--stat=120", "--find-renames")
 
 
 def patch_id(repo: Repository, old: Oid, new: Oid) -> str:
     """Names a change wherever it sits in its files.
 
     Unlike `git patch-id` it counts white space, which is meaning in many languages. One line of context
-    pins each hunk down, and a merge that changed that line would be a conflict.
+    pins each hunk down, and a merge that changed that line would be a conflict. Attributes hide nothing
+    from it, since `--binary` spells out whatever they call binary.
     """
     text = repo.git(*_DIFF, "--patch", "--binary", "--unified=1", old, new)
     return hashlib.sha1(os.fsencode(re.sub(r"(?m)^(index |@@ ).*$", r"\1", text))).hexdigest()
 
 
-def _readable(text: str) -> str:
+def _diff(repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes], bool], *how: str) -> str:
+    """Runs in an empty repository that borrows the objects: no option turns off `info/attributes`."""
+    if repo.is_partial:
+        repo.git(*_DIFF, "--shortstat", old, new)  # fetches the blobs in one go
+    attributes = _attributes(repo, old, new, is_text)
+    with translated("Making a diff"), TemporaryDirectory(prefix="vibe-diff-") as name:
+        folder = Path(name)
+        (folder / "refs").mkdir()
+        (folder / "info").mkdir()
+        (folder / "HEAD").write_text("ref: refs/heads/none\n")
+        (folder / "config").write_text("[core]\nbare = true\n")
+        (folder / "info/attributes").write_text(attributes)
+        variables = {
+            "GIT_DIR": name,
+            "GIT_OBJECT_DIRECTORY": str(repo.common_dir / "objects"),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        git = replace(repo.git, cwd=folder, variables=variables)
+        git = git.with_settings(f"core.quotePath={repo.config.get('core.quotepath', 'true')}")
+        text = git(*_DIFF, *how, old, new)
     return os.fsencode(text + "\n" if text else "").decode(errors="replace")
+
+
+def _attributes(repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes], bool]) -> str:
+    """Leaves it to the content what is binary, and names only the files that git would misjudge."""
+    lines = ["* !diff"]
+    for path, change in repo.objects.compare(old, new).items():
+        before, after = _content(repo, change.old), _content(repo, change.new)
+        text_to_git = b"\0" not in before[:_SNIFFED_BY_GIT] + after[:_SNIFFED_BY_GIT]
+        if is_text(before, after) != text_to_git:
+            lines.append(f"{_pattern(path)} {'-diff' if text_to_git else 'diff'}")
+    return "\n".join(lines) + "\n"
+
+
+def _content(repo: Repository, entry: Entry | None) -> bytes:
+    return repo.objects.blob(entry.oid) if entry and not entry.is_submodule else b""
+
+
+def _pattern(path: str) -> str:
+    """A quoted pattern that matches this one path."""
+    literal = re.sub(rb"([\\*?\[])", rb"\\\1", os.fsencode(path))
+    escaped = re.sub(rb"[^\w./-]", lambda found: b"\\%03o" % found[0][0], literal)
+    return f'"/{escaped.decode()}"'
+
+
+def _reads_as_text(before: bytes, after: bytes) -> bool:
+    """For git, one NUL makes a file binary. Compilers and shells run such a file all the same."""
+    content = after or before
+    if b"\0" not in content[:_SNIFFED_BY_GIT]:
+        return True
+    sample = re.sub(rb"\0+", b"\0", content[:_SNIFFED]).decode(errors="replace")
+    odd = len(_NOT_TEXT.findall(sample))
+    return odd <= len(sample) // 20 or (odd == 1 and len(sample) > 1)
+
+
+def _fits_a_text_patch(before: bytes, after: bytes) -> bool:
+    try:
+        return "\0" not in before.decode() and "\0" not in after.decode()
+    except UnicodeDecodeError:
+        return False

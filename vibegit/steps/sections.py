@@ -101,12 +101,15 @@ def _earlier_reviews(run: Run) -> Section:
 
 
 def _diff(run: Run) -> Section:
-    patch = diffs.patch(run.repo, run.base_code, run.store.code)
+    # A NUL is spelled out, since a program's arguments cannot hold one.
+    patch = diffs.patch(run.repo, run.base_code, run.store.code).replace("\0", "\\0")
     if len(patch) <= _DIFF_CAP:
         return Section(run.project.secrets.redact(patch))
     files = "\n".join(run.repo.objects.compare(run.base_code, run.store.code))
     listing = "Changed files:\n" + re.sub("[\ud800-\udfff]", "?", files) + "\n\n"
-    rest = f"see the rest with: git diff {run.state.fork[:12]} HEAD -- FILE"
+    rest = (
+        f"see the rest with: git diff --text --no-ext-diff --no-textconv {run.state.fork[:12]} HEAD -- FILE"
+    )
     return Section(
         listing + clip(run.project.secrets.redact(patch), max(_DIFF_CAP - len(listing), 2_000), rest)
     )
