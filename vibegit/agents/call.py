@@ -28,6 +28,8 @@ class Model(Frozen):
     provider_name: str
     provider: Provider
     name: str
+    address_variable: str | None = None
+    """The variable that the provider's `base_url` came from, if any."""
 
     def __str__(self) -> str:
         return f"{self.provider_name}/{self.name}" if self.name else self.provider_name

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from vibegit.agents import addresses
 from vibegit.agents.call import Call, Conversation, Model, Replay
 from vibegit.config import Config, Provider, ProviderKind
 from vibegit.errors import ConfigError
@@ -76,7 +77,12 @@ def resolve(config: Config, wanted: str, root: Path) -> Model:
     if provider.command and "/" in provider.command[0]:
         program = root / Path(provider.command[0]).expanduser()
         provider = provider.but(command=(str(program), *provider.command[1:]))
-    return Model(provider_name=typed.casefold(), provider=provider, name=name or provider.default_model)
+    model = Model(provider_name=typed.casefold(), provider=provider, name=name or provider.default_model)
+    is_built_in = provider is BUILT_IN.get(model.provider_name)
+    if is_built_in and (url := addresses.from_environment(model.provider_name)):
+        variable = addresses.VARIABLES[model.provider_name]
+        return model.but(provider=provider.but(base_url=url), address_variable=variable)
+    return model
 
 
 def check_ready(model: Model) -> None:

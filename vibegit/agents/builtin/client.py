@@ -12,13 +12,14 @@ from vibegit.agents.builtin import transport
 from vibegit.agents.builtin.faults import Fault, Remedy
 from vibegit.agents.builtin.history import CHARS_PER_TOKEN, STAND_IN, Ending, Reply, Request
 from vibegit.agents.builtin.room import Room
+from vibegit.agents.builtin.size import ReplySize, TooLarge
 from vibegit.agents.builtin.transcript import record, record_reply
 from vibegit.agents.builtin.watch import Watch
 from vibegit.agents.builtin.wires.anthropic import Anthropic
 from vibegit.agents.builtin.wires.base import Reader, Wire
 from vibegit.agents.builtin.wires.chat import Chat
 from vibegit.agents.builtin.wires.responses import Responses
-from vibegit.agents.call import MAX_ANSWER_BYTES, Call
+from vibegit.agents.call import Call
 from vibegit.config import PATH, ProviderKind
 from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.process.secrets import without_url_credentials
@@ -31,6 +32,8 @@ _WIRES: dict[ProviderKind, type[Wire]] = {
     ProviderKind.OPENAI: Chat,
     ProviderKind.OPENAI_RESPONSES: Responses,
 }
+# Uncompressed, since one compressed chunk can unpack to far more than the limit on a reply.
+_HEADERS = {"content-type": "application/json", "user-agent": "vibegit", "accept-encoding": "identity"}
 _LONGEST_WAIT_SECS = 60
 _OUTAGE_SECS = 300
 _IMPOSSIBLE_CHARS_PER_TOKEN = 8
@@ -65,23 +68,25 @@ class Client:
 
     def _attempt(self, request: Request) -> Reply:
         self._watch.check()
-        headers = {"content-type": "application/json", "user-agent": "vibegit"} | self._wire.headers(
-            self._key()
-        )
+        headers = _HEADERS | self._wire.headers(self._key())
         body = json.dumps(
             self._wire.body(request, min(request.cap or self.room.cap, self.room.cap)), ensure_ascii=False
         ).encode(errors="replace")
         reader, reply = self._wire.reader(), None
+        size = ReplySize()
         self._call.permit()
         try:
             with closing(transport.post(self._wire.url, headers, body, self._watch)) as events:
                 for data in events:
                     self._feed(reader, data)
+                    size.add(data, reader.chars)
                     if reader.over:
                         break
             if (reply := reader.reply()) is None:
                 raise Fault("the stream ended before the reply did")
             return reply
+        except TooLarge as error:
+            raise AgentError(f"{self._model} sent {error}.") from error
         finally:
             usage = _spent(request, reader, finished=reply is not None)
             self.tokens = usage.tokens
@@ -92,8 +97,6 @@ class Client:
             reader.feed(data)
         except ValidationError as error:
             raise Fault(f"the stream holds a malformed event ({explain(error)})") from error
-        if reader.chars > MAX_ANSWER_BYTES:
-            raise AgentError(f"{self._model} sent a reply of over {MAX_ANSWER_BYTES:,} characters.")
 
     def _checked(self, reply: Reply, request: Request) -> Reply:
         record_reply(self._call, reply)
@@ -157,6 +160,11 @@ class Client:
             return f"Check the key in {variable}, and what it may use." if self._key() else f"Set {variable}."
         if "/responses" in fault.words and self._model.provider.kind is ProviderKind.OPENAI:
             return f'Set kind = "openai-responses" under {table}.'
+        if source := self._model.address_variable:
+            return (
+                f"Check the model's name and {source} ({self._address}). If that server does not speak the "
+                f"format {self._model.provider.kind}, give its kind and base_url under {table}."
+            )
         if fault.status is None:
             return f"Check base_url ({self._address}), and any proxy or certificate variables."
         return f"Check the model's name, and kind and base_url ({self._address}) under {table}."

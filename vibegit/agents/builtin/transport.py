@@ -2,27 +2,31 @@
 
 import socket
 import ssl
+import struct
 import threading
 from collections.abc import Generator, Mapping
 from contextlib import suppress
 from functools import cache
-from queue import Empty, SimpleQueue
+from queue import Empty, Full, Queue
 from typing import Any
 
 import httpx
 from httpx_sse import EventSource
 
 from vibegit.agents.builtin.faults import Fault, of_response
+from vibegit.agents.builtin.size import EventSize, TooLarge
 from vibegit.agents.builtin.watch import Watch
 
 # A model that thinks, or a local one that reads a long prompt, is silent for minutes.
 _TIMEOUT = httpx.Timeout(600, connect=10)
 _POLL_SECS = 0.05
 _MAX_ERROR_BYTES = 100_000
+_MOST_WAITING_EVENTS = 8
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, watch: Watch) -> Generator[str]:
-    """The data of each event, or a `Fault`. Closing the generator hangs up, which stops the billing."""
+    """The data of each event, or `Fault` or `TooLarge`. Closing the generator hangs up, which stops the billing."""
     exchange = _Exchange()
     threading.Thread(target=exchange.run, args=(url, headers, body), daemon=True).start()
     try:
@@ -34,7 +38,7 @@ def post(url: str, headers: Mapping[str, str], body: bytes, watch: Watch) -> Gen
                 continue
             if item is None:
                 return
-            if isinstance(item, Fault):
+            if isinstance(item, Exception):
                 raise item
             yield item
     finally:
@@ -45,7 +49,7 @@ class _Exchange:
     """Reads in a thread of its own, because nothing can wake a thread that is blocked in a name lookup."""
 
     def __init__(self) -> None:
-        self.received: SimpleQueue[str | Fault | None] = SimpleQueue()
+        self.received: Queue[str | Exception | None] = Queue(_MOST_WAITING_EVENTS)
         self._lock = threading.Lock()
         self._socket: socket.socket | None = None
         self._abandoned = False
@@ -59,31 +63,47 @@ class _Exchange:
                 ) as response,
             ):
                 self._read(response)
+        except TooLarge as error:
+            self._put(error)
         except httpx.HTTPError as error:
             final = "CERTIFICATE_VERIFY_FAILED" in str(error)
             message = f"the connection failed ({str(error) or type(error).__name__})"
-            self.received.put(Fault(message, retry=not final))
+            self._put(Fault(message, retry=not final))
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             # From the address, or from the proxy and certificate settings in the environment.
-            self.received.put(Fault(f"the request could not be made ({error})", retry=False))
+            self._put(Fault(f"the request could not be made ({error})", retry=False))
         finally:
-            self.received.put(None)
+            self._put(None)
 
     def hang_up(self) -> None:
         with self._lock:
             self._abandoned = True
             if self._socket:
                 with self._socket, suppress(OSError):
+                    # A server that is waiting for room to send does not notice an orderly close.
+                    self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
                     self._socket.shutdown(socket.SHUT_RDWR)
 
     def _read(self, response: httpx.Response) -> None:
         if response.status_code != 200 or "text/event-stream" not in response.headers.get("content-type", ""):
             body = next(response.iter_bytes(_MAX_ERROR_BYTES), b"").decode(errors="replace")
-            self.received.put(of_response(response.status_code, response.headers, body))
+            self._put(of_response(response.status_code, response.headers, body))
             return
-        for event in EventSource(response).iter_sse():
+        size = EventSize()
+        limited = httpx.Response(
+            200, headers={"content-type": "text/event-stream"}, content=size.limited(response.iter_bytes())
+        )
+        for event in EventSource(limited).iter_sse():
             if event.data:
-                self.received.put(event.data)
+                size.reset()
+                self._put(event.data)
+
+    def _put(self, item: str | Exception | None) -> None:
+        """Waits for room, so that a fast server cannot get far ahead of the reader."""
+        while not self._abandoned:
+            with suppress(Full):
+                self.received.put(item, timeout=_POLL_SECS)
+                return
 
     def _trace(self, event: str, info: Mapping[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
