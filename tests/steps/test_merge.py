@@ -170,3 +170,39 @@ def test_clean_removes_a_branch_only_while_the_base_holds_its_work(shop, home):
     assert len(repo.git("worktree", "list").splitlines()) == 1
     assert not list(home.rglob("README.md"))
     assert repo.report("status", "t")["status"] == "done"
+
+
+def test_resolve_asks_the_resolver_for_this_merge_alone(shop, agent):
+    agent.script(resolver=[{"answer": {"status": "failed"}}, {"write": {"hello.txt": "howdy\nhello\n"}}])
+    repo = shop.repo()
+    repo.run()
+    repo.commit({"hello.txt": "howdy\n"})
+    repo.vibe("merge", "t", "--resolve", code=1)
+
+    repo.vibe("merge", "t", code=1)
+    assert agent.roles.count("resolver") == 1
+
+    repo.vibe("merge", "t", "--resolve")
+    assert repo.show("trunk", "hello.txt") == "howdy\nhello"
+
+
+@pytest.mark.parametrize(("kept", "removed"), [("task.py", "base.py"), ("base.py", "task.py")])
+def test_of_two_renames_the_resolver_may_keep_either_name(shop, agent, kept, removed):
+    agent.script(hello={"sh": "mv old.py task.py; touch new.txt"}, resolver={"sh": f"rm {removed}"})
+    repo = shop.repo({"old.py": "one\ntwo\nthree\n"})
+    repo.run()
+    repo.git("mv", "old.py", "base.py")
+    repo.git("commit", "--quiet", "--message", "Rename")
+
+    repo.vibe("merge", "t", "--resolve")
+
+    assert repo.code_files("trunk") == sorted([kept, "new.txt"])
+
+
+def test_a_resolver_that_leaves_the_bases_binary_file_has_resolved_nothing(shop, agent):
+    agent.script(hello={"sh": "printf 'task\\0' > logo.bin"})
+    repo = shop.repo({"logo.bin": b"old\0"})
+    repo.run()
+    repo.commit({"logo.bin": b"base\0"})
+
+    assert "logo.bin" in repo.report("merge", "t", "--resolve", code=1)["reason"]

@@ -183,16 +183,22 @@ def reflect(task: o.Task, as_json: o.Json = False) -> None:
 
 
 @app.command()
-def merge(task: o.Task, push: o.Push = False, as_json: o.Json = False) -> None:
+def merge(
+    task: o.Task,
+    resolve: Annotated[
+        bool, Option("--resolve", help="Have an agent mend a conflict with the base.")
+    ] = False,
+    push: o.Push = False,
+    as_json: o.Json = False,
+) -> None:
     """Land a ready task on its base."""
     from vibegit.cli.session import finish, open_project, watched
     from vibegit.triggers import fronting, operating
     from vibegit.triggers.holding import Options
 
     project = open_project()
-    report = watched(
-        project, lambda: fronting.follow(project, operating.merge(project, task, Options(push=push)))
-    )
+    options = Options(push=push, resolve=resolve)
+    report = watched(project, lambda: fronting.follow(project, operating.merge(project, task, options)))
     if report.status != "done" and not report.phases:
         project.tell(f"Not merged: only a ready task can be, and {report.task_id} is {report.status}.")
     finish(report, 0 if report.status == "done" else 1, as_json=as_json)

@@ -168,6 +168,11 @@ class Flow(Strict):
     def phases(self) -> list[str]:
         return list(dict.fromkeys(step.phase for step in self.steps if step.kind is not StepKind.GATE))
 
+    @property
+    def can_resolve_conflicts(self) -> bool:
+        merge = self.first(StepKind.MERGE)
+        return merge is not None and merge.on[Outcome.CONFLICT].to not in ENDS
+
     def index(self, name: str) -> int:
         return [step.name for step in self.steps].index(name)
 

@@ -1,46 +1,58 @@
 """Moves a branch forward without harming whoever has it checked out."""
 
+import json
 import os
-from collections.abc import Sequence
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from vibegit.errors import RepositoryError
+from vibegit.errors import DiskFull, RepositoryError
+from vibegit.git.checkout_update import Overlap, refuse_under_rebase, untracked_in_the_way
 from vibegit.git.command import Git, failure
-from vibegit.git.objects import Oid
+from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.repository import Repository
+from vibegit.process.environment import without_git_variables
 
 _FEW_PATHS = 100
-
-
-class Overlap(RepositoryError):
-    def __init__(self, checkout: Path, paths: list[str]) -> None:
-        super().__init__(
-            f"Uncommitted work in {checkout} would be overwritten: {', '.join(paths)}.",
-            "Commit, stash or move it first.",
-        )
+_PATIENCE_SECS = 30
+"""How long to wait for a git command of the user's, such as a commit whose hook runs the tests."""
 
 
 def advance(repo: Repository, name: str, old: Oid | None, new: Oid) -> bool:
-    """Fast-forwards the branch, with its checkout if it has one. False if it no longer stands at `old`."""
-    if not _may_be_checked_out(repo, name):
-        _refuse_under_rebase(repo, name)
-        return repo.swap(name, old, new)
-    found = repo.refs(name).get(name)
-    if (found.oid if found else None) != old:
+    """Fast-forwards a task's branch, which is seldom checked out. False if it no longer stands at `old`."""
+    if _may_be_checked_out(repo, name) and (found := repo.refs(name).get(name)) and found.checkout:
+        return fast_forward(repo, name, old, new)
+    refuse_under_rebase(repo.common_dir, name)
+    return repo.swap(name, old, new)
+
+
+def fast_forward(
+    repo: Repository, name: str, old: Oid | None, new: Oid, waiting: Callable[[str], None] = lambda _: None
+) -> bool:
+    """Moves a branch that the user may be working on at this very moment. False if it no longer stands at `old`.
+
+    `waiting` hears why each try has to be repeated, and may raise to stop.
+    """
+    from vibegit.git.fast_forward import Move, Outcome, Result
+
+    if repo.ref(name) != old:
         return False
-    if found is None or found.checkout is None:
-        _refuse_under_rebase(repo, name)
-        return repo.swap(name, old, new)
     refuse_overlap(repo, name, new)
-    branch = name.removeprefix("refs/heads/")
-    git = Git(found.checkout).with_settings(f"branch.{branch}.mergeOptions=", "submodule.recurse=false")
-    reply = git.attempt(
-        "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash",
-        "--no-verify-signatures", new,
-    )  # fmt: skip
-    if reply.ok or repo.ref(name) != old:
-        return reply.ok
-    raise failure(f"Updating the checkout at {found.checkout}", reply.err)
+    old_files, new_files = _changed_files(repo, old or EMPTY_TREE, new)
+    deadline = time.monotonic() + _PATIENCE_SECS
+    while True:
+        checkouts = {str(path): str(git_dir) for path, git_dir in repo.checkouts().items()}
+        move = Move(name, old or "", new, old_files, new_files, str(repo.common_dir), checkouts)
+        result = Result(*json.loads(_in_own_process(repo, json.dumps(move))))
+        if result.outcome in (Outcome.MOVED, Outcome.OUTDATED):
+            return result.outcome == Outcome.MOVED
+        if result.outcome == Outcome.DISK_FULL:
+            raise DiskFull(result.cause, result.remedy)
+        if result.outcome == Outcome.REFUSED or time.monotonic() > deadline:
+            raise RepositoryError(result.cause, result.remedy)
+        waiting(result.cause)
 
 
 def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
@@ -48,15 +60,38 @@ def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
     found = repo.refs(name).get(name)
     if found is None or found.checkout is None:
         return
-    touched = repo.objects.compare(found.oid, new)
-    dirty = set(uncommitted(found.checkout, list(touched) if len(touched) <= _FEW_PATHS else ()))
-    in_the_way = [
-        path
-        for path, change in touched.items()
-        if path in dirty or (change.old is None and (found.checkout / path).is_file())
-    ]
-    if in_the_way:
-        raise Overlap(found.checkout, in_the_way)
+    old_files, new_files = _changed_files(repo, found.oid, new)
+    touched = sorted({*old_files, *new_files})
+    dirty = set(uncommitted(found.checkout, touched if len(touched) <= _FEW_PATHS else ()))
+    in_the_way = {*dirty.intersection(touched), *untracked_in_the_way(found.checkout, old_files, new_files)}
+    # After a commit or a switch meanwhile, what was seen says nothing about this move.
+    if in_the_way and repo.refs(name).get(name) == found:
+        raise Overlap(found.checkout, sorted(in_the_way))
+
+
+def _changed_files(repo: Repository, old: Oid, new: Oid) -> tuple[list[str], list[str]]:
+    """Those that each side has. A submodule's folder is never written to."""
+    changes = repo.objects.compare(old, new).items()
+    old_files = [path for path, change in changes if change.old and not change.old.is_submodule]
+    new_files = [path for path, change in changes if change.new and not change.new.is_submodule]
+    return old_files, new_files
+
+
+def _in_own_process(repo: Repository, request: str) -> str:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "vibegit.git.fast_forward"],
+        cwd=repo.common_dir,
+        env=without_git_variables(os.environ),
+        input=request,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        start_new_session=True,  # out of reach of Ctrl-C, and of a kill of vibe's process group
+    )
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        raise failure("Updating the checkout", last_line or f"exit code {done.returncode}")
+    return done.stdout
 
 
 def uncommitted(checkout: Path, among: Sequence[str] = ()) -> list[str]:
@@ -84,10 +119,3 @@ def _target(ref: Path) -> str | None:
         return str(ref.readlink())
     text = os.fsdecode(ref.read_bytes()) if ref.exists() else ""
     return text.removeprefix("ref:").strip() if text.startswith("ref:") else None
-
-
-def _refuse_under_rebase(repo: Repository, name: str) -> None:
-    """A branch that is being rebased counts as checked out nowhere, yet the rebase would undo the move."""
-    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
-        if any(path.read_bytes().strip() == name.encode() for path in repo.common_dir.glob(pattern)):
-            raise RepositoryError(f"{name} is being rebased.", "Finish or abort the rebase first.")

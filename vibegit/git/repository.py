@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -23,18 +24,19 @@ class Ref(NamedTuple):
 class Repository:
     def __init__(self, start: Path) -> None:
         reply = Git(start).attempt(
-            "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-object-format",
+            "rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir", "--show-object-format",
             "--is-inside-work-tree", "--show-cdup",
         )  # fmt: skip
         if not reply.ok:
             raise _unusable(start, reply.err)
-        common, hashes, inside, *up = reply.out.splitlines()
+        common, git_dir, hashes, inside, *up = reply.out.splitlines()
         if hashes != "sha1":
             raise RepositoryError(
                 f"This repository uses {hashes} object ids, which libgit2 cannot read.",
                 "Use vibegit in a SHA-1 repository.",
             )
         self.common_dir = Path(common)
+        self._git_dir = Path(git_dir)
         self.checkout = (start / "".join(up)).resolve() if inside == "true" else None
         self.git = Git(self.checkout or self.common_dir)
         self.objects = Objects(self.common_dir / "objects", self.git)
@@ -80,6 +82,18 @@ class Repository:
         fields = (line.split(" ", 2) for line in lines.splitlines())
         return {name: Ref(oid, self._working_tree(path)) for name, oid, path in fields}
 
+    def checkouts(self) -> dict[Path, Path]:
+        """Each of the user's working trees, with its git folder."""
+        found = {}
+        if main := self._main_checkout():
+            found[main] = self.common_dir
+        for link in self.common_dir.glob("worktrees/*/gitdir"):
+            with suppress(OSError):  # it is being removed
+                pointer = (link.parent / os.fsdecode(link.read_bytes()).strip()).resolve()
+                if pointer.is_file():
+                    found[pointer.parent] = link.parent
+        return found
+
     def ref(self, name: str) -> Oid | None:
         found = self.refs(name).get(name)
         return found.oid if found else None
@@ -116,10 +130,13 @@ class Repository:
         )
         return signer("commit-tree", "-S", tree, *(f"-p{parent}" for parent in parents), stdin=message)
 
+    @property
+    def hooks_folder(self) -> Path:
+        return self.git.cwd / Path(self.config.get("core.hookspath", self.common_dir / "hooks")).expanduser()
+
     def hook(self, name: str) -> Path | None:
         """The user's own hook of that name, if git would run it."""
-        folder = Path(self.config.get("core.hookspath", self.common_dir / "hooks")).expanduser()
-        path = self.git.cwd / folder / name
+        path = self.hooks_folder / name
         return path if path.is_file() and os.access(path, os.X_OK) else None
 
     def editor(self) -> str | None:
@@ -133,9 +150,16 @@ class Repository:
             return None
         if Path(path) != self.common_dir:
             return Path(path) if Path(path).is_dir() else None
+        return self._main_checkout()
+
+    def _main_checkout(self) -> Path | None:
         if "core.worktree" in self.config:
             return (self.common_dir / self.config["core.worktree"]).resolve()
-        return self.checkout if self.checkout and self.config.get("core.bare") != "true" else None
+        if self.config.get("core.bare") == "true":
+            return None
+        if self._git_dir == self.common_dir and self.checkout:
+            return self.checkout
+        return self.common_dir.parent if self.common_dir.name == ".git" else None
 
 
 def _unusable(start: Path, detail: str) -> RepositoryError:

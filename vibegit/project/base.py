@@ -12,9 +12,11 @@ from vibegit.text import suggest
 class Base(NamedTuple):
     name: str
     tip: Oid
-    """The newer of the two below; the local one if they have diverged."""
+    """The newer of the two below. If they have diverged it is the local one, unless that has nothing of its own."""
     local: Oid | None
     remote: Oid | None
+    rewritten: bool = False
+    """The local branch holds commits that the remote once had, and has dropped."""
 
     @property
     def ref(self) -> str:
@@ -29,7 +31,11 @@ def find_base(repo: Repository, remote: Remote | None, name: str, *, fetch: bool
         )
     local = repo.ref(f"refs/heads/{name}")
     there = remote.fetch_branch(name) if remote and (fetch or not local) else None
-    if local and not (there and repo.is_ancestor(local, there)):
+    if remote and local and there and not repo.is_ancestor(local, there):
+        shared = last_shared(repo, remote.tracking(f"refs/heads/{name}"), local)
+        rewritten = shared is not None and not repo.is_ancestor(shared, there)
+        return Base(name, there if rewritten and shared == local else local, local, there, rewritten)
+    if local and not there:
         return Base(name, local, local, there)
     if there:
         return Base(name, there, local, there)
@@ -43,11 +49,25 @@ def find_base(repo: Repository, remote: Remote | None, name: str, *, fetch: bool
     raise RepositoryError(f"The base branch {name} does not exist.", f"{hint} {remedy}".strip())
 
 
+def last_shared(repo: Repository, ref: str, commit: Oid) -> Oid | None:
+    """The newest ancestor of `commit` that `ref` has ever stood at, going by its reflog."""
+    return repo.git.attempt("merge-base", "--fork-point", ref, commit).out.strip() or None
+
+
 def fork_point(repo: Repository, base: Oid, tip: Oid, recorded: Oid) -> Oid:
     """The recorded commit, unless a person has since merged the base into the branch or rebased it."""
     if base == recorded:
         return recorded
     for shared in repo.merge_bases(base, tip):
-        if repo.is_ancestor(recorded, shared) or not repo.is_ancestor(recorded, tip):
+        if repo.is_ancestor(recorded, shared) or not _was_held(repo, shared, recorded, tip):
             return shared
     return recorded
+
+
+def _was_held(repo: Repository, commit: Oid, recorded: Oid, tip: Oid) -> bool:
+    """Whether the branch had `commit` already when it took in `recorded`."""
+    for line in repo.git("rev-list", "--parents", tip, f"^{recorded}").splitlines():
+        child, *parents = line.split()
+        if recorded in parents and repo.is_ancestor(commit, child):
+            return True
+    return False

@@ -96,9 +96,17 @@ def _call(run: Run, step: Step, call: AgentCall, start: _Start) -> Result:
 
 
 def _drops_the_tasks_side(run: Run, start: _Start, change: Change) -> bool:
-    """A file that can hold no markers is simply the base's. Leaving it so resolves nothing."""
-    trees = (start.base or start.code, start.code, change.code)
-    return any(len({run.repo.objects.entry(tree, path) for tree in trees}) == 1 for path in start.conflicts)
+    """A file that can hold no markers is simply the base's. Leaving it so throws the task's edit of it away."""
+    entry = run.repo.objects.entry
+    for path in start.conflicts:
+        on_base, in_task = entry(start.base or start.code, path), entry(run.store.code, path)
+        if in_task in (on_base, entry(run.base_code, path)):
+            continue  # the task has no edit of its own under this name
+        if any(side and side.is_tree for side in (on_base, in_task)):
+            continue  # the file of a clash with a folder was moved aside
+        if on_base == entry(start.code, path) == entry(change.code, path):
+            return True
+    return False
 
 
 def _take(run: Run, role: str, work: Work, start: _Start, change: Change | None) -> Result:

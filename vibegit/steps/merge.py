@@ -13,20 +13,24 @@ from vibegit.flow.spec import Spec
 from vibegit.flow.state import Validation
 from vibegit.flow.tags import Tag
 from vibegit.flow.tracking import Clearance
-from vibegit.git.branches import advance, refuse_overlap
 from vibegit.git.merging import Merged, merge_trees
 from vibegit.git.objects import Entry, Oid
 from vibegit.project.base import Base
+from vibegit.project.fork import holds_dropped_commits
+from vibegit.steps import landing
 from vibegit.steps.commands import check, why_red
 from vibegit.steps.run import Run
 from vibegit.store import layout
 from vibegit.text import one_line
 
-_TRIES = 3
+_LEAST_TRIES = 5
+_PATIENCE_SECS = 600
+"""How long to go on trying, while the base moves under each validation."""
 
 
 def perform(run: Run, step: Step) -> Result:
     run.state = run.state.tracking_with(clearance=None)
+    run.flag_sensitive_files()
     if run.store.code == run.base_code and (not run.state.flags or run.state.merge_despite is not None):
         summary = f"There is nothing to merge into {run.task.base}."
         if run.state.subtasks and not run.flow.first(StepKind.BUILD):
@@ -35,17 +39,17 @@ def perform(run: Run, step: Step) -> Result:
                 f" Build it: vibe run --resume-from {run.task.id} --resume-stage build"
             )
         return Result(outcome=Outcome.MERGED, summary=summary)
-    if why := held_back(run):
-        return Result(outcome=Outcome.READY, summary=why)
     try:
-        for _ in range(_TRIES):
-            if result := _try(run, step):
-                return result
+        if (why := held_back(run)) and not _would_ship_dropped_commits(run):
+            return Result(outcome=Outcome.READY, summary=why)
+        if run.state.tracking is None:
+            landing.refuse_inside_hook(run)
+        with landing.turn(run):
+            return _keep_trying(run, step)
     except DiskFull:
         raise
     except (RepositoryError, RemoteError) as error:
         return Result(outcome=Outcome.READY, summary=f"Not merged. {error}")
-    return Result(outcome=Outcome.READY, summary=f"Not merged: {run.task.base} keeps moving.")
 
 
 def on_newest_base(run: Run) -> tuple[Base, Merged]:
@@ -87,15 +91,32 @@ def held_back(run: Run) -> str | None:
     )
 
 
+def _would_ship_dropped_commits(run: Run) -> bool:
+    """A pull request would offer them to the base again, so its code must move to the base as it is now."""
+    return run.state.tracking is not None and not run.repo.is_ancestor(run.state.fork, run.find_base().tip)
+
+
+def _keep_trying(run: Run, step: Step) -> Result:
+    clock = run.project.clock
+    deadline, tries = clock.monotonic() + _PATIENCE_SECS, 0
+    while tries < _LEAST_TRIES or clock.monotonic() < deadline:
+        run.hold.halt.check()
+        if result := _try(run, step):
+            return result
+        tries += 1
+    return Result(
+        outcome=Outcome.READY,
+        summary=f"Not merged: {run.task.base} moved during each of {tries} validations.",
+    )
+
+
 def _try(run: Run, step: Step) -> Result | None:
     """None if the base moved meanwhile."""
     fork = run.state.fork
     base, merged = on_newest_base(run)
     if merged.conflicts:
-        return Result(
-            outcome=Outcome.CONFLICT,
-            summary=f"It conflicts with {base.name} in {', '.join(merged.conflicts)}.",
-        )
+        paths = one_line(", ".join(merged.conflicts), 1_000)
+        return Result(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
     if merged.tree == layout.code_of(run.repo.objects, base.tip):
         run.store.update(merged=base.tip, fork=fork)
         return Result(
@@ -106,6 +127,10 @@ def _try(run: Run, step: Step) -> Result | None:
     if validation.failures:
         run.store.stage_code(validation.tree, base.tip)  # so that a fix starts from what was red
         return Result(outcome=Outcome.RED, summary=f"Not merged into {base.name}. {why_red(run, validation)}")
+    if run.state.tracking and not run.repo.is_ancestor(run.state.fork, base.tip):
+        run.store.stage_code(validation.tree, base.tip)
+    if validation.tree != merged.tree:  # the pre-commit hook has changed files
+        run.flag_sensitive_files(layout.code_of(run.repo.objects, base.tip), validation.tree)
     if why := held_back(run):
         return Result(outcome=Outcome.READY, summary=why)
     if run.state.tracking:
@@ -116,7 +141,7 @@ def _try(run: Run, step: Step) -> Result | None:
         return Result(outcome=Outcome.READY, summary=f"Its pull request may merge into {base.name}.")
     run.hold.permit()
     candidate = _candidate(run, base, validation.tree)
-    if not _land(run, base, candidate):
+    if not landing.land(run, base, candidate):
         return None
     run.store.update(merged=candidate)
     return Result(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
@@ -125,7 +150,14 @@ def _try(run: Run, step: Step) -> Result | None:
 def _candidate(run: Run, base: Base, code: Oid) -> Oid:
     objects = run.repo.objects
     tree = objects.edit(layout.with_tasks_of(objects, code, base.tip), kept_documents(run))
-    parents = [base.tip, run.store.view.tip] if run.pipeline.merge_method is MergeMethod.MERGE else [base.tip]
+    parents = [base.tip]
+    if run.pipeline.merge_method is MergeMethod.MERGE:
+        if holds_dropped_commits(run.store.view, base.tip):
+            run.store.warn(
+                f"It lands as one commit, since its branch holds commits that {base.name} has dropped."
+            )
+        else:
+            parents.append(run.store.view.tip)
     return run.repo.commit_as_user(tree, parents, message(run))
 
 
@@ -139,26 +171,3 @@ def message(run: Run) -> str:
     ]
     filled = (textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False) for text in paragraphs)
     return run.project.secrets.redact("\n\n".join((*filter(None, filled), f"Vibe-Task: {run.task.id}\n")))
-
-
-def _land(run: Run, base: Base, candidate: Oid) -> bool:
-    remote = run.hold.remote
-    if remote is None or base.remote != base.tip:
-        landed = advance(run.repo, base.ref, base.local, candidate)
-        if landed and remote:
-            run.store.warn(
-                f"{base.name} has commits of yours that {remote.name} lacks, so pushing it is left to you."
-            )
-        return landed
-    refuse_overlap(run.repo, base.ref, candidate)
-    if not run.hold.send({base.ref: candidate}):
-        return False
-    try:
-        followed = advance(run.repo, base.ref, base.local, candidate)
-    except RepositoryError:
-        followed = False
-    if not followed:
-        run.store.warn(
-            f"The merge is on {remote.name}, but this clone's {base.name} could not follow. Pull it."
-        )
-    return True

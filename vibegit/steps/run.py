@@ -13,15 +13,18 @@ from vibegit.flow.schema import Flow, FlowKind
 from vibegit.flow.state import RunState, Status, Task
 from vibegit.git.objects import Oid
 from vibegit.git.worktree import Worktree
-from vibegit.project.base import Base, find_base, fork_point
+from vibegit.project.base import Base, find_base
+from vibegit.project.fork import own_change
 from vibegit.project.project import Project
 from vibegit.steps.bench import Bench
 from vibegit.steps.meter import Meter, limits_of
 from vibegit.steps.protection import Change
+from vibegit.steps.sensitive_files import sensitive_changes
 from vibegit.store import layout
 from vibegit.store.events import Kind
 from vibegit.store.hold import Hold
 from vibegit.store.writer import TaskWriter
+from vibegit.text import one_line
 
 
 class Run:
@@ -92,8 +95,21 @@ class Run:
             # A branch that has merged the newest base meets it at once, and yet the way there must be known.
             for commit in (tip, self.state.fork):
                 self.project.remote.deepen_to_merge_base(base.name, base.tip, commit)
-        self.store.update(fork=fork_point(self.repo, base.tip, tip, self.state.fork))
+        fork, code = own_change(self.project, self.store.view, base, self.state.fork)
+        self.store.update(fork=fork)
+        if code != self.store.view.code:
+            self.store.stage_code(code)
+            self.checkpoint(f"sync: leave out what {base.name} has dropped")
+        self.flag_sensitive_files()
         return base
+
+    def flag_sensitive_files(self, old: Oid | None = None, new: Oid | None = None) -> None:
+        """In the change between two code trees, by default the task's own."""
+        flag = None
+        if paths := sensitive_changes(self.project, old or self.base_code, new or self.store.code):
+            names = one_line(", ".join(paths), 500)
+            flag = f"The change touches files that will run as you or steer agents: {names}."
+        self.state = self.state.flagged("sensitive files", flag)
 
     def closed_gate(self) -> Closed | None:
         view = self.store.view
@@ -121,6 +137,8 @@ class Run:
         self.meter.check(limits_of(self.state, self.pipeline))
 
     def checkpoint(self, message: str) -> None:
+        if self.store.code != self.store.view.code:
+            self.flag_sensitive_files()
         self.store.update(usage=self.meter.usage, seconds=self.meter.seconds)
         self.hold.beat(run_id=self.state.run_id, seconds=self.state.seconds)
         self.store.checkpoint(message)

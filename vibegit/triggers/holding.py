@@ -34,6 +34,8 @@ class Options(Strict):
     """For the agents."""
     push: bool = False
     merge: bool = False
+    resolve: bool = False
+    """For a merge: have the resolver mend a conflict with the base."""
     take_over: bool = False
     model: str | None = None
     max_tokens: PositiveInt | None = None

@@ -2,6 +2,7 @@
 
 import time
 
+from vibegit.config import MergeStrategy
 from vibegit.errors import TaskHeld, VibeError
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.respins import Wish
@@ -14,6 +15,7 @@ from vibegit.runner import PhaseReport
 from vibegit.steps.documents import adopt_edits
 from vibegit.steps.run import Run
 from vibegit.steps.validation import digest
+from vibegit.store import layout
 from vibegit.store.events import Kind
 from vibegit.store.lease import Lease
 from vibegit.store.lock import TaskLock
@@ -149,6 +151,8 @@ def apply_accept(run: Run, why: str, by: str) -> str:
 
 def merge(project: Project, task: str, options: Options) -> Report:
     view = locate(project, task)
+    if view.state.merge_despite is not None and view.state.status in (Status.PAUSED, Status.INTERRUPTED):
+        return resume_view(project, view, options)  # an earlier `vibe merge` broke off
     if view.state.status is not Status.READY:
         return report(project, view)
     with held_run(project, view, options) as run:
@@ -158,7 +162,15 @@ def merge(project: Project, task: str, options: Options) -> Report:
             raise VibeError(
                 f"The flow {run.state.flow} has no merge step.", "Its result is on the task's branch."
             )
-        run.store.update(step=step.name, phase=step.phase)
+        others = tuple(trait for trait in run.state.traits if trait != MergeStrategy.ASSISTED)
+        run.store.update(step=step.name, phase=step.phase, traits=others)
+        if options.resolve:
+            if not run.flow.can_resolve_conflicts:
+                raise VibeError(
+                    f"The flow {run.state.flow} has no step that resolves a conflict.",
+                    f"Merge {run.task.base} into {layout.branch(run.task.id)} yourself.",
+                )
+            run.store.update(traits=(*others, MergeStrategy.ASSISTED))
         adopt_edits(run)
         if run.state.status is not Status.READY:
             return conclude(run)

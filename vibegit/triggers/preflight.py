@@ -25,7 +25,7 @@ NO_CHECKS = (
 def preflight(project: Project, task: Task, flow: Flow, state: RunState, halt: Halt) -> RunState:
     """Raises if the run cannot work on this machine. Returns the state with what was learnt of the base."""
     only_merges = flow.step(state.step).kind is StepKind.MERGE
-    if not only_merges or project.config.pipeline.merge_strategy is MergeStrategy.ASSISTED:
+    if not only_merges or MergeStrategy.ASSISTED in traits(state, project.config.pipeline):
         check_cast(project, flow, state)
     for name in project.config.phases if state.baseline is None else ():
         if name.casefold() not in (*flow.phases, *_AFTERWARDS):

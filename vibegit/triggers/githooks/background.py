@@ -20,9 +20,12 @@ from vibegit.triggers.report import Report
 def detach(repo: Repository, task_id: str) -> Path:
     """Starts `vibe hooks work`, and returns its log. Git would wait for a child that kept its streams."""
     log = repo.local_folder(f"logs/{task_id}") / "0000-hook.log"
+    work = [sys.executable, "-P", "-m", "vibegit", "hooks", "work", "--", task_id]
     with log.open("ab") as output:
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "vibegit", "hooks", "work", "--", task_id],
+        # The shell exits at once, so the run has no git command among its parents, and may merge.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", *work],
+            check=True,
             cwd=repo.git.cwd,
             env=without_git_variables(os.environ),
             stdin=subprocess.DEVNULL,

@@ -1,5 +1,6 @@
 """Merges a pull request that has leave to merge, and notices one that was merged or closed."""
 
+from vibegit.config import MergeMethod
 from vibegit.flow.state import Hindsight, Status
 from vibegit.flow.tracking import Clearance
 from vibegit.forges.inert import inert_line
@@ -93,7 +94,7 @@ def _merge(desk: Desk, run: Run, pull: PullRequest) -> str | None:
         run.checkpoint(f"merge: {why}")
         return why
     title, _, message = merge.message(run).partition("\n\n")
-    result = desk.forge.merge(pull, pull.head, run.pipeline.merge_method, f"{title} ({pull.short})", message)
+    result = desk.forge.merge(pull, pull.head, _method(run), f"{title} ({pull.short})", message)
     if result.outcome is MergeOutcome.MERGED:
         note_ending(run, pull.but(state=PullState.MERGED, merge_commit=result.commit))
         return None
@@ -102,3 +103,11 @@ def _merge(desk: Desk, run: Run, pull: PullRequest) -> str | None:
         run.state = run.state.hearing(key).tracking_with(clearance=None, asked_to_resume=True)
         run.checkpoint(f"merge: {layout.branch(run.task.id)} conflicts with {pull.base}")
     return result.reason
+
+
+def _method(run: Run) -> MergeMethod:
+    """A merge commit would bring back the commits that a rewritten base has dropped."""
+    method = run.pipeline.merge_method
+    if method is MergeMethod.MERGE and not run.repo.is_ancestor(run.task.base_commit, run.find_base().tip):
+        return MergeMethod.SQUASH
+    return method

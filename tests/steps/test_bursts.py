@@ -1,0 +1,75 @@
+"""Bursts of `vibe run --merge`, while the user commits and switches branches in the checkout."""
+
+import random
+import subprocess
+import time
+
+import pytest
+
+RUNS_IN_A_BURST = 8
+WORK_IN_PROGRESS = " M README.md\n?? draft.txt\n"
+
+
+class User:
+    """Repeats a git command that meets a lock, as a person would."""
+
+    def __init__(self, repo):
+        self.repo = repo
+        self.random = random.Random(1)
+        self.commits = []
+
+    def git(self, *arguments):
+        for _ in range(2_000):
+            done = subprocess.run(["git", *arguments], cwd=self.repo.path, capture_output=True, text=True)
+            if done.returncode == 0:
+                return done.stdout
+            assert "lock" in done.stderr, done.stderr
+            time.sleep(0.01)
+        raise AssertionError(f"git {arguments[0]} never got its lock")
+
+    def act(self):
+        action = self.random.choice(["commit", "commit", "trunk", "trunk", "side", "new branch"])
+        if action == "commit":
+            name = f"mine-{len(self.commits)}.txt"
+            self.repo.write({name: "mine\n"})
+            self.git("add", name)
+            self.git("commit", "--quiet", "--message", name)
+            self.commits.append(name)
+        elif action == "new branch":
+            if self.branch() != "fresh":
+                self.git("branch", "--force", "fresh")
+            self.git("switch", "--quiet", "fresh")
+        else:
+            self.git("switch", "--quiet", action)
+        time.sleep(self.random.uniform(0, 0.3))
+
+    def branch(self):
+        return self.git("branch", "--show-current").strip()
+
+
+@pytest.mark.parametrize("bursts", [1, pytest.param(20, marks=pytest.mark.optin)])
+def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(shop, agent, bursts):
+    agent.script(hello={"sh": 'echo hello > "$VIBE_TASK.txt"'})
+    repo = shop.repo()
+    repo.git("add", ".vibe")
+    repo.git("commit", "--quiet", "--message", "Configure")
+    repo.git("branch", "side")
+    repo.write({"README.md": "Half done.\n", "draft.txt": ""})
+    user = User(repo)
+    tasks = []
+
+    for burst in range(bursts):
+        ids = [f"task-{burst}-{number}" for number in range(RUNS_IN_A_BURST)]
+        command = ["vibe", "run", "Greet", "--complexity", "trivial", "--base", "trunk", "--merge", "--id"]
+        runs = [subprocess.Popen([*command, one], cwd=repo.path, stderr=subprocess.DEVNULL) for one in ids]
+        while any(run.poll() is None for run in runs):
+            user.act()
+        tasks += ids
+
+        assert user.git("status", "--porcelain") == WORK_IN_PROGRESS
+        assert [name for name in repo.files("trunk") if name.startswith("task-")] == sorted(
+            f"{task}.txt" for task in tasks
+        )
+
+    own = repo.git("log", "--all", "--reflog", "--grep=^mine-", "--format=%s", "--name-only").split()
+    assert sorted(own) == sorted(user.commits * 2), "a commit of the user's holds more than its own file"

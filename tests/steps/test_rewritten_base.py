@@ -1,0 +1,110 @@
+"""A base that was amended, reset or force-pushed gets the task's change, and no dropped commit back."""
+
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def repo(shop):
+    """Its ready task starts from a commit that adds `regret.txt`."""
+    checkout = shop.repo()
+    checkout.commit({"regret.txt": "oops\n", "kept.txt": "kept\n"})
+    checkout.run()
+    return checkout
+
+
+def amend_without_regret(repo, files):
+    repo.git("rm", "--quiet", "regret.txt")
+    repo.write(files)
+    repo.git("add", *files)
+    repo.git("commit", "--quiet", "--amend", "--no-edit")
+
+
+def on_task_branch(repo, *command):
+    repo.git("switch", "--quiet", "vibe/t")
+    repo.git(*command)
+    repo.git("switch", "--quiet", "trunk")
+
+
+@pytest.mark.parametrize("command", [("merge", "--no-edit", "trunk"), ("rebase", "trunk")])
+def test_taking_in_an_amended_base_by_hand_brings_nothing_back(repo, command):
+    amend_without_regret(repo, {"added.txt": ""})
+    on_task_branch(repo, *command)
+
+    repo.vibe("merge", "t")
+
+    assert repo.code_files("trunk") == ["README.md", "added.txt", "hello.txt", "kept.txt"]
+
+
+def test_a_conflict_with_an_amended_base_can_be_resolved_by_hand(repo):
+    amend_without_regret(repo, {"hello.txt": "howdy\n"})
+    repo.git("switch", "--quiet", "vibe/t")
+    subprocess.run(["git", "merge", "trunk"], cwd=repo.path, capture_output=True)
+    repo.commit({"hello.txt": "howdy\nhello\n"})
+    repo.git("switch", "--quiet", "trunk")
+
+    repo.vibe("merge", "t")
+
+    assert repo.show("trunk", "hello.txt") == "howdy\nhello"
+    assert "regret.txt" not in repo.files("trunk")
+
+
+def test_a_commit_that_was_merged_in_by_hand_and_then_dropped_stays_out(repo):
+    repo.commit({"later.txt": ""})
+    on_task_branch(repo, "merge", "--no-edit", "trunk")
+    repo.git("reset", "--quiet", "--hard", "HEAD~")
+
+    repo.vibe("merge", "t")
+
+    assert "later.txt" not in repo.files("trunk")
+    assert "hello.txt" in repo.files("trunk")
+
+
+def test_an_amend_that_is_taken_back_loses_nothing(repo):
+    original = repo.git("rev-parse", "trunk")
+    amend_without_regret(repo, {"added.txt": ""})
+    on_task_branch(repo, "merge", "--no-edit", "trunk")
+    repo.vibe("restart", "t", "validate")
+    repo.git("reset", "--quiet", "--hard", original)
+
+    repo.vibe("merge", "t")
+
+    assert repo.code_files("trunk") == ["README.md", "hello.txt", "kept.txt", "regret.txt"]
+
+
+def test_a_merge_commit_does_not_bring_a_dropped_commit_into_the_history(repo):
+    repo.configure(pipeline={"merge_method": "merge"})
+    repo.git("reset", "--quiet", "--hard", "HEAD~")
+
+    repo.vibe("merge", "t")
+
+    assert repo.git("log", "--full-history", "--oneline", "trunk", "--", "regret.txt") == ""
+    assert "hello.txt" in repo.files("trunk")
+
+
+@pytest.fixture
+def force_pushed(shop):
+    checkout = shop.shared()
+    checkout.commit({"regret.txt": "oops\n"})
+    checkout.git("push", "--quiet", "origin", "trunk")
+    checkout.run("--push")
+    shop.origin.git("update-ref", "refs/heads/trunk", "trunk~")
+    return checkout
+
+
+def test_a_task_lands_on_a_base_that_was_force_pushed(shop, force_pushed):
+    report = force_pushed.report("merge", "t")
+
+    assert shop.origin.code_files("trunk") == ["README.md", "hello.txt"]
+    assert "rewritten" in report["warnings"][0]
+
+
+def test_own_commits_on_top_of_dropped_ones_have_a_way_out(shop, force_pushed):
+    force_pushed.commit({"mine.txt": ""})
+    assert "git pull --rebase" in force_pushed.report("merge", "t", code=1)["reason"]
+
+    force_pushed.git("pull", "--quiet", "--rebase", "origin", "trunk")
+    force_pushed.vibe("merge", "t")
+
+    assert force_pushed.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
