@@ -47,7 +47,7 @@ class User:
         return self.git("branch", "--show-current").strip()
 
 
-@pytest.mark.parametrize("bursts", [1, pytest.param(20, marks=pytest.mark.optin)])
+@pytest.mark.parametrize("bursts", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(shop, agent, bursts):
     agent.script(hello={"sh": 'echo hello > "$VIBE_TASK.txt"'})
     repo = shop.repo()
