@@ -33,7 +33,7 @@ def forge(path):
 def test_a_change_in_the_second_of_the_checkout_is_undone_or_read_back(large):
     repo, head = Repository(large.path), large.git("rev-parse", "HEAD")
     at_the_start_of_a_second()
-    with Pool(repo).borrow(Use.WORK, head) as worktree:
+    with Pool(repo).borrow(Use.WORK) as worktree:
         file = worktree.path / "z.txt"
         worktree.reset(head)
         forge(file)
@@ -48,9 +48,9 @@ def test_a_change_in_the_second_of_the_checkout_is_undone_or_read_back(large):
 def test_untouched_files_of_a_new_worktree_are_not_read_again(shop, large):
     repo, head = Repository(large.path), large.git("rev-parse", "HEAD")
     at_the_start_of_a_second()
-    with Pool(repo).borrow(Use.WORK, head) as worktree:
+    with Pool(repo).borrow(Use.WORK) as worktree:
         worktree.reset(head)
-        index = worktree.git_dir / "index"
+        index = worktree.index
         later = index.stat().st_mtime_ns + 1  # some clocks do not tick between the last file and the index
         os.utime(index, ns=(later, later))
         (shop.folder / "reads").write_text("")

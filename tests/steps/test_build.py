@@ -12,9 +12,9 @@ def statuses(report):
     return [(one["status"], one["attempts"]) for one in report["subtasks"]]
 
 
-def after_checkpoint(title):
+def after_checkpoint(shop, title):
     """A shell line that waits until the subtask's work is on the branch."""
-    return f"until git log --format=%s vibe/t | grep -q 'done: {title}'; do sleep .02; done"
+    return f"until git -C {shop.folder}/project log --format=%s vibe/t | grep -q 'done: {title}'; do sleep .02; done"
 
 
 def test_parallel_subtasks_work_at_once_in_worktrees_of_their_own(shop, agent):
@@ -52,7 +52,7 @@ def test_the_later_of_two_conflicting_subtasks_is_redone_on_the_new_tip(shop, ag
     agent.script(
         {
             "a": {"write": {"f.txt": LINES.replace("one", "ONE").replace("shared", "shared a")}},
-            "b": {"sh": f"{after_checkpoint('a')}; {edit_b}"},
+            "b": {"sh": f"{after_checkpoint(shop, 'a')}; {edit_b}"},
         },
         planner=plan("a", "b"),
     )

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,11 +16,16 @@ from vibegit import oslock
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.git.installed import Installed
 from vibegit.git.objects import Oid
+from vibegit.git.private import Source, remove
 from vibegit.git.repository import Repository
-from vibegit.git.worktree import WHOLE, Worktree
+from vibegit.git.submodules import FETCHED
+from vibegit.git.worktree import Worktree
 from vibegit.schema import Frozen, Word
 
 _RECORD = "returned.json"
+_INDEX = ".vibe-index/index"
+_OWNER = "repository"
+_PACKAGES = "packages"
 
 
 class Use(Word):
@@ -33,24 +37,24 @@ class Use(Word):
 class _Returned(Frozen):
     """Exists only while the worktree is not lent. A free slot without it lost its holder."""
 
-    git_dir: Path
     installed: Installed
 
 
 class Pool:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
+        self._source = Source(repo.common_dir)
         digest = hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
         self.root = platformdirs.user_cache_path("vibegit").resolve() / f"{repo.name}-{digest}"
 
     @property
     def package_cache(self) -> Path:
-        return self.root / "packages"
+        return self.root / _PACKAGES
 
     @contextmanager
-    def borrow(self, use: Use, commit: Oid) -> Iterator[Worktree]:
+    def borrow(self, use: Use) -> Iterator[Worktree]:
         """A worktree that holds whatever its last user left: `reset` it."""
-        lock, worktree = self._claim(use, commit)
+        lock, worktree = self._claim(use)
         slot = worktree.path.parent
         with lock:
             sound = True
@@ -63,7 +67,7 @@ class Pool:
                 if sound:
                     self._take_back(worktree)
                 else:
-                    self._discard(slot)
+                    _discard(slot)
 
     @contextmanager
     def stocking(self, use: Use, commit: Oid) -> Iterator[None]:
@@ -71,45 +75,46 @@ class Pool:
         if any(self.root.glob(f"{use}-*")):
             yield
             return
-        with self.borrow(use, commit) as worktree, ThreadPoolExecutor(1) as thread:
+        with self.borrow(use) as worktree, ThreadPoolExecutor(1) as thread:
             filling = thread.submit(worktree.reset, commit)
             yield
             filling.result()
 
     def empty(self) -> int:
-        """Removes every worktree that is not lent, and says how many."""
-        if not self.root.is_dir():
-            self._forget(self.root)
-            return 0
-        with oslock.wait_for(self.root / "lock"):
-            slots = [slot for use in Use for slot in self.root.glob(f"{use}-*")]
-            free = [slot for slot in slots if not oslock.is_locked(slot / "lock")]
-            for slot in free:
-                self._discard(slot)
-            if free == slots:
-                self._discard(self.package_cache)
-                self._forget(self.root)
-        return len(free)
+        """Removes every worktree that is not lent, and says how many.
 
-    def _claim(self, use: Use, commit: Oid) -> tuple[BinaryIO, Worktree]:
+        Those of a repository that was moved or deleted go too, since nothing else would ever free them.
+        """
+        freed = sum(self._unregister(git_dir) for git_dir in self._registered())
+        for root in self.root.parent.glob("*/"):
+            if root == self.root or _is_orphan(root):
+                freed += _empty(root)
+        if not _slots(self.root):
+            _discard(self._repo.common_dir / FETCHED)
+        return freed
+
+    def _claim(self, use: Use) -> tuple[BinaryIO, Worktree]:
         self.root.mkdir(parents=True, exist_ok=True)
         with oslock.wait_for(self.root / "lock"):
+            if not (self.root / _OWNER).exists():
+                (self.root / _OWNER).write_bytes(os.fsencode(self._repo.common_dir))
+                for git_dir in self._registered():
+                    self._unregister(git_dir)
             for slot in sorted(self.root.glob(f"{use}-*")):
                 if lock := oslock.try_lock(slot / "lock"):
                     if worktree := self._reopen(slot):
                         return lock, worktree
                     # Children of its dead holder may still write there, so the path is never used again.
-                    self._discard(slot)
+                    _discard(slot)
                     lock.close()
             slot = self.root / f"{use}-{secrets.token_hex(4)}"
-            slot.mkdir()
-            return oslock.wait_for(slot / "lock"), self._create(slot / self._repo.name, commit)
+            (slot / self._repo.name).mkdir(parents=True)
+            # If a command deletes its own `.git`, git stops here and finds no repository around the cache.
+            (slot / ".git").touch()
+            return oslock.wait_for(slot / "lock"), self._worktree(slot, Installed())
 
-    def _create(self, path: Path, commit: Oid) -> Worktree:
-        git = self._repo.git.with_settings(*WHOLE)
-        git("worktree", "add", "--quiet", "--no-checkout", "--detach", str(path), commit)
-        git_dir = os.fsdecode((path / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        return Worktree(self._repo, path, (path / git_dir).resolve(), Installed())
+    def _worktree(self, slot: Path, installed: Installed) -> Worktree:
+        return Worktree(self._source, slot / self._repo.name, slot / _INDEX, installed)
 
     def _reopen(self, slot: Path) -> Worktree | None:
         path = slot / self._repo.name
@@ -118,34 +123,65 @@ class Pool:
         except (OSError, ValidationError):
             return None
         (slot / _RECORD).unlink()
-        intact = (path / ".git").is_file() and _owner(record.git_dir) == path / ".git"
-        if not intact or (record.git_dir / "index.lock").exists():
+        if path.is_symlink() or not path.is_dir() or any((slot / _INDEX).parent.rglob("index.lock")):
             return None
-        return Worktree(self._repo, path, record.git_dir, record.installed)
+        return self._worktree(slot, record.installed)
 
     def _take_back(self, worktree: Worktree) -> None:
-        record = _Returned(git_dir=worktree.git_dir, installed=worktree.installed)
+        record = _Returned(installed=worktree.installed)
         with suppress(OSError):  # without the record it is merely made anew
+            worktree.release()
             (worktree.path.parent / _RECORD).write_text(record.model_dump_json(), encoding="utf-8")
 
-    def _discard(self, slot: Path) -> None:
-        self._forget(slot)
-        shutil.rmtree(slot, ignore_errors=True)
-        if slot.exists():  # some tools leave read-only folders
-            for folder, _, _ in os.walk(slot):
-                with suppress(OSError):
-                    Path(folder).chmod(0o700)
-            shutil.rmtree(slot, ignore_errors=True)
+    def _registered(self) -> list[Path]:
+        return list((self._repo.common_dir / "worktrees").glob("*"))
 
-    def _forget(self, folder: Path) -> None:
-        """Unlike `git worktree prune`, this leaves the user's own worktrees alone."""
-        for git_dir in (self._repo.common_dir / "worktrees").glob("*"):
-            if (owner := _owner(git_dir)) and owner.is_relative_to(folder):
-                shutil.rmtree(git_dir, ignore_errors=True)
+    def _unregister(self, git_dir: Path) -> bool:
+        """Frees a linked worktree that the first release made, and none of the user's. True if files went."""
+        pointer = _named_in(git_dir / "gitdir")
+        if pointer is None or not pointer.is_relative_to(self.root.parent):
+            return False
+        slot = pointer.parent.parent
+        if slot.parent.parent != self.root.parent or oslock.is_locked(slot / "lock"):
+            return False
+        owner = _named_in(pointer)
+        is_ours = owner is not None and (owner == git_dir.resolve() or not owner.exists())  # not a copy's
+        _discard(git_dir)
+        if is_ours:
+            _discard(slot)
+            if slot.parent != self.root and not _slots(slot.parent):
+                _discard(slot.parent)
+        return is_ours
 
 
-def _owner(git_dir: Path) -> Path | None:
+def _slots(root: Path) -> list[Path]:
+    return [slot for use in Use for slot in root.glob(f"{use}-*")]
+
+
+def _is_orphan(root: Path) -> bool:
+    owner = _named_in(root / _OWNER)
+    return owner is not None and not os.access(owner, os.F_OK)
+
+
+def _empty(root: Path) -> int:
+    with oslock.wait_for(root / "lock"):
+        slots = _slots(root)
+        free = [slot for slot in slots if not oslock.is_locked(slot / "lock")]
+        for slot in free:
+            _discard(slot)
+        if free == slots:
+            _discard(root if _is_orphan(root) else root / _PACKAGES)
+    return len(free)
+
+
+def _discard(folder: Path) -> None:
+    with suppress(OSError):  # what stays is tried again by the next `vibe clean`
+        remove(folder)
+
+
+def _named_in(pointer: Path) -> Path | None:
     try:
-        return (git_dir / os.fsdecode((git_dir / "gitdir").read_bytes()).strip()).resolve()
+        text = os.fsdecode(pointer.read_bytes())
     except OSError:
         return None
+    return (pointer.parent / text.removeprefix("gitdir:").strip()).resolve()

@@ -16,17 +16,16 @@ _LARGE_INDEX_BYTES = 100_000
 _MARK = "vibe-filled"
 
 
-def note_filled(git_dir: Path) -> None:
+def note_filled(index: Path) -> None:
     """Call it after the first checkout. Reading a small worktree again costs less than avoiding it."""
-    if (git_dir / "index").stat().st_size > _LARGE_INDEX_BYTES:
-        (git_dir / _MARK).touch()
+    if index.stat().st_size > _LARGE_INDEX_BYTES:
+        index.with_name(_MARK).touch()
 
 
 @contextmanager
-def trusting_stamps(git: Git, git_dir: Path) -> Iterator[None]:
+def trusting_stamps(git: Git, index: Path) -> Iterator[None]:
     """If no tracked file has changed since a young index was written, git is shown the index as a later one."""
-    index = git_dir / "index"
-    written = _young_and_true(git, git_dir)
+    written = _young_and_true(git, index)
     if written is None:
         yield
         return
@@ -39,10 +38,10 @@ def trusting_stamps(git: Git, git_dir: Path) -> Iterator[None]:
             os.utime(index, ns=(written, written))
 
 
-def _young_and_true(git: Git, git_dir: Path) -> int | None:
+def _young_and_true(git: Git, index: Path) -> int | None:
     """When the index was written, if that was in the checkout's second and after each file's last change."""
     try:
-        written, filled = ((git_dir / name).stat().st_mtime_ns for name in ("index", _MARK))
+        written, filled = (path.stat().st_mtime_ns for path in (index, index.with_name(_MARK)))
         if written // _SECOND > filled // _SECOND:
             return None
         return written if _last_change(git) < written else None

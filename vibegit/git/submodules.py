@@ -1,40 +1,84 @@
-"""Fills a worktree's submodules, from the user's own clones of them where it can."""
+"""Finds a repository for each submodule of a commit: the user's own clone of it, or else one that vibe fetches."""
 
+import hashlib
 import os
-import shutil
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from vibegit.git.command import Git
+from vibegit import oslock
+from vibegit.git.objects import Oid
+from vibegit.git.private import Source
 
-
-def fill_submodules(git: Git, clones: Path) -> None:
-    for name, path, commit in _submodules(git):
-        # A command may have redirected the pointer file, and git would obey the config that it leads to.
-        pointer = git.cwd / path / ".git"
-        shutil.rmtree(pointer, ignore_errors=True)
-        pointer.unlink(missing_ok=True)
-        update = ("submodule", "--quiet", "update", "--force", "--checkout")
-        clone = clones / name
-        if ".." not in Path(name).parts and _holds(clone, commit):
-            settings = (f"submodule.{name}.url={clone}", f"submodule.{name}.active=true")
-            git.with_settings(*settings, "protocol.file.allow=always")(*update, "--", path)
-        else:
-            git(*update, "--init", "--", path)
-        inner = Git(git.cwd / path)
-        inner("clean", "-ffdq")
-        if (inner.cwd / ".gitmodules").is_file():
-            fill_submodules(inner, clone / "modules")
+FETCHED = "vibe/submodules"
+"""Where vibe keeps its own clones, in the git folder of the superproject."""
 
 
-def _submodules(git: Git) -> Iterator[tuple[str, str, str]]:
-    listed = git.attempt("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    for line in listed.out.split("\0")[:-1]:
-        key, _, path = line.partition("\n")
-        staged = git.attempt("ls-files", "--stage", "--", f":(literal){path}").out.split()
-        if staged[:1] == ["160000"] and os.path.normpath(path) == path:
-            yield key.removeprefix("submodule.").removesuffix(".path"), path, staged[1]
+class Submodule(NamedTuple):
+    path: str
+    commit: Oid
+    source: Source
 
 
-def _holds(clone: Path, commit: str) -> bool:
-    return clone.is_dir() and Git(clone, ("--git-dir=.",)).attempt("cat-file", "-e", commit).ok
+def submodules_of(parent: Source, commit: Oid) -> Iterator[Submodule]:
+    listing = parent.objects.entry(commit, ".gitmodules")
+    if listing is None or not listing.is_file:
+        return
+    lines = parent.git.attempt("config", "-z", "--list", "--blob", listing.oid).out.split("\0")[:-1]
+    declared = {key: value for key, _, value in (line.partition("\n") for line in lines)}
+    for key, path in declared.items():
+        name = re.fullmatch(r"submodule\.(.+)\.path", key)
+        if not name or not path or os.path.normpath(path) != path:
+            continue
+        entry = parent.objects.entry(commit, path)
+        if entry is None or not entry.is_submodule:
+            continue
+        source = Source(parent.git_dir / "modules" / name[1]) if _is_cloned(parent, name[1]) else None
+        if source is None or not _holds(source, entry.oid):
+            setting = f"submodule.{name[1]}.url"
+            url = dict(parent.config).get(setting) or _absolute(declared.get(setting, ""), parent)
+            source = _fetch(parent, url, entry.oid)
+        yield Submodule(path, entry.oid, source)
+
+
+def _is_cloned(parent: Source, name: str) -> bool:
+    if name.startswith("/") or ".." in Path(name).parts:
+        return False
+    return (parent.git_dir / "modules" / name / "objects").is_dir()
+
+
+def _holds(source: Source, commit: Oid) -> bool:
+    return source.git.attempt("cat-file", "-e", commit).ok
+
+
+def _absolute(url: str, parent: Source) -> str:
+    """As git has it, `../x` is relative to the superproject's remote, or with none to its own folder."""
+    if not url.startswith(("./", "../")):
+        return url
+    base = dict(parent.config).get("remote.origin.url", str(parent.git_dir.parent)).rstrip("/") + "/"
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        if step == "..":
+            base = re.sub(r"[^/:]+/$", "", base)
+    return base + url
+
+
+def _fetch(parent: Source, url: str, commit: Oid) -> Source:
+    folder = parent.git_dir / FETCHED / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    with oslock.wait_for(folder / "lock"):
+        if not (folder / "ready").exists():
+            replace(parent.git, cwd=folder, options=())("init", "--quiet", "--bare", "--template=")
+            Source(folder).git("config", "--", "remote.origin.url", url)
+            (folder / "ready").touch()
+        source = Source(folder)
+        # The address comes from a file, so git allows only the protocols that it allows for submodules.
+        git = replace(source.git, variables={"GIT_PROTOCOL_FROM_USER": "0"})
+        fetch = ("fetch", "--quiet", "--no-recurse-submodules", "origin")
+        if not _holds(source, commit):
+            git(*fetch, "+refs/heads/*:refs/remotes/origin/*")
+        if not _holds(source, commit):
+            git(*fetch, commit)
+    return source

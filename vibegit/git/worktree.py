@@ -1,101 +1,202 @@
-"""A detached working tree: put a commit in it, and read back what is there. Git does both, for its filters."""
+"""A working tree: put a commit in it, and read back what is there.
 
-import shutil
+Git does both, for its filters. It uses the user's git folder with an index of vibe's own, and so obeys the
+user's config and nothing that a command wrote. The worktree is not registered in that folder.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from vibegit.errors import AgentError
-from vibegit.git.command import Git
+from vibegit.git.command import Git, failure
 from vibegit.git.installed import LITTER, Installed, survey
-from vibegit.git.objects import EMPTY_TREE, Oid, file_entry
-from vibegit.git.repository import Repository
+from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
+from vibegit.git.private import PrivateRepository, Source, remove
 from vibegit.git.stamps import note_filled, trusting_stamps
-from vibegit.git.submodules import fill_submodules
+from vibegit.git.submodules import submodules_of
 
 MAX_NEW_FILE_BYTES = 50_000_000
 
-WHOLE = (
+_WHOLE = (
     "core.sparseCheckout=false",
     "index.sparse=false",
     "core.splitIndex=false",
+    "core.ignoreStat=false",
     "submodule.recurse=false",
 )
+_EXACT_CASE = "core.ignoreCase=false"
+
+
+class Uncommittable(NamedTuple):
+    """A file that no commit of the task can hold."""
+
+    path: str
+    file: Path
+    """It is missing if it was deleted."""
+    old: bytes | None = None
+    old_mode: int = 0
 
 
 class Worktree:
-    def __init__(self, repo: Repository, path: Path, git_dir: Path, installed: Installed) -> None:
+    def __init__(self, source: Source, path: Path, index: Path, installed: Installed) -> None:
         self.path = path
-        self.git_dir = git_dir
+        self.index = index
         self.installed = installed
-        self._repo = repo
+        self._source = source
         self._staged = EMPTY_TREE
-        self._index_seen: int | None = None
-        # Naming the git folder means that nothing written in the worktree can redirect git.
-        self._git = Git(path, (f"--git-dir={git_dir}", f"--work-tree={path}")).with_settings(*WHOLE)
+        self._submodules: dict[str, Worktree] = {}
+        self._ignores_case, keeps_modes = _probe(index.parent)
+        # The user's config describes the file system of their checkout, which may be another.
+        settings = (*_WHOLE, f"core.ignoreCase={self._ignores_case}", f"core.fileMode={keeps_modes}")
+        self.private = PrivateRepository(path, source, settings)
+        places = (f"--git-dir={source.git_dir}", f"--work-tree={path}")
+        self._git = Git(path, places, {"GIT_INDEX_FILE": str(index)}).with_settings(*settings)
 
     def reset(self, commit: Oid) -> None:
         """Leaves exactly the commit's files, and what set-up installed."""
-        is_new = all(path.name == ".git" for path in self.path.glob("*"))
-        with trusting_stamps(self._git, self.git_dir):
-            self._git("checkout", "--quiet", "--force", "--detach", commit)
-        self._note_staged(commit)
-        if is_new:
-            note_filled(self.git_dir)
-        else:
-            self._git("clean", "-ffdxq", *self.installed.exclusions)
-        if self._repo.objects.entry(commit, ".gitmodules"):
-            fill_submodules(self._git, self._repo.common_dir / "modules")
+        self._check_out(commit, ("-x", *self.installed.exclusions))
+
+    def release(self) -> None:
+        """Nobody who looks in later may meet a git config that a command wrote."""
+        for _, submodule in self._present_submodules():
+            submodule.release()
+        self.private.delete()
 
     def note_installed(self, stamp: str) -> None:
         self.installed = survey(self._git, stamp)
 
-    def move_head(self, commit: Oid) -> None:
-        """Leaves the files and the index alone, so that their difference from `commit` shows as staged."""
-        self._git("update-ref", "--no-deref", "HEAD", commit)
-
     def snapshot(self) -> Oid:
-        """The tree of all that is here now, ignored and installed files aside."""
-        if self._index_mark() != self._index_seen:  # what others staged has passed none of the checks below
-            self._git("read-tree", "--reset", self._staged)
-        with trusting_stamps(self._git, self.git_dir):
+        """The tree of all that is here now. Installed files are left out, and ignored ones unless force-added."""
+        with trusting_stamps(self._git, self.index):
             self._stage()
-        self._note_staged(self._git("write-tree"))
+        self._staged = self._git("write-tree")
         return self._staged
 
-    def _note_staged(self, tree: Oid) -> None:
-        self._staged, self._index_seen = tree, self._index_mark()
+    def ignored_files(self) -> list[Uncommittable]:
+        """What the last snapshot left out, apart from litter and what set-up installed."""
+        paths = (path for path in self._untracked() if not path.endswith("/"))
+        return [Uncommittable(path, self.path / path) for path in paths]
 
-    def _index_mark(self) -> int:
-        index = self.git_dir / "index"
-        return hash(index.read_bytes()) if index.exists() else 0
+    def tracked_though_ignored(self) -> list[str]:
+        return self._git.names("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 
-    def _is_as_staged(self, path: str) -> bool:
-        """Git calls a file modified if its filters would change it, as with CRLF under a later `text` rule."""
-        staged = self._repo.objects.entry(self._staged, path)
-        return staged is not None and staged == file_entry(self.path / path)
+    def submodule_edits(self) -> Iterator[Uncommittable]:
+        for folder, submodule in self._present_submodules():
+            for edit in (*submodule._edits(), *submodule.submodule_edits()):
+                yield edit._replace(path=f"{folder}/{edit.path}")
+
+    def _check_out(self, commit: Oid, cleaning: tuple[str, ...]) -> None:
+        is_new = not any(self.path.iterdir())
+        if self._ignores_case and not is_new:  # git would leave a folder as the last agent spelled it
+            self._git.with_settings(_EXACT_CASE)("clean", "-ffdq", *cleaning)
+        with trusting_stamps(self._git, self.index):
+            self._git("read-tree", "--reset", "-u", commit)
+        self._staged = commit
+        if is_new:
+            note_filled(self.index)
+        else:
+            self._git("clean", "-ffdq", *cleaning)
+        with translated("Making the worktree's repository"):
+            self.private.create(commit, self.index)
+        self._fill_submodules(commit)
+
+    def _fill_submodules(self, commit: Oid) -> None:
+        self._submodules = {}
+        for path, pinned, source in submodules_of(self._source, commit):
+            index = self.index.parent / hashlib.sha256(os.fsencode(path)).hexdigest()[:16] / "index"
+            submodule = self._submodules[path] = Worktree(source, self.path / path, index, Installed())
+            submodule._check_out(pinned, ())  # its ignored files stay, since set-up may have built them
+
+    def _present_submodules(self) -> Iterator[tuple[str, "Worktree"]]:
+        for path, submodule in self._submodules.items():
+            if submodule.path.is_dir() and not self._is_behind_link(f"{path}/."):
+                yield path, submodule
+
+    def _edits(self) -> Iterator[Uncommittable]:
+        new, modified = self._differences()
+        objects = self._source.objects
+        for path in (*new, *modified):
+            old = objects.entry(self._staged, path)
+            if path.endswith("/") or self._is_behind_link(path) or self._is_as_staged(path):
+                continue
+            if old is None or old.is_tree:
+                yield Uncommittable(path, self.path / path)
+            elif not old.is_submodule:
+                yield Uncommittable(path, self.path / path, objects.blob(old.oid), old.mode)
 
     def _stage(self) -> None:
         new, modified = self._differences()
         while nested := [path for path in new if path.endswith("/")]:
             for path in nested:
-                _remove(self.path / path / ".git")  # else git would record a pointer in place of the files
+                remove(self.path / path / ".git")  # else git would record a pointer in place of the files
             new, modified = self._differences()
+        gone = {path for path in modified if self._is_behind_link(path)}
+        if (staged := self.private.staged_paths()) is not None:
+            new = sorted({*new, *staged.intersection(self._untracked())})
+            gone |= set(self.tracked_though_ignored()) - staged  # as after `git rm --cached`
+        if self._ignores_case and new:
+            new, renamed = self._case_changes(new)
+            gone |= renamed
         for path in new:
             if (self.path / path).lstat().st_size > MAX_NEW_FILE_BYTES:
                 raise AgentError(f"The new file {path} is over the limit of 50 MB.")
-        if paths := [*(path for path in modified if not self._is_as_staged(path)), *new]:
-            self._git(
-                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(paths)
-            )
+        changed = [path for path in modified if path not in gone and not self._is_as_staged(path)]
+        self._update_index(sorted(gone), "--force-remove")
+        self._update_index([*changed, *new], "--add", "--remove", "--replace")
+
+    def _update_index(self, paths: list[str], *options: str) -> None:
+        if paths:
+            git = self._git.with_settings(_EXACT_CASE)
+            git("update-index", *options, "-z", "--stdin", stdin="\0".join(paths))
 
     def _differences(self) -> tuple[list[str], list[str]]:
         """The new files, and the modified or deleted ones."""
-        both = ("-t", "--others", "--modified", "--exclude-standard", *LITTER, *self.installed.exclusions)
-        lines = self._git.names("ls-files", "-z", *both)
+        lines = self._untracked("-t", "--modified", "--exclude-standard")
         return [one[2:] for one in lines if one[0] == "?"], [one[2:] for one in lines if one[0] != "?"]
 
+    def _untracked(self, *options: str) -> list[str]:
+        git = self._git.with_settings(_EXACT_CASE)
+        return git.names("ls-files", "-z", "--others", *options, *LITTER, *self.installed.exclusions)
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
+    def _case_changes(self, new: list[str]) -> tuple[list[str], set[str]]:
+        """Where case is ignored, the old name of a renamed file still opens it. Returns the new and old names."""
+        tracked = {path.casefold(): path for path in self._git.names("ls-files", "-z")}
+        added, renamed = [], set()
+        for path in new:
+            old = tracked.get(path.casefold())
+            if old and self._source.objects.entry(self._staged, _first_difference(old, path)):
+                continue  # the commit has both spellings of a folder, which are one folder here
+            added.append(path)
+            if old:
+                renamed.add(old)
+        return added, renamed
+
+    def _is_as_staged(self, path: str) -> bool:
+        """Git calls a file modified if its filters would change it, as with CRLF under a later `text` rule."""
+        staged = self._source.objects.entry(self._staged, path)
+        return staged is not None and staged == file_entry(self.path / path)
+
+    def _is_behind_link(self, path: str) -> bool:
+        folder = self.path / path.rpartition("/")[0]
+        return os.path.realpath(folder) != str(folder)
+
+
+def _first_difference(old: str, new: str) -> str:
+    """`new`, up to the first name in it that `old` spells otherwise."""
+    shared = Path(os.path.commonpath([old, new])).parts
+    return "/".join(new.split("/")[: len(shared) + 1])
+
+
+def _probe(folder: Path) -> tuple[bool, bool]:
+    """Whether the file system ignores letter case, and whether it keeps the executable bit."""
+    probe = folder / "probe"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        probe.touch(0o600)
+        return (folder / "PROBE").exists(), not probe.stat().st_mode & stat.S_IXUSR
+    except OSError as error:
+        raise failure("Making a worktree", str(error)) from error

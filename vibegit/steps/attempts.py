@@ -100,7 +100,7 @@ class SharedCrew(Crew):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._worktree = self.enter_context(run.project.pool.borrow(Use.WORK, run.store.view.tip))
+        self._worktree = self.enter_context(run.project.pool.borrow(Use.WORK))
         self.callback(self._call_off)  # before the worktree goes back
         self._desk = Desk(self._worktree, None)
 

@@ -64,7 +64,7 @@ class Bench:
 
     @contextmanager
     def desk(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Desk]:
-        with self.project.pool.borrow(use, commit) as worktree:
+        with self.project.pool.borrow(use) as worktree:
             if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
                 worktree.installed = Installed(stamp=_STALE)  # or one check could decide the next
             yield self.prepare(worktree, commit, log, set_up=set_up)

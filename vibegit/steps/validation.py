@@ -2,9 +2,8 @@
 
 import hashlib
 import shlex
-import shutil
-import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from vibegit.flow.state import CommandResult, Validation
 from vibegit.git.objects import Oid
@@ -24,7 +23,7 @@ def digest(bench: Bench, code: Oid, *, with_hook: bool = True) -> str:
 
 
 def validate(bench: Bench, code: Oid, base: Oid, log: Path) -> Validation:
-    """The result's tree differs from `code` if the repository's pre-commit hook reformatted it."""
+    """The result's tree differs from `code` if the repository's pre-commit hook changed or generated files."""
     repo = bench.project.repo
     hook = repo.hook("pre-commit")
     if not hook and not bench.commands.checks:
@@ -34,13 +33,7 @@ def validate(bench: Bench, code: Oid, base: Oid, log: Path) -> Validation:
             return Validation(tree=code, results=(failed_setup,))
         results = []
         if hook:
-            verdict, reformatted = _run_hook(bench, hook, worktree, code, base, log)
-            if (
-                verdict.exit_code and reformatted != code
-            ):  # formatters fail once, to have their work looked at
-                worktree.reset(_commit(bench, reformatted, base))
-                verdict, reformatted = _run_hook(bench, hook, worktree, reformatted, base, log)
-            code = reformatted
+            verdict, code = _satisfy_hook(bench, hook, worktree, code, base, log)
             results += [verdict, *filter(None, [bench.prepare(worktree, _commit(bench, code, base), log)[1]])]
         results += [bench.run(command, worktree, log) for command in bench.commands.checks]
         return Validation(tree=code, results=tuple(results))
@@ -51,24 +44,41 @@ def _commit(bench: Bench, code: Oid, base: Oid) -> Oid:
     return bench.project.repo.commit(code, [base], "Validate")
 
 
-def _run_hook(
+class _HookRun(NamedTuple):
+    result: CommandResult
+    code: Oid
+    """With what the hook changed, deleted or staged."""
+    with_unstaged: Oid
+    """Also with the new files that it did not stage, which are litter unless it fails without them."""
+
+
+def _satisfy_hook(
     bench: Bench, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
 ) -> tuple[CommandResult, Oid]:
-    """The hook sees the task's diff staged. What it stages itself goes to a private index and object store."""
-    repo = bench.project.repo
-    worktree.move_head(_commit(bench, layout.code_of(repo.objects, base), base))
-    with tempfile.TemporaryDirectory(dir=worktree.path.parent) as private:
-        shutil.copy2(worktree.git_dir / "index", private)
-        variables = {
-            "VIBE_PRE_COMMIT": "1",
-            "GIT_INDEX_FILE": f"{private}/index",
-            "GIT_OBJECT_DIRECTORY": private,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(repo.common_dir / "objects"),
-        }
-        command = shlex.quote(str(hook))
-        result = bench.run(
-            command, worktree, log, variables=variables, writable=[Path(private)], may_stash=True
-        )
-    changes = repo.objects.compare(code, bench.snapshot(worktree, code).code)
-    reformatted = {path: change.new for path, change in changes.items() if change.old and change.new}
-    return result.but(command=HOOK), repo.objects.edit(code, reformatted)
+    """Formatters and generators fail once, to have their work looked at."""
+
+    def run_on(tree: Oid) -> _HookRun:
+        worktree.reset(_commit(bench, tree, base))
+        return _run_hook(bench, hook, worktree, tree, base, log)
+
+    last = _run_hook(bench, hook, worktree, code, base, log)
+    if last.result.exit_code and last.code != code:
+        last = run_on(last.code)
+    if last.result.exit_code and last.with_unstaged != last.code:
+        with_new_files = run_on(last.with_unstaged)
+        if not with_new_files.result.exit_code:
+            last = with_new_files
+    return last.result, last.code
+
+
+def _run_hook(bench: Bench, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path) -> _HookRun:
+    """The hook sees the task's diff staged."""
+    objects = bench.project.repo.objects
+    worktree.private.move_head(_commit(bench, layout.code_of(objects, base), base))
+    worktree.private.copy_hooks()
+    result = bench.run(shlex.quote(str(hook)), worktree, log, variables={"VIBE_PRE_COMMIT": "1"})
+    staged = worktree.private.staged_paths() or set()
+    everything = bench.snapshot(worktree, code).code
+    changes = objects.compare(code, everything)
+    kept = {path: change.new for path, change in changes.items() if change.old or path in staged}
+    return _HookRun(result.but(command=HOOK), objects.edit(code, kept), everything)

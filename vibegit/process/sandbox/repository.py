@@ -1,103 +1,155 @@
-"""What a command sees of the repository: its history, but not its credentials or vibe's logs."""
+"""What a command sees of the user's repository: its objects, its hooks and its toolchains, and nothing else.
+
+Every checkout is hidden whole, since the worktree has the tracked files. Nothing here is read from the
+worktree, so that no command can choose what the next one sees.
+"""
 
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from vibegit.process.sandbox.mounts import Kind, Mount, aside, hidden, readable, real
-from vibegit.process.sandbox.settings import cleaned, cleaned_git_config, read
-from vibegit.process.sandbox.toolchains import installation
+from vibegit.process.sandbox.mounts import Kind, Mount, hidden, readable, real
+from vibegit.process.sandbox.settings import read
+from vibegit.process.sandbox.toolchains import installation, on_path
 from vibegit.process.secrets import Secrets
 
-# Named one by one, so that whatever else lies in the git folder, now or later, is hidden.
-_SHOWN = ("HEAD", "commondir", "gitdir", "index", "packed-refs", "reftable", "shallow", "info", "hooks")
-_REFS = ("heads", "tags", "remotes")
-_LOCAL_SECRETS = re.compile(r"\.env(?:rc|\.(?!example|sample|template|dist).+)?")
+_MAX_ALTERNATES_DEPTH = 5  # git's own limit
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_PACKAGE_FOLDERS = {"site-packages", "node_modules"}
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 
 
-def worktree(folder: Path, secrets: Secrets, home: Path, *, may_stash: bool) -> Iterator[Mount]:
-    own = _git_folder(folder)
-    if not own:
-        return
-    if own != folder / ".git":
-        # Git runs here later, unconfined, and would obey the config of any folder that this pointed to.
+def worktree(folder: Path, secrets: Secrets, home: Path, *, may_stash: bool = False) -> Iterator[Mount]:
+    """A linked worktree's pointer stays as it is. vibe's own worktrees have a whole repository in its place."""
+    if (folder / ".git").is_file() and not (folder / ".git").is_symlink():
         yield Mount(Kind.PINNED, folder / ".git")
-    yield from _git_view(own, secrets, home)
-    yield Mount(Kind.CLONE, own / "index")  # its time stamp tells git which files it has to read again
-    if not may_stash:  # a stash would vanish with the command, and take the work with it
-        yield from readable(_common(own) / "refs")
-    yield from _submodule_views(own, secrets, home)
-
-
-def _submodule_views(own: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
-    yield from readable(own / "modules")
-    for module in _submodules(own):
-        yield from cleaned_git_config(secrets, module / "config", home)
-        for place in re.findall(r"^\s*worktree = (.+)$", read(module / "config"), re.MULTILINE):
-            pointer = Path(os.path.normpath(module / place.strip('"') / ".git"))
-            if pointer.is_file() and real(pointer) == pointer:  # a command may have put a link in its way
-                yield Mount(Kind.PINNED, pointer)
 
 
 def shown(folder: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
     """A folder to read, which may be the user's checkout or a git folder."""
-    yield from readable(folder)
-    if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
-        yield from _git_view(real(folder), secrets, home)
-    elif own := _git_folder(folder):
-        yield from _git_view(own, secrets, home)
-        yield from hidden(*(path for path in folder.glob(".env*") if _is_local_secret(path)))
-        yield from cleaned(secrets, folder / ".npmrc", folder / ".yarnrc.yml")
+    if _is_git_folder(folder):
+        yield from _git_folder(real(folder), home)
+    elif own := _git_folder_of(folder):
+        common = real(own / read(own / "commondir").strip())
+        yield from _git_folder(common, home)
+        yield from _checkout(folder)
+        yield from _toolchains(folder)
+        for name in _values("hooksPath", home, common / "config", own / "config.worktree"):
+            yield from _hooks(folder / name, folder)
+    else:
+        yield from readable(folder)
 
 
-def _is_local_secret(path: Path) -> bool:
-    return bool(_LOCAL_SECRETS.fullmatch(path.name)) and path.is_file()  # a folder .env is a virtualenv
+def _is_git_folder(folder: Path) -> bool:
+    return (folder / "HEAD").is_file() and (folder / "objects").is_dir()
 
 
-def _git_folder(folder: Path) -> Path | None:
-    entry = folder / ".git"
+def _git_folder_of(checkout: Path) -> Path | None:
+    entry = checkout / ".git"
     if entry.is_dir():
         return real(entry)
     pointer = read(entry).strip()
-    return real(folder / pointer.removeprefix("gitdir: ")) if pointer.startswith("gitdir: ") else None
+    return real(checkout / pointer.removeprefix("gitdir: ")) if pointer.startswith("gitdir: ") else None
 
 
-def _git_view(own: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
-    """A throwaway git folder around the real history, so that tools which write to one still work."""
-    common = _common(own)
+def _git_folder(common: Path, home: Path) -> Iterator[Mount]:
     yield from hidden(common)
-    yield from readable(*(folder / name for folder in {common, own} for name in _SHOWN))
-    yield from readable(*own.glob("sharedindex.*"), *(common / "refs" / name for name in _REFS))
-    yield from _hook(common / "hooks/pre-commit")
-    yield from _objects(common / "objects")
-    yield from cleaned_git_config(secrets, common / "config", home)
-    yield from cleaned_git_config(secrets, own / "config.worktree", home)
+    yield from _objects(common)
+    for checkout in _checkouts(common):
+        yield from _checkout(checkout)
+    yield from _hooks(common / "hooks", common.parent)
+    named = _values("hooksPath|excludesFile|attributesFile", home, common / "config")
+    yield from readable(*(path for path in named if path.is_absolute()))
 
 
-def _common(own: Path) -> Path:
-    return real(own / read(own / "commondir").strip())
+def _objects(git_folder: Path) -> Iterator[Mount]:
+    """What the worktree's repository borrows, and those of its submodules."""
+    yield from _object_store(git_folder / "objects", _MAX_ALTERNATES_DEPTH)
+    yield from readable(git_folder / "lfs/objects")
+    for place in ("modules", "vibe/submodules"):
+        for folder, children, _ in os.walk(git_folder / place):
+            if _is_git_folder(Path(folder)):
+                children.clear()
+                yield from _objects(Path(folder))
 
 
-def _objects(folder: Path) -> Iterator[Mount]:
-    """New objects go to an empty store, which borrows from the real one."""
-    yield Mount(Kind.ASIDE, folder)
-    yield Mount(Kind.EMPTY, folder / "pack")
-    yield Mount(Kind.COPY, folder / "info/alternates", os.fsencode(aside(folder)))
-    yield from readable(*(folder / line for line in read(folder / "info/alternates").splitlines() if line))
+def _object_store(folder: Path, depth: int) -> Iterator[Mount]:
+    yield from readable(folder)
+    for line in read(folder / "info/alternates").splitlines():
+        if depth and line and not line.startswith("#"):
+            yield from _object_store(folder / line, depth - 1)
 
 
-def _hook(script: Path) -> Iterator[Mount]:
-    """It may be a link to elsewhere. The pre-commit framework's names the Python that it was installed in."""
-    yield from readable(script)
-    if script.is_symlink():
-        return  # to a tracked file, perhaps, whose text a model can come to write
-    for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(script), re.MULTILINE):
-        yield from installation(Path(python).parent)
+def _checkouts(common: Path) -> Iterator[Path]:
+    """The main one and the linked ones."""
+    places = [common.parent] if common.name == ".git" else []
+    places += [common / name for name in _values("worktree", common, common / "config")]
+    for pointer in common.glob("worktrees/*/gitdir"):
+        places.append((pointer.parent / read(pointer).strip()).parent)
+    return (real(place) for place in places if os.access(place / ".git", os.F_OK))
 
 
-def _submodules(own: Path) -> Iterator[Path]:
-    for folder, children, files in os.walk(own / "modules"):
-        if "HEAD" in files and "config" in files:
-            children[:] = [name for name in children if name == "modules"]
-            yield Path(folder)
+def _checkout(folder: Path) -> Iterator[Mount]:
+    yield from hidden(folder)
+    for entry in _entries_within(folder, "PATH"):
+        yield from on_path(entry)
+    # These would be shown because a variable names them. Commands get the worktree's in their place.
+    for entry in _entries_within(folder, "PYTHONPATH", "NODE_PATH"):
+        if not _PACKAGE_FOLDERS.intersection(entry.parts):
+            yield from hidden(entry)
+
+
+def _entries_within(folder: Path, *variables: str) -> list[Path]:
+    entries = (Path(entry) for name in variables for entry in os.environ.get(name, "").split(os.pathsep))
+    return [entry for entry in entries if entry.is_absolute() and real(entry).is_relative_to(real(folder))]
+
+
+def _toolchains(checkout: Path) -> Iterator[Mount]:
+    """A command or a hook may name one of these by its path, though it is not on PATH."""
+    yield from readable(checkout / "node_modules")
+    for mark in _ENVIRONMENT_MARKS:
+        for found in checkout.glob(f"*/{mark}"):
+            yield from installation(found.parent / "bin")
+
+
+def _values(keys: str, home: Path, *configs: Path) -> list[Path]:
+    setting = re.compile(rf'^\s*(?:{keys})\s*=\s*"?([^"\n]+?)"?\s*$', re.IGNORECASE | re.MULTILINE)
+    values = [value for config in configs for value in setting.findall(read(config))]
+    return [home / value[2:] if value.startswith("~/") else Path(value) for value in values]
+
+
+def _hooks(folder: Path, checkout: Path) -> Iterator[Mount]:
+    """The folder of hooks, and the scripts that its pre-commit hook runs from the checkout."""
+    yield from readable(folder)
+    pending = [folder / "pre-commit"]
+    if folder.name == "_":  # husky's hooks run the script of the same name one folder up
+        pending.append(folder.parent / "pre-commit")
+    seen = set()
+    while pending:
+        script = pending.pop()
+        if script not in seen:
+            seen.add(script)
+            yield from readable(script)
+            pending += _scripts_named_in(script, checkout)
+    # The pre-commit framework's hook names its Python. A link may lead to a text that a model came to write.
+    if not (folder / "pre-commit").is_symlink():
+        for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(folder / "pre-commit"), re.MULTILINE):
+            yield from installation(Path(python).parent)
+
+
+def _scripts_named_in(script: Path, checkout: Path) -> Iterator[Path]:
+    text = read(script)
+    if "\0" in text:
+        return
+    for word in set(re.findall(r"/[\w./-]+", text)):
+        for start in {Path("/"), script.parent, real(script).parent}:
+            path = Path(os.path.normpath(start / word.lstrip("/")))
+            if real(path).is_relative_to(real(checkout)) and _is_script(path):
+                yield path
+
+
+def _is_script(path: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where it may not look)
+        return False
+    return path.suffix in _SCRIPT_SUFFIXES or read(path).startswith("#!")

@@ -1,0 +1,149 @@
+"""The `.git` that commands find in a worktree: a repository of their own, which borrows the user's objects.
+
+Anything may be written there, so vibe never runs git in it. It is made anew for each use.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from vibegit.git.command import Git
+from vibegit.git.objects import Objects, Oid
+from vibegit.process.secrets import without_url_credentials
+
+# An allow-list, because a credential can have any name. `hooks` and `secrets` are what pre-commit hooks read.
+_COPIED = re.compile(
+    r"core\.(autocrlf|eol|safecrlf|symlinks|precomposeunicode|whitespace|excludesfile|attributesfile)"
+    r"|user\.(name|email)|filter\..+|remote\..+\.url|hooks\..+|secrets\.(patterns|allowed|providers)"
+)
+_CREDENTIAL = re.compile(r"pass(word|phrase|[:=])|token|secret|api[-_]?key|webhook|\s-k\s", re.IGNORECASE)
+_QUIET = ("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "commit.gpgSign=false")
+_COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
+
+
+class Source:
+    """The git folder that a worktree's objects and settings come from."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self.git_dir = git_dir
+        # A submodule's config may name a working tree that is gone.
+        self.git = Git(git_dir, ("--git-dir=.", "--work-tree=."))
+        self.objects = Objects(git_dir / "objects", self.git)
+
+    @cached_property
+    def config(self) -> list[tuple[str, str]]:
+        """Each key and value, in git's order, without what vibe itself gives git."""
+        fields = self.git.names("config", "--list", "--show-scope", "-z")
+        lines = (line for scope, line in zip(fields[::2], fields[1::2], strict=True) if scope != "command")
+        pairs = (line.partition("\n") for line in lines)
+        return [(key, value if separator else "true") for key, separator, value in pairs]
+
+    def packed_refs(self) -> str:
+        kinds = ("refs/heads", "refs/tags", "refs/remotes")
+        lines = self.git("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
+        return f"{lines}\n" if lines else ""
+
+
+class PrivateRepository:
+    def __init__(self, worktree: Path, source: Source, settings: Iterable[str]) -> None:
+        self._folder = worktree / ".git"
+        self._source = source
+        self._settings = tuple(settings)
+        self._index_given: int | None = None
+
+    def create(self, head: Oid, index: Path) -> None:
+        self.delete()
+        for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
+            (self._folder / name).mkdir(parents=True)
+        self._write("objects/info/alternates", f"{self._source.git_dir / 'objects'}\n")
+        self._write("config", self._config)
+        self._write("packed-refs", self._refs)
+        self.move_head(head)
+        for name in _COPIED_FILES:
+            with suppress(FileNotFoundError):
+                shutil.copyfile(self._source.git_dir / name, self._folder / name)
+        shutil.copy2(index, self._folder / "index")  # its time stamp tells git which files to read again
+        self._index_given = hash(index.read_bytes())
+
+    def delete(self) -> None:
+        remove(self._folder)
+
+    def move_head(self, commit: Oid) -> None:
+        self._write("HEAD", f"{commit}\n")
+
+    def copy_hooks(self) -> None:
+        """For a hook that looks for its parts in the git folder."""
+        with suppress(OSError):  # there may be none, and the hook says so if it misses one
+            hooks = self._source.git_dir / "hooks"
+            shutil.copytree(hooks, self._folder / "hooks", symlinks=True, dirs_exist_ok=True)
+
+    def staged_paths(self) -> set[str] | None:
+        """The paths in its index. None if that is unchanged or unreadable, or the repository was replaced."""
+        index = self._folder / "index"
+        if (
+            index.is_symlink()
+            or not index.is_file()
+            or not (self._folder / "objects/info/alternates").exists()
+        ):
+            return None
+        if hash(index.read_bytes()) == self._index_given:
+            return None
+        reader = Git(self._source.git_dir, self._source.git.options, {"GIT_INDEX_FILE": str(index)})
+        listed = reader.with_settings(*self._settings).attempt("ls-files", "-z")
+        return set(listed.out.split("\0")[:-1]) if listed.ok else None
+
+    @cached_property
+    def _refs(self) -> str:
+        return self._source.packed_refs()
+
+    @cached_property
+    def _config(self) -> str:
+        entries = [("core.repositoryFormatVersion", "0")]
+        for key, value in self._source.config:
+            if key == "core.hookspath":  # or one that is set for all of the user's repositories would apply
+                entries.append((key, str(self._folder / "hooks")))
+            elif _COPIED.fullmatch(key) and not _holds_credential(key, value):
+                entries.append((key, without_url_credentials(value)))
+                if key.startswith("remote."):
+                    entries.append((f"{key.removesuffix('url')}pushurl", os.devnull))
+        for setting in (*_QUIET, *self._settings):
+            key, _, value = setting.partition("=")
+            entries.append((key, value))
+        return "".join(_config_entry(key, value) for key, value in entries)
+
+    def _write(self, name: str, text: str) -> None:
+        (self._folder / name).write_bytes(os.fsencode(text))
+
+
+def remove(path: Path) -> None:
+    """Whatever is there, if anything. No link is followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():  # some tools leave read-only folders
+        path.chmod(0o700)
+        for folder, children, _ in os.walk(path):
+            for child in (Path(folder, name) for name in children):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(path)
+
+
+def _holds_credential(key: str, value: str) -> bool:
+    return key.startswith(("filter.", "hooks.")) and bool(_CREDENTIAL.search(f"{key} {value}"))
+
+
+def _config_entry(key: str, value: str) -> str:
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    header = f"{section} {_quoted(subsection)}" if subsection else section
+    return f"[{header}]\n\t{name} = {_quoted(value)}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
