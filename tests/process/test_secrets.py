@@ -1,8 +1,13 @@
+import base64
+import hashlib
 import json
+import random
+import string
+import textwrap
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vibegit.process import vendors
@@ -133,3 +138,101 @@ def test_redacting_in_pieces_gives_the_same_as_all_at_once(parts, size):
     redactor, size = Redactor(secrets), max(size, len(text) // 100)
     pieces = [redactor.feed(text[start : start + size]) for start in range(0, len(text), size)]
     assert "".join(pieces) + redactor.finish() == secrets.redact(text)
+
+
+def encode(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def wrap(text, width=64, between="\n"):
+    return between.join(textwrap.wrap(text, width, break_on_hyphens=False))
+
+
+ENCODINGS = {
+    "alone": encode,
+    "basic": lambda key: "Authorization: Basic " + encode(f"ci:{key}"),
+    "url-safe": lambda key: base64.urlsafe_b64encode(f"???>>>{key} ???".encode()).decode().rstrip("="),
+    "after a word": lambda key: "token_" + encode(key),
+    "wrapped": lambda key: wrap(encode("a setting, and then: " * 2 + key + "\n")),
+    "indented": lambda key: "data: |\r\n  " + wrap(encode(key), 20, "\r\n  ") + "\r\nnext: 1",
+    "escaped": lambda key: json.dumps(wrap(encode("a setting, and then: " * 2 + key))),
+    "twice": lambda key: encode(json.dumps({"auth": encode(f"ci:{key}")})),
+}
+
+
+@pytest.mark.parametrize("how", ENCODINGS)
+def test_a_key_is_found_in_base64(how):
+    secrets = Secrets({"A_KEY": KEY})
+    for description, key in [("the value of A_KEY", KEY), *SHAPED]:
+        text = ENCODINGS[how](key)
+        assert secrets.find(text) == f"{description}, in base64"
+        assert secrets.find(secrets.redact(text)) is None
+
+
+@given(st.text("ab:é", max_size=7), st.text("ab:é", max_size=7), st.integers(16, 80))
+def test_an_encoded_value_is_removed_whole_at_any_alignment(before, after, width):
+    def redacted(value):
+        text = wrap(encode(before + value + after), width)
+        return Secrets({"A_KEY": value}).redact(f"x: {text}\nnext_setting: 1")
+
+    assert redacted(KEY) == redacted(KEY[::-1].upper())
+    assert redacted(KEY).endswith("\nnext_setting: 1")
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 40_000), st.integers(20, 5000), st.sampled_from(["\n", "\\n"]))
+def test_wrapped_base64_is_redacted_in_pieces(lead, size, between):
+    secrets, size = Secrets({}), max(size, lead // 8)
+    text = wrap(encode("." * lead + SHAPED[0][1] + "." * lead), 76, between) + "\nend\n"
+    redactor = Redactor(secrets)
+    pieces = [redactor.feed(text[start : start + size]) for start in range(0, len(text), size)]
+    assert "[redacted]" in secrets.redact(text)
+    assert "".join(pieces) + redactor.finish() == secrets.redact(text)
+
+
+def test_random_base64_holds_no_secret():
+    assert (
+        Secrets({"A_KEY": KEY}).find(base64.encodebytes(random.Random(1).randbytes(200_000)).decode()) is None
+    )
+
+
+PLACEHOLDERS = [
+    "AKIA" + "IOSFODNN7EXAMPLE",
+    "AKIA" + "I44QH8DHBEXAMPLE",
+    "AKIA" + "X" * 16,
+    "ghp_" + "x" * 36,
+    "ghp_" + "1234567890abcdefghijklmnopqrstuvwxyz",
+    "gho_" + "16C7e42F292c6912E7710c838347Ae178B4a",
+    "sk-ant-" + "api03-your-api-key-goes-here",
+    "sk-ant-" + "api03-fake-key-for-tests-only",
+    "xoxb-" + "000000000000-000000000000-" + "X" * 24,
+    "AIza" + "SyDUMMY" + "0" * 28,
+]
+
+
+@pytest.mark.parametrize("key", PLACEHOLDERS)
+def test_a_placeholder_is_no_secret(key):
+    assert Secrets({}).find(f"{key} {encode(key)}") is None
+
+
+@pytest.mark.parametrize("key", PLACEHOLDERS[:3])
+def test_a_variables_value_is_a_secret_whatever_it_looks_like(key):
+    assert Secrets({"A_KEY": key}).find(key) == "the value of A_KEY"
+
+
+def test_a_word_added_to_a_real_key_does_not_make_it_a_placeholder():
+    assert Secrets({}).find(SHAPED[0][1] + "-example-xxxxxxxx")
+
+
+def test_no_random_key_of_the_shortest_shape_is_taken_for_a_placeholder():
+    chance, secrets = random.Random(1), Secrets({})
+    keys = ["AKIA" + "".join(chance.choices(string.ascii_uppercase + "234567", k=16)) for _ in range(3000)]
+    assert len(secrets.spans(" ".join(keys))) == len(keys)
+
+
+@pytest.mark.parametrize("as_digest", [False, True])
+@pytest.mark.parametrize("value", [KEY, SHAPED[4][1]])
+def test_an_allowed_value_is_no_secret_and_others_still_are(value, as_digest):
+    entry = f"sha256:{hashlib.sha256(value.encode()).hexdigest()}" if as_digest else value
+    secrets = Secrets({"A_KEY": value}, allowed=[entry])
+    assert secrets.redact(f"{value} {encode(value)} {SHAPED[5][1]}") == f"{value} {encode(value)} [redacted]"

@@ -1,16 +1,24 @@
 """Finding secrets in text, and taking them out of it."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 from urllib.parse import quote
 
+from vibegit.process.encoded import Base64Runs, wrapped_from
+from vibegit.process.placeholders import is_placeholder
 from vibegit.process.vendors import LONGEST, VENDORS
 
 MARK = "[redacted]"
 
 Span = tuple[int, int]
+
+_DECODINGS = 2
+"""A Kubernetes pull secret holds, in base64, a Docker config that holds a key in base64."""
+_CONTEXT = 200
 
 _SECRET_NAME = re.compile(
     r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|CREDENTIALS?|(?:^|_)(?:KEY|PASS|PAT|AUTH)|_PWD)(?:_|$)"
@@ -23,6 +31,21 @@ _URL_USER = re.compile(r"://([^/\s\"']{1,1024})@")
 _NUMBER = re.compile(r"[-+.\deE]+")
 _OPEN_ESCAPE = re.compile(r"(\\+)(u[0-9a-fA-F]{0,3})?\Z")
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    value: str
+    """The secret itself, however it is written there."""
+    description: str
+    from_environment: bool
+
+
+def digest(value: str) -> str:
+    """Names a value in `security.allow_secrets`. White space is left out, so that a long one may be indented."""
+    data = "".join(value.split()).encode(errors="backslashreplace")
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
 def names_a_secret(name: str) -> bool:
@@ -42,18 +65,27 @@ class Secrets:
     def __init__(
         self, environ: Mapping[str, str], key_names: Iterable[str] = (), allowed: Iterable[str] = ()
     ) -> None:
-        self._allowed = frozenset(allowed)
+        self._allowed = frozenset(
+            one.lower() if one.startswith("sha256:") else digest(one) for one in allowed
+        )
         self.key_names = frozenset(key_names)
         self._known = {
-            form: description
+            form: (part, description)
             for value, description in _values(environ, self.key_names)
-            for form in _forms(value)
+            if digest(value) not in self._allowed
+            for part in _parts(value)
+            for form in _forms(part)
         }
-        self.longest = max([LONGEST, *map(len, self._known)])
+        self._known_bytes = {
+            form.encode(errors="surrogateescape").decode("latin-1"): known
+            for form, known in self._known.items()
+        }
+        self.longest = 2 * max([LONGEST, *map(len, self._known)])
+        """No secret is longer, even in base64."""
 
     def find(self, text: str) -> str | None:
         """A description of one secret in `text`. It never holds the secret itself."""
-        return next((description for _, description in self._matches(text)), None)
+        return next((found.description for found in self.scan(text)), None)
 
     def redact(self, text: str) -> str:
         """`text` with a mark in place of each secret. JSON stays valid."""
@@ -62,27 +94,50 @@ class Secrets:
             spans = _inside_strings(text, spans)
         return blank(text, spans)
 
-    def spans(self, text: str) -> list[Span]:
-        """Where the secrets are: in order, and without overlaps."""
+    def spans(self, text: str, only: Collection[str] | None = None) -> list[Span]:
+        """Where the secrets are, or `only` those values: in order, and without overlaps."""
+        wanted = (found for found in self.scan(text) if only is None or found.value in only)
         merged: list[Span] = []
-        for start, end in sorted(
-            (_escape_start(text, start), end) for (start, end), _ in self._matches(text)
-        ):
+        for start, end in sorted((_escape_start(text, found.start), found.end) for found in wanted):
             if merged and start < merged[-1][1]:
                 merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
             else:
                 merged.append((start, end))
         return merged
 
-    def _matches(self, text: str) -> Iterator[tuple[Span, str]]:
-        for form, description in self._known.items():
+    def scan(self, text: str) -> Iterator[Found]:
+        """Every secret, in no order. They may overlap."""
+        yield from self._plain(text, decoded=False)
+        for found in self._encoded(text, _DECODINGS):
+            yield found._replace(description=f"{found.description}, in base64")
+
+    def _encoded(self, text: str, depth: int) -> Iterator[Found]:
+        runs = Base64Runs(text)
+        for shift, decoded in runs.decodings():
+            deeper = self._encoded(decoded, depth - 1) if depth > 1 else ()
+            for found in (*self._plain(decoded, decoded=True), *deeper):
+                start, end = runs.span(shift, found.start, found.end)
+                yield found._replace(start=start, end=end)
+
+    def _plain(self, text: str, *, decoded: bool) -> Iterator[Found]:
+        for form, (value, description) in (self._known_bytes if decoded else self._known).items():
             start = text.find(form)
             while start >= 0:
-                yield (start, start + len(form)), description
+                yield Found(start, start + len(form), value, description, from_environment=True)
                 start = text.find(form, start + len(form))
         for vendor in VENDORS:
-            if vendor.prefix in text:
-                yield from ((found.span(), vendor.description) for found in vendor.pattern.finditer(text))
+            if vendor.prefix not in text:
+                continue
+            for key in (vendor.decoded_pattern if decoded else vendor.pattern).finditer(text):
+                if not self._is_harmless(key[0], vendor.prefix):
+                    yield Found(*key.span(), key[0], vendor.description, from_environment=False)
+
+    def _is_harmless(self, key: str, prefix: str) -> bool:
+        body = key.removeprefix(prefix)
+        # A person would list a webhook with its scheme, and an Azure key without the name before it.
+        return is_placeholder(body) or any(
+            digest(one) in self._allowed for one in (key, body, f"https://{key}")
+        )
 
 
 class Redactor:
@@ -90,19 +145,26 @@ class Redactor:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._held = ""
+        self._passed = self._held = ""
 
     def feed(self, piece: str) -> str:
         text = self._held + piece
-        cut = max(_settled(text), len(text) - self._secrets.longest)
-        spans = self._secrets.spans(text) if cut else []
+        floor = max(len(text) - self._secrets.longest, 0)
+        cut = max(wrapped_from(text, _settled(text), floor), floor)
+        spans = self._spans(text) if cut else []
         cut = next((start for start, end in spans if start < cut < end), cut)
-        self._held = text[cut:]
+        self._passed, self._held = (self._passed + text[:cut])[-_CONTEXT:], text[cut:]
         return blank(text[:cut], [span for span in spans if span[1] <= cut])
 
     def finish(self) -> str:
         text, self._held = self._held, ""
-        return self._secrets.redact(text)
+        return blank(text, self._spans(text))
+
+    def _spans(self, text: str) -> list[Span]:
+        """What came just before shows whether `text` starts inside a line of base64."""
+        lead = len(self._passed)
+        spans = self._secrets.spans(self._passed + text)
+        return [(max(start - lead, 0), end - lead) for start, end in spans if end > lead]
 
 
 def blank(text: str, spans: Iterable[Span]) -> str:
@@ -123,12 +185,15 @@ def _settled(text: str) -> int:
 def _values(environ: Mapping[str, str], key_names: frozenset[str]) -> Iterator[tuple[str, str]]:
     for name, value in environ.items():
         if name in key_names or names_a_secret(name):
-            # Each line counts by itself, since logs indent and prefix the lines of a long value.
-            lines = [line for line in value.splitlines() if len(line) >= 32 and "-----" not in line]
-            yield from ((part, f"the value of {name}") for part in (value, *lines))
+            yield value, f"the value of {name}"
         for user in _URL_USER.findall(value):
             if ":" in user:
                 yield user.partition(":")[2], f"the password in {name}"
+
+
+def _parts(value: str) -> list[str]:
+    """Each line counts by itself too, since logs indent and prefix the lines of a long value."""
+    return [value, *(line for line in value.splitlines() if len(line) >= 32 and "-----" not in line)]
 
 
 def _forms(value: str) -> set[str]:

@@ -37,6 +37,11 @@ class Vendor:
         starts_a_word = rf"(?:(?<!{_ALNUM}{start})|(?<=\\[nrt]{start})|(?<=[0-9\[]m{start}))"
         return re.compile(start + starts_a_word + self.rest)
 
+    @cached_property
+    def decoded_pattern(self) -> re.Pattern[str]:
+        """Text next to base64 decodes to noise, which says nothing of where a key starts and ends."""
+        return re.compile(re.escape(self.prefix) + self.rest.removesuffix(_END))
+
 
 VENDORS = (
     Vendor("an Anthropic key", "sk-ant-", rf"[a-z]{{3,6}}\d\d-{_URLSAFE}{{20,400}}"),

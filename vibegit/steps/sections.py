@@ -7,6 +7,7 @@ from vibegit.agents.prompts import Section
 from vibegit.flow import markdown
 from vibegit.flow.memory import recall
 from vibegit.git import diffs
+from vibegit.process.secrets import MARK
 from vibegit.steps import attachments
 from vibegit.steps.bench import describe
 from vibegit.steps.run import Run
@@ -103,15 +104,32 @@ def _earlier_reviews(run: Run) -> Section:
 def _diff(run: Run) -> Section:
     # A NUL is spelled out, since a program's arguments cannot hold one.
     patch = diffs.patch(run.repo, run.base_code, run.store.code).replace("\0", "\\0")
-    if len(patch) <= _DIFF_CAP:
-        return Section(run.project.secrets.redact(patch))
+    shown = run.project.secrets.redact(patch)
+    if shown != patch or MARK in patch:
+        shown = f"{run.project.secrets.redact(_about_marks(patch))}\n\n{shown}"
+    if len(shown) <= _DIFF_CAP:
+        return Section(shown)
     files = "\n".join(run.repo.objects.compare(run.base_code, run.store.code))
     listing = "Changed files:\n" + re.sub("[\ud800-\udfff]", "?", files) + "\n\n"
     rest = (
         f"see the rest with: git diff --text --no-ext-diff --no-textconv {run.state.fork[:12]} HEAD -- FILE"
     )
-    return Section(
-        listing + clip(run.project.secrets.redact(patch), max(_DIFF_CAP - len(listing), 2_000), rest)
+    return Section(listing + clip(shown, max(_DIFF_CAP - len(listing), 2_000), rest))
+
+
+def _about_marks(patch: str) -> str:
+    """A reviewer cannot tell a hidden value from a mark that is really in the code."""
+    files, path = [], ""
+    for line in patch.split("\n"):
+        if line.startswith("diff --git "):
+            path = line.rpartition(" b/")[2]
+        elif line.startswith("+") and MARK in line:
+            files.append(path)
+    if not files:
+        return f"This change adds no {MARK}. In an added line it only hides a secret's value from you."
+    return (
+        f"This change adds the very text {MARK} to {', '.join(dict.fromkeys(files))}: check that no real "
+        "value belongs there. In other added lines it only hides a secret's value from you."
     )
 
 

@@ -191,5 +191,5 @@ def test_no_line_of_a_private_key_can_be_picked_out(rig):
 def test_the_mark_for_a_secret_is_not_written_in_its_place(rig, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", KEY)
     path = rig.put("settings", f"token = {KEY}\n")
-    assert "Use edit" in rig.tool("write", path="settings", content="token = [redacted]\ndebug = 1\n")
+    assert "Use edit" in rig.tool("write", path="settings", content="renamed = [redacted]\ndebug = 1\n")
     assert KEY in path.read_text()

@@ -6,10 +6,10 @@ from inspect import cleandoc
 
 from vibegit.agents.builtin.history import Json, ToolSpec
 from vibegit.agents.builtin.room import Room
+from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.worktree import Worktree
 from vibegit.agents.builtin.watch import Watch
 from vibegit.agents.call import Call
-from vibegit.process.secrets import MARK
 from vibegit.schema import Strict
 from vibegit.text import clip
 
@@ -24,18 +24,14 @@ class Bench:
     files: Worktree
     watch: Watch
     room: Room
+    hidden: HiddenValues
 
     def shown(self, line: str, cap: int = _LONGEST_LINE) -> str:
         return clip(line, min(cap, self.room.tool_chars // 2)).replace("\n", " ")
 
     def masked(self, lines: list[str]) -> list[str]:
         """A whole file's lines, redacted before any is picked or cut: part of a secret is not recognised."""
-        text = "\n".join(lines)
-        kept, position = [], 0
-        for start, end in self.call.shell.secrets.spans(text):
-            kept += [text[position:start], "\n".join([MARK] * (text.count("\n", start, end) + 1))]
-            position = end
-        return "".join([*kept, text[position:]]).split("\n") if kept else lines
+        return self.hidden.mask("\n".join(lines)).text.split("\n") if lines else []
 
     def redact(self, text: str) -> str:
         return self.call.shell.secrets.redact(text)

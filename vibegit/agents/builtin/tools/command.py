@@ -4,9 +4,14 @@ from pydantic import Field
 
 from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.worktree import ToolError
+from vibegit.process.secrets import MARK
 
 _LONGEST_COMMAND = 100_000
 """Linux takes no longer argument than 128 KiB."""
+_MARK_IS_TEXT = (
+    f"[In a command, {MARK} is plain text. If you wrote it in place of a hidden value, undo that: such a "
+    "change is refused. Use edit or write, or move the line without retyping it.]\n"
+)
 
 
 class Command(Action):
@@ -31,4 +36,6 @@ class Command(Action):
             self.command, call.worktree, timeout=timeout, variables=call.variables, log=call.log
         )
         end = f"ended after {timeout:g} seconds" if finished.timed_out else f"exit code {finished.exit_code}"
-        return f"{finished.output.rstrip() or '[no output]'}\n[{end}]"
+        bench.hidden.note_output(finished.output)
+        note = _MARK_IS_TEXT if MARK in self.command else ""
+        return f"{finished.output.rstrip() or '[no output]'}\n{note}[{end}]"

@@ -1,12 +1,19 @@
 """The tool that changes part of a file."""
 
+import re
+from bisect import bisect_left
+from itertools import accumulate
+
 from pydantic import Field
 
 from vibegit.agents.builtin.tools import matching
 from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.files import CHANGING, PATH_HELP, open_text
+from vibegit.agents.builtin.tools.hidden import Restored
 from vibegit.agents.builtin.tools.textfile import shared_start, with_lf
 from vibegit.agents.builtin.tools.worktree import ToolError
+from vibegit.process.marks import filled, places
+from vibegit.process.secrets import MARK
 from vibegit.text import count
 
 _CONTEXT_LINES = 2
@@ -39,11 +46,13 @@ class Edit(Action):
         path = bench.files.locate(self.path)
         with CHANGING:
             file = open_text(bench, path)
-            text, how = self._replaced(bench, file.text, old, new)
+            old, restored = _unmasked(bench, file.text, old, new)
+            text, how = self._replaced(bench, file.text, old, restored.text)
+            bench.hidden.check(file.text, text, restored)
             bench.files.write(path, file.holding(text))
         lines = text.split("\n")
         excerpt = _excerpt(bench, lines, shared_start(file.lines, lines), new.count("\n") + 1)
-        return f"Edited {path}{how}.\n{excerpt}"
+        return f"Edited {path}{how}.{restored.note}\n{excerpt}"
 
     def _replaced(self, bench: Bench, text: str, old: str, new: str) -> tuple[str, str]:
         exact = matching.exact_matches(text, old)
@@ -70,6 +79,33 @@ class Edit(Action):
         return changed, ", matching loosely and keeping the file's indentation"
 
 
+def _unmasked(bench: Bench, text: str, old: str, new: str) -> tuple[str, Restored]:
+    """Both strings of an edit, with the hidden values in place of their marks."""
+    if MARK not in old + new:
+        return old, bench.hidden.restore(new, ())
+    masked = bench.hidden.mask(text)
+    starts = matching.exact_matches(masked.text, old) or _loose_starts(masked.text, old)
+    marks = [found.start() for found in re.finditer(re.escape(MARK), masked.text)]
+    firsts = {bisect_left(marks, start) for start in starts}
+    choices = {tuple(masked.values[first : first + old.count(MARK)]) for first in firsts}
+    if not choices:
+        return old, Restored(new)  # the edit is about to fail as absent
+    if len(choices) > 1:
+        raise ToolError(
+            "old_string fits places with different hidden values, so nothing changed. Add neighbouring lines "
+            "to single one out."
+        )
+    values, before = choices.pop(), masked.text[: starts[0]]
+    own = list(places(before + old, values, len(before)))
+    return filled(old, values), bench.hidden.restore(new, own, before=before, renames=True)
+
+
+def _loose_starts(text: str, old: str) -> list[int]:
+    lines = text.split("\n")
+    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+    return [offsets[index] for index in matching.loose_matches(lines, _whole_lines(old, "")[0])]
+
+
 def _whole_lines(old: str, new: str) -> tuple[list[str], list[str]]:
     """Line breaks at the edges only say that whole lines are meant."""
     if old.startswith("\n"):
@@ -79,8 +115,8 @@ def _whole_lines(old: str, new: str) -> tuple[list[str], list[str]]:
     return old.split("\n"), new.split("\n")
 
 
-def _ambiguous(bench: Bench, lines: list[str], places: list[int], total: int) -> ToolError:
-    excerpts = "\n--\n".join(_excerpt(bench, lines, place, 1) for place in places)
+def _ambiguous(bench: Bench, lines: list[str], starts: list[int], total: int) -> ToolError:
+    excerpts = "\n--\n".join(_excerpt(bench, lines, start, 1) for start in starts)
     return ToolError(
         f"old_string occurs {total} times, so nothing changed. Add neighbouring lines to single one out, "
         f"or set replace_all.\n{excerpts}"

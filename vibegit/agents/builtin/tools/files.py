@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import Field
 
 from vibegit.agents.builtin.tools.base import Action, Bench
-from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile, with_lf
+from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile
 from vibegit.agents.builtin.tools.worktree import ToolError
-from vibegit.process.secrets import MARK
+from vibegit.process.marks import places
 from vibegit.text import count
 
 PATH_HELP = "Relative to the project's root."
@@ -24,6 +24,7 @@ class Read(Action):
 
     Each line comes after its number and a tab, which are not part of the file. A long file comes in parts:
     the last line then says where to go on. When you need several files, ask for them all in one reply.
+    A secret shows as [redacted]. Keep the name before it, and edit and write store the real value.
     """
 
     path: str = Field(description=PATH_HELP)
@@ -63,20 +64,16 @@ class Write(Action):
             try:
                 old = TextFile.of(bench.files.read(path)) or TextFile("")
             except FileNotFoundError:
-                bench.files.write(path, self.content.encode())
-                return f"Created {path}."
-            self._spare_secrets(bench, old)
+                new = bench.hidden.restore(self.content, ())
+                bench.hidden.check("", new.text, new)
+                bench.files.write(path, new.text.encode())
+                return f"Created {path}.{new.note}"
+            new = bench.hidden.restore(self.content, list(places(*bench.hidden.mask(old.text))))
+            bench.hidden.check(old.text, new.text, new)
             # Content that spells out CRLF means it. Other content takes the endings that the file had.
             target = TextFile("", old.encoding, old.bom) if "\r\n" in self.content else old
-            bench.files.write(path, target.holding(self.content.removeprefix("\ufeff" if old.bom else "")))
-        return f"Replaced the content of {path}."
-
-    def _spare_secrets(self, bench: Bench, old: TextFile) -> None:
-        if with_lf(self.content).count(MARK) > old.text.count(MARK) and bench.redact(old.text) != old.text:
-            raise ToolError(
-                f"{MARK} stands for a value in this file that is hidden from you, and writing it would "
-                "destroy that value. Use edit on the lines around it."
-            )
+            bench.files.write(path, target.holding(new.text.removeprefix("\ufeff" if old.bom else "")))
+        return f"Replaced the content of {path}.{new.note}"
 
 
 def open_text(bench: Bench, path: Path) -> TextFile:

@@ -8,6 +8,7 @@ from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.command import Command
 from vibegit.agents.builtin.tools.edit import Edit
 from vibegit.agents.builtin.tools.files import Read, Write
+from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.search import Search
 from vibegit.agents.builtin.tools.worktree import ToolError, Worktree
 from vibegit.agents.builtin.transcript import record
@@ -28,7 +29,7 @@ _LOGGED_CHARS = 4_000
 
 class Toolbox:
     def __init__(self, call: Call, watch: Watch, room: Room) -> None:
-        self._bench = Bench(call, Worktree(call.worktree), watch, room)
+        self._bench = Bench(call, Worktree(call.worktree), watch, room, HiddenValues(call.shell.secrets))
         self._actions = {str(name): action for name, action in _ACTIONS.items() if name in call.tools}
         self.specs = tuple(action.spec(name) for name, action in self._actions.items())
 
