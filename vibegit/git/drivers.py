@@ -1,0 +1,136 @@
+"""Merges a file's contents with the driver that its attributes name: git's own, or one of the user's."""
+
+import os
+import re
+import threading
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from vibegit.git.command import Git
+from vibegit.git.lines import MARKER_SIZE, Blobs, Content, merge_lines
+from vibegit.git.objects import EMPTY_TREE, Entry, Oid
+from vibegit.git.renames import parents
+from vibegit.git.repository import Repository
+from vibegit.git.trees import edit_tree
+from vibegit.process.child import Launch, supervise
+from vibegit.process.environment import without_git_variables
+
+_TIMEOUT_SECS = 600
+
+
+class _Attributes(NamedTuple):
+    driver: str
+    marker_size: int
+
+
+class Drivers:
+    """The drivers of `paths`, by the attributes in `tree`. The user's programs run only if it is `trusted`."""
+
+    def __init__(self, repo: Repository, tree: Oid, paths: Collection[str], *, trusted: bool) -> None:
+        self._repo = repo
+        self._tree = tree
+        self._paths = paths
+        self._trusted = trusted
+        self._attributes: dict[str, _Attributes] = {}
+
+    def merge(self, path: str, blobs: Blobs) -> Content:
+        if not self._attributes:  # most merges never get here
+            self._attributes = _read_attributes(self._repo, self._tree, self._paths)
+        driver, marker_size = self._attributes[path]
+        ours = self._repo.objects.blob(blobs.ours.oid)
+        command = self._repo.config.get(f"merge.{driver}.driver")
+        if command is None:
+            if driver == "binary":
+                return Content(ours, clean=False)
+            return merge_lines(self._repo, blobs, union=driver == "union", marker_size=marker_size)
+        if self._trusted and command:
+            merged = _run(self._repo, self._tree, command, path, blobs, marker_size)
+            if merged and (merged.clean or merged.data != ours):
+                return merged
+        # The driver did nothing. Whoever resolves the conflict still needs to see both sides.
+        as_text = merge_lines(self._repo, blobs, union=False, marker_size=marker_size)
+        return Content(as_text.data, clean=False)
+
+
+def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dict[str, _Attributes]:
+    """Git adds info/attributes and the user's global ones. No checkout has a say."""
+    names = {".gitattributes", *(f"{folder}/.gitattributes" for path in paths for folder in parents(path))}
+    files = {name: entry for name in names if (entry := repo.objects.entry(tree, name)) and entry.is_file}
+    with _scratch_index(repo, files) as git:
+        stdin = "".join(f"{path}\0" for path in paths)
+        fields = git.names(
+            "check-attr", "--cached", "-z", "--stdin", "merge", "conflict-marker-size", stdin=stdin
+        )
+    drivers = {"set": "text", "unset": "binary", "unspecified": repo.config.get("merge.default", "text")}
+    attributes = {}
+    for path, driver, size in zip(fields[::6], fields[2::6], fields[5::6], strict=True):
+        usable = re.fullmatch("[1-9][0-9]{0,2}", size)
+        attributes[path] = _Attributes(drivers.get(driver, driver), int(size) if usable else MARKER_SIZE)
+    return attributes
+
+
+@contextmanager
+def _scratch_index(repo: Repository, files: Mapping[str, Entry]) -> Iterator[Git]:
+    """A git whose index holds only `files`, in an empty working tree of its own."""
+    tree = edit_tree(repo.objects, EMPTY_TREE, files)
+    with TemporaryDirectory(prefix="vibe-merge-") as scratch:
+        folder = Path(scratch, "tree")
+        folder.mkdir()
+        variables = {
+            **repo.git.variables,
+            "GIT_DIR": str(repo.common_dir),
+            "GIT_WORK_TREE": str(folder),
+            "GIT_INDEX_FILE": str(Path(scratch, "index")),
+            "GIT_ATTR_SOURCE": tree,  # overrules attr.tree, which may name whatever is checked out
+            "GIT_LFS_SKIP_SMUDGE": "1",
+        }
+        git = replace(repo.git, cwd=folder, variables=variables).with_settings(
+            "core.sparseCheckout=false", "core.splitIndex=false", "index.sparse=false"
+        )
+        if files:
+            git("read-tree", "--no-recurse-submodules", tree)
+        yield git
+
+
+def _run(
+    repo: Repository, tree: Oid, command: str, path: str, blobs: Blobs, marker_size: int
+) -> Content | None:
+    """Runs a driver in a copy of the trusted tree, so that a relative path names a script of that tree."""
+    words = set(re.findall(r"[\w-]+", command))
+    needed = {
+        name: entry
+        for name, entry in repo.objects.children(tree).items()
+        if not entry.is_tree or words.issuperset(re.findall(r"[\w-]+", name))
+    }
+    with _scratch_index(repo, needed) as git:
+        git("checkout-index", "--all")
+        (git.cwd / ".git").symlink_to(repo.common_dir)
+        files = {letter: f".merge_file_{letter}" for letter in "OAB"}
+        for name, blob in zip(files.values(), blobs, strict=True):
+            (git.cwd / name).unlink(missing_ok=True)
+            (git.cwd / name).write_bytes(repo.objects.blob(blob.oid))
+        values = {"P": _quoted(path), "L": str(marker_size), "S": "'base'", "X": "'ours'", "Y": "'theirs'"}
+        values |= {"%": "%", **files}
+        script = re.sub("%(.)", lambda found: values.get(found[1], found[0]), command)
+        environment = {**without_git_variables(os.environ), **git.variables, "VIBE_MERGE_PATH": path}
+        code = supervise(
+            Launch(["/bin/sh", "-c", script], git.cwd, environment),
+            stdin=b"",
+            timeout=_TIMEOUT_SECS,
+            halt=threading.Event(),
+            stdout=lambda _: None,
+            stderr=None,
+        )
+        result = git.cwd / files["A"]
+        if code is None or code > 128 or not result.is_file():
+            return None
+        return Content(result.read_bytes(), clean=code == 0)
+
+
+def _quoted(path: str) -> str:
+    """An agent chose the name. Git's single quotes would not keep it text in a command that says "%P"."""
+    return f"'{path}'" if re.fullmatch(r"[\w./@+-]+", path) else '"$VIBE_MERGE_PATH"'
