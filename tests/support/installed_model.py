@@ -90,13 +90,16 @@ def _responses(reply, number, model):
     if reply.text:
         content = [{"type": "output_text", "text": reply.text}]
         item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
-        yield {"type": "response.output_item.done", "item": item}
+        yield {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}}
+        yield {"type": "response.output_text.delta", "item_id": item["id"], "delta": reply.text}
+        yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     if isinstance(reply, Use):
         item = {"type": "function_call", "arguments": json.dumps(reply.arguments)}
         if reply.tool == "apply_patch":
             item = {"type": "custom_tool_call", **reply.arguments}
-        call = {"call_id": f"call_{number}", "name": reply.tool}
-        yield {"type": "response.output_item.done", "item": item | call}
+        call = {"call_id": f"call_{number}", "name": reply.tool, "id": f"fc_{number}", "status": "completed"}
+        yield {"type": "response.output_item.added", "output_index": 1, "item": item | call}
+        yield {"type": "response.output_item.done", "output_index": 1, "item": item | call}
     usage = {
         "input_tokens": FRESH + CACHED,
         "input_tokens_details": {"cached_tokens": CACHED},
@@ -147,13 +150,13 @@ _FORMATS = {
 }
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         path = self.path.partition("?")[0]
         encode = next((encode for end, encode in _FORMATS.items() if path.endswith(end)), None)
         if encode is None:
-            return self.do_GET()
+            return self.other_post(path, body)
         model = self.server.model
         request = Request(path, {k.lower(): v for k, v in self.headers.items()}, json.loads(body))
         model.requests.append(request)
@@ -162,7 +165,12 @@ class _Handler(BaseHTTPRequestHandler):
             error = json.dumps({"type": "error", "error": reply.error})
             return self._send(reply.status, {"content-type": "application/json"} | reply.headers, error)
         events = encode(reply, len(model.requests), request.body.get("model"))
+        if "v1internal" in path:  # the API behind a Google login
+            events = ({"response": event} for event in events)
         return self._send(200, {"content-type": "text/event-stream"}, "".join(map(_sse, events)))
+
+    def other_post(self, _path, _body):
+        self.do_GET()
 
     def do_GET(self):
         self._send(404, {}, "")
@@ -184,8 +192,8 @@ def _sse(event):
 
 
 @contextmanager
-def serve():
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+def serve(handler=Handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.model = ScriptedModel(f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -60,7 +60,7 @@ def recording_shell(path):
         def program(self, argv, cwd, *, on_stdout, on_stderr, variables, **rest):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text("")
-            home = Path(variables.get("GEMINI_CLI_HOME", Path.home() / ".codex/sessions"))
+            home = Path(variables.get("GEMINI_CLI_HOME") or f"{variables.get('CODEX_HOME')}/sessions")
             session = Tail(home, "**/*.jsonl", lambda line: note("session", line))
             sinks = {
                 "on_stdout": tee("stdout", on_stdout, session),

@@ -12,7 +12,10 @@ import pytest
 from tests.support import installed_model, installed_replay
 from tests.support.installed_programs import KEY, KEY_NAME, KINDS, VERSIONS, Caller, base_url
 from tests.support.installed_recorder import recording_shell
+from tests.support.installed_vendor import serve_vendor
 from tests.support.machine import MACHINE_ENV
+from vibegit.config import Security
+from vibegit.process.sandbox import why_unavailable
 
 RECORDINGS = Path(__file__).with_name("recordings")
 INSIDE = "VIBE_TEST_INSIDE_NAMESPACE" in MACHINE_ENV
@@ -88,6 +91,18 @@ def real(kind, model, worktree):
     return Caller(kind, worktree, provider)
 
 
+@pytest.fixture
+def vendor(kind, model, tmp_path, monkeypatch):
+    """A scripted model behind the vendor's own addresses, and the account that a login belongs to."""
+    if not INSIDE:
+        yield None
+        return
+    with serve_vendor(kind, tmp_path) as (served, account, variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield served, account
+
+
 class Replayed(Caller):
     def edit(self, change):
         """Plays `change(entries)` in place of the recording."""
@@ -109,7 +124,29 @@ def replay(kind, worktree):
     def caller(scene="success", **provider):
         recording = RECORDINGS / kind / f"{scene}.jsonl"
         command = [sys.executable, "-IS", installed_replay.__file__, str(recording), "seen.json"]
-        return Replayed(kind, worktree, {"command": command, "max_retries": 1, "timeout_secs": 30} | provider)
+        provider = {"command": command, "max_retries": 1, "timeout_secs": 30} | provider
+        return Replayed(kind, worktree, provider, Security(sandbox="off"))
+
+    return caller
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    if obstacle := why_unavailable():
+        pytest.skip(str(obstacle))
+
+
+@pytest.fixture
+def stand_in(kind, worktree, replay, sandbox):
+    """`stand_in(script)`: a confined program that runs a shell script and then plays a recording."""
+
+    def caller(script, scene="success", **provider):
+        call = replay(scene, **provider)
+        # Codex's own sandbox is tried first, which is no call.
+        wrapper = f'case "$*" in *" sandbox -- true") ;; *) set -e; {script}\n;; esac; exec "$@"'
+        call.provider["command"] = ["/bin/sh", "-c", wrapper, "sh", *call.provider["command"]]
+        call.security = Security()
+        return call
 
     return caller
 

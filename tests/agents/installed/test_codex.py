@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.installed_programs import READING
 from vibegit.config import Security
-from vibegit.errors import Paused, ProviderRefused
+from vibegit.errors import Paused
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def kind():
 def broken_sandbox(replay, monkeypatch):
     monkeypatch.setenv("REPLAY_SANDBOX_FAULT", "bwrap: setting up uid map: Operation not permitted")
     call = replay()
-    call.security = Security(pass_env=["REPLAY_SANDBOX_FAULT"])
+    call.security = Security(sandbox="off", pass_env=["REPLAY_SANDBOX_FAULT"])
     return call
 
 
@@ -36,14 +36,19 @@ def test_its_sandbox_follows_the_role(replay):
     assert sandbox_of(call) == "workspace-write"
 
 
-def test_it_is_refused_where_its_sandbox_cannot_start(broken_sandbox):
-    with pytest.raises(ProviderRefused, match=r"uid map.*sandbox = \"off\""):
-        broken_sandbox()
+def test_where_its_sandbox_cannot_start_vibes_keeps_a_read_only_role_from_writing(stand_in, monkeypatch):
+    monkeypatch.setenv("REPLAY_SANDBOX_FAULT", "sandbox_apply: Operation not permitted")
+    call = stand_in('cat "$VIBE_WORKTREE/notes.txt" >&2; touch "$VIBE_WORKTREE/written" || true')
+    call.security = Security(pass_env=["REPLAY_SANDBOX_FAULT"])
+
+    call(tools=READING)
+
+    assert "--sandbox danger-full-access" in call.log.read_text()
+    assert "Tangerine" in call.log.read_text()
+    assert not (call.worktree / "written").exists()
 
 
 def test_it_goes_without_its_sandbox_if_the_user_wants_none(broken_sandbox):
-    broken_sandbox.security = Security(sandbox="off", pass_env=["REPLAY_SANDBOX_FAULT"])
-
     broken_sandbox()
 
     assert sandbox_of(broken_sandbox) == "danger-full-access"
@@ -53,7 +58,6 @@ def test_it_goes_without_its_sandbox_if_the_user_wants_none(broken_sandbox):
 def test_an_openai_key_stands_in_for_the_login_only_when_unattended(replay, monkeypatch, unattended, key):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-openai-key")
     call = replay()
-    call.security = Security(sandbox="off")
 
     call(unattended=unattended)
 

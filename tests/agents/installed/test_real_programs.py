@@ -113,8 +113,9 @@ def test_settings_in_the_worktree_run_nothing(model, real):
     assert "ran" not in files(real.worktree)
 
 
-def test_unattended_it_writes_only_the_worktree_and_has_only_its_own_key(
-    kind, model, real, home, monkeypatch
+@EITHER_WAY
+def test_it_writes_only_the_worktree_and_has_only_its_own_key(
+    kind, model, real, home, monkeypatch, unattended
 ):
     monkeypatch.setenv("GITHUB_TOKEN", "made-up-forge-token")
     (home / ".ssh").mkdir()
@@ -122,7 +123,7 @@ def test_unattended_it_writes_only_the_worktree_and_has_only_its_own_key(
     command = "sh -c 'env; cat ~/.ssh/id_ed25519; echo x > ~/outside' > seen"
     model.script = in_turn(run_command(kind, command), Say("done"))
 
-    real(unattended=True)
+    real(unattended=unattended)
 
     seen = (real.worktree / "seen").read_text()
     assert "VIBE_ROLE=coder" in seen

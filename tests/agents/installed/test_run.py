@@ -25,7 +25,9 @@ ONE_KIND = pytest.mark.parametrize("kind", ["claude-code"])
 
 
 def script(kind, worktree, code, **provider):
-    return Caller(kind, worktree, {"command": [sys.executable, "-ISc", code]} | provider)
+    return Caller(
+        kind, worktree, {"command": [sys.executable, "-ISc", code]} | provider, Security(sandbox="off")
+    )
 
 
 def with_answer(text):
@@ -40,7 +42,7 @@ def test_each_kind_names_its_executable_unless_the_config_does():
 
 def test_a_missing_program_is_refused_with_its_install_line(kind, worktree):
     with pytest.raises(ProviderRefused, match=r"no-such-program.*npm install -g"):
-        Caller(kind, worktree, {"command": [str(worktree / "no-such-program")]})()
+        Caller(kind, worktree, {"command": [str(worktree / "no-such-program")]}, Security(sandbox="off"))()
 
 
 def test_a_program_gets_the_prompt_the_model_and_its_own_key_alone(kind, replay, monkeypatch):
@@ -86,7 +88,6 @@ def test_unattended_a_program_gets_a_home_of_its_own_that_is_then_removed(kind, 
         zip(KINDS, ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME"), strict=True)
     )
     call = replay()
-    call.security = Security(sandbox="off")
 
     call(unattended=True, images=(Image(media_type="image/png", data=b"png"),))
 

@@ -7,8 +7,18 @@ import subprocess
 
 import pytest
 
+from tests.support.installed_logins import COMMANDS, NAMES, access_token, log_in
 from tests.support.installed_model import CACHED, FRESH, OUTPUT, Fail, Say, in_turn
-from tests.support.installed_programs import KEY, KEY_NAME, KINDS, MODELS, base_url, read_file, write_file
+from tests.support.installed_programs import (
+    KEY,
+    KEY_NAME,
+    KINDS,
+    MODELS,
+    base_url,
+    read_file,
+    run_command,
+    write_file,
+)
 
 pytestmark = pytest.mark.optin
 
@@ -41,12 +51,16 @@ def git(repo, *arguments):
 
 @pytest.fixture
 def vibe(model, worktree):
-    def configure(builder, reviewer):
-        lines = [f'model = "{builder}/{MODELS[builder]}"', "[commands]", 'validate = ["test -f notes.txt"]']
-        lines += ["[phases.qa]", f'model = "{reviewer}/{MODELS[reviewer]}"']
+    def configure(builder, reviewer, logged_in):
+        models = MODELS | NAMES if logged_in else MODELS
+        lines = [f'model = "{builder}/{models[builder]}"', "[commands]", 'validate = ["test -f notes.txt"]']
+        lines += ["[phases.qa]", f'model = "{reviewer}/{models[reviewer]}"']
         for kind in {builder, reviewer}:
-            lines += [f"[providers.{kind}]", f'kind = "{kind}"', f'base_url = "{base_url(kind, model)}"']
-            lines += [f'api_key_env = "{KEY_NAME}"', "max_retries = 0", "timeout_secs = 120"]
+            lines += [f"[providers.{kind}]", f'kind = "{kind}"', "max_retries = 0", "timeout_secs = 120"]
+            if logged_in:
+                lines.append(f"command = {json.dumps(COMMANDS[kind])}")
+            else:
+                lines += [f'base_url = "{base_url(kind, model)}"', f'api_key_env = "{KEY_NAME}"']
         (worktree / ".vibe").mkdir()
         (worktree / ".vibe/config.toml").write_text("\n".join(lines))
         git(worktree, "init", "-b", "main")
@@ -62,8 +76,8 @@ def vibe(model, worktree):
         assert done.returncode == expect, done.stdout + done.stderr
         return json.loads(done.stdout)
 
-    def run(builder, reviewer, **options):
-        configure(builder, reviewer)
+    def run(builder, reviewer, *, logged_in=False, **options):
+        configure(builder, reviewer, logged_in)
         return command("run", "Add a greeting", "--id", "greet", "--complexity", "simple", **options)
 
     command.run = run
@@ -86,6 +100,24 @@ def test_one_program_takes_a_task_to_ready(kind, model, vibe, worktree, env):
     ] * 2
     counts = [result["usage"][name] for name in ("input_tokens", "output_tokens", "cache_read_tokens")]
     assert counts == [6 * FRESH, 6 * OUTPUT, 6 * CACHED]
+
+
+def test_one_program_takes_a_task_to_ready_on_a_subscription(kind, vendor, vibe, worktree, home):
+    model, account = vendor
+    stored = log_in(home, kind, expired=True)
+    outside = home / "private.txt"
+    outside.write_text("a made-up credential")
+    look_around = run_command(kind, f"sh -c 'cat {outside}; echo hello' > hello.txt")
+    coder = in_turn(look_around, Say(json.dumps(ANSWERS["coder"])))
+    others = {role: Say(json.dumps(answer)) for role, answer in ANSWERS.items() if role != "coder"}
+    model.script = lambda request: others.get(role_of(request)) or coder(request)
+
+    result = vibe.run(kind, kind, logged_in=True)
+
+    assert result["status"] == "ready"
+    assert git(worktree, "show", "vibe/greet:hello.txt") == "hello\n"
+    assert account.refused == 0
+    assert access_token(kind, 2) in stored.read_text()
 
 
 @pytest.mark.parametrize(("builder", "reviewer"), [KINDS[:2], KINDS[2:]])

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,12 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Tool
+from vibegit.agents.installed.documents import Document, only, read_settings, table, user_folder
 from vibegit.agents.installed.faults import Fault, Trouble
 from vibegit.agents.installed.lines import parse
+from vibegit.agents.installed.logins import claude_folder, claude_login
 from vibegit.agents.installed.program import Command, Program
+from vibegit.agents.installed.stores import LoginFile
 from vibegit.config import Thinking
 from vibegit.schema import Frozen
 from vibegit.usage import Usage
@@ -30,6 +34,18 @@ _FIXED = (
     *("--setting-sources", "user"),  # a worktree's settings could run hooks
     *("--permission-mode", "dontAsk"),
     *("--allowedTools", "Bash,Edit(./**)"),  # of those that --tools offers; Edit rules cover Write
+)
+_SETTINGS = (
+    *("model", "modelOverrides", "effortLevel", "forceLoginMethod", "forceLoginOrgUUID"),
+    *("apiKeyHelper", "awsCredentialExport"),
+)
+_VARIABLE_IN_SETTINGS = re.compile(
+    r"(ANTHROPIC|AWS|VERTEX_REGION|CLAUDE_CODE_(USE|SKIP|CLIENT|OAUTH))_\w+|(?i:(HTTPS?|NO)_PROXY)|CLOUD_ML_REGION"
+    r"|GOOGLE_APPLICATION_CREDENTIALS|NODE_EXTRA_CA_CERTS|API_TIMEOUT_MS|CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"
+)
+_FILES_IN_SETTINGS = (
+    *("NODE_EXTRA_CA_CERTS", "GOOGLE_APPLICATION_CREDENTIALS"),
+    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY"),
 )
 
 
@@ -93,8 +109,13 @@ class ClaudeCode(Program):
     settings = (
         *("ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_MODEL", "CLAUDE_CONFIG_DIR"),
         *(f"ANTHROPIC_DEFAULT_{family}_MODEL" for family in ("FABLE", "OPUS", "SONNET", "HAIKU")),
-        *("CLAUDE_CODE_USE_BEDROCK", "AWS_PROFILE", "AWS_REGION"),
+        *("CLAUDE_CODE_USE_BEDROCK", "AWS_PROFILE", "AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK"),
+        *("ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"),
         *("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"),
+    )
+    hidden_logins = (
+        "The sandbox hides your home from apiKeyHelper, Bedrock and Vertex: for those, set the key, or name"
+        " the variables with your cloud credentials in pass_env under [security]."
     )
 
     def __init__(self, call: Call, scratch: Path) -> None:
@@ -137,9 +158,39 @@ class ClaudeCode(Program):
             variables["MAX_THINKING_TOKENS"] = "0"
         if self.provider.base_url:
             variables["ANTHROPIC_BASE_URL"] = self.provider.base_url.rstrip("/").removesuffix("/v1")
-        if self.call.shell.unattended:
-            variables["CLAUDE_CONFIG_DIR"] = str(self.folder("claude"))
+        if self.has_private_state:
+            variables["CLAUDE_CONFIG_DIR"] = str(self._private_folder())
+            variables["CLAUDE_CODE_TMPDIR"] = str(self.folder("tmp"))
         return variables
+
+    def _private_folder(self) -> Path:
+        folder = self.folder("claude")
+        if self.gets_settings:
+            settings = self._user_settings()
+            self.keep_secret(settings)
+            (folder / "settings.json").write_text(json.dumps(settings))
+            self.readable += [Path(str(path)) for path in only(settings["env"], _FILES_IN_SETTINGS).values()]
+        if self.gets_login:
+            # The rest of this file is about the user's other projects.
+            state = LoginFile(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json").read()
+            account = only(state, ("oauthAccount", "primaryApiKey"))
+            self.keep_secret(account)
+            (folder / ".claude.json").write_text(json.dumps(account))
+            self.lend(claude_login(), folder / ".credentials.json")
+        return folder
+
+    def _user_settings(self) -> Document:
+        """Those that choose the server, the account and the model, and the user's bans."""
+        own = read_settings(claude_folder() / "settings.json")
+        settings = only(own, _SETTINGS)
+        variables = only(own.get("env"), filter(_VARIABLE_IN_SETTINGS.fullmatch, table(own.get("env"))))
+        # These would win over what vibe's config says.
+        if self.provider.base_url:
+            variables.pop("ANTHROPIC_BASE_URL", None)
+        if self.provider.api_key_env:
+            settings.pop("apiKeyHelper", None)
+            variables = only(variables, variables.keys() - self.keys)
+        return settings | {"env": variables, "permissions": only(own.get("permissions"), ["deny"])}
 
     def read(self, line: str) -> None:
         match event := parse(_Event, line):

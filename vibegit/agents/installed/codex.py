@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import Call
+from vibegit.agents.installed.documents import Document, only, read_settings, table, to_toml
 from vibegit.agents.installed.faults import Fault
 from vibegit.agents.installed.lines import Tail, parse
+from vibegit.agents.installed.logins import codex_folder, codex_login
 from vibegit.agents.installed.program import Command, Program
-from vibegit.config import SandboxMode, Thinking
-from vibegit.errors import ProviderRefused
+from vibegit.config import Thinking
 from vibegit.schema import Frozen
-from vibegit.text import one_line
 from vibegit.usage import Usage
 
 # Its current models list no effort below low, and not all of them have max.
@@ -32,6 +32,10 @@ _FIXED: dict[str, object] = {
     "features.unbounded_connection_retries": False,
     "shell_environment_policy.ignore_default_excludes": False,  # keeps its key from its commands
 }
+_SETTINGS = (
+    *("model", "model_provider", "model_reasoning_effort", "model_context_window", "service_tier"),
+    *("openai_base_url", "chatgpt_base_url", "forced_login_method", "forced_chatgpt_workspace_id"),
+)
 _STATUS = re.compile(r"status:? (\d{3})\b")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 _RETRY = re.compile(r"Reconnecting\S* \S+ \((.*)\)", re.DOTALL)
@@ -86,21 +90,43 @@ class Codex(Program):
     login = "codex login"
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
     settings = ("CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_ORGANIZATION", "OPENAI_PROJECT")
+    hidden_logins = (
+        'The sandbox hides the keyring: put cli_auth_credentials_store = "file" in Codex\'s config.toml'
+        " before you log in."
+    )
 
     def __init__(self, call: Call, scratch: Path) -> None:
         super().__init__(call, scratch)
-        own = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-        self._home = self.folder("codex") if call.shell.unattended else own
+        self._home = self.folder("codex") if self.has_private_state else codex_folder()
         self._session: Tail | None = None
 
     def command(self, prompt: str) -> Command:
-        if self._has_sandbox():
+        has_sandbox = self._has_sandbox()
+        if self.has_private_state:
+            self._fill_home()
+        if has_sandbox:
             mode = "read-only" if self.call.read_only else "workspace-write"
             return Command(self._arguments(mode), prompt, self._variables())
         # vibe's sandbox lets it write the folder where it starts, and only read one that a variable names.
         variables = self._variables() | {"VIBE_WORKTREE": str(self.call.worktree)}
         cwd = self.folder("elsewhere") if self.call.read_only and self.is_confined else None
         return Command(self._arguments("danger-full-access"), prompt, variables, cwd)
+
+    def _fill_home(self) -> None:
+        if self.gets_settings:
+            settings = self._user_settings()
+            self.keep_secret(settings)
+            (self._home / "config.toml").write_text(to_toml(settings), encoding="utf-8")
+        if not self.provider.base_url:  # such a server is never sent the login
+            self.lend(codex_login(), self._home / "auth.json")
+
+    def _user_settings(self) -> Document:
+        """Those that choose the server, the account and the model."""
+        own = read_settings(codex_folder() / "config.toml")
+        profile = table(own.get("profiles")).get(str(own.get("profile")))
+        settings = only(own, _SETTINGS) | only(profile, _SETTINGS)
+        servers = only(own.get("model_providers"), [str(settings.get("model_provider"))])
+        return settings | {"model_providers": servers}
 
     def _arguments(self, sandbox: str) -> list[str]:
         arguments = ["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox]
@@ -135,9 +161,9 @@ class Codex(Program):
         } | ({"env_key": key} if key else {})
 
     def _variables(self) -> dict[str, str]:
+        variables = {"CODEX_HOME": str(self._home)} if self.has_private_state else {}
         if not self.call.shell.unattended:
-            return {}
-        variables = {"CODEX_HOME": str(self._home)}
+            return variables
         # It ignores OPENAI_API_KEY. Attended, that is as well: a key would win over the user's login.
         key = os.environ.get("OPENAI_API_KEY")
         if key and not self.provider.api_key_env and not os.environ.get("CODEX_API_KEY"):
@@ -147,15 +173,12 @@ class Codex(Program):
     def _has_sandbox(self) -> bool:
         """Where its sandbox cannot start, every command fails unseen, and the model answers blind."""
         trial = self.start(Command(["sandbox", "--", "true"], "", self._variables()), _ignore, _ignore)
-        if trial.ok or not _SANDBOX_FAULT.search(trial.output):  # any other fault shows in the call itself
+        if trial.ok:
             return True
+        if not self.is_confined and not _SANDBOX_FAULT.search(trial.output):
+            return True  # any other fault shows in the call itself
         self.transcript.add("Codex's sandbox cannot start", trial.output)
-        if self.is_confined or self.call.shell.security.sandbox is SandboxMode.OFF:
-            return False  # vibe's sandbox is around it, or the user wants none
-        raise ProviderRefused(
-            f"Codex's sandbox cannot start: {one_line(trial.output[-400:], 400)}",
-            'Install bubblewrap and allow user namespaces, or set sandbox = "off" under [security].',
-        )
+        return False  # vibe's sandbox is around it, or the user wants none
 
     def read(self, line: str) -> None:
         self._catch_up()

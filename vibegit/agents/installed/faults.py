@@ -33,6 +33,7 @@ _BUSY = _any_of(
 )
 _SET_UP = _any_of(
     r"api[ _]key|authenticat|not logged in|(log|sign) ?in again|missing environment variable",
+    r"could not load .{0,30}credentials|token (refresh failed|could not be refreshed)|run /login",
     r"model.{0,80}(not[ _]found|not supported|does not exist)|(invalid|unknown) model|no (providers|models)",
     r"unsupported (value|parameter)|(unknown|unexpected) (option|argument)",
     r"error loading config|config(uration)? ?(is )?invalid|invalid configuration",

@@ -4,14 +4,17 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Tool
+from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
 from vibegit.agents.installed.faults import Fault
 from vibegit.agents.installed.lines import Tail, parse
+from vibegit.agents.installed.logins import gemini_folder, gemini_login
 from vibegit.agents.installed.program import Command, Program
 from vibegit.schema import Frozen
 from vibegit.usage import Usage
@@ -30,6 +33,7 @@ _ROUTING = (
     *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT"),
     "NODE_TLS_REJECT_UNAUTHORIZED",
 )
+_GOOGLE_LOGIN = "oauth-personal"
 _RETRY = re.compile(r"Attempt (\d+) failed(?: with status (\d{3}))?[.: ]*(.*)")
 # It exits with the HTTP status, of which the system keeps one byte.
 _STATUSES = {status % 256: status for status in (400, 401, 402, 403, 404, 408, 429, 500, 502, 503, 504)}
@@ -87,12 +91,16 @@ class GeminiCli(Program):
         *("GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_APPLICATION_CREDENTIALS"),
         *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"),
     )
+    hidden_logins = (
+        "The sandbox hides a key that you typed into Gemini CLI, and gcloud's login: for the second,"
+        " set GOOGLE_APPLICATION_CREDENTIALS to its file."
+    )
 
     def __init__(self, call: Call, scratch: Path) -> None:
         super().__init__(call, scratch)
         # Another server needs a setting that only a file in its home can make.
-        self._is_fresh = call.shell.unattended or bool(self.provider.base_url)
-        self._home = scratch if self._is_fresh else Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+        self._is_fresh = self.has_private_state or bool(self.provider.base_url)
+        self._home = scratch if self._is_fresh else gemini_folder().parent
         self._id = str(uuid.uuid4())
         # Its output has usage only at the end. Its session file has each request's.
         pattern = f".gemini/tmp/*/chats/session-*-{self._id[:8]}.jsonl"
@@ -127,14 +135,44 @@ class GeminiCli(Program):
         if self.provider.base_url:
             variables["GOOGLE_GEMINI_BASE_URL"] = self.provider.base_url
         if self._is_fresh:
-            variables["GEMINI_CLI_HOME"] = str(self._home)
-            (self.folder(".gemini") / "settings.json").write_text(json.dumps(self._fresh_settings()))
+            variables |= self._fill_home()
         return variables
 
-    def _fresh_settings(self) -> dict[str, object]:
-        vertex = os.environ.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" and not self.provider.base_url
+    def _fill_home(self) -> dict[str, str]:
+        """Returns the variables that go with it."""
+        own: Document = {}
+        variables: dict[str, str] = {}
+        if self.gets_settings and not self.provider.base_url:
+            own, variables = read_settings(gemini_folder() / "settings.json"), self._user_variables()
+        method = self._login_method(own, {**os.environ, **variables})
+        (self.folder(".gemini") / "settings.json").write_text(json.dumps(self._fresh_settings(own, method)))
+        if method == _GOOGLE_LOGIN:
+            self.lend(gemini_login(), self.folder(".gemini") / "oauth_creds.json")
+        # Its own sandbox is a container or Seatbelt, and neither can start inside vibe's.
+        return variables | {"GEMINI_CLI_HOME": str(self._home), "GEMINI_SANDBOX": "false"}
+
+    def _user_variables(self) -> dict[str, str]:
+        """Its own, of those that it would load from the user's home."""
+        found = read_variables(gemini_folder() / ".env") or read_variables(gemini_folder().parent / ".env")
+        names = self.settings if self.provider.api_key_env else (*self.keys, *self.settings)
+        variables = only(found, [name for name in names if not os.environ.get(name)])
+        self.keep_secret(variables)
+        return variables
+
+    def _login_method(self, own: Document, variables: Mapping[str, str]) -> str:
+        if self.provider.base_url:
+            return "gemini-api-key"
+        chosen = table(table(own.get("security")).get("auth")).get("selectedType")
+        if chosen and (self.gets_login or chosen != _GOOGLE_LOGIN):
+            return str(chosen)
+        if variables.get("GOOGLE_GENAI_USE_GCA") == "true" and self.gets_login:
+            return _GOOGLE_LOGIN
+        return "vertex-ai" if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else "gemini-api-key"
+
+    def _fresh_settings(self, own: Document, login_method: str) -> Document:
         return {
-            "security": {"auth": {"selectedType": "vertex-ai" if vertex else "gemini-api-key"}},
+            "model": only(own.get("model"), ["name"]),
+            "security": {"auth": {"selectedType": login_method}},
             "privacy": {"usageStatisticsEnabled": False},
             "advanced": {"ignoreLocalEnv": True},
             "tools": {"shell": {"inactivityTimeout": self.call.command_timeout_secs}},

@@ -8,9 +8,11 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Model, Tool
+from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.faults import Fault
 from vibegit.agents.installed.leash import Leash
 from vibegit.agents.installed.lines import parse
+from vibegit.agents.installed.logins import opencode_login
 from vibegit.agents.installed.program import Command, Program
 from vibegit.config import Thinking
 from vibegit.errors import ProviderRefused
@@ -101,6 +103,10 @@ class OpenCode(Program):
         "OPENCODE_DISABLE_MODELS_FETCH",
         "OPENCODE_MODELS_URL",
     )
+    hidden_logins = (
+        "The sandbox hides your plugins and cloud credentials: for the second, name their variables in"
+        " pass_env under [security]."
+    )
 
     def __init__(self, call: Call, scratch: Path) -> None:
         super().__init__(call, scratch)
@@ -135,7 +141,21 @@ class OpenCode(Program):
         if self._effort:
             arguments += ["--variant", self._effort]
         arguments += [f"--file={path}" for path in self.image_files()]
-        return Command(arguments, prompt, self._variables())
+        if not self.has_private_state:
+            return Command(arguments, prompt, self._variables())
+        self._fill_home()
+        variables = self._variables() | {"OPENCODE_CONFIG": "", "OPENCODE_CONFIG_DIR": ""}
+        return Command(arguments, prompt, variables, launcher=opencode_home.launcher(self.scratch))
+
+    def _fill_home(self) -> None:
+        data, config, cache = (self.folder(f"{kind}/opencode") for kind in ("data", "config", "cache"))
+        opencode_home.copy_downloads(cache)
+        if self.provider.base_url or not self.gets_settings:
+            return
+        settings = opencode_home.user_settings(self._model)
+        self.keep_secret(settings)
+        (config / "opencode.json").write_text(json.dumps(settings))
+        self.lend(opencode_login(opencode_home.vendor_of(settings)), data / "auth.json")
 
     def _check_model_name(self) -> None:
         vendor, _, name = self._model.partition("/")
@@ -147,7 +167,7 @@ class OpenCode(Program):
             )
 
     def _variables(self) -> dict[str, str]:
-        variables = {
+        return {
             "OPENCODE_CONFIG_CONTENT": json.dumps(self._config()),
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # a worktree's plugins would run as code
             "OPENCODE_DB": str(self.scratch / "opencode.db"),  # calls that share one can fail to set it up
@@ -156,11 +176,6 @@ class OpenCode(Program):
                 round(self.call.command_timeout_secs * 1000)
             ),
         }
-        # The sandbox has an empty home already, and finds the user's toolchains by these variables.
-        if self.call.shell.unattended and not self.is_confined:
-            for kind in ("CONFIG", "DATA", "STATE", "CACHE"):
-                variables[f"XDG_{kind}_HOME"] = str(self.folder(kind.lower()))
-        return variables
 
     def _config(self) -> dict[str, object]:
         # An agent's rules come after the user's, and the last that matches wins. Its plan agent has a shell.

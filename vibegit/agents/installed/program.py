@@ -9,12 +9,17 @@ from pathlib import Path
 from typing import ClassVar
 
 from vibegit.agents.call import Call, Model, Tool
-from vibegit.agents.installed.faults import Fault
+from vibegit.agents.installed.documents import Document, secrets_in
+from vibegit.agents.installed.faults import Fault, Trouble
+from vibegit.agents.installed.installation import files_of
+from vibegit.agents.installed.loan import Loan
+from vibegit.agents.installed.logins import Login, named
 from vibegit.agents.installed.meter import Meter
 from vibegit.agents.installed.transcript import Transcript
 from vibegit.config import SandboxMode
-from vibegit.errors import ProviderRefused
+from vibegit.errors import AgentError, ProviderRefused
 from vibegit.process.child import Finished, Sink
+from vibegit.process.secrets import Secrets
 from vibegit.usage import Usage
 
 
@@ -25,6 +30,8 @@ class Command:
     variables: Mapping[str, str]
     cwd: Path | None = None
     """Where it starts, if not in the worktree. In the sandbox, that is the folder that it may write."""
+    launcher: Sequence[str] = ()
+    """A command that starts the program, whose command line it is given."""
 
 
 class Program(ABC):
@@ -38,6 +45,8 @@ class Program(ABC):
     keys: ClassVar[tuple[str, ...]]
     settings: ClassVar[tuple[str, ...]] = ()
     """Variables of the user's that it gets, beside its key."""
+    hidden_logins: ClassVar[str]
+    """The logins that do not work in the sandbox, and what to do about each."""
 
     def __init__(self, call: Call, scratch: Path) -> None:
         self.call = call
@@ -45,7 +54,11 @@ class Program(ABC):
         self.key_names = self.keys_for(call.model)
         self.scratch = scratch
         self.meter = Meter(call)
-        self.transcript = Transcript(call)
+        self.transcript = Transcript(call, self.redact)
+        self.readable = files_of(self.provider.command or [self.executable])
+        self._loan: Loan | None = None
+        self._tokens: set[str] = set()
+        self._login_secrets = Secrets({})
         self.answer = ""
         self.fault: Fault | None = None
         self.retrying: Fault | None = None
@@ -53,8 +66,25 @@ class Program(ABC):
 
     @property
     def is_confined(self) -> bool:
-        """An unattended run stops rather than go without the sandbox, unless the config turns it off."""
-        return self.call.shell.unattended and self.call.shell.security.sandbox is not SandboxMode.OFF
+        return self.call.shell.security.sandbox is not SandboxMode.OFF
+
+    @property
+    def has_private_state(self) -> bool:
+        """Whether it keeps its state in the scratch folder. If not, it runs on the user's own folders."""
+        return self.is_confined or self.call.shell.unattended
+
+    @property
+    def gets_settings(self) -> bool:
+        """An unattended run may follow a stranger's words, so it gets nothing that it can do without."""
+        if not self.call.shell.unattended:
+            return True
+        return not (
+            self.provider.api_key_env or self.provider.base_url or any(map(os.environ.get, self.key_names))
+        )
+
+    @property
+    def gets_login(self) -> bool:
+        return self.gets_settings and not self.provider.api_key_env
 
     @classmethod
     def keys_for(cls, _model: Model, /) -> tuple[str, ...]:
@@ -82,33 +112,73 @@ class Program(ABC):
 
     def start(self, command: Command, on_stdout: Sink, on_stderr: Sink) -> Finished:
         keys = (self.provider.api_key_env,) if self.provider.api_key_env else self.key_names
+        # The sandbox lets a program read the paths that its variables name.
+        readable = {f"VIBE_READABLE_{number}": str(path) for number, path in enumerate(self.readable, 1)}
         return self.call.shell.program(
-            [*(self.provider.command or [self.executable]), *command.arguments],
+            [*command.launcher, *(self.provider.command or [self.executable]), *command.arguments],
             command.cwd or self.call.worktree,
             stdin=command.stdin,
             timeout=self.provider.timeout_secs,
             on_stdout=on_stdout,
             on_stderr=on_stderr,
-            variables={**self.call.variables, **self._chosen_key(), **command.variables},
+            variables={**self.call.variables, **readable, **self._chosen_key(), **command.variables},
             keep_env=(*keys, *self.settings),
-            confined=self.call.shell.unattended,
+            confined=True,
             writable=(self.scratch,),
         )
 
+    def lend(self, login: Login, copy: Path) -> None:
+        """Puts the user's login at `copy`, until `return_login`."""
+        if not self.gets_login:
+            return
+        self._loan = Loan(login, copy, self.keep_secret)
+        try:
+            self._loan.start(self.call.shell.halt)
+        except OSError as error:
+            raise ProviderRefused(
+                f"{self.title} cannot be given its login: {error}.",
+                "Set XDG_CACHE_HOME and TMPDIR to folders that you can write, on a disk with room.",
+            ) from error
+
+    def return_login(self) -> None:
+        if not self._loan:
+            return
+        self._loan.close()
+        if self._loan.failure:
+            advice = f"You may have to log in again with `{self.login}`."
+            self.transcript.add("warning", f"A renewed login was not saved: {self._loan.failure}. {advice}")
+
+    def keep_secret(self, document: Document) -> None:
+        """Takes note of the tokens in a login or in settings that the program is given."""
+        self._tokens.update(secrets_in(document))
+        self._login_secrets = Secrets(named("AGENT_LOGIN_TOKEN", self._tokens))
+
+    def redact(self, text: str) -> str:
+        return self.call.shell.secrets.redact(self.without_tokens(text))
+
+    def without_tokens(self, text: str) -> str:
+        if self._loan:
+            self._loan.notice()
+        return self._login_secrets.redact(text) if self._tokens else text
+
     def error(self, fault: Fault) -> Exception:
+        fault = fault.but(message=self.redact(fault.message))
+        if fault.trouble is Trouble.SET_UP and self._loan and self._loan.was_overtaken():
+            return AgentError(f"{self.title}'s login was renewed elsewhere during the call.")
         key = self.provider.api_key_env or next(iter(self.key_names), "the variable that api_key_env names")
         how = f"Set {key} to a valid key"
-        if self.call.shell.unattended:
-            how += " (an unattended run uses no login)"
-        elif not self.provider.api_key_env:
+        if self.gets_login:
             how += f" or log in with `{self.login}`"
         remedy = f"{how}, and check the model's name and that {self.title} is up to date."
-        hidden = fault.but(message=self.call.shell.secrets.redact(fault.message))
-        return hidden.as_error(self.title, remedy)
+        if self.gets_login and self.is_confined:
+            remedy += f" {self.hidden_logins}"
+        return fault.as_error(self.title, remedy)
 
     def answered(self, usage: Usage) -> None:
         """One model request has been answered."""
         self.retrying = None
+        if self._loan:
+            self._loan.end_turn()
         self.meter.request(usage)
 
     def tools(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:

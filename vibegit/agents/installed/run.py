@@ -40,7 +40,10 @@ def run_installed(call: Call, prompt: str) -> str:
         try:
             return _Reading(program).answer(prompt)
         finally:
-            program.close()
+            try:
+                program.close()
+            finally:
+                program.return_login()
 
 
 class _Reading:
@@ -78,7 +81,7 @@ class _Reading:
     def _read_stderr(self, line: str) -> None:
         if line.lstrip().startswith("at "):  # a stack frame
             return
-        line = self._program.call.shell.secrets.redact(_COLOUR.sub("", line))
+        line = self._program.redact(_COLOUR.sub("", line))
         self._last_words = f"{self._last_words}\n{line[:_LAST_WORDS]}"[-_LAST_WORDS:]
         self._program.read_stderr(line)
 
@@ -102,4 +105,4 @@ class _Reading:
             raise AgentError(f"{title}'s answer is longer than {MAX_ANSWER_BYTES:,} bytes.")
         if not answer.strip():
             raise AgentError(f"{title} ended without an answer.")
-        return data.decode()
+        return self._program.without_tokens(data.decode())

@@ -1,6 +1,7 @@
 """One readable log of a call, whichever program made it."""
 
 import json
+from collections.abc import Callable
 
 from vibegit.agents.call import Call
 from vibegit.text import clip
@@ -10,8 +11,9 @@ _LONGEST_LOG = 32_000_000
 
 
 class Transcript:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, redact: Callable[[str], str]) -> None:
         self._shell = call.shell
+        self._redact = redact
         self._path = call.log
         self._room = _LONGEST_LOG
 
@@ -20,6 +22,6 @@ class Transcript:
             return
         text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
         # Redacted before it is cut, since half a secret is no longer recognised.
-        entry = f"[{label}] {clip(self._shell.secrets.redact(text), _LONGEST_ENTRY).rstrip()}\n"
+        entry = f"[{label}] {clip(self._redact(text), _LONGEST_ENTRY).rstrip()}\n"
         self._room -= len(entry)
         self._shell.log(self._path, entry if self._room > 0 else "[… the rest is left out …]\n")
