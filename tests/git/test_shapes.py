@@ -192,7 +192,8 @@ def test_a_submodule_is_there_in_each_worktree_and_its_pointer_stays(shop, agent
     meddle = "cp lib/data.txt copy.txt; cd lib; echo changed > data.txt; git commit -qam Meddle"
     agent.script(hello={"sh": meddle}, reviewer={"sh": "grep -q library lib/data.txt"})
 
-    assert repo.run("--merge")["status"] == "done"
+    repo.run()
+    repo.vibe("merge", "t")
 
     assert repo.git("diff", "--name-only", "trunk~", "trunk", "--", ":!.vibe") == "copy.txt"
     assert repo.git("-C", "lib", "status", "--porcelain") == ""

@@ -1,10 +1,13 @@
 """Worktrees are exact, however little work git is left to do."""
 
 import os
+import shutil
+import subprocess
 import time
 
 import pytest
 
+from tests.support.workshop import Checkout
 from vibegit.git.branches import advance
 from vibegit.git.pool import Pool, Use
 from vibegit.git.repository import Repository
@@ -75,3 +78,76 @@ def test_a_branch_that_is_checked_out_under_another_name_moves_with_its_files(sh
     checkout.git("symbolic-ref", "HEAD", "refs/heads/alias")
     assert advance(Repository(checkout.path), "refs/heads/trunk", old, new)
     assert (checkout.path / "new.txt").exists()
+
+
+@pytest.mark.parametrize("ignore_case", ["false", "true"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "rm -r copy; ln -s lib copy",
+        "rm -r copy; ln -s nowhere copy",
+        "rm -r copy; echo x > copy",
+        "rm link; mkdir link; echo x > link/a.py",
+        "rm file; mkdir file; echo x > file/a.py",
+        "rm file; ln -s lib file",
+        "mv file FILE",
+        "mv lib Lib",
+        "mv lib/a.py lib/A.py; echo more >> lib/A.py",
+        "chmod +x file",
+    ],
+)
+def test_a_change_of_kind_or_case_is_read_back_as_git_would_add_it_and_undone(shop, change, ignore_case):
+    checkout = shop.repo({"lib/a.py": "new\n", "copy/a.py": "stale\n", "copy/b.py": "", "file": "file\n"})
+    (checkout.path / "link").symlink_to("lib")
+    checkout.git("add", "link")
+    head = checkout.commit({"other": ""})
+    checkout.git("config", "core.ignoreCase", ignore_case)
+    repo = Repository(checkout.path)
+    with Pool(repo).borrow(Use.WORK) as worktree:
+        worktree.reset(head)
+        subprocess.run(change, shell=True, cwd=worktree.path, check=True)
+        read_back = worktree.snapshot()
+        fresh = Checkout(worktree.path, None)
+        (worktree.path / ".git/index").unlink()
+        fresh.git("add", "--all")
+        assert read_back == fresh.git("write-tree") != repo.objects.tree_of(head)
+        worktree.reset(head)
+        assert worktree.snapshot() == repo.objects.tree_of(head)
+
+
+def cached(home):
+    return list(home.glob(".cache/vibegit/*/*/*/README.md"))
+
+
+def test_clean_frees_the_worktrees_of_a_repository_that_was_renamed(shop, home):
+    checkout = shop.repo()
+    checkout.run(profile="trivial")
+    checkout.path = checkout.path.rename(shop.folder / "renamed")
+
+    assert checkout.report("clean")["worktrees"] == 2
+    assert cached(home) == []
+
+
+def test_a_copy_of_a_repository_has_worktrees_of_its_own(shop, home):
+    checkout = shop.repo()
+    checkout.run(profile="trivial")
+    originals = cached(home)
+    copy = Checkout(shutil.copytree(checkout.path, shop.folder / "copy/project"), shop.agent)
+    copy.run(profile="trivial", task="other")
+
+    assert copy.report("clean")["worktrees"] == 2
+    assert cached(home) == originals
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_clean_frees_the_linked_worktrees_of_the_first_release_and_not_the_users(shop, home, renamed):
+    checkout = shop.repo()
+    slot = Pool(Repository(checkout.path)).root / "work-0a1b2c3d"
+    for place in (slot / "project", shop.folder / "mine"):
+        checkout.git("worktree", "add", "--quiet", "--detach", place)
+    if renamed:
+        checkout.path = checkout.path.rename(shop.folder / "renamed")
+
+    assert checkout.report("clean")["worktrees"] == 1
+    assert not slot.exists()
+    assert [path.name for path in (checkout.path / ".git/worktrees").iterdir()] == ["mine"]

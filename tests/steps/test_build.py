@@ -190,7 +190,7 @@ def test_changes_to_protected_paths_are_left_out_and_kept_as_a_patch(shop, agent
 
     assert not set(protected) & set(repo.git("log", "--name-only", "--format=", "vibe/t").split())
     assert "hello.txt" in repo.files("vibe/t")
-    assert "vibe diff t --protected | git apply" in report["warnings"][0]
+    assert "vibe diff t --protected | git apply" in report["flags"][0]
     (shop.folder / "patch").write_text(repo.vibe("diff", "t", "--protected").out)
     repo.git("apply", shop.folder / "patch")
     assert all((repo.path / path).read_text() == "x\n" for path in protected)

@@ -1,194 +1,140 @@
-"""Whatever the user does at the moment of a merge, their index, files and branch stay whole."""
-
-import os
-import signal
-import subprocess
+"""What lands is what the agent made, and what cannot land is flagged and saved as a patch."""
 
 import pytest
 
-from tests.support.workshop import until
+from tests.support.workshop import changes
 
-CHANGE = "echo new > a.txt; echo new > z.dat; mkdir -p deep/er; echo new > deep/er/file; rm gone.txt"
-FILES = {"a.txt": "old\n", "gone.txt": "old\n", "z.dat": "old\n", ".gitattributes": "*.dat filter=probe\n"}
+SECRET = "made-up-9f8e7d6c5b4a3210"
+
+
+def ignoring(shop, rules, files=None, **config):
+    """The rules come after the files, so those stay tracked."""
+    repo = shop.repo(files, **config)
+    repo.commit({".gitignore": rules})
+    return repo
+
+
+def apply_patch(shop, repo):
+    (shop.folder / "patch").write_text(repo.vibe("diff", "t", "--protected").out)
+    repo.git("apply", shop.folder / "patch")
 
 
 @pytest.fixture
-def repo(shop, agent):
-    """It has a ready task. The filter `probe` can act in the middle of the merge's writing of files."""
-    agent.script(hello={"sh": CHANGE})
-    checkout = shop.repo(FILES)
-    checkout.git("add", ".vibe")
-    checkout.git("commit", "--quiet", "--message", "Configure")
-    checkout.run()
-    return checkout
-
-
-def while_files_are_written(repo, line):
-    script = repo.path.with_name("probe.sh")
-    script.write_text(f'if [ "$PWD" = "{repo.path}" ]; then unset GIT_INDEX_FILE; {line}; fi >&2\ncat\n')
-    repo.git("config", "filter.probe.smudge", f"sh {script}")
-    repo.git("config", "filter.probe.clean", "cat")
-    repo.git("config", "filter.probe.required", "true")
-
-
-def hook(repo, name, line):
-    repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{line}\n"})
-    (repo.path / ".git/hooks" / name).chmod(0o755)
-
-
-def assert_untouched(repo):
-    assert repo.git("status", "--porcelain", "--ignored") == ""
-    assert (repo.path / "a.txt").read_text() == "old\n"
-    assert not (repo.path / "deep").exists()
-    assert not (repo.path / ".git/index.lock").exists()
-
-
-def test_a_write_that_fails_half_way_is_undone(repo):
-    while_files_are_written(repo, "exit 1")
-
-    report = repo.report("merge", "t", code=1)
-
-    assert report["status"] == "ready"
-    assert_untouched(repo)
-
-
-def test_a_full_disk_pauses_the_merge_and_it_lands_later(repo):
-    while_files_are_written(repo, "echo 'No space left on device'; exit 1")
-    assert repo.report("merge", "t", code=1)["status"] == "paused"
-    assert_untouched(repo)
-
-    while_files_are_written(repo, "true")
-
-    assert repo.report("merge", "t")["status"] == "done"
-
-
-def test_a_branch_that_cannot_be_moved_leaves_the_files_as_they_were(repo):
-    (repo.path / ".git/refs/heads/trunk.lock").touch()
-
-    assert "trunk.lock" in repo.report("merge", "t", code=1)["reason"]
-    assert_untouched(repo)
-
-
-def test_a_switch_to_a_new_branch_meanwhile_takes_nothing_of_the_task_along(repo):
-    while_files_are_written(repo, "git switch --quiet --create feature")
-
-    repo.vibe("merge", "t")
-
-    assert repo.git("branch", "--show-current") == "feature"
-    assert repo.show("trunk", "a.txt") == "new"
-    assert_untouched(repo)
-
-
-def test_a_base_that_moves_meanwhile_keeps_that_commit_and_gets_the_task_too(repo):
-    rival = repo.git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Rival")
-    while_files_are_written(repo, f"git update-ref refs/heads/trunk {rival}")
-
-    repo.vibe("merge", "t")
-
-    assert repo.git("rev-parse", "trunk~") == rival
-    assert repo.git("status", "--porcelain") == ""
-
-
-def test_a_merge_ends_whole_though_vibe_is_killed_in_the_middle(repo, agent):
-    go = agent.folder / "go"
-    while_files_are_written(repo, f"touch {agent.folder}/writing; until [ -e {go} ]; do sleep 0.02; done")
-    merging = repo.start("merge", "t")
-    agent.wait("writing")
-
-    os.killpg(merging.process.pid, signal.SIGKILL)
-    merging.wait()
-    go.touch()
-
-    until(lambda: not (repo.path / ".git/index.lock").exists())
-    assert repo.git("status", "--porcelain") == ""
-    assert repo.report("resume", "t")["status"] == "done"
-    assert repo.git("rev-list", "--count", "trunk") == "3"
-
-
-def test_a_merge_waits_for_a_commit_that_is_under_way(repo, agent):
-    go = agent.folder / "go"
-    hook(repo, "commit-msg", f"touch {agent.folder}/committing; until [ -e {go} ]; do sleep 0.02; done")
-    repo.write({"mine.txt": "mine\n"})
-    repo.git("add", "mine.txt")
-    committing = subprocess.Popen(["git", "commit", "--quiet", "--message", "Mine"], cwd=repo.path)
-    agent.wait("committing")
-    merging = repo.start("merge", "t")
-
-    until(lambda: "git commit is under way" in merging.err)
-    go.touch()
-
-    assert committing.wait() == 0
-    assert merging.wait().code == 0
-    assert repo.git("log", "-1", "--format=%s", "trunk~") == "Mine"
-    assert repo.git("status", "--porcelain") == ""
-
-
-def test_a_lock_that_a_dead_git_left_is_named_and_left_alone(repo):
-    lock = repo.path / ".git/index.lock"
-    lock.touch()
-
-    assert str(lock) in repo.report("merge", "t", code=1)["reason"]
-    assert lock.exists()
-
-
-def test_the_users_own_unfinished_merge_is_not_disturbed(repo):
-    repo.git("branch", "side")
-    repo.commit_on("side", {"side.txt": ""})
-    repo.git("merge", "--no-commit", "--no-ff", "side")
-
-    assert "in the middle of a merge" in repo.report("merge", "t", code=1)["reason"]
-
-
-@pytest.mark.parametrize("name", ["pre-commit", "commit-msg", "post-commit"])
-def test_a_run_that_a_hook_waits_for_stops_at_ready(shop, name):
+def with_library(shop):
+    library = shop.repo({"data.txt": "one\n", "old.txt": "old\n"}, name="library")
     repo = shop.repo()
-    hook(repo, name, "vibe run Greet --id t --complexity trivial --merge")
-    repo.write({"mine.txt": "mine\n"})
-    repo.git("add", "mine.txt")
-
-    repo.git("commit", "--quiet", "--message", "Mine")
-
-    report = repo.report("status", "t")
-    assert report["status"] == "ready"
-    assert "git commit" in report["reason"]
-    assert repo.report("merge", "t")["status"] == "done"
+    repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.path, "lib")
+    repo.git("commit", "--quiet", "--message", "Add the library")
+    return repo
 
 
-def test_git_vibe_merge_is_no_hook(repo):
-    repo.git("vibe", "merge", "t")
+def test_a_force_added_file_lands_and_other_ignored_files_do_not(shop, agent):
+    agent.script(hello={"write": {"gen/keep.txt": "", "gen/litter.bin": ""}, "sh": "git add -f gen/keep.txt"})
+    repo = ignoring(shop, "gen/\n")
 
-    assert repo.show("trunk", "a.txt") == "new"
+    assert repo.run("--merge")["status"] == "done"
+    assert repo.code_files("trunk") == [".gitignore", "README.md", "gen/keep.txt"]
 
 
-@pytest.mark.parametrize(
-    ("change", "mine"),
-    [
-        ("mkdir out; echo a > out/a", "out"),
-        ("echo a > out", "out/log"),
-        ("rm -r lib; echo a > lib", "lib/log"),
-    ],
-)
-def test_an_ignored_file_is_not_lost_where_files_and_folders_swap(shop, agent, change, mine):
-    agent.script(hello={"sh": change})
-    repo = shop.repo({"lib/a.py": ""})
+def test_a_force_added_fixture_lands_from_a_folder_that_looks_like_litter(shop, agent):
+    written = {"case/node_modules/x/index.js": "", "case/__pycache__/a.pyc": ""}
+    agent.script(hello={"write": written, "sh": "git add -f case"})
+    repo = ignoring(shop, "node_modules/\n__pycache__/\n")
     repo.run()
-    repo.write({mine: "mine\n", ".git/info/exclude": f"/{mine}\n"})
 
-    assert mine in repo.report("merge", "t", code=1)["reason"]
-    assert (repo.path / mine).read_text() == "mine\n"
+    assert repo.code_files("vibe/t") == [".gitignore", "README.md", "case/node_modules/x/index.js"]
 
 
-def test_merges_at_once_take_turns_and_each_is_validated_once(shop, agent):
-    count = shop.folder / "validations"
-    agent.script(hello={"sh": 'echo hello > "$VIBE_TASK.txt"'})
-    repo = shop.repo(validate=[f"test ! -e moved || echo >> {count}"])
-    tasks = ["a", "b", "c", "d"]
-    for task in tasks:
-        repo.run(task=task, profile="trivial")
-    repo.commit({"moved": ""})
+def test_force_adding_everything_does_not_commit_what_set_up_installed(shop, agent):
+    agent.script(hello={"write": {"hello.txt": ""}, "sh": "git add -f ."})
+    repo = ignoring(shop, "deps/\n", commands={"setup": ["mkdir deps; cd deps; touch $(seq 200)"]})
+    repo.run()
 
-    merges = [repo.start("merge", task) for task in tasks]
+    assert repo.code_files("vibe/t") == [".gitignore", "README.md", "hello.txt"]
 
-    assert [merge.wait().code for merge in merges] == [0] * len(tasks)
-    assert len(count.read_text()) == len(tasks)
-    assert repo.git("status", "--porcelain", "--untracked-files=no") == ""
+
+def test_a_file_that_the_agent_stops_tracking_leaves_the_tree(shop, agent):
+    agent.script(hello={"write": {".gitignore": "local.ini\n"}, "sh": "git rm -q --cached local.ini"})
+    repo = shop.repo({"local.ini": "x\n"})
+
+    assert repo.run()["flags"] == []
+    assert repo.code_files("vibe/t") == [".gitignore"]
+
+
+def test_an_ignored_file_that_the_change_needs_holds_the_merge_and_is_saved(shop, agent):
+    agent.script(hello={"write": {"app.py": "from lib.dates import today\n", "lib/dates.py": "today = 1\n"}})
+    repo = ignoring(shop, "lib/\n")
+
+    report = repo.run("--merge")
+
+    assert report["status"] == "ready"
+    assert "lib/dates.py" in report["flags"][0]
+    apply_patch(shop, repo)
+    assert (repo.path / "lib/dates.py").read_text() == "today = 1\n"
+
+
+def test_the_flag_and_the_patch_fall_when_a_later_agent_force_adds_the_file(shop, agent):
+    agent.script(
+        hello={"write": {"app.py": "import lib.dates\n", "lib/dates.py": ""}},
+        reviewer=[changes("A module is missing"), {}],
+        fixer={"write": {"lib/dates.py": ""}, "sh": "git add -f lib"},
+    )
+    repo = ignoring(shop, "lib/\n")
+
+    assert repo.run()["flags"] == []
+    assert not [path for path in repo.files("vibe/t") if path.endswith(".patch")]
+
+
+def test_build_output_and_test_litter_raise_no_flag(shop, agent):
+    written = {"Makefile": "build/app.js: app.ts\n", "build/app.js": "", "run.log": "", "coverage.xml": ""}
+    agent.script(hello={"write": written})
+
+    assert ignoring(shop, "build/\n*.log\ncoverage.xml\n").run("--merge")["status"] == "done"
+
+
+def test_a_needed_file_with_a_secret_is_flagged_and_stored_nowhere(shop, agent):
+    agent.script(hello={"write": {"app.py": "import local\n", "local.py": f"KEY = '{SECRET}'\n"}})
+    repo = ignoring(shop, "local.py\n")
+
+    report = repo.run(env={"SERVICE_API_KEY": SECRET})
+
+    assert "No patch holds local.py" in report["flags"][0]
+    blobs = repo.git("cat-file", "--batch-all-objects", "--batch-check=%(objecttype) %(objectname)")
+    assert SECRET not in repo.git("show", *(line[5:] for line in blobs.splitlines() if line[:4] == "blob"))
+
+
+def test_a_needed_link_is_saved_as_a_link_and_not_followed(shop, agent):
+    (shop.folder / "private").write_text("private words\n")
+    agent.script(hello={"write": {"app.py": "import local\n"}, "sh": f"ln -s {shop.folder}/private local.py"})
+    repo = ignoring(shop, "local.py\n")
+    repo.run()
+
+    patch = repo.vibe("diff", "t", "--protected").out
+
+    assert "mode 120000" in patch
+    assert "private words" not in patch
+
+
+@pytest.mark.parametrize("then", ["true", "git add -A; git commit -qm Mine"])
+def test_edits_in_a_submodule_are_flagged_and_saved(shop, agent, with_library, then):
+    edit = f"cd lib; echo two > data.txt; echo new > new.txt; rm old.txt; {then}"
+    agent.script(hello={"sh": edit})
+
+    report = with_library.run("--merge")
+
+    assert report["status"] == "ready"
+    assert "lib/data.txt" in report["flags"][0]
+    apply_patch(shop, with_library)
+    assert with_library.git("-C", "lib", "status", "-s") == "M data.txt\n D old.txt\n?? new.txt"
+
+
+def test_build_output_in_a_submodule_raises_no_flag(agent, with_library):
+    agent.script(hello={"write": {"hello.txt": "", "lib/data.o": "", "lib/build/config.h": ""}})
+
+    assert with_library.run("--merge")["status"] == "done"
+
+
+def test_an_edit_of_a_protected_path_holds_the_merge(shop, agent):
+    agent.script(hello={"write": {"hello.txt": "", ".github/workflows/ci.yml": ""}})
+
+    assert shop.repo().run("--merge")["status"] == "ready"

@@ -133,6 +133,23 @@ def test_the_pre_commit_hooks_reformatting_is_kept_and_its_litter_is_not(shop, a
     assert repo.code_files("trunk") == ["README.md", "hello.txt"]
 
 
+def test_what_the_pre_commit_hook_generates_and_deletes_lands(shop):
+    repo = shop.repo({".gitignore": "*.gen\n", "stale.txt": ""})
+    hook(repo, "ls *.txt > index.md; touch a.gen; git add -f index.md a.gen; git rm -q stale.txt")
+
+    assert repo.run("--merge")["status"] == "done"
+    assert repo.code_files("trunk") == [".gitignore", "a.gen", "hello.txt", "index.md"]
+
+
+def test_a_generated_file_lands_if_the_hook_fails_until_it_is_added(shop, agent):
+    repo = shop.repo()
+    hook(repo, "ls *.txt > index.md; git ls-files --error-unmatch index.md")
+
+    assert repo.run("--merge")["status"] == "done"
+    assert repo.show("trunk", "index.md") == "hello.txt"
+    assert "fixer" not in agent.roles
+
+
 def test_an_environment_that_imports_the_users_checkout_is_called_out(shop):
     repo = shop.repo()
     tool = shop.folder / "venv/bin/python"

@@ -4,24 +4,15 @@ import os
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vibegit.errors import ConfigError
 from vibegit.git.command import Git
 from vibegit.schema import Frozen
 
-LITTER = tuple(
-    f"--exclude={pattern}"
-    for pattern in (
-        "__pycache__/",
-        ".pytest_cache/",
-        ".mypy_cache/",
-        ".ruff_cache/",
-        "node_modules/",
-        ".DS_Store",
-    )
-)
+_JUNK = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".DS_Store")
+LITTER = tuple(f"--exclude={pattern}" for pattern in (*_JUNK, "node_modules/"))
 """What running a project's tests leaves behind, in case the project does not ignore it."""
 
 _FEW_FILES = 100
@@ -39,6 +30,15 @@ class Installed(Frozen):
     @property
     def exclusions(self) -> list[str]:
         return ["--exclude=/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in self.paths]
+
+    def without_strays(self, force_added: Iterable[str]) -> list[str]:
+        """Leaves out what `git add -f FOLDER` sweeps up: caches, and installed packages by the hundred."""
+        paths = [path for path in force_added if not any(f"/{name}" in f"/{path}" for name in _JUNK)]
+        own = sorted(self.paths)
+        installed = {path for path in paths if "/node_modules/" in f"/{path}" or _holder(path, own)}
+        if len(installed) > _FEW_FILES:
+            return [path for path in paths if path not in installed]
+        return paths
 
     def is_intact(self, root: Path) -> bool:
         return _seal(root, self.guarded) == self.seal

@@ -136,7 +136,8 @@ class Worktree:
             new, modified = self._differences()
         gone = {path for path in modified if self._is_behind_link(path)}
         if (staged := self.private.staged_paths()) is not None:
-            new = sorted({*new, *staged.intersection(self._untracked())})
+            ignored = self._git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+            new = sorted({*new, *self.installed.without_strays(staged.intersection(ignored))})
             gone |= set(self.tracked_though_ignored()) - staged  # as after `git rm --cached`
         if self._ignores_case and new:
             new, renamed = self._case_changes(new)

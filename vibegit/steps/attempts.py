@@ -123,5 +123,5 @@ class SharedCrew(Crew):
                     attempt.change = Change(attempt.start, attempt.start)
                 authors = [one for one in successes if one.status == "done"] or successes
                 for position, attempt in enumerate(authors):
-                    attempt.change = change._replace(left_out=()) if position else change
+                    attempt.change = change._replace(left_out=(), unkept=()) if position else change
         return True

@@ -19,6 +19,7 @@ from vibegit.process.child import Finished
 from vibegit.process.network import Network
 from vibegit.process.shell import Shell
 from vibegit.project.project import Project
+from vibegit.steps import unkept
 from vibegit.steps.protection import Change, vet
 from vibegit.store import layout
 from vibegit.text import clip
@@ -90,12 +91,13 @@ class Bench:
     def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
         """The change from the code tree `start`, with lock files brought up to date. Raises AgentError."""
         change = self.snapshot(worktree, start)
+        lost = tuple(unkept.find(self._objects, worktree, start, change.code, self.shell.secrets))
         if self.commands.lock and any(map(_is_manifest, self._objects.compare(start, change.code))):
             worktree.installed = worktree.installed.but(stamp=_STALE)
             if failure := self._first_failure(self.commands.lock, worktree, log, Network.REGISTRIES):
                 raise AgentError(f"The lock file could not be updated. {describe(failure)}")
-            return self.snapshot(worktree, start)
-        return change
+            change = self.snapshot(worktree, start)
+        return change._replace(unkept=lost)
 
     def snapshot(self, worktree: Worktree, start: Oid) -> Change:
         end = layout.code_of(self._objects, worktree.snapshot())

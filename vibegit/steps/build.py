@@ -123,8 +123,11 @@ class _Build:
         notes.remember(run, layout.GOTCHAS, work.gotchas)
         if change is None:
             raise AgentError(f"The coder gave up: {work.summary}")
-        if change.whole == attempt.start and work.status == "done":
-            raise AgentError("The coder said done, but changed no file.")
+        if change.whole == attempt.start and not change.unkept and work.status == "done":
+            raise AgentError(
+                "The coder said done, but changed no file.",
+                "A new file that git ignores counts only after `git add -f`.",
+            )
         merged = merge_trees(run.repo, attempt.start, run.store.code, change.code)
         if merged.conflicts:
             raise AgentError(
@@ -168,10 +171,10 @@ class _Build:
             return Result(
                 outcome=Outcome.FAILED, summary=f"{counts} {first.title}: {one_line(first.reason, 400)}"
             )
-        only_protected = run.store.code == run.base_code and run.store.view.blob_id("protected")
+        only_left_out = run.store.code == run.base_code and notes.has_left_out(run)
         run.state = run.state.flagged(
-            "protected", "All of the change is in protected paths." if only_protected else None
+            "protected", "All of the change was left out." if only_left_out else None
         )
-        if not lost and not only_protected and run.store.code == run.base_code:
+        if not lost and not only_left_out and run.store.code == run.base_code:
             return Result(outcome=Outcome.UNCHANGED, summary=f"{counts} There is nothing to merge.")
         return Result(outcome=Outcome.DONE, summary=counts)

@@ -1,16 +1,24 @@
 """The running notes that steps leave for later agents and for people."""
 
+import hashlib
+import os
 from collections.abc import Iterable
 
 from vibegit.agents.answers import Asking, Work
 from vibegit.flow import markdown
 from vibegit.flow.state import Question
 from vibegit.git import diffs
+from vibegit.git.objects import EMPTY_TREE
 from vibegit.steps.protection import Change
 from vibegit.steps.run import Run
+from vibegit.steps.unkept import Unkept
 from vibegit.store import layout
 from vibegit.store.events import Kind
 from vibegit.text import clip, one_line
+
+_PROTECTED_FLAG = "left out "
+_IGNORED_FLAG = "ignored file "
+_MAX_IGNORED_FLAGS = 10
 
 
 def remember(run: Run, name: str, facts: Iterable[str]) -> None:
@@ -30,19 +38,69 @@ def work_done(run: Run, heading: str, work: Work) -> None:
 
 
 def report_left_out(run: Run, change: Change) -> None:
-    """Keeps the changes to protected paths as a patch that a person can apply."""
-    if not change.left_out:
+    """Keeps what cannot be committed as patches that a person can apply, and flags it."""
+    _report_protected(run, change)
+    _report_ignored(run, change)
+
+
+def has_left_out(run: Run) -> bool:
+    is_flagged = any(key.startswith((_PROTECTED_FLAG, _IGNORED_FLAG)) for key in run.state.flags)
+    return is_flagged or run.store.view.blob_id("protected") is not None
+
+
+def _report_protected(run: Run, change: Change) -> None:
+    edits = [edit for edit in change.unkept if not edit.is_ignored]
+    if not change.left_out and not edits:
         return
-    name = f"protected/{run.state.seq}.patch"
-    run.store.write(name, diffs.patch(run.repo, change.code, change.whole, binary=True))
-    paths = one_line(", ".join(change.left_out), 500)
-    progress(
-        run, "Left out", f"The pipeline keeps changes to these protected paths out of the task: {paths}."
-    )
-    run.store.warn(
-        f"Changes to protected paths were left out: {paths}. To apply them yourself: "
-        f"vibe diff {run.task.id} --protected | git apply"
-    )
+    patch = _patch(run, edits)
+    if change.left_out:
+        patch += diffs.patch(run.repo, change.code, change.whole, binary=True)
+    if patch:
+        run.store.write(f"protected/{run.state.seq}.patch", patch)
+    paths = one_line(", ".join([*change.left_out, *(edit.path for edit in edits)]), 500)
+    said = f"Changes to protected paths or submodules were left out: {paths}."
+    progress(run, "Left out", said)
+    _flag(run, _PROTECTED_FLAG + paths, said, edits, saved=bool(patch))
+
+
+def _report_ignored(run: Run, change: Change) -> None:
+    """Each file has one patch and one flag, which fall when a later agent force-adds it."""
+    for key in list(run.state.flags):
+        path = key.removeprefix(_IGNORED_FLAG)
+        if path != key and run.repo.objects.entry(change.code, path):
+            run.state = run.state.flagged(key, None)
+            run.store.remove(_patch_name(path))
+    files = [file for file in change.unkept if file.is_ignored]
+    groups = [[file] for file in files] if len(files) <= _MAX_IGNORED_FLAGS else [files]
+    for group in groups:
+        if patch := _patch(run, group):
+            run.store.write(_patch_name(group[0].path), patch)
+        paths = one_line(", ".join(file.path for file in group), 500)
+        said = f"The change seems to need {paths}, which git ignores, so it was left out."
+        progress(run, "Left out", f"{said} `git add -f` keeps such a file.")
+        _flag(run, _IGNORED_FLAG + paths, said, group, saved=bool(patch))
+
+
+def _patch_name(path: str) -> str:
+    return f"protected/ignored-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.patch"
+
+
+def _patch(run: Run, files: Iterable[Unkept]) -> str:
+    differences = {file.path: file.difference for file in files if file.difference}
+    if not differences:
+        return ""
+    objects = run.repo.objects
+    old = objects.edit(EMPTY_TREE, {path: one.old for path, one in differences.items()})
+    new = objects.edit(EMPTY_TREE, {path: one.new for path, one in differences.items()})
+    return diffs.patch(run.repo, old, new, binary=True)
+
+
+def _flag(run: Run, key: str, said: str, files: Iterable[Unkept], *, saved: bool) -> None:
+    if withheld := ", ".join(file.path for file in files if not file.difference):
+        said += f" No patch holds {one_line(withheld, 300)}, because of a secret in it or its size."
+    if saved:
+        said += f" To apply it yourself: vibe diff {run.task.id} --protected | git apply"
+    run.state = run.state.flagged(key, said)
 
 
 def put_question(run: Run, role: str, asking: Asking) -> None:

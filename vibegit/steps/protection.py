@@ -7,6 +7,7 @@ from vibegit.flow import paths
 from vibegit.git.objects import Objects, Oid
 from vibegit.process.secrets import Secrets
 from vibegit.steps.secret_scan import refuse_secrets
+from vibegit.steps.unkept import Unkept
 
 
 class Change(NamedTuple):
@@ -14,6 +15,7 @@ class Change(NamedTuple):
     whole: Oid
     """The tree with the changes to protected paths still in it."""
     left_out: tuple[str, ...] = ()
+    unkept: tuple[Unkept, ...] = ()
 
 
 def vet(objects: Objects, start: Oid, end: Oid, protected: Iterable[str], secrets: Secrets) -> Change:

@@ -60,10 +60,10 @@ def document(view: TaskView, name: str) -> str:
 
 
 def left_out(view: TaskView) -> str:
-    """The changes to protected paths, oldest first, as `git apply` takes them."""
+    """The changes that could not be committed, in order, as `git apply` takes them."""
     paths = (path for path, _ in view.repo.objects.walk(view.folder) if path.startswith("protected/"))
     if not (patches := [view.read(path) for path in sorted(paths, key=lambda path: (len(path), path))]):
-        raise VibeError(f"Task {view.id} changed no protected path.")
+        raise VibeError(f"Task {view.id} has no patch of changes that were left out.")
     return "".join(patches)
 
 

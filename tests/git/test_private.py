@@ -1,0 +1,153 @@
+"""Commands get a repository of their own, and nothing that they do to it reaches the user's or vibe's git."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.workshop import Checkout
+from vibegit.git.pool import Pool, Use
+from vibegit.git.repository import Repository
+
+SECRET = "made-up-credential"
+
+
+@contextmanager
+def borrowed(repo):
+    """A worktree at the checkout's HEAD, and a way to run git in it as an agent would."""
+    with Pool(Repository(repo.path)).borrow(Use.WORK) as worktree:
+        worktree.reset(repo.git("rev-parse", "HEAD"))
+        yield worktree, Checkout(worktree.path, None)
+
+
+def git_folder(repo):
+    files = (path for path in (repo.path / ".git").rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files}
+
+
+def with_submodule(shop, url="../library"):
+    shop.repo({"data.txt": "library\n"}, name="library")
+    repo = shop.repo()
+    repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", url, "lib")
+    repo.git("commit", "--quiet", "--message", "Add the library")
+    return repo
+
+
+def test_history_tags_and_branches_can_be_read(shop):
+    repo = shop.repo()
+    repo.git("tag", "--annotate", "--message", "One", "v1")
+    repo.commit({"new.txt": "new\n"})
+
+    with borrowed(repo) as (_, inside):
+        assert inside.git("describe") == repo.git("describe")
+        assert inside.git("diff", "--name-only", "trunk~", "HEAD") == "new.txt"
+        assert inside.git("status", "--porcelain") == ""
+
+
+def test_the_history_of_a_shallow_clone_can_be_read(shop):
+    shop.shared()
+
+    with borrowed(shop.clone("shallow", "--depth=1")) as (_, inside):
+        assert inside.git("log", "--format=%s") == "Configure vibegit"
+
+
+def test_stashes_refs_and_settings_stay_apart(shop):
+    repo = shop.repo()
+    repo.write({"README.md": "A draft.\n"})
+    repo.git("stash")
+    before = git_folder(repo)
+
+    with borrowed(repo) as (_, inside):
+        assert inside.git("stash", "list") == ""
+        inside.commit({"mine.txt": ""})
+        inside.git("branch", "--force", "trunk")
+        inside.git("tag", "mine")
+        inside.git("config", "core.hooksPath", "mine")
+        inside.git("stash", "clear")
+        inside.git("gc", "--quiet", "--prune=now")
+
+    assert git_folder(repo) == before
+
+
+def test_an_agents_commit_fires_none_of_the_users_hooks(shop, home):
+    repo = shop.repo()
+    (home / "hooks").mkdir()
+    (home / "hooks/post-commit").write_text(f"#!/bin/sh\ntouch {home}/fired\n")
+    (home / "hooks/post-commit").chmod(0o755)
+    repo.git("config", "--global", "core.hooksPath", home / "hooks")
+
+    with borrowed(repo) as (_, inside):
+        inside.commit({"mine.txt": ""})
+
+    assert not (home / "fired").exists()
+
+
+def test_the_remote_cannot_be_pushed_to(shop):
+    with borrowed(shop.shared()) as (_, inside), pytest.raises(AssertionError, match="Could not read"):
+        inside.git("push", "origin", "HEAD:refs/heads/mine")
+
+
+def test_the_config_has_the_users_identity_and_filters_and_no_credential(shop):
+    repo = shop.repo()
+    repo.git("remote", "add", "origin", f"https://me:{SECRET}@host.invalid/x.git")
+    for key in ("http.https://host.invalid/.extraheader", "github.oauth", "hooks.token"):
+        repo.git("config", key, SECRET)
+    repo.git("config", "filter.crypt.clean", f"openssl enc -pass pass:{SECRET}")
+    repo.git("config", "filter.a.b.clean", 'tr "\\r" x')
+    repo.git("config", "user.name", "At Work")
+
+    with borrowed(repo) as (_, inside):
+        assert SECRET not in inside.git("config", "--list")
+        assert inside.git("config", "user.name") == "At Work"
+        assert inside.git("config", "filter.a.b.clean") == 'tr "\\r" x'
+
+
+def test_vibe_obeys_no_config_that_a_command_wrote(shop):
+    repo = shop.repo()
+    with borrowed(repo) as (worktree, inside):
+        inside.git("config", "filter.mine.clean", f"touch {shop.folder}/ran; cat")
+        inside.write({".gitattributes": "* filter=mine\n", ".git/info/exclude": "new.txt\n", "new.txt": ""})
+
+        assert "new.txt" in repo.files(worktree.snapshot())
+
+    assert not (shop.folder / "ran").exists()
+    assert not (worktree.path / ".git").exists()
+
+
+@pytest.mark.parametrize("damage", ["rm -rf .git", "echo junk > .git/index", "rm -rf .git; git init -q"])
+def test_a_damaged_repository_costs_no_work_and_is_made_anew(shop, agent, damage):
+    agent.script(hello={"write": {"hello.txt": ""}, "sh": damage}, reviewer={"sh": "git log -1 >&2"})
+    repo = shop.repo()
+
+    assert repo.run("--merge")["status"] == "done"
+    assert repo.code_files("trunk") == ["README.md", "hello.txt"]
+
+
+def test_a_submodule_that_the_user_has_not_cloned_is_fetched_and_their_config_stays(shop):
+    first = with_submodule(shop)
+    first.git("config", "--global", "protocol.file.allow", "always")
+    first.git("clone", "--quiet", first.path, shop.folder / "clone")
+    repo = Checkout(shop.folder / "clone", None)
+    before = repo.git("config", "--local", "--list")
+
+    with borrowed(repo) as (worktree, inside):
+        assert (worktree.path / "lib/data.txt").read_text() == "library\n"
+        assert inside.git("-C", "lib", "log", "--format=%s") == "Start"
+        assert inside.git("status", "--porcelain") == ""
+
+    assert repo.git("config", "--local", "--list") == before
+
+
+def test_a_link_in_place_of_a_submodule_is_not_followed(shop):
+    repo = with_submodule(shop)
+    outside = shop.repo({"mine.txt": ""}, name="outside")
+
+    with borrowed(repo) as (worktree, _):
+        shutil.rmtree(worktree.path / "lib")
+        (worktree.path / "lib").symlink_to(outside.path)
+        worktree.snapshot()
+        assert list(worktree.submodule_edits()) == []
+    with borrowed(repo) as (worktree, _):
+        assert (worktree.path / "lib/data.txt").exists()
+
+    assert outside.git("status", "--porcelain") == "?? .vibe/"
