@@ -164,7 +164,16 @@ def with_parts_in_the_git_folder(repo):
     script(repo, ".git/hooks/parts/one", "echo checked > checked.txt; git add checked.txt")
 
 
-@pytest.mark.parametrize("install", [husky, linked_to_a_script_with_a_helper, with_parts_in_the_git_folder])
+def named_in_an_included_config(repo):
+    repo.write({"team.gitconfig": "[core]\nhooksPath = .githooks\n"})
+    repo.git("config", "include.path", "../team.gitconfig")
+    script(repo, ".githooks/pre-commit", "echo checked > checked.txt; git add checked.txt")
+
+
+@pytest.mark.parametrize(
+    "install",
+    [husky, linked_to_a_script_with_a_helper, with_parts_in_the_git_folder, named_in_an_included_config],
+)
 def test_the_pre_commit_hook_works(shop, install):
     repo = shop.repo(security={"sandbox": "required"})
     install(repo)

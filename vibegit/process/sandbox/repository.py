@@ -33,10 +33,8 @@ def shown(folder: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
     elif own := _git_folder_of(folder):
         common = real(own / read(own / "commondir").strip())
         yield from _git_folder(common, home)
-        yield from _checkout(folder)
+        yield from _checkout(folder, _values("hooksPath", home, *_configs(home, common, own)))
         yield from _toolchains(folder)
-        for name in _values("hooksPath", home, common / "config", own / "config.worktree"):
-            yield from _hooks(folder / name, folder)
     else:
         yield from readable(folder)
 
@@ -56,10 +54,11 @@ def _git_folder_of(checkout: Path) -> Path | None:
 def _git_folder(common: Path, home: Path) -> Iterator[Mount]:
     yield from hidden(common)
     yield from _objects(common)
+    configs = _configs(home, common, common)
     for checkout in _checkouts(common):
-        yield from _checkout(checkout)
+        yield from _checkout(checkout, _values("hooksPath", home, *configs))
     yield from _hooks(common / "hooks", common.parent)
-    named = _values("hooksPath|excludesFile|attributesFile", home, common / "config")
+    named = _values("hooksPath|excludesFile|attributesFile", home, *configs)
     yield from readable(*(path for path in named if path.is_absolute()))
 
 
@@ -90,8 +89,10 @@ def _checkouts(common: Path) -> Iterator[Path]:
     return (real(place) for place in places if os.access(place / ".git", os.F_OK))
 
 
-def _checkout(folder: Path) -> Iterator[Mount]:
+def _checkout(folder: Path, hooks_paths: list[Path]) -> Iterator[Mount]:
     yield from hidden(folder)
+    for path in hooks_paths:
+        yield from _hooks(folder / path, folder)
     for entry in _entries_within(folder, "PATH"):
         yield from on_path(entry)
     # These would be shown because a variable names them. Commands get the worktree's in their place.
@@ -111,6 +112,15 @@ def _toolchains(checkout: Path) -> Iterator[Mount]:
     for mark in _ENVIRONMENT_MARKS:
         for found in checkout.glob(f"*/{mark}"):
             yield from installation(found.parent / "bin")
+
+
+def _configs(home: Path, common: Path, own: Path) -> list[Path]:
+    """The user's git config files, and those that they include."""
+    found = [home / ".gitconfig", home / ".config/git/config", common / "config", own / "config.worktree"]
+    for config in found:  # it grows meanwhile
+        included = (real(config.parent / path) for path in _values("path", home, config))
+        found += [path for path in included if path not in found]
+    return found
 
 
 def _values(keys: str, home: Path, *configs: Path) -> list[Path]:
