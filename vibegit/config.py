@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from vibegit import hosts
 from vibegit.schema import Strict, Word
 
 PATH = ".vibe/config.toml"
@@ -158,10 +159,14 @@ def _as_in_gitignore(line: str) -> str:
     return line
 
 
+def _as_host(line: str) -> str:
+    return str(hosts.parse(line))
+
+
 class Security(Strict):
     sandbox: SandboxMode = SandboxMode.AUTO
     allow_network: bool = False
-    allow_hosts: tuple[Line, ...] = ()
+    allow_hosts: tuple[Annotated[Line, AfterValidator(_as_host)], ...] = ()
     allow_secrets: tuple[Line, ...] = ()
     pass_env: tuple[VariableName, ...] = ()
     protected_paths: tuple[Annotated[Line, AfterValidator(_as_in_gitignore)], ...] = ()

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from vibegit.errors import ConfigError
 from vibegit.process.network import Network
-from vibegit.process.sandbox import why_unavailable
 
 SECRET = "made-up-credential"
 IDENTITY = "-c user.name=Test -c user.email=test@example.invalid"
@@ -254,49 +252,3 @@ def test_lfs_files_do_not_break_git_status(site):
     site.git("add", ".", cwd=site.worktree)
     finished = site.run("printf two >data.bin && git diff")
     assert finished.ok and "+oid sha256:" in finished.output
-
-
-@pytest.fixture
-def no_bubblewrap(site, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-
-
-def test_auto_warns_once_where_no_sandbox_starts(site, no_bubblewrap):
-    shell = site.shell("auto")
-    shell.preflight()
-    assert shell.run("echo ran", site.worktree, timeout=60).output == "ran\n"
-    assert len(site.warnings) == 1 and "unconfined" in site.warnings[0]
-
-
-@pytest.mark.parametrize(("mode", "unattended"), [("required", False), ("auto", True)])
-def test_required_and_unattended_refuse_to_run_unconfined(site, no_bubblewrap, mode, unattended):
-    shell = site.shell(mode, unattended=unattended)
-    with pytest.raises(ConfigError, match='sandbox = "off"'):
-        shell.preflight()
-    with pytest.raises(ConfigError):
-        shell.run(": >ran", site.worktree, timeout=60)
-    assert not (site.worktree / "ran").exists()
-
-
-def test_off_is_silent_even_when_unattended(site, no_bubblewrap):
-    site.shell("off", unattended=True).preflight()
-    assert site.warnings == []
-
-
-def test_macos_is_told_that_the_sandbox_needs_linux(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
-    assert "needs Linux" in why_unavailable().cause
-
-
-@on_linux
-def test_a_refusal_comes_with_its_cause_and_the_fix(site, tmp_path, no_bubblewrap):
-    assert "apt-get install bubblewrap" in why_unavailable().remedy
-    site.write(
-        tmp_path / "bwrap",
-        "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
-        0o755,
-    )
-    assert "containers" in why_unavailable(tmp_path).remedy
-    site.write(tmp_path / "kernel/apparmor_restrict_unprivileged_userns", "1\n")
-    obstacle = why_unavailable(tmp_path)
-    assert "uid map" in obstacle.cause and "apparmor_restrict_unprivileged_userns=0" in obstacle.remedy

@@ -1,6 +1,8 @@
 """The summary that stays at the foot of a terminal while a run goes on."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console, Group
@@ -33,6 +35,15 @@ class LiveSummary:
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Or each redraw would wipe out a question and what is typed after it."""
+        self._live.stop()
+        try:
+            yield
+        finally:
+            self._live.start()
 
     def hear(self, event: Event) -> None:
         self._last = event

@@ -1,12 +1,14 @@
 """Progress on standard error: a line for each thing that happens, and on a terminal, a live summary below."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from vibegit.cli import render
 from vibegit.project.project import Project
 from vibegit.store.events import Event, Kind
+
+Pause = Callable[[], AbstractContextManager[None]]
 
 _TOLD = {
     Kind.PHASE_FINISHED: "",
@@ -21,17 +23,21 @@ _TOLD = {
 
 
 @contextmanager
-def watching(project: Project) -> Iterator[None]:
+def watching(project: Project) -> Iterator[Pause]:
+    """Gives the way to clear the terminal of the summary for a while."""
+    pause: Pause = nullcontext
     with ExitStack() as stack:
         listeners = [_tell]
         if sys.stderr.isatty():
             from vibegit.cli.live import LiveSummary
 
-            listeners.append(stack.enter_context(LiveSummary(project)).hear)
+            summary = stack.enter_context(LiveSummary(project))
+            listeners.append(summary.hear)
+            pause = summary.paused
         for listener in listeners:
             project.listeners.append(listener)
             stack.callback(project.listeners.remove, listener)
-        yield
+        yield pause
 
 
 def tell_with_task(event: Event) -> None:

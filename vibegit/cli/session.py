@@ -5,14 +5,15 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn, TypeVar
 
 import typer
 
-from vibegit.cli import render
-from vibegit.cli.progress import watching
+from vibegit.cli import confirming, render
+from vibegit.cli.progress import Pause, watching
 from vibegit.errors import Cancelled, Interrupted
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
@@ -29,6 +30,11 @@ def open_project(path: Path | None = None) -> Project:
 
 def _has_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def _confirm(project: Project, pause: Pause, question: str) -> bool:
+    with pause():
+        return confirming.confirm(project, question)
 
 
 def watched(project: Project, action: Callable[[], T], *, keyboard: bool = True, progress: bool = True) -> T:
@@ -52,9 +58,12 @@ def watched(project: Project, action: Callable[[], T], *, keyboard: bool = True,
         numbers.append(signal.SIGHUP)
     earlier = {number: signal.signal(number, stop) for number in numbers}
     try:
-        with watching(project) if progress else nullcontext():
+        with watching(project) if progress else nullcontext(nullcontext) as pause:
+            if keyboard and _has_terminal() and confirming.is_in_foreground():
+                project.confirm = partial(_confirm, project, pause)
             return action()
     finally:
+        project.confirm = None
         for number, handler in earlier.items():
             signal.signal(number, handler)
 

@@ -1,26 +1,34 @@
 """The one way in which vibe runs commands and agent programs."""
 
+from __future__ import annotations
+
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
+from vibegit import hosts
 from vibegit.config import SandboxMode, Security
-from vibegit.errors import ConfigError
 from vibegit.process.child import Finished, Launch, Sink, supervise
 from vibegit.process.environment import scrubbed
 from vibegit.process.network import Network
 from vibegit.process.output import Output, Stream, append
-from vibegit.process.sandbox import Sandbox, why_unavailable
+from vibegit.process.sandbox import Sandbox, consent, why_unavailable
 from vibegit.process.search_paths import SearchPaths
 from vibegit.process.secrets import Secrets
+
+if TYPE_CHECKING:
+    from vibegit.process.network.proxy import Proxy
 
 _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
 _TIMED_OUT = 124  # as timeout(1) has it
 _CANNOT_START = 126
+_SANDBOX_FAILURES = {1: "bwrap: ", 65: "sandbox-exec: ", 71: "sandbox-exec: "}
+_MAX_NOTES_TOLD = 20
 
 
 class Shell:
@@ -36,6 +44,7 @@ class Shell:
         readable: Sequence[Path] = (),
         unattended: bool = False,
         warn: Callable[[str], None],
+        confirm: Callable[[str], bool] | None = None,
     ) -> None:
         self.security = security
         self.secrets = secrets
@@ -44,6 +53,8 @@ class Shell:
         self._cache = cache
         self._readable = tuple(readable)
         self._warn = warn
+        self._confirm = confirm
+        self._told: set[str] = set()
         self._probing = threading.Lock()
 
     def preflight(self) -> None:
@@ -67,15 +78,24 @@ class Shell:
 
         `may_stash` is for the repository's git hooks, which often stash and restore within one command.
         """
-        online = network is not Network.LISTED or self.security.allow_network or not confined
+        sandbox = self._sandbox() if confined else None
+        if self.security.allow_network or not confined:
+            network = Network.OPEN
+        # With no sandbox there is no proxy either, so a command that may reach any host needs the user's.
+        may_connect = network is Network.REGISTRIES or bool(self.security.allow_hosts)
+        online = network is Network.OPEN or (sandbox is None and may_connect)
         launch = self._launch(
             ["/bin/sh", "-c", command], cwd, variables, (), online=online, confined=confined
         )
         if log:
             self.log(log, f"$ {command}\n")
-        sandbox = self._sandbox() if confined else None
-        with _around(launch, sandbox, writable, online=online, may_stash=may_stash) as launch:
+        if sandbox is None:
             return self._finish(launch, timeout, log)
+        with (
+            self._proxy(network) as proxy,
+            sandbox.confine(launch, writable, online=online, proxy=proxy, may_stash=may_stash) as launch,
+        ):
+            return self._finish(launch, timeout, log, proxy=proxy)
 
     def program(
         self,
@@ -95,7 +115,9 @@ class Shell:
         """Runs an agent program, always with the network. The callbacks get its bytes unredacted."""
         launch = self._launch(argv, cwd, variables, keep_env, online=True, confined=confined)
         sandbox = self._sandbox() if confined else None
-        with _around(launch, sandbox, writable, online=True, may_stash=False) as launch:
+        if sandbox is None:
+            return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr))
+        with sandbox.confine(launch, writable, online=True, proxy=None, may_stash=False) as launch:
             return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr))
 
     def log(self, path: Path, text: str) -> None:
@@ -129,12 +151,35 @@ class Shell:
         obstacle = why_unavailable()
         if obstacle is None:
             return Sandbox(self.secrets, self._cache, self._readable)
-        if mode is SandboxMode.AUTO and not self.unattended:
-            self._warn(f"Commands run unconfined, with your files and network. {obstacle}")
-            return None
-        rule = "The config requires it." if mode is SandboxMode.REQUIRED else "An unattended run requires it."
-        way_out = 'To run without it, set sandbox = "off" under [security].'
-        raise ConfigError(f"{obstacle.cause} {rule}", f"{obstacle.remedy} {way_out}")
+        consent.require(obstacle, mode, unattended=self.unattended, confirm=self._confirm)
+        self._warn(
+            f"Commands run unconfined, with your files and network, as you agreed. {obstacle} "
+            f"{consent.how_to_take_back()}"
+        )
+        return None
+
+    @contextmanager
+    def _proxy(self, network: Network) -> Iterator[Proxy | None]:
+        """None where there is nothing to filter: with every host allowed, or none."""
+        allowed = {hosts.parse(host) for host in self.security.allow_hosts}
+        if network is Network.OPEN or (network is Network.LISTED and not allowed):
+            yield None
+            return
+        from vibegit.process.network.proxy import Proxy
+        from vibegit.process.network.registries import registries
+
+        if network is Network.REGISTRIES:
+            allowed |= registries(os.environ)
+        with Proxy(allowed, os.environ, guards_loopback=network is Network.REGISTRIES) as proxy:
+            yield proxy
+
+    def _pass_on(self, note: str, output: Output) -> None:
+        """A command that got by without the host succeeds, and then nobody reads its output."""
+        note = self.secrets.redact(note)
+        output.add(f"\nvibe: {note}\n")
+        if note not in self._told and len(self._told) < _MAX_NOTES_TOLD:
+            self._told.add(note)
+            self._warn(note)
 
     @cached_property
     def _search_paths(self) -> SearchPaths:
@@ -147,6 +192,7 @@ class Shell:
         log: Path | None,
         stdin: str = "",
         listeners: Sequence[Sink | None] = (None,),
+        proxy: Proxy | None = None,
     ) -> Finished:
         """One listener takes standard output and error as one stream; two take them apart."""
         output = Output(log)
@@ -164,19 +210,17 @@ class Shell:
         finally:
             for stream in streams:
                 stream.close()
+        for note in proxy.notes if proxy else ():
+            self._pass_on(note, output)
         if code is None:
             return Finished(_TIMED_OUT, output.text(), timed_out=True)
-        if code == 1 and launch.confined and output.text().startswith("bwrap: "):
+        if (
+            launch.confined
+            and code in _SANDBOX_FAILURES
+            and output.text().startswith(_SANDBOX_FAILURES[code])
+        ):
             code = _CANNOT_START  # the sandbox failed, which is no verdict on the command
         return Finished(code, output.text())
-
-
-def _around(
-    launch: Launch, sandbox: Sandbox | None, writable: Sequence[Path], *, online: bool, may_stash: bool
-) -> AbstractContextManager[Launch]:
-    if sandbox is None:
-        return nullcontext(launch)
-    return sandbox.confine(launch, writable, network=online, may_stash=may_stash)
 
 
 def _both(first: Sink, second: Sink | None) -> Sink:

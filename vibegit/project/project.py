@@ -124,6 +124,7 @@ class Project:
             readable=[path for path in (self.repo.checkout, self.repo.common_dir) if path],
             unattended=self.unattended,
             warn=self.tell,
+            confirm=self.confirm,
         )
         return shell
 

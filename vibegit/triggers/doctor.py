@@ -16,7 +16,7 @@ from vibegit.git.filters import check_filters
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import BOT, Repository
-from vibegit.process.sandbox import why_unavailable
+from vibegit.process.sandbox import backends, consent, why_unavailable
 from vibegit.project.base import find_base
 from vibegit.project.project import Project
 from vibegit.schema import Frozen, Word
@@ -59,8 +59,15 @@ def examine(path: Path, *, probe: bool) -> Findings:
     yield from settings
     if all(finding.level is Level.OK for finding in settings):
         yield from _checked("repository", partial(_repository, project))
-        yield from _checked("sandbox", partial(_sandbox, project))
-        yield from _checked("commands", partial(_commands, project))
+        sandbox = list(_checked("sandbox", partial(_sandbox, project)))
+        yield from sandbox
+        if all(finding.level is not Level.PROBLEM for finding in sandbox):
+            yield from _checked("commands", partial(_commands, project))
+        else:
+            text = "They were not tried, since they need the sandbox."
+            yield Finding(
+                topic="commands", level=Level.WARNING, text=text, fix="Put that right, and check again."
+            )
         yield from _checked("model", partial(_models, project, probe=probe))
 
 
@@ -132,15 +139,22 @@ def _repository(project: Project) -> Findings:
 
 
 def _sandbox(project: Project) -> Findings:
-    mode = project.config.security.sandbox
+    security = project.config.security
+    mode = security.sandbox
     if mode is SandboxMode.OFF:
         text = "It is off: commands that a model wrote run unconfined."
         yield Finding(level=Level.WARNING, text=text, fix='Set sandbox = "auto" under [security].')
     elif obstacle := why_unavailable():
-        tolerated = mode is SandboxMode.AUTO and not project.unattended
-        yield _problem(obstacle).but(level=Level.WARNING if tolerated else Level.PROBLEM)
+        consent.require(obstacle, mode, unattended=project.unattended, confirm=None)
+        yield Finding(
+            level=Level.WARNING,
+            text=f"{obstacle.cause} Commands run unconfined, as you agreed.",
+            fix=f"{obstacle.remedy} {consent.how_to_take_back()}",
+        )
     else:
-        yield Finding(text="bubblewrap starts.")
+        listed_hosts = ", ".join(security.allow_hosts) or "no host"
+        reach = "any host" if security.allow_network else listed_hosts
+        yield Finding(text=f"{backends.current().NAME} stopped a read and a write. Commands reach {reach}.")
 
 
 def _commands(project: Project) -> Findings:

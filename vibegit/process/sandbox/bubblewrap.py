@@ -1,23 +1,31 @@
-"""Starting bubblewrap, and saying why it cannot start."""
+"""The Linux back end: mounts as bubblewrap's options, and what to do where it cannot start."""
 
+from __future__ import annotations
+
+import os
+import platform
 import shlex
 import shutil
-import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vibegit.errors import ConfigError
 from vibegit.process.child import Launch
-from vibegit.process.sandbox.mounts import Kind, Mount, aside, options
+from vibegit.process.sandbox.mounts import Kind, Mount, aside, in_effect
 from vibegit.process.sandbox.settings import read
-from vibegit.text import one_line
+
+if TYPE_CHECKING:
+    from vibegit.process.network.proxy import Proxy
+
+NAME = "bubblewrap"
 
 # Root would keep its capabilities, and could undo the mounts. There is no --new-session, because every
 # child starts in a session of its own already, and has to stay in that process group to be ended with it.
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+_SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 
 _KERNEL_SETTINGS = (
     (
@@ -32,35 +40,44 @@ _KERNEL_SETTINGS = (
 )
 _IN_A_CONTAINER = "It needs user namespaces and its own /proc, which containers usually forbid."
 
-
-def why_unavailable(sysctl: Path = Path("/proc/sys")) -> ConfigError | None:
-    """Tries the sandbox. The error has the cause and the fix; None means that it works."""
-    if sys.platform != "linux":
-        return ConfigError("The sandbox needs Linux.", "For untrusted tasks, use a Linux virtual machine.")
-    if not shutil.which("bwrap"):
-        return ConfigError(
-            "The sandbox needs bubblewrap, which is not installed.",
-            "Install the package bubblewrap, for example with `sudo apt-get install bubblewrap`.",
-        )
-    with confine(Launch(["/bin/sh", "-c", ":"], Path("/"), {}), (), network=False) as launch:
-        failure = _failure(launch)
-    if failure is None:
-        return None
-    fixes = (fix for name, value, fix in _KERNEL_SETTINGS if read(sysctl / name).strip() == value)
-    return ConfigError(f"The sandbox cannot start ({one_line(failure)}).", next(fixes, _IN_A_CONTAINER))
+# By ID or ID_LIKE in /etc/os-release.
+_INSTALL = {
+    "debian": "sudo apt-get install bubblewrap",
+    "ubuntu": "sudo apt-get install bubblewrap",
+    "fedora": "sudo dnf install bubblewrap",
+    "rhel": "sudo dnf install bubblewrap",
+    "arch": "sudo pacman -S bubblewrap",
+    "suse": "sudo zypper install bubblewrap",
+    "alpine": "sudo apk add bubblewrap",
+    "gentoo": "sudo emerge sys-apps/bubblewrap",
+    "void": "sudo xbps-install bubblewrap",
+    "nixos": "nix-env -iA nixos.bubblewrap",
+}
 
 
-def _failure(launch: Launch) -> str | None:
-    try:
-        tried = subprocess.run(launch.argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    return tried.stderr.decode(errors="replace") if tried.returncode else None
+def how_to_install() -> str:
+    with suppress(OSError):
+        release = platform.freedesktop_os_release()
+        for family in (release["ID"], *release.get("ID_LIKE", "").split()):
+            if family in _INSTALL:
+                return f"Install it with `{_INSTALL[family]}`."
+    return f"Install the package bubblewrap, for example with `{_INSTALL['debian']}`."
+
+
+def how_to_start(sysctl: Path = Path("/proc/sys")) -> str:
+    for name, value, fix in _KERNEL_SETTINGS:
+        if read(sysctl / name).strip() == value:
+            return fix
+    return _IN_A_CONTAINER
 
 
 @contextmanager
-def confine(launch: Launch, mounts: Sequence[Mount], *, network: bool) -> Iterator[Launch]:
-    """The same launch inside bubblewrap. It is valid until the context ends."""
+def confine(
+    launch: Launch, mounts: Sequence[Mount], *, online: bool, proxy: Proxy | None
+) -> Iterator[Launch]:
+    program = shutil.which("bwrap")
+    if program is None:
+        raise ConfigError("The sandbox needs bubblewrap, which is not installed.", how_to_install())
     with ExitStack() as stack:
         descriptors: list[int] = []
 
@@ -71,19 +88,53 @@ def confine(launch: Launch, mounts: Sequence[Mount], *, network: bool) -> Iterat
             descriptors.append(file.fileno())
             return file.fileno()
 
-        argv = [
-            shutil.which("bwrap") or "bwrap",
-            *_ISOLATION,
-            *(["--share-net"] if network else []),
-            *options(mounts, descriptor),
-            *("--chdir", str(launch.cwd)),
-            *("--", "/bin/sh", "-c", _prologue(mounts), "sh", *launch.argv),
+        env, prologue = launch.env, _copies(mounts)
+        if proxy:
+            from vibegit.process.sandbox.handover import handing_over
+
+            handover = stack.enter_context(handing_over(proxy, env))
+            env, mounts = handover.env, [*mounts, *handover.mounts]
+            prologue += f"{shlex.join(handover.argv)} || exit 126; "
+            descriptors.append(handover.descriptor)
+        argv = [program, *_ISOLATION, *_SYSTEM]
+        if online:
+            argv.append("--share-net")
+        for mount, around in in_effect(mounts):
+            argv += _option(mount, around, descriptor)
+        # The shell also gives a missing program the usual exit code, where bubblewrap would give 1.
+        argv += [
+            "--chdir",
+            str(launch.cwd),
+            "--",
+            "/bin/sh",
+            "-c",
+            f'{prologue}exec "$@"',
+            "sh",
+            *launch.argv,
         ]
-        yield Launch(argv, launch.cwd, launch.env, descriptors, confined=True)
+        yield Launch(argv, launch.cwd, env, descriptors, confined=True)
 
 
-def _prologue(mounts: Sequence[Mount]) -> str:
-    """The shell also gives a missing program the usual exit code, where bubblewrap would give 1."""
+def _option(mount: Mount, around: Kind, descriptor: Callable[[bytes], int]) -> list[str]:
+    path, in_private_folder = str(mount.path), around is Kind.EMPTY
+    match mount.kind:
+        case Kind.READ:
+            return ["--ro-bind-try", path, path]
+        case Kind.LINK:
+            return ["--symlink", os.fsdecode(mount.data), path]
+        case Kind.EMPTY:
+            return ["--dir" if in_private_folder else "--tmpfs", path]
+        case Kind.COPY:
+            return ["--file" if in_private_folder else "--ro-bind-data", str(descriptor(mount.data)), path]
+        case Kind.ASIDE | Kind.CLONE:
+            return ["--ro-bind-try", path, str(aside(mount.path))]
+        case Kind.WRITE:
+            return ["--bind", path, path]
+        case Kind.PINNED:
+            return ["--ro-bind", path, path]
+
+
+def _copies(mounts: Sequence[Mount]) -> str:
     clones = {mount.path for mount in mounts if mount.kind is Kind.CLONE}
     copies = (shlex.join(["command", "-p", "cp", "-p", str(aside(path)), str(path)]) for path in clones)
-    return "".join(f"{copy} 2>/dev/null; " for copy in copies) + 'exec "$@"'
+    return "".join(f"{copy} 2>/dev/null; " for copy in copies)

@@ -40,9 +40,9 @@ _CARGO_LOCKS = (".package-cache", ".package-cache-mutate")
 def redirected(env: Mapping[str, str], cache: Path) -> dict[str, str]:
     names = {name.upper() for name in _VARIABLES}
     kept = {name: value for name, value in env.items() if name.upper() not in names}
-    if not (xdg(env, "DATA", ".local/share") / "uv/python").is_dir():
-        # A Python that uv downloads has to outlive the command, like the virtualenv made from it.
-        kept.setdefault("UV_PYTHON_INSTALL_DIR", str(cache / "uv-python"))
+    # A Python that uv downloads has to outlive the command, like the virtualenv made from it.
+    pythons = xdg(env, "DATA", ".local/share") / "uv/python"
+    kept.setdefault("UV_PYTHON_INSTALL_DIR", str(pythons if pythons.is_dir() else cache / "uv-python"))
     return kept | {name: str(cache / folder) for name, folder in _VARIABLES.items()}
 
 

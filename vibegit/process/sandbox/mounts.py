@@ -1,7 +1,7 @@
-"""A description of the file system that a command sees, and its translation to bubblewrap's options."""
+"""A description of the file system that a command sees, which each back end translates."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from pathlib import Path
@@ -20,6 +20,9 @@ class Kind(IntEnum):
     CLONE = auto()  # as ASIDE, and copied to its own name with its time stamp before the command starts
     WRITE = auto()
     PINNED = auto()  # the real path, read-only even inside a writable folder
+
+
+_ONLY_IN_EMPTY = (Kind.READ, Kind.LINK, Kind.ASIDE, Kind.CLONE)
 
 
 @dataclass(frozen=True)
@@ -61,40 +64,20 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
 
 
-def options(mounts: Iterable[Mount], descriptor: Callable[[bytes], int]) -> list[str]:
-    """Folders are mounted before what they hold, so the most specific mount decides."""
+def in_effect(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, Kind]]:
+    """The mounts that change anything, each with the kind that is around it.
+
+    Folders come before what they hold, so the most specific mount decides.
+    """
     by_path = {mount.path: mount for mount in sorted(mounts, key=lambda mount: mount.kind)}
     applied = {Path("/"): Kind.READ}
-    words = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for path in sorted(by_path.keys() - applied.keys(), key=lambda path: (len(path.parts), path)):
+        mount = by_path[path]
         around = next(applied[parent] for parent in path.parents if parent in applied)
-        if more := _option(by_path[path], around, descriptor):
-            kind = by_path[path].kind
-            applied[path] = Kind.EMPTY if kind is Kind.ASIDE else kind  # its own name is left free
-            words += more
-    return words
-
-
-def _option(mount: Mount, around: Kind, descriptor: Callable[[bytes], int]) -> list[str]:
-    path, in_private_folder = str(mount.path), around is Kind.EMPTY
-    match mount.kind:
-        case _ if around is Kind.LINK:
-            return []
-        case Kind.READ if in_private_folder:
-            return ["--ro-bind-try", path, path]
-        case Kind.LINK if in_private_folder:
-            return ["--symlink", os.fsdecode(mount.data), path]
-        case Kind.EMPTY:
-            return ["--dir" if in_private_folder else "--tmpfs", path]
-        case Kind.COPY:
-            return ["--file" if in_private_folder else "--ro-bind-data", str(descriptor(mount.data)), path]
-        case Kind.ASIDE | Kind.CLONE if in_private_folder:
-            return ["--ro-bind-try", path, str(aside(mount.path))]
-        case Kind.WRITE:
-            return ["--bind", path, path]
-        case Kind.PINNED:
-            return ["--ro-bind", path, path]
-    return []
+        if around is Kind.LINK or (mount.kind in _ONLY_IN_EMPTY and around is not Kind.EMPTY):
+            continue
+        applied[path] = Kind.EMPTY if mount.kind is Kind.ASIDE else mount.kind  # its own name is left free
+        yield mount, around
 
 
 def _links(path: Path, budget: int) -> Iterator[Mount]:

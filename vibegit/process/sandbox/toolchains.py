@@ -19,8 +19,19 @@ _IN_CONFIG = "git/ignore git/attributes"
 _IN_CACHE = "ms-playwright puppeteer Cypress"
 
 _SETTINGS_IN_HOME = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf"
-_SETTINGS_IN_CONFIG = "pip/pip.conf uv/uv.toml pypoetry/config.toml pnpm/rc go/env mise/config.toml"
-_SYSTEM_SETTINGS = "etc/pip.conf etc/xdg/pip/pip.conf etc/npmrc etc/uv/uv.toml"
+_SETTINGS_IN_CONFIG = """
+    pip/pip.conf uv/uv.toml pypoetry/config.toml pnpm/rc .bunfig.toml go/env mise/config.toml
+"""
+_SYSTEM_SETTINGS = """
+    etc/pip.conf etc/xdg/pip/pip.conf etc/npmrc etc/uv/uv.toml usr/etc/npmrc usr/local/etc/npmrc
+    opt/homebrew/etc/npmrc
+"""
+_MACOS_SETTINGS = (
+    "Library/Application Support/pip/pip.conf",
+    "Library/Application Support/pypoetry/config.toml",
+    "Library/Application Support/go/env",
+    "Library/Preferences/pnpm/rc",
+)
 _SETTINGS_VARIABLE = re.compile(r"(?i).*(?:USERCONFIG|GLOBALCONFIG|_CONFIG_FILE)|GOENV")
 _NOT_A_TOOLCHAIN = re.compile(
     r"(?i)PATH|HOME|PWD|TMPDIR|XDG_.*|GIT_CONFIG_.*|(?:CARGO|POETRY)_HOME|BUN_INSTALL"
@@ -52,16 +63,21 @@ def programs(env: Mapping[str, str]) -> Iterator[Mount]:
     yield from readable(*(home(env) / ".local/lib").glob("python3*"))
 
 
+def settings_files(env: Mapping[str, str]) -> list[Path]:
+    """Where package managers keep the user's and the system's settings. Not all of them exist."""
+    files = _below(Path("/"), _SYSTEM_SETTINGS)
+    files += [Path(value) for name, value in env.items() if _SETTINGS_VARIABLE.fullmatch(name)]
+    if env.get("HOME"):
+        files += _below(home(env), _SETTINGS_IN_HOME)
+        files += _below(xdg(env, "CONFIG", ".config"), _SETTINGS_IN_CONFIG)
+        files += _below(cargo_home(env), "config.toml config")
+        files += [home(env) / name for name in _MACOS_SETTINGS]
+    return files
+
+
 def settings(env: Mapping[str, str], secrets: Secrets) -> Iterator[Mount]:
     config = xdg(env, "CONFIG", ".config")
-    yield from cleaned(
-        secrets,
-        *_below(home(env), _SETTINGS_IN_HOME),
-        *_below(config, _SETTINGS_IN_CONFIG),
-        *_below(Path("/"), _SYSTEM_SETTINGS),
-        *_below(cargo_home(env), "config.toml config"),
-        *(Path(value) for name, value in env.items() if _SETTINGS_VARIABLE.fullmatch(name)),
-    )
+    yield from cleaned(secrets, *settings_files(env))
     named = [Path(env[name]) for name in ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM") if name in env]
     for path in (home(env) / ".gitconfig", config / "git/config", Path("/etc/gitconfig"), *named):
         yield from cleaned_git_config(secrets, path, home(env))

@@ -1,17 +1,22 @@
 """Putting together everything that a confined command sees."""
 
+from __future__ import annotations
+
 import os
 import pwd
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vibegit.process.child import Launch
-from vibegit.process.sandbox import caches, repository, toolchains
-from vibegit.process.sandbox.bubblewrap import confine
+from vibegit.process.sandbox import backends, caches, repository, toolchains
 from vibegit.process.sandbox.mounts import Kind, Mount, at, hidden, readable, real
 from vibegit.process.secrets import Secrets
+
+if TYPE_CHECKING:
+    from vibegit.process.network.proxy import Proxy
 
 # Sockets in these folders would lead out: to an SSH agent, a session bus or a container engine.
 _PRIVATE = ("/tmp", "/var/tmp", "/run")
@@ -42,7 +47,7 @@ class Sandbox:
         self._on_path: dict[Path, frozenset[Mount]] = {}
 
     def confine(
-        self, launch: Launch, writable: Sequence[Path], *, network: bool, may_stash: bool
+        self, launch: Launch, writable: Sequence[Path], *, online: bool, proxy: Proxy | None, may_stash: bool
     ) -> AbstractContextManager[Launch]:
         env = dict(launch.env)
         if not os.path.isdir(env.get("HOME", "")):  # noqa: PTH112 (Path.is_dir raises where it may not look)
@@ -55,7 +60,7 @@ class Sandbox:
             *caches.mounts(env, self._cache),
             *(mount for path in writable if path.exists() for mount in at(Kind.WRITE, path)),
         ]
-        return confine(replace(launch, env=inside), mounts, network=network)
+        return backends.current().confine(replace(launch, env=inside), mounts, online=online, proxy=proxy)
 
     def _tools(
         self, launch: Launch, env: Mapping[str, str], inside: Mapping[str, str], writable: Sequence[Path]

@@ -1,0 +1,104 @@
+"""Mounts and network rules in Seatbelt's profile language.
+
+Of the rules that match, the last decides. But one for a single operation (`file-read-metadata`) outranks
+any for its family (`file-read*`), so every mount uses the same operations.
+"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from vibegit.process.sandbox.mounts import Kind, Mount, in_effect
+
+# No service that starts programs, holds the keychain or the clipboard, or tells of other processes.
+_BASE = """\
+(version 1)
+(deny default)
+(allow process-exec process-fork)
+(deny process-info*)
+(allow process-info* signal (target same-sandbox))
+(allow sysctl-read
+  (sysctl-name-prefix "hw." "machdep." "vm." "net.routetable." "kern.os" "kern.max" "kern.proc.pid.")
+  (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.hostname" "kern.ngroups")
+  (sysctl-name "kern.secure_kernel" "kern.tcsm_available" "kern.tcsm_enable" "kern.usrstack64" "kern.version")
+  (sysctl-name "security.mac.lockdown_mode_state" "sysctl.proc_cputype" "sysctl.proc_translated"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype" "kern.tcsm_enable"))
+(allow mach-lookup
+  (global-name "com.apple.bsd.dirhelper" "com.apple.logd" "com.apple.PowerManagement.control")
+  (global-name "com.apple.system.logger" "com.apple.system.notification_center")
+  (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow system-socket (socket-domain AF_UNIX))
+(allow file-read* (subpath "/"))
+(allow file-write* file-ioctl
+  (literal "/dev/null" "/dev/zero" "/dev/dtracehelper" "/dev/ptmx") (subpath "/dev/fd"))
+(deny file-read* (regex #"^/dev/ttys[0-9]+$"))
+(allow file-read* file-write* file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))"""
+
+# With a path, the network operations are about Unix sockets.
+_WRITING = "file-write* network-bind network-inbound network-outbound"
+
+
+class Profile:
+    """No path is written into the text. Each is passed as a parameter, so none can be read as a rule."""
+
+    def __init__(self) -> None:
+        self._rules = [_BASE]
+        self._parameters: dict[Path, str] = {}
+
+    def options(self) -> list[str]:
+        """For `sandbox-exec`."""
+        definitions = [f"-D{name}={path}" for path, name in self._parameters.items()]
+        return ["-p", "\n".join(self._rules), *definitions]
+
+    def add_files(self, mounts: Sequence[Mount]) -> None:
+        writable: set[Path] = set()
+        fixed: set[Path] = set()
+        for mount, _ in in_effect(mounts):
+            if mount.kind is Kind.LINK:
+                continue
+            self._add_mount(mount)
+            if mount.kind is Kind.WRITE:
+                writable.add(mount.path)
+            fixed.update(
+                path for path in (mount.path, *mount.path.parents) if writable & {path, *path.parents}
+            )
+        # A path is resolved a folder at a time, hidden ones included.
+        self._rules.append("(allow file-read-metadata (vnode-type DIRECTORY) (vnode-type SYMLINK))")
+        # Rules go by path, so whatever moved would leave its rule behind, and a link could take its place.
+        for path in sorted(fixed):
+            self._rules.append(f"(deny file-write-unlink (literal {self._parameter(path)}))")
+
+    def allow_network(self) -> None:
+        self._rules += [
+            '(allow network-bind network-inbound (local ip "*:*"))',
+            '(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))',
+            "(allow system-socket)",
+            '(allow mach-lookup (global-name "com.apple.networkd" "com.apple.dnssd.service")',
+            '  (global-name "com.apple.SystemConfiguration.DNSConfiguration")',
+            '  (global-name "com.apple.SystemConfiguration.configd"))',
+        ]
+
+    def allow_loopback(self, *, but: Iterable[int]) -> None:
+        self._rules += [
+            '(allow network-bind network-inbound (local ip "localhost:*"))',
+            '(allow network-outbound (remote ip "localhost:*"))',
+        ]
+        self._rules += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in but]
+
+    def allow_certificate_checks(self) -> None:
+        self._rules.append('(allow mach-lookup (global-name "com.apple.trustd.agent"))')
+
+    def _add_mount(self, mount: Mount) -> None:
+        place = f"(subpath {self._parameter(mount.path)})"
+        if mount.kind is Kind.WRITE:
+            self._rules.append(f"(allow file-read* {_WRITING} {place})")
+        elif mount.kind in (Kind.EMPTY, Kind.COPY):
+            self._rules.append(f"(deny file-read* {_WRITING} {place})")
+        else:
+            self._rules += [f"(allow file-read* {place})", f"(deny {_WRITING} {place})"]
+
+    def _parameter(self, path: Path) -> str:
+        name = self._parameters.setdefault(path, f"PATH_{len(self._parameters)}")
+        return f'(param "{name}")'
