@@ -66,7 +66,7 @@ def test_doctor_reports_a_wrong_config_and_a_missing_repository(shop, agent):
 @pytest.mark.skipif(why_unavailable() is not None, reason="bubblewrap cannot start here")
 def test_a_whole_run_validates_inside_the_sandbox(shop):
     outside = shop.folder / "project/escaped"
-    repo = shop.repo(validate=[f"git log -1 && ! touch {outside}"], security={"sandbox": "required"})
+    repo = shop.repo(validate=[f"touch {outside}; git log -1"], security={"sandbox": "required"})
 
     assert repo.run("--merge", profile="standard")["status"] == "done"
     assert not outside.exists()

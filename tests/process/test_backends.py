@@ -28,6 +28,11 @@ def working_folder(process):
     return Path(process.kwargs["cwd"])
 
 
+@pytest.mark.skipif(sys.platform != "darwin", reason="needs macOS")
+def test_every_mac_passes_the_trial():
+    assert why_unavailable() is None
+
+
 def test_one_that_runs_the_command_and_stops_the_rest_is_trusted(fp, program):
     fp.register(program, callback=lambda process: (working_folder(process) / "inside").touch())
 

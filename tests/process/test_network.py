@@ -168,7 +168,7 @@ def test_the_person_hears_of_a_refusal_once_though_the_command_passes(site, user
 def test_set_up_is_told_which_of_the_users_servers_it_was_refused(site, server):
     finished = python(site, FETCH, server.url, network=Network.REGISTRIES)
 
-    assert f'add "localhost:{server.server_port}" to allow_hosts' in finished.output
+    assert f'add "{server.host}" to allow_hosts' in finished.output
     assert server.seen == []
 
 
@@ -305,5 +305,5 @@ def test_set_up_that_a_model_changed_is_refused_and_the_fixer_hears_why(shop, ag
     ran = repo.vibe("run", "Greet", "--complexity", "trivial")
 
     assert server.seen == []
-    assert f"localhost:{server.server_port}" in ran.err
+    assert server.host in ran.err
     assert "to allow_hosts" in agent.prompts("fixer")[0]

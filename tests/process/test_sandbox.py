@@ -10,7 +10,6 @@ import pytest
 from vibegit.process.network import Network
 
 SECRET = "made-up-credential"
-IDENTITY = "-c user.name=Test -c user.email=test@example.invalid"
 confined_or_not = pytest.mark.parametrize(("sandbox", "succeeds"), [("on", False), ("off", True)])
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -31,6 +30,7 @@ def test_writing_outside_the_worktree(site, home, tmp_path, sandbox, succeeds):
     assert [(place / "left").exists() for place in places] == [succeeds] * len(places)
 
 
+@on_linux
 def test_the_system_is_read_only_and_the_command_has_no_capabilities(site):
     assert site.run("test -w /usr || test -w /etc || grep CapEff /proc/self/status").output.split() == [
         "CapEff:",
@@ -40,7 +40,7 @@ def test_the_system_is_read_only_and_the_command_has_no_capabilities(site):
 
 def test_the_worktree_the_cache_and_named_paths_keep_what_is_written(site, home):
     state = site.write(home / ".agent/state", "old")
-    assert site.run(f"touch new $PIP_CACHE_DIR $(mktemp) && echo new >{state}", writable=[state.parent]).ok
+    assert site.run(f"touch new $PIP_CACHE_DIR $TMPDIR/new && echo new >{state}", writable=[state.parent]).ok
     assert (site.worktree / "new").exists() and (site.cache / "pip").exists()
     assert state.read_text() == "new\n"
 
@@ -119,80 +119,22 @@ def test_a_command_can_serve_on_its_own_loopback(site):
     assert site.run(f'python -c "{script}"').ok
 
 
-def test_git_reads_work_and_leave_the_repository_as_it_was(site):
-    before = (site.checkout / ".git/config").read_text()
-    finished = site.run("echo more >>src/origin.py && git status -s && git diff && git log --format=%s")
-    assert finished.ok and all(part in finished.output for part in ("M src/origin.py", "+more", "Start"))
-    assert site.run("git config core.hooksPath .husky").ok
-    assert (site.checkout / ".git/config").read_text() == before
-
-
-def test_staging_and_restoring_work_but_only_the_files_keep_any_trace(site):
-    def repository():
-        return {path: path.read_bytes() for path in (site.checkout / ".git").rglob("*") if path.is_file()}
-
-    before = repository()
-    assert site.run(
-        "echo x >src/origin.py && git restore . && echo y >new && git add -A && git write-tree"
-    ).ok
-    assert not site.run(f"git {IDENTITY} commit -am Mine").ok
-    assert repository() == before
-    assert site.run("git status -s").output == "?? new\n"
-
-
-def test_git_sees_an_edit_of_the_same_size_and_time_as_the_checkout(site):
-    file, index = site.worktree / "src/origin.py", site.checkout / ".git/worktrees/project/index"
-    site.git("config", "core.trustctime", "false")
-    os.utime(file, (1e9, 1e9))
-    site.git("add", ".", cwd=site.worktree)
-    file.write_text(file.read_text().upper())
-    for path in (file, index):
-        os.utime(path, (1e9, 1e9))
-    assert "CHECKOUT" in site.run("git diff").output
-
-
-def test_only_a_git_hook_may_stash(site):
-    site.write(site.worktree / "src/origin.py", "work\n")
-    assert not site.run(f"git {IDENTITY} stash").ok
-    assert site.run(f"git {IDENTITY} stash && git stash pop", may_stash=True).ok
-    assert (site.worktree / "src/origin.py").read_text() == "work\n"
-
-
-def test_a_clone_that_borrows_its_objects_can_be_read(site, tmp_path):
-    site.git("clone", "--quiet", "--shared", site.checkout, tmp_path / "borrower")
-    site.checkout = site.worktree = tmp_path / "borrower"
-    assert site.run("git log --format=%s && git status -s").output == "Start\n"
-
-
 @confined_or_not
 @pytest.mark.parametrize("change", ["echo x >.git", "rm .git", "mv .git moved"])
 def test_changing_the_git_pointer(site, change, sandbox, succeeds):
     assert site.run(change, sandbox).ok == succeeds
 
 
-def test_a_submodule_works_and_its_pointer_and_credentials_are_safe(site, tmp_path):
-    site.git("clone", "--quiet", site.checkout, tmp_path / "library")
-    site.git("submodule", "--quiet", "add", tmp_path / "library", "lib", cwd=site.worktree)
-    site.git("remote", "set-url", "origin", f"https://me:{SECRET}@host.invalid/x", cwd=site.worktree / "lib")
-    finished = site.run("git status -s && git -C lib remote get-url origin")
-    assert finished.ok and finished.output.endswith("https://host.invalid/x\n")
-    assert not site.run("echo x >lib/.git").ok
-
-
 @confined_or_not
 def test_reading_credentials_in_git_config(site, home, sandbox, succeeds):
-    included = site.write(
-        site.checkout / "shared.config", f"[http]\n\textraheader = {SECRET}\n[x]\n\ty = kept\n"
-    )
-    site.git("config", "include.path", included)
-    site.git("config", "http.https://host.invalid/.extraheader", f"AUTHORIZATION: basic {SECRET}")
-    site.git("remote", "add", "origin", f"https://{SECRET}@host.invalid/x.git")
+    included = site.write(home / "shared.config", f"[http]\n\textraheader = {SECRET}\n[x]\n\ty = kept\n")
+    site.git("config", "--global", "include.path", included)
     site.git("config", "--global", f"url.https://me:{SECRET}@host.invalid/.insteadOf", "gh:")
     site.git("config", "--global", "credential.helper", f"!echo password={SECRET}")
     site.git("config", "--global", "user.name", "Kept")
-    listed = site.run("git config --list", sandbox).output
-    assert "x.y=kept" in listed and "user.name=Kept" in listed and "host.invalid/x.git" in listed
-    assert listed.count(SECRET) == 5 * succeeds
+    listed = site.run("cd && git config --list", sandbox).output
+    assert "x.y=kept" in listed and "user.name=Kept" in listed
+    assert listed.count(SECRET) == 3 * succeeds
 
 
 def test_registry_settings_apply_without_their_tokens(site, home):
@@ -203,8 +145,9 @@ def test_registry_settings_apply_without_their_tokens(site, home):
         ".config/pip/pip.conf": f"[global]\n# was {SECRET}\nindex-url = https://me:p@{SECRET}@mirror.invalid/\n",
         ".cargo/config.toml": f'[registries.x]\nindex = "https://mirror.invalid/"\ntoken = "{SECRET}"\n',
     }
-    paths = [str(site.write(home / name, text)) for name, text in files.items()]
-    shown = site.run(f"cat {' '.join(paths)}").output
+    for name, text in files.items():
+        site.write(home / name, text)
+    shown = site.run(f"cd && cat {' '.join(files)}").output
     assert shown.count("https://mirror.invalid/") == len(files) and "${NPM_TOKEN}" in shown
     assert SECRET not in shown
 
@@ -232,23 +175,6 @@ def test_links_that_one_command_leaves_show_nothing_to_the_next(site, home):
     assert [path.name for path in store.iterdir()] == ["id"]
 
 
-def test_a_home_that_is_the_checkout_is_still_hidden(site, monkeypatch):
-    monkeypatch.setenv("HOME", str(site.checkout))
-    site.write(site.checkout / "token", SECRET)
-    assert site.run("git log --format=%s; cat ~/token 2>/dev/null").output == "Start\n"
-
-
 def test_a_missing_home_is_replaced(site, monkeypatch):
     monkeypatch.setenv("HOME", "/no/such/home")
     assert site.run("touch ~/file").ok
-
-
-def test_lfs_files_do_not_break_git_status(site):
-    if not site.run("git lfs version", "off").ok:
-        pytest.skip("needs git-lfs")
-    site.git("lfs", "install", "--local")
-    site.write(site.worktree / ".gitattributes", "*.bin filter=lfs\n")
-    site.write(site.worktree / "data.bin", "one")
-    site.git("add", ".", cwd=site.worktree)
-    finished = site.run("printf two >data.bin && git diff")
-    assert finished.ok and "+oid sha256:" in finished.output

@@ -72,12 +72,8 @@ class Shell:
         log: Path | None = None,
         writable: Sequence[Path] = (),
         confined: bool = True,
-        may_stash: bool = False,
     ) -> Finished:
-        """Runs a shell line. `confined=False` is for the user's own phase hooks.
-
-        `may_stash` is for the repository's git hooks, which often stash and restore within one command.
-        """
+        """Runs a shell line. `confined=False` is for the user's own phase hooks."""
         sandbox = self._sandbox() if confined else None
         if self.security.allow_network or not confined:
             network = Network.OPEN
@@ -93,7 +89,7 @@ class Shell:
             return self._finish(launch, timeout, log)
         with (
             self._proxy(network) as proxy,
-            sandbox.confine(launch, writable, online=online, proxy=proxy, may_stash=may_stash) as launch,
+            sandbox.confine(launch, writable, online=online, proxy=proxy) as launch,
         ):
             return self._finish(launch, timeout, log, proxy=proxy)
 
@@ -117,7 +113,7 @@ class Shell:
         sandbox = self._sandbox() if confined else None
         if sandbox is None:
             return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr))
-        with sandbox.confine(launch, writable, online=True, proxy=None, may_stash=False) as launch:
+        with sandbox.confine(launch, writable, online=True, proxy=None) as launch:
             return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr))
 
     def log(self, path: Path, text: str) -> None:

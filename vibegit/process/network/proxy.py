@@ -84,9 +84,11 @@ class Proxy:
         """Answers proxy requests on it."""
         self._listen(listener, self._answer)
 
-    def forward(self, listener: socket.socket, port: int) -> None:
-        """Joins its connections to that port of this machine, for clients that know no proxy."""
-        self._listen(listener, partial(self._pass_on, Host("localhost", port)))
+    def forward(self, listener: socket.socket) -> None:
+        """Joins its connections to the same port of this machine, for clients that know no proxy."""
+        address, port, *_ = listener.getsockname()
+        target = Host(address if listener.family == socket.AF_INET else "localhost", port)
+        self._listen(listener, partial(self._pass_on, target))
 
     def _listen(self, listener: socket.socket, handler: _Handler) -> None:
         self._listeners.append(listener)

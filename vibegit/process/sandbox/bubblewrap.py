@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from vibegit.errors import ConfigError
 from vibegit.process.child import Launch
-from vibegit.process.sandbox.mounts import Kind, Mount, aside, in_effect
+from vibegit.process.sandbox.mounts import Kind, Mount, in_effect
 from vibegit.process.sandbox.settings import read
 
 if TYPE_CHECKING:
@@ -88,30 +88,22 @@ def confine(
             descriptors.append(file.fileno())
             return file.fileno()
 
-        env, prologue = launch.env, _copies(mounts)
+        env, prologue = launch.env, ""
         if proxy:
             from vibegit.process.sandbox.handover import handing_over
 
             handover = stack.enter_context(handing_over(proxy, env))
             env, mounts = handover.env, [*mounts, *handover.mounts]
-            prologue += f"{shlex.join(handover.argv)} || exit 126; "
+            prologue = f"{shlex.join(handover.argv)} || exit 126; "
             descriptors.append(handover.descriptor)
         argv = [program, *_ISOLATION, *_SYSTEM]
         if online:
             argv.append("--share-net")
         for mount, around in in_effect(mounts):
             argv += _option(mount, around, descriptor)
+        argv += ["--chdir", str(launch.cwd), "--"]
         # The shell also gives a missing program the usual exit code, where bubblewrap would give 1.
-        argv += [
-            "--chdir",
-            str(launch.cwd),
-            "--",
-            "/bin/sh",
-            "-c",
-            f'{prologue}exec "$@"',
-            "sh",
-            *launch.argv,
-        ]
+        argv += ["/bin/sh", "-c", f'{prologue}exec "$@"', "sh", *launch.argv]
         yield Launch(argv, launch.cwd, env, descriptors, confined=True)
 
 
@@ -126,15 +118,7 @@ def _option(mount: Mount, around: Kind, descriptor: Callable[[bytes], int]) -> l
             return ["--dir" if in_private_folder else "--tmpfs", path]
         case Kind.COPY:
             return ["--file" if in_private_folder else "--ro-bind-data", str(descriptor(mount.data)), path]
-        case Kind.ASIDE | Kind.CLONE:
-            return ["--ro-bind-try", path, str(aside(mount.path))]
         case Kind.WRITE:
             return ["--bind", path, path]
         case Kind.PINNED:
             return ["--ro-bind", path, path]
-
-
-def _copies(mounts: Sequence[Mount]) -> str:
-    clones = {mount.path for mount in mounts if mount.kind is Kind.CLONE}
-    copies = (shlex.join(["command", "-p", "cp", "-p", str(aside(path)), str(path)]) for path in clones)
-    return "".join(f"{copy} 2>/dev/null; " for copy in copies)

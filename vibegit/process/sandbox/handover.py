@@ -72,8 +72,7 @@ def _receive(channel: socket.socket, proxy: Proxy, proxy_port: int) -> None:
             if listener.family not in (socket.AF_INET, socket.AF_INET6):
                 listener.close()
                 return
-            port = listener.getsockname()[1]
-            if port == proxy_port:
+            if listener.getsockname()[1] == proxy_port:
                 proxy.serve(listener)
             else:
-                proxy.forward(listener, port)
+                proxy.forward(listener)

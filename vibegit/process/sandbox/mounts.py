@@ -16,13 +16,8 @@ class Kind(IntEnum):
     LINK = auto()  # a symbolic link with the target `data`
     EMPTY = auto()  # an empty folder of the command's own
     COPY = auto()  # a file of the command's own that holds `data`
-    ASIDE = auto()  # the real path, read-only, under the name that `aside` gives
-    CLONE = auto()  # as ASIDE, and copied to its own name with its time stamp before the command starts
     WRITE = auto()
     PINNED = auto()  # the real path, read-only even inside a writable folder
-
-
-_ONLY_IN_EMPTY = (Kind.READ, Kind.LINK, Kind.ASIDE, Kind.CLONE)
 
 
 @dataclass(frozen=True)
@@ -56,10 +51,6 @@ def link(path: Path, target: Path) -> Mount:
     return Mount(Kind.LINK, path, os.fsencode(target))
 
 
-def aside(path: Path) -> Path:
-    return path.with_name(f"{path.name}.original")
-
-
 def real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
 
@@ -74,9 +65,9 @@ def in_effect(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, Kind]]:
     for path in sorted(by_path.keys() - applied.keys(), key=lambda path: (len(path.parts), path)):
         mount = by_path[path]
         around = next(applied[parent] for parent in path.parents if parent in applied)
-        if around is Kind.LINK or (mount.kind in _ONLY_IN_EMPTY and around is not Kind.EMPTY):
+        if around is Kind.LINK or (mount.kind in (Kind.READ, Kind.LINK) and around is not Kind.EMPTY):
             continue
-        applied[path] = Kind.EMPTY if mount.kind is Kind.ASIDE else mount.kind  # its own name is left free
+        applied[path] = mount.kind
         yield mount, around
 
 

@@ -9,32 +9,48 @@ from pathlib import Path
 
 from vibegit.process.sandbox.mounts import Kind, Mount, in_effect
 
-# No service that starts programs, holds the keychain or the clipboard, or tells of other processes.
-_BASE = """\
+
+def _each(kind: str, names: str) -> str:
+    return " ".join(f'({kind} "{name}")' for name in names.split())
+
+
+# None of these tells of another process's arguments or environment.
+_SYSCTL_PREFIXES = "hw. machdep. vm. net.routetable. kern.os kern.max kern.proc.pid."
+_SYSCTLS = """
+    kern.argmax kern.bootargs kern.boottime kern.hostname kern.ngroups kern.secure_kernel kern.tcsm_available
+    kern.tcsm_enable kern.usrstack64 kern.version security.mac.lockdown_mode_state sysctl.proc_cputype
+    sysctl.proc_translated
+"""
+# None of these starts programs, or holds the keychain or the clipboard.
+_SERVICES = """
+    com.apple.bsd.dirhelper com.apple.logd com.apple.PowerManagement.control com.apple.system.logger
+    com.apple.system.notification_center com.apple.system.opendirectoryd.libinfo
+    com.apple.system.opendirectoryd.membership
+"""
+_NETWORK_SERVICES = """
+    com.apple.networkd com.apple.dnssd.service com.apple.SystemConfiguration.DNSConfiguration
+    com.apple.SystemConfiguration.configd
+"""
+_TERMINALS = '(regex #"^/dev/ttys[0-9]+$")'
+
+_BASE = f"""\
 (version 1)
 (deny default)
 (allow process-exec process-fork)
 (deny process-info*)
-(allow process-info* signal (target same-sandbox))
-(allow sysctl-read
-  (sysctl-name-prefix "hw." "machdep." "vm." "net.routetable." "kern.os" "kern.max" "kern.proc.pid.")
-  (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.hostname" "kern.ngroups")
-  (sysctl-name "kern.secure_kernel" "kern.tcsm_available" "kern.tcsm_enable" "kern.usrstack64" "kern.version")
-  (sysctl-name "security.mac.lockdown_mode_state" "sysctl.proc_cputype" "sysctl.proc_translated"))
-(allow sysctl-write (sysctl-name "kern.grade_cputype" "kern.tcsm_enable"))
-(allow mach-lookup
-  (global-name "com.apple.bsd.dirhelper" "com.apple.logd" "com.apple.PowerManagement.control")
-  (global-name "com.apple.system.logger" "com.apple.system.notification_center")
-  (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"))
+(allow process-info* (target same-sandbox))
+(allow signal (target same-sandbox))
+(allow sysctl-read {_each("sysctl-name-prefix", _SYSCTL_PREFIXES)} {_each("sysctl-name", _SYSCTLS)})
+(allow sysctl-write {_each("sysctl-name", "kern.grade_cputype kern.tcsm_enable")})
+(allow mach-lookup {_each("global-name", _SERVICES)})
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow ipc-posix-sem ipc-posix-shm pseudo-tty)
 (allow system-socket (socket-domain AF_UNIX))
-(allow file-read* (subpath "/"))
-(allow file-write* file-ioctl
-  (literal "/dev/null" "/dev/zero" "/dev/dtracehelper" "/dev/ptmx") (subpath "/dev/fd"))
-(deny file-read* (regex #"^/dev/ttys[0-9]+$"))
-(allow file-read* file-write* file-ioctl
-  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))"""
+(allow file-read*)
+(allow file-write* file-ioctl {_each("literal", "/dev/null /dev/zero /dev/dtracehelper /dev/ptmx")})
+(allow file-write* (subpath "/dev/fd"))
+(deny file-read* {_TERMINALS})
+(allow file-read* file-write* file-ioctl (require-all {_TERMINALS} (extension "com.apple.sandbox.pty")))"""
 
 # With a path, the network operations are about Unix sockets.
 _WRITING = "file-write* network-bind network-inbound network-outbound"
@@ -61,9 +77,9 @@ class Profile:
             self._add_mount(mount)
             if mount.kind is Kind.WRITE:
                 writable.add(mount.path)
-            fixed.update(
-                path for path in (mount.path, *mount.path.parents) if writable & {path, *path.parents}
-            )
+            for path in (mount.path, *mount.path.parents):
+                if not writable.isdisjoint((path, *path.parents)):
+                    fixed.add(path)
         # A path is resolved a folder at a time, hidden ones included.
         self._rules.append("(allow file-read-metadata (vnode-type DIRECTORY) (vnode-type SYMLINK))")
         # Rules go by path, so whatever moved would leave its rule behind, and a link could take its place.
@@ -75,14 +91,13 @@ class Profile:
             '(allow network-bind network-inbound (local ip "*:*"))',
             '(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))',
             "(allow system-socket)",
-            '(allow mach-lookup (global-name "com.apple.networkd" "com.apple.dnssd.service")',
-            '  (global-name "com.apple.SystemConfiguration.DNSConfiguration")',
-            '  (global-name "com.apple.SystemConfiguration.configd"))',
+            f"(allow mach-lookup {_each('global-name', _NETWORK_SERVICES)})",
         ]
 
     def allow_loopback(self, *, but: Iterable[int]) -> None:
         self._rules += [
-            '(allow network-bind network-inbound (local ip "localhost:*"))',
+            '(allow network-bind (local ip "*:*"))',
+            '(allow network-inbound (local ip "localhost:*"))',
             '(allow network-outbound (remote ip "localhost:*"))',
         ]
         self._rules += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in but]

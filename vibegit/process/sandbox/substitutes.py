@@ -4,6 +4,7 @@ They are built in a scratch folder, and the variables that name the real ones (H
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,54 +12,52 @@ from vibegit.process.sandbox.mounts import Kind, Mount, in_effect, real
 
 # Files that a program fails on, or silently loses its settings with, if it may not read them.
 _SYSTEM_FILES = {"GIT_CONFIG_SYSTEM": "/etc/gitconfig", "PIP_CONFIG_FILE": "/etc/pip.conf"}
+_INCLUDE = re.compile(rb'^([ \t]*path[ \t]*=[ \t]*"?)(/[^"\r\n\0]+)', re.IGNORECASE | re.MULTILINE)
 
 
 class Substitutes:
     def __init__(self, scratch: Path, mounts: Sequence[Mount]) -> None:
         self._scratch = scratch
-        self._replaced: set[Path] = set()
         self.mounts = [_unchanged_as_pinned(mount) for mount, _ in in_effect(mounts)]
         """What to allow and refuse of the real paths."""
-        self._copies = [mount.path for mount in self.mounts if mount.kind is Kind.COPY]
-        links: set[Path] = set()
+        self._replaced = {mount.path for mount in self.mounts if mount.kind in (Kind.EMPTY, Kind.COPY)}
         for mount in self.mounts:
-            if links.isdisjoint(mount.path.parents) and self._build(mount):
-                links.add(mount.path)  # what lies below is reached through it, and is never written from here
+            self._build(mount)
+        (scratch / "tmp").mkdir()
 
     def redirected(self, env: Mapping[str, str]) -> dict[str, str]:
         inside = dict(env)
         for name, value in {**_SYSTEM_FILES, **env}.items():
             if value.startswith("/") and "\0" not in value and real(Path(value)) in self._replaced:
                 inside[name] = str(self._place(real(Path(value))))
-        (self._scratch / "t").mkdir()
-        return inside | {"TMPDIR": str(self._scratch / "t")}
+        return inside | {"TMPDIR": str(self._scratch / "tmp")}
 
-    def _build(self, mount: Mount) -> bool:
-        """True if it made a link."""
+    def _build(self, mount: Mount) -> None:
         place = self._place(mount.path)
+        if real(place) != place or place.exists():
+            return  # a link leads there already, and nothing may be written through it
         place.parent.mkdir(parents=True, exist_ok=True)
-        if os.path.lexists(place):
-            return place.is_symlink()  # the same name in another letter case
         if mount.kind is Kind.EMPTY:
             place.mkdir()
         elif mount.kind is Kind.COPY:
             place.write_bytes(self._with_includes_moved(mount.data))
+        elif mount.kind is Kind.LINK:
+            place.symlink_to(self._moved(Path(os.fsdecode(mount.data))))
         else:
-            place.symlink_to(self._target(mount))
-            return True
-        self._replaced.add(mount.path)
-        return False
+            place.symlink_to(mount.path)
 
-    def _target(self, mount: Mount) -> Path:
-        if mount.kind is not Kind.LINK:
-            return mount.path
-        target = Path(os.fsdecode(mount.data))
-        return self._place(target) if target.is_absolute() and target in self._copies else target
+    def _moved(self, path: Path) -> Path:
+        if path.is_absolute() and not self._replaced.isdisjoint((path, *path.parents)):
+            return self._place(path)
+        return path
 
     def _with_includes_moved(self, data: bytes) -> bytes:
-        for path in self._copies:
-            data = data.replace(b"= " + os.fsencode(path), b"= " + os.fsencode(self._place(path)))
-        return data
+        """Git stops at an included file that it may not read."""
+
+        def move(found: re.Match[bytes]) -> bytes:
+            return found[1] + os.fsencode(self._moved(real(Path(os.fsdecode(found[2])))))
+
+        return _INCLUDE.sub(move, data)
 
     def _place(self, path: Path) -> Path:
         return self._scratch / "root" / path.relative_to("/")

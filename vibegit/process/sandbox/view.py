@@ -47,7 +47,7 @@ class Sandbox:
         self._on_path: dict[Path, frozenset[Mount]] = {}
 
     def confine(
-        self, launch: Launch, writable: Sequence[Path], *, online: bool, proxy: Proxy | None, may_stash: bool
+        self, launch: Launch, writable: Sequence[Path], *, online: bool, proxy: Proxy | None
     ) -> AbstractContextManager[Launch]:
         env = dict(launch.env)
         if not os.path.isdir(env.get("HOME", "")):  # noqa: PTH112 (Path.is_dir raises where it may not look)
@@ -56,7 +56,7 @@ class Sandbox:
         mounts = [
             *_private(env),
             *self._tools(launch, env, inside, [launch.cwd, self._cache, *writable]),
-            *self._project(launch.cwd, toolchains.home(env), may_stash=may_stash),
+            *self._project(launch.cwd, toolchains.home(env)),
             *caches.mounts(env, self._cache),
             *(mount for path in writable if path.exists() for mount in at(Kind.WRITE, path)),
         ]
@@ -80,11 +80,11 @@ class Sandbox:
                 self._on_path[folder] = frozenset(toolchains.on_path(folder))
             yield from self._on_path.get(folder) or readable(folder)
 
-    def _project(self, cwd: Path, home: Path, *, may_stash: bool) -> Iterator[Mount]:
+    def _project(self, cwd: Path, home: Path) -> Iterator[Mount]:
         for folder in self._shown:
             yield from repository.shown(folder, self._secrets, home)
         yield from at(Kind.WRITE, cwd)
-        yield from repository.worktree(real(cwd), self._secrets, home, may_stash=may_stash)
+        yield from repository.worktree(real(cwd), self._secrets, home)
 
 
 def _private(env: Mapping[str, str]) -> Iterator[Mount]:
