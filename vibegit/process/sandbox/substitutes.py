@@ -10,24 +10,25 @@ from pathlib import Path
 
 from vibegit.process.sandbox.mounts import Kind, Mount, in_effect, real
 
-# Files that a program fails on, or silently loses its settings with, if it may not read them.
-_SYSTEM_FILES = {"GIT_CONFIG_SYSTEM": "/etc/gitconfig", "PIP_CONFIG_FILE": "/etc/pip.conf"}
+# Git stops at a settings file that it may not read.
+_DEFAULTS = {"GIT_CONFIG_SYSTEM": "/etc/gitconfig"}
 _INCLUDE = re.compile(rb'^([ \t]*path[ \t]*=[ \t]*"?)(/[^"\r\n\0]+)', re.IGNORECASE | re.MULTILINE)
 
 
 class Substitutes:
     def __init__(self, scratch: Path, mounts: Sequence[Mount]) -> None:
         self._scratch = scratch
-        self.mounts = [_unchanged_as_pinned(mount) for mount, _ in in_effect(mounts)]
+        effective = [mount for mount, _ in in_effect(mounts)]
+        self.mounts = [_unchanged_as_pinned(mount) for mount in effective]
         """What to allow and refuse of the real paths."""
-        self._replaced = {mount.path for mount in self.mounts if mount.kind in (Kind.EMPTY, Kind.COPY)}
-        for mount in self.mounts:
+        self._replaced = {mount.path for mount in effective if mount.kind in (Kind.EMPTY, Kind.COPY)}
+        for mount in effective:
             self._build(mount)
         (scratch / "tmp").mkdir()
 
     def redirected(self, env: Mapping[str, str]) -> dict[str, str]:
         inside = dict(env)
-        for name, value in {**_SYSTEM_FILES, **env}.items():
+        for name, value in {**_DEFAULTS, **env}.items():
             if value.startswith("/") and "\0" not in value and real(Path(value)) in self._replaced:
                 inside[name] = str(self._place(real(Path(value))))
         return inside | {"TMPDIR": str(self._scratch / "tmp")}
@@ -52,8 +53,6 @@ class Substitutes:
         return path
 
     def _with_includes_moved(self, data: bytes) -> bytes:
-        """Git stops at an included file that it may not read."""
-
         def move(found: re.Match[bytes]) -> bytes:
             return found[1] + os.fsencode(self._moved(real(Path(os.fsdecode(found[2])))))
 
