@@ -1,4 +1,4 @@
-"""Compares vibegit's merges with `git merge-tree --write-tree`, which needs git 2.39 or later.
+"""Compares vibegit's merges with `git merge-tree --write-tree`, which needs git 2.38 or later.
 
     python -m tests.git.compare_merges COUNT SEED
 
@@ -13,6 +13,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import vibegit
 from tests.git.random_trees import ATTRIBUTES, FILE, SUBMODULE, random_merge
 from vibegit.errors import VibeError
 from vibegit.git.merging import merge_trees
@@ -109,7 +110,7 @@ def main():
         path = os.environ["PATH"]
         os.environ.clear()
         os.environ.update(PATH=path, HOME=home, GIT_CONFIG_NOSYSTEM="1")
-        print(git(home, "--version").decode().strip(), "against", sys.modules["vibegit"].__path__[0])
+        print(git(home, "--version").decode().strip(), "against", Path(vibegit.__file__).parent)
         for start in range(0, len(seeds), 500):  # a repository for each batch keeps the disk use small
             with tempfile.TemporaryDirectory() as folder:
                 for name, found in compare(Path(folder), seeds[start : start + 500]).items():

@@ -15,6 +15,8 @@ ATTRIBUTES = b"*.log merge=union\n*.lock -merge\n"
 
 def random_merge(seed):
     dice = random.Random(seed)
+    if dice.random() < 0.15:
+        return edits_of_one_file(dice)
     ancestor = Tree(dice, {}, [])
     for _ in range(dice.randint(3, 14)):
         ancestor.add()
@@ -28,6 +30,17 @@ def random_merge(seed):
     for side in sides:
         for _ in range(dice.randint(1, 4)):
             side.change()
+    return [tree.files for tree in (ancestor, *sides)]
+
+
+def edits_of_one_file(dice):
+    """Changes that lie close together, which are too rare among the others."""
+    ancestor = Tree(dice, {}, [])
+    ancestor.put(dice.choice([b"a.py", b"news.log"]), ancestor.text())
+    sides = [Tree(dice, ancestor.files, []) for _ in range(2)]
+    for side in sides:
+        for _ in range(dice.randint(1, 4)):
+            side.edit()
     return [tree.files for tree in (ancestor, *sides)]
 
 

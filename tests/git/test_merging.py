@@ -45,6 +45,9 @@ def appending(shop, attributes, files=None, theirs="true"):
 
 @pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 3200), marks=pytest.mark.slow)])
 def test_random_merges_agree_with_git(tmp_path, seeds):
+    if "--write-tree" not in subprocess.getoutput("git merge-tree -h"):
+        pytest.skip("this git has no merge-tree --write-tree")
+
     outcomes = compare_merges.compare(tmp_path, seeds)
 
     assert compare_merges.agrees(outcomes), outcomes
@@ -196,6 +199,27 @@ def test_a_drivers_script_comes_from_the_trusted_tree(shop):
 
     assert fork.merge() == ()
     assert fork.read("a") == b"trusted\n"
+
+
+def test_a_drivers_script_runs_in_a_bare_repository(shop):
+    fork = appending(shop, "a merge=mine\n", {"merge.sh": 'echo merged > "$1"\n'})
+    bare = shop.folder / "bare.git"
+    fork.checkout.git("clone", "--quiet", "--bare", "--config=merge.mine.driver=sh merge.sh %A", ".", bare)
+
+    assert fork.merge(at=bare) == ()
+    assert fork.read("a") == b"merged\n"
+
+
+@pytest.mark.parametrize("setting", ["--sparse-index", "--no-sparse-index"])
+def test_a_driver_leaves_a_sparse_checkout_alone(shop, setting):
+    fork = appending(shop, "a merge=mine\n", {"tools/merge.sh": 'echo merged > "$1"\n', "kept/b": ""})
+    fork.checkout.git("config", "merge.mine.driver", "sh tools/merge.sh %A")
+    fork.checkout.git("sparse-checkout", "set", "--cone", setting, "kept")
+    index = (fork.checkout.path / ".git/index").read_bytes()
+
+    assert fork.merge() == ()
+    assert (fork.checkout.path / ".git/index").read_bytes() == index
+    assert not (fork.checkout.path / "tools").exists()
 
 
 def test_a_driver_may_call_git_and_live_in_the_git_folder(shop):

@@ -18,9 +18,11 @@ from pygit2.enums import FileMode
 from vibegit.git.objects import EMPTY_TREE, Entry, Objects
 from vibegit.git.repository import Repository
 
+Lines = list[bytes]
+
 MARKER_SIZE = 7
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _END = "end"
 
 
@@ -36,8 +38,8 @@ class Content(NamedTuple):
 
 
 class _Conflict(NamedTuple):
-    ours: list[bytes]
-    theirs: list[bytes]
+    ours: Lines
+    theirs: Lines
 
 
 def merge_lines(repo: Repository, blobs: Blobs, *, union: bool, marker_size: int) -> Content:
@@ -49,23 +51,10 @@ def merge_lines(repo: Repository, blobs: Blobs, *, union: bool, marker_size: int
     crlf = all(lines and lines[0].endswith(b"\r\n") for lines in (base, ours, theirs))
     newline = b"\r\n" if crlf else b"\n"
 
-    # An old line is known by its place, and a new one by its text: both sides may have added it.
-    new_lines: dict[bytes, int] = {}
-    numbered = [list(range(len(base)))]
-    for lines, added_and_removed in zip((ours, theirs), _diffs(repo, blobs), strict=True):
-        added, removed = added_and_removed
-        kept = (number for number in range(len(base)) if number not in removed)
-        numbers = []
-        for place, line in enumerate(lines):
-            if place in added:
-                numbers.append(new_lines.setdefault(line, len(base) + len(new_lines)))
-            else:
-                numbers.append(next(kept))
-        numbered.append(numbers)
-
-    output: list[bytes] = []
+    texts, numbered = _number_lines(repo, base, ours, theirs)
+    output: Lines = []
     clean = True
-    for part in _parts(_merge_numbers(repo, numbered), [*base, *new_lines]):
+    for part in _parts(_merge_numbers(repo, numbered), texts):
         if isinstance(part, bytes):
             output.append(part)
         elif union:
@@ -76,37 +65,88 @@ def merge_lines(repo: Repository, blobs: Blobs, *, union: bool, marker_size: int
     return Content(b"".join(output), clean)
 
 
-def _diffs(repo: Repository, blobs: Blobs) -> list[tuple[set[int], set[int]]]:
-    """For each side, the places of the lines that it added and of the base's lines that it removed."""
-    base, ours, theirs = (Entry(blob.oid) for blob in blobs)
-    before = repo.objects.edit(EMPTY_TREE, {"0": base, "1": base})
-    after = repo.objects.edit(EMPTY_TREE, {"0": ours, "1": theirs})
-    # With no context at all, git would cut off the common end first, and line up the rest differently.
-    patch = repo.git(
-        "diff-tree", "--unified=1", "--histogram", "--no-indent-heuristic", "--text", before, after
-    )
-    diffs: list[tuple[set[int], set[int]]] = [(set(), set()), (set(), set())]
-    added, removed = diffs[0]
+def _number_lines(repo: Repository, base: Lines, ours: Lines, theirs: Lines) -> tuple[Lines, list[list[int]]]:
+    """The text of each number, and the three versions as numbers. Lines that git pairs have the same one."""
+    texts = list(base)
+    our_numbers: list[int] = []
+    their_numbers: list[int] = []
+    overlaps: list[tuple[slice, slice]] = []
+
+    def add_new(numbers: list[int], lines: Lines) -> None:
+        numbers += range(len(texts), len(texts) + len(lines))
+        texts.extend(lines)
+
+    in_ours, in_theirs = _pair_lines(repo, [(base, ours), (base, theirs)])
+    in_ours[len(base)], in_theirs[len(base)] = len(ours), len(theirs)
+    start = 0
+    # Each turn takes what lies before the next line that both sides kept, and then that line.
+    for kept in sorted(in_ours.keys() & in_theirs.keys()):
+        old = range(start, kept)
+        spans = []
+        for numbers, lines, places in ((our_numbers, ours, in_ours), (their_numbers, theirs, in_theirs)):
+            span = slice(len(numbers), places[kept])
+            if span.stop - span.start == len(old) and all(place in places for place in old):
+                numbers += old
+            else:
+                add_new(numbers, lines[span])
+                spans.append(span)
+            numbers.append(kept)
+        if len(spans) == 2:
+            overlaps.append((spans[0], spans[1]))
+        start = kept + 1
+
+    # Where both sides made a change, what the two have in common is no part of the conflict.
+    common = _pair_lines(repo, [(ours[mine], theirs[other]) for mine, other in overlaps])
+    for (mine, other), pairs in zip(overlaps, common, strict=True):
+        for our_place, their_place in pairs.items():
+            their_numbers[other.start + their_place] = our_numbers[mine.start + our_place]
+    return texts, [list(range(len(base))), our_numbers[:-1], their_numbers[:-1]]
+
+
+def _pair_lines(repo: Repository, versions: list[tuple[Lines, Lines]]) -> list[dict[int, int]]:
+    """For each old and new version: the new place of every line that stayed, by its old place."""
+    trees: list[dict[str, Entry]] = [{}, {}]
+    for number, (old, new) in enumerate(versions):
+        if not set(old).isdisjoint(new):
+            for tree, lines in zip(trees, (old, new), strict=True):
+                tree[str(number)] = repo.objects.write(b"".join(lines))
+    patch = ""
+    if trees[0] != trees[1]:
+        # With no context at all, git would cut off the common end first, and line up the rest differently.
+        options = ("--unified=1", "--histogram", "--no-indent-heuristic", "--text")
+        patch = repo.git("diff-tree", *options, *(repo.objects.edit(EMPTY_TREE, tree) for tree in trees))
+    removed, added = _changed_lines(patch)
+    pairs = []
+    for number, (old, new) in enumerate(versions):
+        name = str(number)
+        before = (place for place in range(len(old)) if (name, place) not in removed)
+        after = (place for place in range(len(new)) if (name, place) not in added)
+        pairs.append(dict(zip(before, after, strict=True)) if name in trees[0] else {})
+    return pairs
+
+
+def _changed_lines(patch: str) -> tuple[set[tuple[str, int]], set[tuple[str, int]]]:
+    """The removed and the added lines, each as its file's name and its place from 0."""
+    removed, added = set(), set()
+    name, in_hunk = "", False
     old = new = 0
-    in_hunk = False
     for line in patch.split("\n"):
         if line.startswith("diff "):
-            added, removed = diffs[int(line[-1])]
-            in_hunk = False
+            name, in_hunk = line.rpartition("/")[2], False
         elif hunk := _HUNK.match(line):
-            old, new = int(hunk[1]) - 1, int(hunk[3]) - 1
+            old, new = int(hunk[1]) - 1, int(hunk[2]) - 1
             in_hunk = True
         elif not in_hunk or line.startswith("\\"):
             continue
         elif line.startswith("+"):
-            added.add(new)
+            added.add((name, new))
             new += 1
         elif line.startswith("-"):
-            removed.add(old)
+            removed.add((name, old))
             old += 1
         else:
             old, new = old + 1, new + 1
-    return diffs
+    return removed, added
 
 
 def _merge_numbers(repo: Repository, versions: list[list[int]]) -> list[str]:
@@ -121,10 +161,10 @@ def _merge_numbers(repo: Repository, versions: list[list[int]]) -> list[str]:
     return text.splitlines()[:-1]
 
 
-def _parts(merged: list[str], lines: list[bytes]) -> Iterator[bytes | _Conflict]:
+def _parts(merged: list[str], lines: Lines) -> Iterator[bytes | _Conflict]:
     """Turns libgit2's result back into lines and conflicts."""
     conflict = _Conflict([], [])
-    side: list[bytes] | None = None
+    side: Lines | None = None
     for row in merged:
         if row.startswith("<"):
             conflict = _Conflict([], [])
@@ -133,32 +173,14 @@ def _parts(merged: list[str], lines: list[bytes]) -> Iterator[bytes | _Conflict]
             side = conflict.theirs
         elif row.startswith(">"):
             side = None
-            yield from _narrowed(conflict)
+            yield conflict
         elif side is None:
             yield lines[int(row)]
         else:
             side.append(lines[int(row)])
 
 
-def _narrowed(conflict: _Conflict) -> Iterator[bytes | _Conflict]:
-    """Lines with the same text at either end are no part of it, though their numbers differ."""
-    start = _common_length(conflict.ours, conflict.theirs)
-    ours, theirs = conflict.ours[start:], conflict.theirs[start:]
-    end = _common_length(ours[::-1], theirs[::-1])
-    yield from conflict.ours[:start]
-    if ours or theirs:
-        yield _Conflict(ours[: len(ours) - end], theirs[: len(theirs) - end])
-    yield from ours[len(ours) - end :]
-
-
-def _common_length(one: list[bytes], other: list[bytes]) -> int:
-    length = 0
-    while length < min(len(one), len(other)) and one[length] == other[length]:
-        length += 1
-    return length
-
-
-def _with_markers(conflict: _Conflict, size: int, newline: bytes) -> list[bytes]:
+def _with_markers(conflict: _Conflict, size: int, newline: bytes) -> Lines:
     return [
         b"<" * size + b" ours" + newline,
         *_terminated(conflict.ours, newline),
@@ -168,5 +190,5 @@ def _with_markers(conflict: _Conflict, size: int, newline: bytes) -> list[bytes]
     ]
 
 
-def _terminated(lines: list[bytes], newline: bytes) -> list[bytes]:
+def _terminated(lines: Lines, newline: bytes) -> Lines:
     return [*lines, newline] if lines and not lines[-1].endswith(b"\n") else lines

@@ -185,7 +185,9 @@ class _Merge:
             if new_folder is None or path not in self._files:
                 continue
             new = join(new_folder, path.removeprefix(f"{folder}/"))
-            if self._is_free(new) and not any(self._is_a_file(above) for above in parents(new)):
+            if new in self._files:
+                self._conflicts.add(new)
+            elif self._is_free(new) and not any(self._is_a_file(above) for above in parents(new)):
                 self._files[new] = self._files.pop(path)
                 self._conflicts.add(new)
 
