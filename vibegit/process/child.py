@@ -5,13 +5,13 @@ import selectors
 import signal
 import subprocess
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from vibegit.clock import awake_seconds
 from vibegit.errors import Cancelled
 
 Sink = Callable[[bytes], None]
@@ -141,13 +141,13 @@ class _Pipes:
 
     def pump(self, seconds: float, done: Callable[[], bool]) -> bool:
         """Works until `done`; False if the time ran out first."""
-        deadline = time.monotonic() + seconds
+        deadline = awake_seconds() + seconds
         while not done():
-            left = deadline - time.monotonic()
-            if left <= 0:
-                return False
+            left = deadline - awake_seconds()
             for key, _ in self._selector.select(min(left, _HALT_CHECK_SECS)):
                 key.data(key.fileobj)
+            if left <= 0:  # only after one more look, since the child may have ended in time
+                return done()
         return True
 
     def drain(self) -> None:
