@@ -7,6 +7,8 @@ from vibegit.flow.state import RunState, Status
 from vibegit.flow.tags import SKIPPING
 from vibegit.schema import Frozen
 
+_SKIPPED_STEP_FLAGS = ("The tag ", "A restart skipped ", "The task began at ")
+
 
 class Result(Frozen):
     outcome: Outcome
@@ -17,7 +19,7 @@ def decide(flow: Flow, state: RunState, step: Step, result: Result, pipeline: Pi
     if result.outcome is Outcome.WAITING:
         return state.with_status(Status.WAITING, result.summary)
     if result.outcome in GO_ON:
-        state = state.flagged(step.name, None)
+        state = _without_flag_of(step, state)
         if state.repeats + 1 < step.repeat:
             return state.but(repeats=state.repeats + 1)
     route = step.on.get(result.outcome)
@@ -28,7 +30,8 @@ def decide(flow: Flow, state: RunState, step: Step, result: Result, pipeline: Pi
     route = route or Route(to=NEXT)
     if (obstacle := _obstacle(flow, state, route, pipeline)) is not None:
         reason = f"{result.summary} {obstacle}".strip()
-        state = state.flagged(step.name, f"{route.flag} {result.summary}") if route.flag else state
+        if route.flag:
+            state = _without_flag_of(step, state).step_flagged(step.name, f"{route.flag} {result.summary}")
         return move(flow, state, flow.target(step, route.otherwise), pipeline, reason)
     if route.loop:
         state = state.but(loops=state.loops | {route.loop: state.loops.get(route.loop, 0) + 1})
@@ -43,7 +46,7 @@ def move(flow: Flow, state: RunState, target: str, pipeline: Pipeline, reason: s
         if step.kind is not StepKind.GATE and step.applies(present):
             return state.but(step=step.name, phase=step.phase)
         if step.applies(present - SKIPPING) and (tags := sorted(present & SKIPPING & {*step.unless})):
-            state = state.flagged(step.name, f"The tag {tags[0]} dropped {step.phase}.")
+            state = state.step_flagged(step.name, f"The tag {tags[0]} dropped {step.phase}.")
         target = flow.after(step)
     return state.with_status(Status(target), reason)
 
@@ -58,6 +61,14 @@ def is_past(flow: Flow, state: RunState, phase: str) -> bool:
     """Whether the main line has left `phase` behind."""
     last = flow.steps_of(phase)[-1]
     return not flow.step(state.step).detour and flow.index(state.step) > flow.index(last.name)
+
+
+def _without_flag_of(step: Step, state: RunState) -> RunState:
+    """A stored task may have it under the step's bare name. There, only the wording shows whose it is."""
+    wordings = (*_SKIPPED_STEP_FLAGS, *(route.flag for route in step.on.values() if route.flag))
+    if state.flags.get(step.name, "").startswith(wordings):
+        state = state.flagged(step.name, None)
+    return state.step_flagged(step.name, None)
 
 
 def _obstacle(flow: Flow, state: RunState, route: Route, pipeline: Pipeline) -> str | None:

@@ -282,6 +282,10 @@ class RunState(Frozen):
         others = {name: flag for name, flag in self.flags.items() if name != key}
         return self.but(flags=others | {key: text} if text else others)
 
+    def step_flagged(self, step: str, text: str | None) -> "RunState":
+        """A flag that falls when the step passes. No step's name has a space, so no other flag has its key."""
+        return self.flagged(f"step {step}", text)
+
     def warned(self, text: str) -> "RunState":
         return self if text in self.warnings else self.but(warnings=(*self.warnings, text))
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from vibegit import tomlfile
 from vibegit.errors import VibeError
 from vibegit.flow import plan_markdown
-from vibegit.flow.outcomes import AnswerKind
+from vibegit.flow.outcomes import AnswerKind, StepKind
 from vibegit.flow.plan import Plan
 from vibegit.flow.routing import move
 from vibegit.flow.schedule import carried_over
@@ -68,24 +68,36 @@ def adopt_edits(run: Run) -> None:
 
 
 def _step_after_edit(run: Run, before: RunState, *, plan_edited: bool) -> str | None:
-    if (planner := _planner(run)) is None:
-        return None
-    past = run.flow.index(before.step) - run.flow.index(planner.name)
+    flow, planners = run.flow, _planners(run)
+    position = flow.index(before.step)
+    passed = [step for step in planners if flow.index(step.name) < position]
     if not plan_edited:
-        return planner.name if past > 0 else None
-    other_work = _work(run.state.subtasks) != _work(before.subtasks)
-    return run.flow.after(planner) if past == 0 or (past > 0 and other_work) else None
+        return passed[0].name if passed else None
+    if any(step.name == before.step for step in planners):
+        return flow.after(flow.step(before.step))
+    if _work(run.state.subtasks) == _work(before.subtasks):
+        return None
+    if passed:
+        return flow.after(passed[-1])  # no planner may write over the edit
+    build = flow.first(StepKind.BUILD)
+    return build.name if build and flow.index(build.name) < position else None
 
 
 def _work(subtasks: tuple[SubtaskState, ...]) -> list[str]:
     return [subtask.fingerprint for subtask in subtasks]
 
 
-def _planner(run: Run) -> Step | None:
+def _planners(run: Run) -> list[Step]:
+    """The steps of this run's main line that write a plan."""
     roles = run.project.library.roles
-    return next(
-        (one for one in run.flow.steps if one.role and roles[one.role].answer is AnswerKind.PLAN), None
-    )
+    return [
+        step
+        for step in run.flow.steps
+        if step.role
+        and roles[step.role].answer in (AnswerKind.PLAN, AnswerKind.SPEC_AND_PLAN)
+        and not step.detour
+        and step.applies(run.traits)
+    ]
 
 
 def _parse(name: str, data: bytes | None, parse: Callable[[str], D]) -> D:

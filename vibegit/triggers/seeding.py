@@ -11,7 +11,11 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 
-_DOCUMENTS = {AnswerKind.SPEC: "spec", AnswerKind.PLAN: "plan"}
+_DOCUMENTS = {
+    AnswerKind.SPEC: ("spec",),
+    AnswerKind.PLAN: ("plan",),
+    AnswerKind.SPEC_AND_PLAN: ("spec", "plan"),
+}
 
 
 def seeded(
@@ -21,9 +25,10 @@ def seeded(
     first = flow.steps_of(stage)[0]
     roles = project.library.roles
     names = {
-        _DOCUMENTS.get(roles[step.role].answer) or step.writes or step.name
+        name
         for step in flow.steps[: flow.index(first.name)]
         if step.role
+        for name in _DOCUMENTS.get(roles[step.role].answer, (step.writes or step.name,))
     }
     wanted = (layout.PATTERNS, *(f"{name}.{ending}" for name in names for ending in ("md", "json")))
     files = {name: data for name in wanted if name not in layout.LEDGER and (data := other.data(name))}
@@ -37,7 +42,9 @@ def seeded(
         subtasks=carried_over(other.record("plan.json", Plan), ()) if "plan.json" in files else (),
     )
     if (build := flow.first(StepKind.BUILD)) and flow.index(build.name) < flow.index(first.name):
-        state = state.flagged(build.name, f"The task began at {first.phase}, so its plan was never built.")
+        state = state.step_flagged(
+            build.name, f"The task began at {first.phase}, so its plan was never built."
+        )
     if state.profile_source != "option":
         state = state.but(profile=earlier.profile, profile_source=earlier.profile_source)
     return move(flow, state, first.name, project.config.pipeline), files
