@@ -3,10 +3,13 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
+from tests.support.afterwards import Dial
 from vibegit import AgentError, Status, TaskHeld, Usage, Vibe, VibeError
+from vibegit.errors import Paused
 
 ANSWERS = {
     "planner": {"subtasks": [{"title": "hello"}]},
@@ -108,3 +111,24 @@ def test_a_wrong_option_is_named_and_leaves_no_task(shop, options, named):
         vibe.run("Greet", **options)
 
     assert vibe.tasks() == []
+
+
+def test_a_respin_takes_its_change_as_a_note(shop, agent):
+    vibe = Vibe(shop.repo().path)
+    vibe.run("Greet", id="t", complexity="trivial")
+
+    vibe.respin("t", note="Shout the greeting")
+
+    assert "Shout the greeting" in agent.calls[3]["prompt"]
+
+
+def test_an_outage_ends_by_the_injected_clock(shop):
+    def unavailable(call, prompt):
+        raise Paused("Unavailable.", wait=timedelta(minutes=5))
+
+    dial = Dial()
+    dial.minutes = 600
+
+    report = Vibe(shop.repo().path, agent=unavailable, clock=dial).run("Greet", complexity="trivial")
+
+    assert report.resume_at == dial.now() + timedelta(minutes=5)

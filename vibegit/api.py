@@ -82,7 +82,10 @@ class Vibe:
         return self._do(operating.cancel, task)
 
     def respin(self, task: str, change: str = "", **options: Any) -> Report:
-        return self._do(fronting.respin, task, Options.given(note=change, **options))
+        """A `note` is part of the change."""
+        given = Options.given(**options)
+        parts = (Options.given(note=change).note, given.note)
+        return self._do(fronting.respin, task, given.but(note="\n\n".join(filter(None, parts))))
 
     def reflect(self, task: str) -> Report:
         return self._do(fronting.reflect, task)

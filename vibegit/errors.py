@@ -1,6 +1,6 @@
 """Errors that carry their remedy, and the signals that stop a run."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 
 class VibeError(Exception):
@@ -21,11 +21,22 @@ class RepositoryError(VibeError):
 
 
 class DiskFull(RepositoryError):
-    """Git could not write for lack of space."""
+    """Something could not be written for lack of space."""
+
+
+class LostObject(RepositoryError):
+    """A git object is missing or corrupt."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "If it is a task's: vibe restore ID. Otherwise: git fsck")
 
 
 class RemoteError(VibeError):
     """A fetch or a push did not go through."""
+
+
+class PushRefused(RemoteError):
+    """A rule or a hook of the remote turned a push down, and would again."""
 
 
 class TaskHeld(VibeError):
@@ -47,6 +58,9 @@ class ProviderRefused(VibeError):
 class Stop(Exception):
     """Ends the invocation and leaves the run resumable. The work in flight costs no attempt."""
 
+    nothing_spent = False
+    """True if it is known to have come before the task's first agent call."""
+
 
 class Cancelled(Stop):
     """A person or a phase hook stopped the run."""
@@ -59,6 +73,8 @@ class Interrupted(Stop):
 class Paused(Stop):
     """A budget, a rate limit, an outage or an empty account stopped the run."""
 
-    def __init__(self, reason: str, until: datetime | None = None) -> None:
+    def __init__(self, reason: str, until: datetime | None = None, *, wait: timedelta | None = None) -> None:
+        """`wait` is for code that has no clock at hand. The runner counts it on the run's own."""
         super().__init__(reason)
-        self.until = until
+        self.wait = wait
+        self.until = until if wait is None else datetime.now(UTC) + wait

@@ -1,5 +1,6 @@
 """The one loop: perform a step, decide what follows, record both."""
 
+import errno
 from collections.abc import Callable
 
 from vibegit.errors import (
@@ -51,6 +52,10 @@ class Runner:
             self._break_off(Cancelled("Cancelled with Ctrl-C."))
         except DiskFull as error:
             self._break_off(Paused(str(error)))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self._break_off(Paused("The disk is full. Free some space."))
         except (RepositoryError, DamagedTask, TaskHeld):
             raise
         except (Stop, VibeError) as cause:
@@ -127,7 +132,8 @@ class Runner:
         run.state = run.state.with_status(_status_for(cause), str(cause))
         if isinstance(cause, Paused):
             limit = cause.limit if isinstance(cause, OverBudget) else Pause.OUTSIDE
-            run.store.update(pause=limit, resume_at=cause.until)
+            resume_at = cause.until if cause.wait is None else run.project.clock.now() + cause.wait
+            run.store.update(pause=limit, resume_at=resume_at)
         self._close_phase(run.state.status, run.state.reason)
         self._save(f"{run.state.phase}: {run.state.status}. {run.state.reason}")
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from vibegit.cli import checking, deciding, hooks, reading, running, setting_up, unattended
+from vibegit.cli import checking, deciding, hooks, reading, running, setting_up, streams, unattended
 from vibegit.errors import Stop, VibeError
 from vibegit.text import printable
 
@@ -46,17 +46,20 @@ def _options(
 
 def main() -> None:
     _spare_needless_work()
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    streams.make_safe()
     try:
         _narrowed_to(sys.argv[1:2])(prog_name="git vibe" if sys.argv[0].endswith("git-vibe") else "vibe")
     except VibeError as error:
         _fail(str(error), 2)
     except Stop as stop:
-        _fail(f"{stop} Nothing was spent.", 4)
+        ending = "Nothing was spent." if stop.nothing_spent else "What was saved is kept. See: vibe list"
+        _fail(f"{stop} {ending}", 4)
     except OSError as error:
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
         _fail(f"{error.strerror or error}{where}. Put that right and try again; what was saved is kept.", 2)
+    finally:
+        if error_text := streams.lost_output():
+            _fail(f"Could not write the output: {error_text}.", 2)
 
 
 def _narrowed_to(typed: list[str]) -> typer.Typer:

@@ -1,12 +1,13 @@
 """Starts a task. Nothing is written until all that can be checked has been."""
 
 import secrets
+from contextlib import ExitStack
 
 from pydantic import Field, PositiveInt
 
 from vibegit import tomlfile
 from vibegit.config import GateName
-from vibegit.errors import RepositoryError, VibeError
+from vibegit.errors import RepositoryError, Stop, VibeError
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.routing import move
@@ -63,6 +64,24 @@ class IdInUse(VibeError):
 
 
 def start(project: Project, request: Request, origin: Origin | None = None) -> Report:
+    with ExitStack() as stack:
+        try:
+            run, checked = _prepare(project, request, origin, stack)
+        except Stop as stop:
+            stop.nothing_spent = True
+            raise
+        if not request.resume:
+            run.store.emit(Kind.RUN_QUEUED, run.task.title)
+            run.checkpoint(f"queue: {run.task.title}")
+            return conclude(run)
+        launch(run, checked, Kind.RUN_STARTED, f"start: {run.task.title}")
+        return conclude(run, Runner(run, request.until).drive())
+
+
+def _prepare(
+    project: Project, request: Request, origin: Origin | None, stack: ExitStack
+) -> tuple[Run, RunState]:
+    """The new run, held until `stack` closes, and its state after the preflight."""
     other = _seed_task(project, request)
     text = _checked_text(project, request.text or (other.task.text if other else ""))
     files = attachments.checked(request.attachments, project.secrets.redact)
@@ -84,22 +103,16 @@ def start(project: Project, request: Request, origin: Origin | None = None) -> R
     if other:
         state, documents = seeded(project, other, flow, request.resume_stage or "", state)
         files = (files or attachments.stored(other)) | documents
-    with project.halting() as halt:
-        checked = _checked(project, task, flow, state, halt) if request.resume else state
-        with holding(project, task.id, halt, push=push) as hold:
-            _refuse_used_id(project, task)
-            project.library.remember(source)
-            store = writer(project, TaskView(project.repo, task.id, base.tip), state, hold, Tips())
-            store.write_record(layout.TASK, task)
-            for name, data in files.items():
-                store.write_bytes(name, data)
-            run = Run(project, task, store, hold)
-            if not request.resume:
-                store.emit(Kind.RUN_QUEUED, task.title)
-                run.checkpoint(f"queue: {task.title}")
-                return conclude(run)
-            launch(run, checked, Kind.RUN_STARTED, f"start: {task.title}")
-            return conclude(run, Runner(run, request.until).drive())
+    halt = stack.enter_context(project.halting())
+    checked = _checked(project, task, flow, state, halt) if request.resume else state
+    hold = stack.enter_context(holding(project, task.id, halt, push=push))
+    _refuse_used_id(project, task)
+    project.library.remember(source)
+    store = writer(project, TaskView(project.repo, task.id, base.tip), state, hold, Tips())
+    store.write_record(layout.TASK, task)
+    for name, data in files.items():
+        store.write_bytes(name, data)
+    return Run(project, task, store, hold), checked
 
 
 def new_run_id(project: Project) -> str:
