@@ -2,16 +2,27 @@
 
 import os
 import re
+import signal
 import subprocess
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from vibegit.errors import DiskFull, RepositoryError
+from vibegit.clock import awake_seconds
+from vibegit.errors import DiskFull, LostObject, RepositoryError
 from vibegit.process.environment import without_git_variables
 
 OWN_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 _TIMEOUT_SECS = 1800
+_POLL_SECS = 0.1
+_GRACE_SECS = 1
+_DISK_FULL = re.compile("No space left on device|quota exceeded|Out of diskspace")
+_LOST_OBJECT = re.compile(
+    r"is corrupt|object file .* is empty|bad (tree )?object|missing (\w+ )?object|"
+    r"unable to read (sha1 file|tree|[0-9a-f]{40})"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,8 @@ class Reply:
     code: int
     out: str
     err: str
+    abandoned: bool = False
+    """Git was ended before it had finished."""
 
     @property
     def ok(self) -> bool:
@@ -26,8 +39,10 @@ class Reply:
 
 
 def failure(doing: str, detail: str) -> RepositoryError:
-    if re.search("No space left on device|quota exceeded|Out of diskspace", detail):
+    if _DISK_FULL.search(detail):
         return DiskFull(f"The disk is full: {doing} failed.", "Free some space and try again.")
+    if _LOST_OBJECT.search(detail):
+        return LostObject(f"{doing} failed: {detail.strip()}")
     return RepositoryError(f"{doing} failed: {detail.strip()}")
 
 
@@ -38,6 +53,8 @@ class Git:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     interactive: bool = False
     """Keeps the terminal, for a passphrase. Otherwise git is out of reach of Ctrl-C, and finishes its write."""
+    give_up: Callable[[], bool] | None = None
+    """Asked now and then while git runs. True ends it."""
 
     def with_settings(self, *settings: str) -> "Git":
         return replace(self, options=(*self.options, *(word for one in settings for word in ("-c", one))))
@@ -45,7 +62,7 @@ class Git:
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         reply = self.attempt(*arguments, stdin=stdin)
         if not reply.ok:
-            raise failure(f"git {arguments[0]}", reply.err or reply.out)
+            raise failure(f"git {arguments[0]}", reply.err or reply.out or f"exit code {reply.code}")
         return reply.out.removesuffix("\n")
 
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
@@ -62,19 +79,56 @@ class Git:
             **self.variables,
         }
         try:
-            done = subprocess.run(
+            process = subprocess.Popen(
                 ["git", *self.with_settings(*OWN_SETTINGS).options, *arguments],
                 cwd=self.cwd,
                 env=environment,
-                input=os.fsencode(stdin),
-                capture_output=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=not prompts,
-                timeout=_TIMEOUT_SECS,
             )
         except FileNotFoundError as error:
             if error.filename == "git":
                 raise RepositoryError("git is not on PATH.", "Install git 2.34 or later.") from None
             raise RepositoryError(f"The folder {self.cwd} does not exist.") from None
-        except subprocess.TimeoutExpired:
-            return Reply(1, "", f"no answer within {_TIMEOUT_SECS} seconds")
-        return Reply(done.returncode, os.fsdecode(done.stdout), done.stderr.decode(errors="replace"))
+        except OSError as error:
+            raise failure("Starting git", str(error)) from None
+        return self._reply_of(process, os.fsencode(stdin), has_own_group=not prompts)
+
+    def _reply_of(self, process: "subprocess.Popen[bytes]", stdin: bytes, *, has_own_group: bool) -> Reply:
+        output: list[bytes] = []
+        # In a thread that can be left behind, since a stalled ssh keeps the pipes open after git has gone.
+        reader = threading.Thread(target=lambda: output.extend(process.communicate(stdin)), daemon=True)
+        deadline = awake_seconds() + _TIMEOUT_SECS
+        try:
+            reader.start()
+            reader.join(_POLL_SECS)
+            while reader.is_alive():
+                if self.give_up and self.give_up():
+                    return Reply(1, "", "stopped while waiting for an answer", abandoned=True)
+                if awake_seconds() > deadline:
+                    return Reply(1, "", f"no answer within {_TIMEOUT_SECS} seconds", abandoned=True)
+                reader.join(_POLL_SECS)
+        except KeyboardInterrupt:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECS)
+            raise
+        finally:
+            if not output:
+                _end(process, has_own_group=has_own_group)
+        out, err = output
+        if process.returncode < 0:
+            err += f"\ngit was killed by signal {-process.returncode}".encode()
+        return Reply(process.returncode, os.fsdecode(out), err.decode(errors="replace"))
+
+
+def _end(process: "subprocess.Popen[bytes]", *, has_own_group: bool) -> None:
+    """SIGTERM comes first, since git then removes its lock files."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            if has_own_group:
+                os.killpg(process.pid, number)
+            else:
+                process.send_signal(number)
+            process.wait(_GRACE_SECS)

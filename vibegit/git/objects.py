@@ -1,10 +1,14 @@
 """Blobs, trees and commits, read and written in memory."""
 
+import hashlib
 import os
+import re
+import shutil
 import stat
 import threading
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +16,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import FileMode, Option
 
+from vibegit.errors import LostObject
 from vibegit.git.command import Git, failure
 
 Oid = str
@@ -94,13 +99,28 @@ class Objects:
         return handle
 
     def load(self, oid: Oid) -> pygit2.Object:
+        with suppress(*_FAULTS):
+            return self.handle[oid]
+        self._git.attempt("cat-file", "-t", oid)  # a partial clone fetches it
         try:
             return self.handle[oid]
-        except _FAULTS:
-            with translated(f"Reading object {oid[:12]}"):
-                if self.handle.get(oid) is None:
-                    self._git("cat-file", "-t", oid)  # a partial clone fetches it
-                return self.handle[oid]
+        except _FAULTS as error:
+            raise LostObject(f"Object {oid} is missing or corrupt.") from error
+
+    def set_aside_corrupt(self, complaint: str) -> bool:
+        """Moves away the unreadable loose objects that git's `complaint` names. True if there were any.
+
+        Git never replaces a file that is there, so until then the object cannot be fetched or written again.
+        """
+        moved = False
+        for start, rest in set(re.findall(r"\b([0-9a-f]{2})/?([0-9a-f]{38})\b", complaint)):
+            path = self._folder / start / rest
+            if path.is_file() and _is_corrupt(path, start + rest):
+                shelf = self._folder.parent / "vibe" / "corrupt"
+                shelf.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, shelf / (start + rest))
+                moved = True
+        return moved
 
     def tree_of(self, oid: Oid) -> Oid:
         found = self.load(oid)
@@ -213,6 +233,13 @@ class Objects:
 
 def _entry(child: pygit2.Object) -> Entry:
     return Entry(str(child.id), child.filemode)
+
+
+def _is_corrupt(loose: Path, oid: Oid) -> bool:
+    try:
+        return hashlib.sha1(zlib.decompress(loose.read_bytes()), usedforsecurity=False).hexdigest() != oid
+    except zlib.error:
+        return True
 
 
 @contextmanager

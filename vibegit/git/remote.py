@@ -1,36 +1,51 @@
 """Fetches and pushes, through git, so that the user's credential helpers apply. Nothing is forced."""
 
 import re
+import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import BinaryIO
 
 from vibegit import oslock
-from vibegit.errors import RemoteError
+from vibegit.clock import awake_seconds
+from vibegit.errors import PushRefused, RemoteError
+from vibegit.git.command import Reply
 from vibegit.git.objects import Oid
+from vibegit.git.remote_faults import Fault, fault_of, was_rejected
 from vibegit.git.repository import Repository
 from vibegit.text import one_line
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+_PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _REF_BUSY = re.compile(
     "cannot lock ref|incorrect old value|reference already exists|unable to update local ref"
 )
 """A push from this clone moved a mirror meanwhile, or a git that was killed left its lock."""
-_FETCH_PAUSES = (0, 0.05, 0.2, 1, 0, 0)
-_LOST_RACE = re.compile(
-    r"\((fetch first|non-fast-forward|failed to update ref|atomic transaction failed|"
-    r"incorrect old value provided|reference already exists|cannot lock ref.*)\)|cannot lock ref"
+_OVERTAKEN = re.compile(
+    r"(error: (cannot lock|fetching) ref .*(but expected \w+|already exists|incorrect old value provided)\n)+"
 )
+_BUSY_PAUSES = (0, 0.05, 0.2, 1, 0, 0)
+_FETCH_PAUSES = (0.2, 1)
+_PUSH_PAUSES = (0.2, 1, 3)
+_GRACE_SECS = 5
+"""How long a fetch or a push may still take after a halt. The last checkpoint should reach a healthy remote."""
 
 
 class Remote:
     def __init__(self, repo: Repository, name: str, credentials: Mapping[str, str] | None = None) -> None:
         self.name = name
         self._repo = repo
-        self._git = replace(repo.git, interactive=True, variables=credentials or {}).with_settings(
+        # By default, one ref that names a lost commit makes every fetch fail.
+        variables = {"GIT_REF_PARANOIA": "0", **(credentials or {})}
+        self._git = replace(repo.git, interactive=True, variables=variables).with_settings(
             "http.lowSpeedLimit=1", "http.lowSpeedTime=60"
         )
+        self._halts: list[threading.Event] = []
+        self._has_stalled = False
+        self._is_down = False
+        self._is_atomic = True
 
     @classmethod
     def of(cls, repo: Repository) -> "Remote | None":
@@ -44,6 +59,17 @@ class Remote:
     def url(self) -> str:
         return self._repo.config.get(f"remote.{self.name}.url", "")
 
+    @contextmanager
+    def obeying(self, halt: threading.Event) -> Iterator[None]:
+        """Once `halt` is set, an exchange that stalls is ended, and no other is begun."""
+        self._halts.append(halt)
+        try:
+            yield
+        finally:
+            self._halts.remove(halt)
+            if not self._is_halted:
+                self._has_stalled = False
+
     def tracking(self, name: str) -> str:
         """The local ref that mirrors the remote's ref `name`."""
         if name.startswith("refs/heads/"):
@@ -52,7 +78,11 @@ class Remote:
 
     def fetch(self, *prefixes: str) -> None:
         """Mirrors every ref whose name starts with a prefix. None need exist."""
-        self._fetch("--prune", self.name, *(f"+{start}*:{self.tracking(start)}*" for start in prefixes))
+        self._fetch("--prune", self.name, *map(self._refspec, prefixes))
+
+    def fetch_again(self, *prefixes: str) -> None:
+        """Like `fetch`, with every object, including those that this clone should have already."""
+        self._fetch("--refetch", "--prune", self.name, *map(self._refspec, prefixes))
 
     def fetch_branch(self, branch: str) -> Oid | None:
         name = f"refs/heads/{branch}"
@@ -64,8 +94,13 @@ class Remote:
             raise
         return self._repo.ref(self.tracking(name))
 
+    def drop_mirror_locks(self, *names: str) -> None:
+        """Removes what a killed git left, for refs that only the caller pushes. A live fetch keeps its locks."""
+        with self._turn_to_fetch():
+            self._repo.drop_ref_locks(*map(self.tracking, names))
+
     def default_branch(self) -> str | None:
-        reply = self._git.attempt("ls-remote", "--symref", self.name, "HEAD")
+        reply = self._exchange("ls-remote", "--symref", self.name, "HEAD")
         found = re.match(r"ref: refs/heads/(\S+)", reply.out)
         return found[1] if found else None
 
@@ -77,30 +112,98 @@ class Remote:
             self._fetch(depth, self.name, f"refs/heads/{branch}")
 
     def push(self, updates: Mapping[str, Oid]) -> bool:
-        """Moves all the refs or none. False means that one of them had moved on the remote."""
+        """False means that one of the refs had moved on the remote. Any other failure raises.
+
+        It moves all the refs or none. Where the remote has no atomic push, it moves them one by one in
+        the order given, and stops at the first that fails.
+        """
         self._upload_large_files(updates)
-        reply = self._git.attempt(
-            "push", "--atomic", "--porcelain", "--no-follow-tags", "--recurse-submodules=no",
-            self.name, *(f"{oid}:{name}" for name, oid in updates.items()),
-        )  # fmt: skip
+        if self._is_atomic and len(updates) > 1:
+            reply = self._send(updates, "--atomic")
+            if "does not support --atomic" not in reply.err:
+                return self._has_arrived(updates, reply)
+            self._is_atomic = False
+        singles = ({name: oid} for name, oid in updates.items())
+        return all(self._has_arrived(single, self._send(single)) for single in singles)
+
+    def _refspec(self, prefix: str) -> str:
+        return f"+{prefix}*:{self.tracking(prefix)}*"
+
+    def _send(self, updates: Mapping[str, Oid], *options: str) -> Reply:
+        """Sending twice is safe: a ref that moved before its answer was lost is simply up to date."""
+        refspecs = [f"{oid}:{name}" for name, oid in updates.items()]
+        return self._retried(_PUSH_PAUSES, *_PUSH, *options, self.name, *refspecs)
+
+    def _has_arrived(self, updates: Mapping[str, Oid], reply: Reply) -> bool:
         if reply.ok:
             self._note_pushed(updates)
             return True
-        if _LOST_RACE.search(reply.out + reply.err):
+        fault = fault_of(reply)
+        # Each server has its own words for a lost race, and some use them for other troubles too.
+        if fault is Fault.BEHIND or (was_rejected(reply) and self._has_moved(updates)):
             return False
-        raise self._failed("push to", reply.err + reply.out)
+        cause = self._failed("push to", f"{reply.err}\n{_rejections(reply)}").cause
+        if fault is Fault.REFUSED:
+            raise PushRefused(cause, "The remote refuses this push, so waiting will not help.")
+        if fault is Fault.LOCKED:
+            raise RemoteError(
+                cause, f"If no push to {self.name} is under way, have the stale .lock file there deleted."
+            )
+        raise RemoteError(cause)
+
+    def _has_moved(self, updates: Mapping[str, Oid]) -> bool:
+        listing = self._exchange("ls-remote", self.name, *updates).out
+        there = {name: oid for oid, name in re.findall(r"^([0-9a-f]{40})\t(.+)$", listing, re.M)}
+        return any(not self._repo.is_ancestor(there.get(name, oid), oid) for name, oid in updates.items())
 
     def _fetch(self, *arguments: str) -> None:
-        # Two fetches in one clone would trip over each other's ref locks.
-        with oslock.wait_for(self._repo.local_folder("locks") / ".fetch"):
-            for pause in _FETCH_PAUSES:
-                reply = self._git.attempt(*_FETCH, *arguments)
-                if reply.ok or not _REF_BUSY.search(reply.err):
+        with self._turn_to_fetch():
+            for pause in _BUSY_PAUSES:
+                reply = self._retried(_FETCH_PAUSES, *_FETCH, *arguments)
+                if reply.ok:
+                    return
+                if _REF_BUSY.search(reply.err):
+                    time.sleep(pause)
+                    self._drop_stale_locks()
+                elif not self._repo.objects.set_aside_corrupt(reply.err):
                     break
-                time.sleep(pause)
-                self._drop_stale_locks()
-        if not reply.ok:
+        # A busy run can overtake every try. Each mirror that it moved then holds what it has just pushed.
+        if not _OVERTAKEN.fullmatch(reply.err):
             raise self._failed("fetch from", reply.err)
+
+    def _turn_to_fetch(self) -> BinaryIO:
+        """Two fetches in one clone would trip over each other's ref locks."""
+        path, patience = self._repo.local_folder("locks") / ".fetch", _Patience(self._halts)
+        while not (lock := oslock.try_lock(path)):
+            if patience.has_run_out():
+                raise self._failed("fetch from", "stopped while waiting for another fetch in this clone")
+            time.sleep(0.01)
+        return lock
+
+    def _retried(self, pauses: tuple[float, ...], *arguments: str) -> Reply:
+        """A remote that has failed all its tries gets only one from then on, until it answers again."""
+        reply = self._exchange(*arguments)
+        for pause in () if self._is_down else pauses:
+            if not _may_pass(reply):
+                break
+            time.sleep(pause)
+            reply = self._exchange(*arguments)
+            if self._is_halted:
+                break
+        self._is_down = _may_pass(reply) and not was_rejected(reply)
+        return reply
+
+    def _exchange(self, *arguments: str) -> Reply:
+        if self._has_stalled:
+            return Reply(1, "", "stopped while waiting for an answer", abandoned=True)
+        reply = replace(self._git, give_up=_Patience(self._halts).has_run_out).attempt(*arguments)
+        if reply.abandoned and self._is_halted:
+            self._has_stalled = True
+        return reply
+
+    @property
+    def _is_halted(self) -> bool:
+        return any(halt.is_set() for halt in self._halts)
 
     def _drop_stale_locks(self) -> None:
         """On the mirrors of vibe's own refs, which no living git keeps locked for a second."""
@@ -119,10 +222,36 @@ class Remote:
         """Git LFS uploads from a pre-push hook, and no hook fires here."""
         commits = {oid for name, oid in updates.items() if name.startswith("refs/heads/")}
         if commits and any((self._repo.common_dir / "lfs" / "objects").glob("??")):
-            reply = self._git.attempt("lfs", "push", self.name, *commits)
+            reply = self._retried(_PUSH_PAUSES, "lfs", "push", self.name, *commits)
             if not reply.ok:
                 raise self._failed("upload LFS files to", reply.err)
 
     def _failed(self, doing: str, detail: str) -> RemoteError:
         said = re.sub(r"://[^/@\s]+@", "://", detail)
         return RemoteError(f"Could not {doing} {self.name}: {one_line(said, 600)}")
+
+
+class _Patience:
+    """Runs out some seconds after a halt is first seen."""
+
+    def __init__(self, halts: list[threading.Event]) -> None:
+        self._halts = halts
+        self._deadline: float | None = None
+
+    def has_run_out(self) -> bool:
+        if self._deadline is None and any(halt.is_set() for halt in self._halts):
+            self._deadline = awake_seconds() + _GRACE_SECS
+        return self._deadline is not None and awake_seconds() > self._deadline
+
+
+def _may_pass(reply: Reply) -> bool:
+    if reply.ok:
+        return False
+    if was_rejected(reply):
+        return fault_of(reply) in (Fault.PASSING, Fault.LOCKED)
+    return fault_of(reply) is Fault.PASSING and not _REF_BUSY.search(reply.err)
+
+
+def _rejections(reply: Reply) -> str:
+    """Each rejected ref with its reason."""
+    return "; ".join(map(" ".join, re.findall(r"^!\t\w*:(\S+)\t(.*)$", reply.out, re.M)))

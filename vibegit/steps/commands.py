@@ -1,5 +1,6 @@
 """The commands step: validation, with no model."""
 
+from vibegit.errors import DiskFull
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import Result
 from vibegit.flow.schema import Step
@@ -9,6 +10,7 @@ from vibegit.steps.evidence import changed_tests
 from vibegit.steps.run import Run
 from vibegit.steps.validation import HOOK, digest, validate
 from vibegit.steps.verifying import flag_deleted_tests
+from vibegit.store import disk
 from vibegit.text import count
 
 
@@ -35,8 +37,25 @@ def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
         return Validation(tree=code)
     validation = validate(run.bench, code, base, run.log(label))
     passed = () if validation.failures else (digest(run.bench, validation.tree),)
+    earlier = run.state.validation
     run.store.update(validation=validation, passed=run.state.passed + passed)
+    if validation.failures and _lacked_space(run, validation, earlier):
+        raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
     return validation
+
+
+def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) -> bool:
+    """A test may print that error for reasons of its own. With room to spare, it is believed only once."""
+    if disk.is_full(run.repo):
+        return True
+    if not _blames_disk(validation):
+        return False
+    again = earlier is not None and earlier.tree == validation.tree and _blames_disk(earlier)
+    return disk.is_low(run.repo) or not again
+
+
+def _blames_disk(validation: Validation) -> bool:
+    return any(disk.is_blamed_in(result.output) for result in validation.failures)
 
 
 def why_red(run: Run, validation: Validation) -> str:

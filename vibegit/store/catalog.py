@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from vibegit.errors import VibeError
+from vibegit.errors import DamagedTask, VibeError
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
@@ -70,11 +70,7 @@ class Catalog:
     def views_at(self, known: Mapping[str, Tips]) -> list[TaskView]:
         """A branch that never held a task is somebody's own, whatever its name."""
         views = (self.newest(task_id, tips) for task_id, tips in known.items())
-        return [
-            one
-            for one in views
-            if one.blob_id(layout.TASK) or one.blob_id(layout.RUN) or known[one.id].archive
-        ]
+        return [one for one in views if one.is_task or known[one.id].archive]
 
     def find(self, prefix: str, known: Mapping[str, Tips] | None = None) -> TaskView:
         """`known` is `tips(prefix)`, if the caller has just read that."""
@@ -97,17 +93,18 @@ class Catalog:
     def newest(self, task_id: str, tips: Iterable[Oid | None]) -> TaskView:
         distinct = list(dict.fromkeys(filter(None, tips)))
         if len(distinct) > 1:
-            heads = self._repo.git("merge-base", "--independent", *distinct).split()
-            distinct = [tip for tip in distinct if tip in heads]
+            heads = self._repo.git.attempt("merge-base", "--independent", *distinct)
+            if heads.ok:  # it fails if a commit is lost
+                distinct = [tip for tip in distinct if tip in heads.out.split()]
         views = [TaskView(self._repo, task_id, tip) for tip in distinct]
         return views[0] if len(views) == 1 else max(views, key=progress)
 
 
 def progress(view: TaskView) -> float:
     """How far the run has come. A damaged copy ranks highest, so that it is reported and not passed over."""
-    if view.blob_id(layout.RUN) is None:
+    if not view.lost and view.blob_id(layout.RUN) is None:
         return -1
     try:
         return int(json.loads(view.read(layout.RUN))["seq"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError, RecursionError, DamagedTask):
         return math.inf

@@ -8,11 +8,11 @@ from datetime import timedelta
 from typing import Any
 
 from vibegit.clock import Clock
-from vibegit.errors import Cancelled, Paused, RemoteError, RepositoryError, TaskHeld
+from vibegit.errors import Cancelled, Paused, PushRefused, RemoteError, RepositoryError, TaskHeld
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.store import layout
+from vibegit.store import disk, layout
 from vibegit.store.halt import Halt
 from vibegit.store.lease import Lease
 from vibegit.store.lock import TaskLock
@@ -48,7 +48,8 @@ class Hold(ExitStack):
         self._every(_CANCEL_POLL_SECS, self._notice_cancel)
 
     def take_lease(self, remote: Remote, seconds: float, *, take_over: bool) -> None:
-        self._repo.drop_ref_locks(*map(remote.tracking, self._refs))
+        self.enter_context(remote.obeying(self.halt))
+        remote.drop_mirror_locks(*self._refs)
         lease = Lease(self._repo, remote, self._id, self._clock)
         last = lease.take(self._pulse, seconds, self._lock, take_over=take_over)
         self.inherited.append(last)
@@ -64,7 +65,7 @@ class Hold(ExitStack):
             self._lock.write_pulse(self._pulse)
 
     def send(self, refs: Mapping[str, Oid]) -> bool:
-        """Renews the lease and moves the refs, all or nothing. False means that one had moved on the remote."""
+        """Renews the lease and moves the refs, as `Remote.push` does. False means that one had moved there."""
         if self._lease is None:
             return True
         try:
@@ -80,15 +81,21 @@ class Hold(ExitStack):
         """Raises unless it is safe to spend: work that cannot be pushed might be paid for again elsewhere."""
         self.halt.check()
         if self.unpushed:
-            raise Paused(
-                f"{self.unpushed} The work so far is safe in this clone.", self._clock.now() + _OUTAGE
-            )
+            raise self._pause(f"{self.unpushed} The work so far is safe in this clone.", self.unpushed)
+        if disk.is_full(self._repo):
+            raise Paused("The disk is full. Free some space.")
         if self._lease and not self._lease.claim.holds(self._clock.now()):
             try:
                 self.send({})
             except RemoteError as error:
-                raise Paused(f"The lease ran out. {error}", self._clock.now() + _OUTAGE) from None
+                raise self._pause(f"The lease ran out. {error}", error) from None
             self.halt.check()
+
+    def _pause(self, reason: str, error: RemoteError) -> Paused:
+        """Only an outage is over by itself."""
+        return (
+            Paused(reason) if isinstance(error, PushRefused) else Paused(reason, self._clock.now() + _OUTAGE)
+        )
 
     def _notice_cancel(self) -> None:
         if by := self._lock.cancelled_by:

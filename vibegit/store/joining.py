@@ -64,16 +64,26 @@ def own_commits(repo: Repository, task_id: str, tips: Tips) -> Oid | None:
     )
 
 
-def is_pushed(repo: Repository, commit: Oid, tips: Tips) -> bool:
-    """The archive ref moves in the same push as the branch, and holds all that was ever on it."""
-    return tips.remote_archive is not None and repo.is_ancestor(commit, tips.remote_archive)
+def is_pushed(repo: Repository, task_id: str, commit: Oid, tips: Tips) -> bool:
+    """Whether a commit of a shipped task has been on the remote's branch. The archive holds all that ever was.
+
+    With no atomic push, the archive may also be ahead of the branch, but only at the first shipment.
+    """
+    if tips.remote_archive is None or not repo.is_ancestor(commit, tips.remote_archive):
+        return False
+    return not awaits_first_shipment(repo, task_id, tips)
+
+
+def awaits_first_shipment(repo: Repository, task_id: str, tips: Tips) -> bool:
+    """Whether the remote's branch still holds the run's state."""
+    return bool(tips.remote_branch and TaskView(repo, task_id, tips.remote_branch).blob_id(layout.RUN))
 
 
 def join_shipped(repo: Repository, task_id: str, ours: Oid, head: Oid, shipped: Oid, tips: Tips) -> Joined:
     """Takes in the branch. If a person rewrote it, what they changed is its difference from what was shipped."""
     if repo.is_ancestor(head, ours):
         return Joined(ours)
-    rewritten = not repo.is_ancestor(shipped, head) and is_pushed(repo, shipped, tips)
+    rewritten = not repo.is_ancestor(shipped, head) and is_pushed(repo, task_id, shipped, tips)
     tip, overruled = join(repo, task_id, ours, head, holding=True, since=shipped if rewritten else None)
     # A person may take the documents out of the pull request. They stay on record.
     objects, after = repo.objects, TaskView(repo, task_id, tip)

@@ -12,6 +12,8 @@ ARCHIVES = "refs/vibe/archive/"
 LEASES = "refs/vibe/lease/"
 UNSAVED = "refs/vibe/unsaved/"
 """A checkpoint that could not go on the branch, because that would have harmed a checkout of it."""
+REFUSED = "refs/vibe/refused/"
+"""Checkpoints that the remote would not take, and that one commit has replaced."""
 
 TASKS = ".vibe/tasks"
 

@@ -72,7 +72,9 @@ class Lease:
         return last.pulse
 
     def renew(self, pulse: Pulse, seconds: float | None, also: Mapping[str, Oid]) -> bool:
-        """Pushes `also` in the same atomic push. False means that one of those refs moved on the remote.
+        """Pushes `also` with it. False means that one of those refs moved on the remote.
+
+        The lease comes first, so that with no atomic push, a holder that has lost it still moves nothing.
 
         None for `seconds` releases the lease. Raises TaskHeld if it has passed to someone else.
         """
@@ -84,10 +86,11 @@ class Lease:
                         f"Follow it: vibe status {self._id}",
                     )
                 before = self._tip
-                if self._append(self._mine(pulse, seconds).but(cancelled_by=self.claim.cancelled_by), also):
+                claim = self._mine(pulse, seconds).but(cancelled_by=self.claim.cancelled_by)
+                if self._append(claim, also):
                     return True
-                self._fetch()
-                if self._tip == before:
+                renewed_alone = self._fetch() == claim
+                if self._tip == before or renewed_alone:
                     return False
         raise RemoteError(f"The lease of task {self._id} keeps changing on {self._remote.name}.")
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from vibegit.errors import DiskFull, RemoteError, RepositoryError
+from vibegit.errors import DiskFull, PushRefused, RemoteError, RepositoryError
 from vibegit.flow.state import RunState, Status
 from vibegit.git.branches import advance
 from vibegit.git.objects import Oid
@@ -11,8 +11,9 @@ from vibegit.git.repository import Repository
 from vibegit.store import layout
 from vibegit.store.catalog import Catalog, Tips
 from vibegit.store.hold import Hold
-from vibegit.store.joining import is_pushed, join, join_shipped, own_commits
+from vibegit.store.joining import awaits_first_shipment, is_pushed, join, join_shipped, own_commits
 from vibegit.store.reserve import Reserve
+from vibegit.store.squashing import squash_unpushed
 
 _TRIES = 5
 _ARCHIVED = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
@@ -24,6 +25,8 @@ class Publisher:
         """Files in which a person's version replaced the run's."""
         self.head: Oid | None = None
         """Where the branch stands on the remote, or should. None while it is to stay deleted."""
+        self.refused: str | None = None
+        """The ref that keeps checkpoints which the remote would not take."""
         self.reserve = Reserve(repo)
         self._repo = repo
         self._id = task_id
@@ -35,10 +38,13 @@ class Publisher:
         for _ in range(_TRIES):
             commit = self.reserve.cover(partial(self._move, commit, state))
             try:
-                if self._push():
+                if pushed := self._push_or_squash(commit, state):
                     self._hold.unpushed = None
-                    return commit
+                    return pushed
                 theirs = self._refetch()
+            except PushRefused as refusal:
+                self._hold.unpushed = PushRefused(refusal.cause, self._way_out(state))
+                return commit
             except RemoteError as error:
                 self._hold.unpushed = error
                 return commit
@@ -60,7 +66,7 @@ class Publisher:
         repo, tips = self._repo, self._tips
         head = tips.remote_branch
         for mine in filter(None, (shipped, own_commits(repo, self._id, tips))):
-            if not is_pushed(repo, mine, tips):
+            if not is_pushed(repo, self._id, mine, tips):
                 head = self._take_in(mine, head)
         if head:
             joined = join_shipped(repo, self._id, commit, head, shipped, tips)
@@ -104,17 +110,59 @@ class Publisher:
         self._repo.swap(layout.ARCHIVES + self._id, self._tips.archive, commit)
         self._tips = self._tips._replace(archive=commit)
 
-    def _push(self) -> bool:
-        tips = self._tips
-        wanted = (
-            (layout.BRANCHES, self.head, tips.remote_branch),
-            (layout.ARCHIVES, tips.archive, tips.remote_archive),
+    def _push_or_squash(self, commit: Oid, state: RunState) -> Oid | None:
+        """The checkpoint as it was pushed, or None if a ref had moved on the remote."""
+        try:
+            return commit if self._push(state, self.head, self._tips.archive) else None
+        except PushRefused:
+            # What it refuses may be gone by now, and only in earlier checkpoints.
+            squashed = squash_unpushed(self._repo, self._id, commit, state, self._tips)
+            if squashed is None:
+                raise
+        head = self.head if state.tracked.shipped else self.head and squashed
+        if not self._push(state, head, self._tips.archive and squashed):
+            return None
+        self._replace_here(commit, squashed, state)
+        self.head = head
+        return squashed
+
+    def _replace_here(self, commit: Oid, squashed: Oid, state: RunState) -> None:
+        """Both have the same tree, so a checkout of the branch stays as it is."""
+        repo, tips = self._repo, self._tips
+        self.refused = f"{layout.REFUSED}{self._id}/{commit[:12]}"
+        repo.swap(self.refused, None, tips.archive or commit)
+        if tips.archive and repo.swap(layout.ARCHIVES + self._id, tips.archive, squashed):
+            self._tips = self._tips._replace(archive=squashed)
+        if not state.tracked.shipped and repo.swap(layout.BRANCHES + self._id, commit, squashed):
+            self._tips = self._tips._replace(branch=squashed)
+
+    def _way_out(self, state: RunState) -> str:
+        archive = layout.ARCHIVES + self._id
+        if state.tracked.shipped:
+            how = f"git switch --detach {archive}, commit, git update-ref {archive} HEAD"
+        else:
+            how = f"git switch {layout.branch(self._id)}, and commit"
+        command = "push" if state.status.finished else "resume"
+        return (
+            f"Waiting will not help. Have the rule lifted, or take out what it refuses ({how}). "
+            f"Then: vibe {command} {self._id}."
         )
+
+    def _push(self, state: RunState, head: Oid | None, archive: Oid | None) -> bool:
+        tips = self._tips
+        wanted = [
+            (layout.BRANCHES, head, tips.remote_branch),
+            (layout.ARCHIVES, archive, tips.remote_archive),
+        ]
+        # A remote with no atomic push takes them in this order. The state must reach the archive before it
+        # leaves the branch. At any other time the branch goes first, as `is_pushed` expects.
+        if state.tracked.shipped and awaits_first_shipment(self._repo, self._id, tips):
+            wanted.reverse()
         refs = {place + self._id: here for place, here, there in wanted if here and here != there}
         if not self._hold.remote or not refs:
             return True
         if pushed := self._hold.send(refs):
-            self._tips = tips._replace(remote_branch=self.head, remote_archive=tips.archive)
+            self._tips = tips._replace(remote_branch=head, remote_archive=archive)
         return pushed
 
     def _refetch(self) -> Oid | None:

@@ -1,13 +1,14 @@
 """A task as it stands at one commit."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from vibegit.errors import DamagedTask
+from vibegit.errors import DamagedTask, LostObject
 from vibegit.flow import evidence
 from vibegit.flow.evidence import Evidence
 from vibegit.flow.state import DIFF, FORMAT, RunState, Task
@@ -33,15 +34,31 @@ class TaskView:
         self.repo = repo
         self.id = task_id
         self.tip = tip
-        found = repo.objects.entry(tip, layout.folder(task_id))
-        self.folder = found.oid if found and found.is_tree else EMPTY_TREE
+        self.folder = EMPTY_TREE
+        self.lost: LostObject | None = None
+        """Why not even the folder's list of files can be read."""
+        try:
+            if (found := repo.objects.entry(tip, layout.folder(task_id))) and found.is_tree:
+                repo.objects.load(found.oid)
+                self.folder = found.oid
+        except LostObject as error:
+            self.lost = error
+
+    @property
+    def is_task(self) -> bool:
+        """False for a branch that never held a task. One that cannot be read may have."""
+        return bool(self.lost or self.blob_id(layout.TASK) or self.blob_id(layout.RUN))
 
     def blob_id(self, name: str) -> Oid | None:
-        found = self.repo.objects.entry(self.folder, name)
+        with self._reading():
+            found = self.repo.objects.entry(self.folder, name)
         return found.oid if found else None
 
     def data(self, name: str) -> bytes | None:
-        return self.repo.objects.read(self.folder, name)
+        with self._reading():
+            if self.lost:
+                raise self.lost
+            return self.repo.objects.read(self.folder, name)
 
     def read(self, name: str) -> str:
         """Empty if there is no such file."""
@@ -49,7 +66,8 @@ class TaskView:
 
     @cached_property
     def code(self) -> Oid:
-        return layout.code_of(self.repo.objects, self.tip)
+        with self._reading():
+            return layout.code_of(self.repo.objects, self.tip)
 
     @cached_property
     def task(self) -> Task:
@@ -90,16 +108,17 @@ class TaskView:
 
     def last_good(self) -> "TaskView | None":
         """The newest checkpoint, this one included, whose records can all be read."""
-        for commit in self.repo.git(
-            "rev-list", "--full-history", self.tip, "--", layout.folder(self.id)
-        ).split():
-            earlier = TaskView(self.repo, self.id, commit)
-            try:
-                earlier._read_all()
-            except _Unreadable:
-                continue
-            return earlier
-        return None
+        history = self.repo.git.attempt("rev-list", "--full-history", self.tip, "--", layout.folder(self.id))
+        views = (TaskView(self.repo, self.id, commit) for commit in history.out.split())
+        return next((view for view in views if view.is_readable), None)
+
+    @property
+    def is_readable(self) -> bool:
+        try:
+            self._read_all()
+        except (_Unreadable, DamagedTask):
+            return False
+        return True
 
     def damaged(self, fault: str) -> DamagedTask:
         good = self.last_good()
@@ -109,6 +128,15 @@ class TaskView:
             else ""
         )
         return DamagedTask(f"Task {self.id} cannot be read: {fault}.", back or "It has no good checkpoint.")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except LostObject as error:
+            raise DamagedTask(
+                f"Task {self.id} cannot be read. {error.cause}", f"Repair it: vibe restore {self.id}"
+            ) from None
 
     def _read_all(self) -> None:
         self._record(layout.TASK, Task)

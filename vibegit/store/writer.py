@@ -131,6 +131,10 @@ class TaskWriter:
         tip = self.publisher.publish(self.view.tip, self.state)
         if tip != self.view.tip:
             self.view = TaskView(self.view.repo, self.view.id, tip)
+        if kept := self.publisher.refused:
+            self.warn(
+                f"One commit replaced the checkpoints that the remote refused. Their clone keeps {kept}."
+            )
         if files := self.publisher.overruled:
             flag = f"A commit made by hand replaced the run's version of {', '.join(sorted(set(files)))}."
             self.state = self.state.flagged("overruled", flag)

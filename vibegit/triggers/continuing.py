@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vibegit.errors import RemoteError, VibeError
+from vibegit.errors import PushRefused, RemoteError, VibeError
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import move
 from vibegit.flow.schedule import reopened
@@ -75,11 +75,11 @@ def launch(run: Run, checked: RunState, kind: Kind, message: str) -> None:
 def conclude(run: Run, phases: Sequence[PhaseReport] = ()) -> Report:
     """Nothing is reported as it stands until the remote has it too."""
     task_id = run.task.id
-    if run.hold.unpushed and run.state.pause is not Pause.OUTSIDE:
-        raise RemoteError(
-            f"{run.hold.unpushed} Task {task_id} is {run.state.status} in this clone only.",
-            f"When the remote is back, push it: vibe push {task_id}",
-        )
+    if (error := run.hold.unpushed) and run.state.pause is not Pause.OUTSIDE:
+        where = f"Task {task_id} is {run.state.status} in this clone only."
+        if isinstance(error, PushRefused):
+            raise PushRefused(f"{error.cause} {where}", error.remedy)
+        raise RemoteError(f"{error} {where}", f"When the remote is back, push it: vibe push {task_id}")
     return report(run.project, run.store.view, phases)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from vibegit.errors import DamagedTask
+from vibegit.errors import DamagedTask, LostObject
 from vibegit.flow.evidence import Evidence
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.state import Pause, RunState, Shown, Status, SubtaskStatus
@@ -125,7 +125,7 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
 def report_or_damage(project: Project, view: TaskView) -> Report:
     try:
         return report(project, view)
-    except DamagedTask as error:
+    except (DamagedTask, LostObject) as error:
         return Report(
             task_id=view.id,
             branch=layout.branch(view.id),

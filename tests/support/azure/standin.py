@@ -14,6 +14,7 @@ STATES = {"success": "succeeded", "failure": "failed"}
 class StandIn(Organization, Served):
     def __init__(self, root, default_branch="trunk"):
         super().__init__(root, default_branch)
+        self.repository.git("config", "receive.advertiseAtomic", "false")  # as Azure Repos has it
         self.listen(Handler)
         self.root = f"{self.url}/{ORGANIZATION}"
         self.clone_url = self.url + GIT_PATH

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from vibegit.errors import DamagedTask
+from vibegit.errors import DamagedTask, LostObject
 from vibegit.flow import sweep
 from vibegit.flow.state import Status
 from vibegit.flow.sweep import Need
@@ -47,7 +47,14 @@ class Survey:
         moved = {task_id for task_id in tips if tips[task_id] != self._tips.get(task_id)}
         views = (_read(project, one, tips[one]) if one in moved else self._views.get(one) for one in tips)
         found = sorted(filter(None, views), key=lambda view: view.task.created_at)
-        due = [view for view in found if self._is_due(project, view, tips[view.id], view.id in moved, now)]
+        due = []
+        for view in list(found):
+            try:
+                if self._is_due(project, view, tips[view.id], view.id in moved, now):
+                    due.append(view)
+            except (DamagedTask, LostObject) as error:
+                project.tell(f"{layout.branch(view.id)}: {error}")
+                found.remove(view)  # until it moves again
         self._tips, self._views, self._looked_at = tips, {view.id: view for view in found}, now
         return list(map(_visit, due))
 
@@ -98,7 +105,7 @@ class Survey:
 def _read(project: Project, task_id: str, tips: Tips) -> TaskView | None:
     view = project.catalog.newest(task_id, tips)
     try:
-        return view if view.blob_id(layout.TASK) and view.task and view.state else None
+        return view if view.is_task and view.task and view.state else None
     except DamagedTask as error:
         project.tell(str(error))
         return None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -71,9 +71,14 @@ class Watcher:
         with ExitStack() as stack:
             self._connect(stack)
             stack.enter_context(closing_on(project, self.closing))
+            if project.remote:
+                stack.enter_context(project.remote.obeying(self.closing))
             project.halts.append(self._stirred)
             stack.callback(project.halts.remove, self._stirred)
-            self._chat = stack.enter_context(listening(self._fork(), self._stirred, once=self._watch.once))
+            listener = self._fork()
+            if listener.remote:
+                stack.enter_context(listener.remote.obeying(self.closing))
+            self._chat = stack.enter_context(listening(listener, self._stirred, once=self._watch.once))
             pool = stack.enter_context(ThreadPoolExecutor(self._watch.jobs))
             stack.callback(self.closing.because, Stop("The watcher is ending."))
             while not self.closing.is_set():
@@ -166,7 +171,9 @@ class Watcher:
         if self.closing.is_set():
             return Woken()
         try:
-            woken = visiting.pay(self._fork(), visit, self.closing, may_run=may_run)
+            project = self._fork()
+            with project.remote.obeying(self.closing) if project.remote else nullcontext():
+                woken = visiting.pay(project, visit, self.closing, may_run=may_run)
         except Stop:
             return Woken()
         except VibeError as error:

@@ -1,0 +1,158 @@
+"""What a fetch or a push makes of a remote's troubles."""
+
+import fcntl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.remotes import hook, serve_through, without_atomic_push
+from tests.support.workshop import until
+from vibegit.clock import Clock
+from vibegit.errors import PushRefused, RemoteError
+from vibegit.git import remote
+from vibegit.git.remote import Remote
+from vibegit.git.repository import Repository
+from vibegit.store.halt import Halt
+from vibegit.store.hold import Hold
+
+TRUNK = "refs/heads/trunk"
+MIRROR = "refs/remotes/origin/vibe/t"
+
+
+@pytest.fixture
+def clone(shop, monkeypatch):
+    monkeypatch.setattr(remote, "_PUSH_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(remote, "_FETCH_PAUSES", (0, 0))
+    monkeypatch.setattr(remote, "_BUSY_PAUSES", (0, 0))
+    monkeypatch.setattr(remote, "_GRACE_SECS", 0.2)
+    return shop.shared()
+
+
+@pytest.fixture
+def origin(clone):
+    return Remote.of(Repository(clone.path))
+
+
+def rival_push(shop):
+    rival = shop.clone("rival")
+    commit = rival.commit({"theirs.txt": "theirs\n"})
+    rival.git("push", "--quiet", "origin", "HEAD:refs/heads/theirs")
+    return commit
+
+
+def test_a_push_outlasts_a_dropped_connection(shop, clone, origin):
+    serve_through(clone, "receive-pack", f"mkdir {shop.folder}/dropped 2>/dev/null || serve")
+    commit = clone.commit({"a.txt": "a\n"})
+
+    assert origin.push({TRUNK: commit})
+    assert shop.origin.git("rev-parse", TRUNK) == commit
+
+
+def test_a_push_whose_answer_was_lost_counts_as_done(shop, clone, origin):
+    hook(shop.origin, "reference-transaction", '[ "$1" != committed ] || kill -9 $PPID')
+
+    assert origin.push({TRUNK: clone.commit({"a.txt": "a\n"})})
+
+
+def test_a_fetch_outlasts_a_dropped_connection(shop, clone, origin):
+    commit = rival_push(shop)
+    serve_through(clone, "upload-pack", f"mkdir {shop.folder}/dropped 2>/dev/null || serve")
+
+    assert origin.fetch_branch("theirs") == commit
+
+
+@pytest.mark.parametrize("atomic", [True, False])
+def test_a_push_is_false_and_moves_no_later_ref_when_a_rival_came_first(shop, clone, origin, atomic):
+    if not atomic:
+        without_atomic_push(shop.origin)
+    shop.origin.git("update-ref", TRUNK, rival_push(shop))
+    commit = clone.commit({"a.txt": "a\n"})
+
+    assert not origin.push({TRUNK: commit, "refs/heads/later": commit})
+    assert not shop.origin.git("for-each-ref", "refs/heads/later")
+
+
+def test_a_lost_race_is_known_whatever_the_server_calls_it(shop, clone, origin):
+    move = f"env -u GIT_QUARANTINE_PATH git update-ref {TRUNK} {rival_push(shop)}"
+    hook(shop.origin, "pre-receive", f"{move}; echo try later >&2; exit 1")
+
+    assert not origin.push({TRUNK: clone.commit({"a.txt": "a\n"})})
+
+
+@pytest.mark.parametrize("others", [(), ("refs/heads/other",)])
+def test_a_stale_lock_on_the_remote_is_named(shop, clone, origin, others):
+    (shop.origin.path / f"{TRUNK}.lock").touch()
+
+    with pytest.raises(RemoteError, match=r"trunk\.lock.*stale"):
+        origin.push(dict.fromkeys((*others, TRUNK), clone.commit({"a.txt": "a\n"})))
+
+
+def test_a_refusal_is_quoted_and_not_tried_again(shop, clone, origin):
+    hook(shop.origin, "pre-receive", "echo >> tries; echo trunk is protected >&2; exit 1")
+
+    with pytest.raises(PushRefused, match="trunk is protected"):
+        origin.push({TRUNK: clone.commit({"a.txt": "a\n"})})
+
+    assert (shop.origin.path / "tries").read_text() == "\n"
+
+
+def test_after_a_halt_a_stalled_remote_is_asked_only_once(shop, clone, origin):
+    serve_through(clone, "receive-pack", f"echo >> {shop.folder}/tries; sleep 600")
+    commit, halt = clone.commit({"a.txt": "a\n"}), threading.Event()
+
+    with origin.obeying(halt), ThreadPoolExecutor() as pool:
+        first = pool.submit(origin.push, {TRUNK: commit})
+        until((shop.folder / "tries").exists)
+        halt.set()
+        assert "stopped while waiting" in str(first.exception())
+        with pytest.raises(RemoteError, match="stopped while waiting"):
+            origin.push({TRUNK: commit})
+
+    assert (shop.folder / "tries").read_text() == "\n"
+
+
+def test_a_halt_ends_the_wait_for_another_fetch(clone, origin):
+    halt = threading.Event()
+    halt.set()
+    with (Repository(clone.path).local_folder("locks") / ".fetch").open("w") as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        with origin.obeying(halt), pytest.raises(RemoteError, match="another fetch"):
+            origin.fetch("refs/heads/")
+
+
+def test_a_fetch_that_this_clones_pushes_keep_overtaking_is_no_outage(shop, clone, origin):
+    """The mirror moves each time between git's reading of it and its writing."""
+    new_commit = "$(git commit-tree -m $$ HEAD^{tree})"
+    overtake = shop.folder / "overtake"
+    overtake.write_text(
+        f'(cd {clone.path}; unset GIT_DIR; git update-ref {MIRROR} {new_commit})\nexec "$@"\n'
+    )
+    clone.git("config", "--global", "uploadpack.packObjectsHook", f"sh {overtake}")
+    clone.git("update-ref", MIRROR, "HEAD")
+    serve_through(clone, "upload-pack", f'cd "$origin"; git update-ref refs/heads/vibe/t {new_commit}; serve')
+    shop.origin.git("branch", "vibe/calm")
+
+    origin.fetch("refs/heads/vibe/")
+
+    assert clone.git("rev-parse", MIRROR) != shop.origin.git("rev-parse", "vibe/t")
+    assert clone.git("rev-parse", "origin/vibe/calm") == shop.origin.git("rev-parse", "vibe/calm")
+
+
+def test_taking_a_lease_leaves_the_locks_of_a_live_fetch_alone(clone, origin):
+    repo = Repository(clone.path)
+    lock = clone.path / ".git/refs/vibe/remote/lease/t.lock"
+    lock.parent.mkdir(parents=True)
+    lock.touch()
+    halt = Halt()
+    halt.set()  # so that it gives up waiting for its turn
+
+    with (
+        (repo.local_folder("locks") / ".fetch").open("w") as live_fetch,
+        Hold(repo, "t", Clock(), halt) as hold,
+    ):
+        fcntl.flock(live_fetch, fcntl.LOCK_EX)
+        with pytest.raises(RemoteError, match="another fetch"):
+            hold.take_lease(origin, 60, take_over=False)
+
+    assert lock.exists()

@@ -1,0 +1,90 @@
+"""A task whose git objects are missing or corrupt hides no other, and can be restored."""
+
+import pytest
+
+from vibegit.cli.dashboard.board import Board
+from vibegit.cli.session import open_project
+
+STATE = "vibe/t:.vibe/tasks/t/run.json"
+DAMAGE = [
+    pytest.param(STATE, None, id="lost state"),
+    pytest.param(STATE, b"garbage", id="corrupt state"),
+    pytest.param("vibe/t:.vibe/tasks/t", None, id="lost folder"),
+    pytest.param("vibe/t", None, id="lost commit"),
+    pytest.param("vibe/t", b"", id="empty commit"),
+]
+
+
+def damage(repo, revision, content=None):
+    oid = repo.git("rev-parse", revision)
+    path = repo.path / ".git/objects" / oid[:2] / oid[2:]
+    path.unlink()
+    if content is not None:
+        path.write_bytes(content)
+
+
+@pytest.mark.parametrize(("revision", "content"), DAMAGE)
+def test_it_hides_no_other_task(shop, revision, content):
+    repo = shop.shared()
+    repo.run("--until", "plan", profile="trivial")
+    shop.clone("other").run("--queue", "--push", task="other", profile="trivial")
+    damage(repo, revision, content)
+
+    repo.vibe("watch", "--once")
+
+    listed = {one["task_id"]: one for one in repo.report("list")}
+    assert listed["other"]["status"] == "ready"
+    assert listed["t"]["next"] == "vibe restore t"
+    assert "vibe/other" in repo.report("clean")["kept"]
+    assert "other" in [row.report.task_id for row in Board(open_project(repo.path)).read()]
+
+
+@pytest.mark.parametrize(
+    ("revision", "content"), [*DAMAGE, pytest.param("vibe/t~2", None, id="lost history")]
+)
+def test_a_local_task_goes_back_to_its_last_whole_checkpoint(shop, agent, revision, content):
+    repo = shop.repo()
+    repo.run(profile="trivial")
+    damage(repo, revision, content)
+
+    repo.vibe("restore", "t")
+
+    repo.git("rev-list", "--objects", "--all")
+    repo.vibe("resume", "t", code=None)  # unless it is still ready
+    assert repo.report("merge", "t")["status"] == "done"
+    assert repo.code_files("trunk") == ["README.md", "hello.txt"]
+    assert agent.roles == ["planner", "coder", "reviewer"]
+
+
+def test_a_lost_file_is_made_again_and_a_persons_commit_stays(shop, agent):
+    repo = shop.repo()
+    repo.run(profile="trivial")
+    repo.commit_on("vibe/t", {"mine.txt": "mine\n"})
+    damage(repo, "vibe/t:hello.txt")
+    assert "vibe restore" in repo.vibe("restart", "t", "validate", code=2).err
+
+    repo.vibe("restore", "t")
+
+    repo.vibe("resume", "t", "--merge")
+    assert repo.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
+    assert agent.roles == ["planner", "coder", "reviewer", "coder", "reviewer"]
+
+
+@pytest.mark.parametrize(("revision", "content"), [DAMAGE[1], DAMAGE[2]])
+def test_a_pushed_task_gets_its_objects_back_from_the_remote(shop, revision, content):
+    repo = shop.shared()
+    repo.run("--until", "plan", "--push", profile="trivial")
+    tip = repo.git("rev-parse", "vibe/t")
+    damage(repo, revision, content)
+
+    repo.vibe("restore", "t")
+
+    assert repo.git("rev-parse", "vibe/t") == tip
+    repo.git("fsck", "--no-dangling")
+
+
+def test_a_whole_task_is_left_alone_though_its_clone_is_shallow(shop):
+    shop.shared().run("--until", "plan", "--push", profile="trivial")
+    shallow = shop.clone("shallow", "--depth", "1", "--no-single-branch")
+
+    assert "is not damaged" in shallow.vibe("restore", "t", code=2).err

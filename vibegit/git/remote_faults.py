@@ -1,0 +1,57 @@
+"""Reads from git's output why a fetch or a push failed."""
+
+import re
+from enum import Enum, auto
+
+from vibegit.git.command import Reply
+
+
+class Fault(Enum):
+    PASSING = auto()
+    """Worth another try at once: a dropped connection, or a server's error."""
+    LASTING = auto()
+    """Another try now would end the same way: a wrong address or login, or no answer at all."""
+    LOCKED = auto()
+    """The remote could not write a ref. A rival is moving it, or a dead git left its lock."""
+    BEHIND = auto()
+    """The remote's ref holds commits that the pushed one lacks."""
+    REFUSED = auto()
+    """A rule or a hook said no."""
+
+
+_BEHIND = re.compile(r"^!\t.*\t\[rejected\] \((fetch first|non-fast-forward)\)", re.M)
+_REJECTED = re.compile(r"^!\t.*\t\[remote rejected\]", re.M)
+_LOCKED = re.compile(
+    "cannot lock ref|failed to update ref|failed to lock|atomic transaction failed|incorrect old value|"
+    "reference already exists|TF401028"  # the last is Azure's "updated by another client"
+)
+_SERVER_ERROR = re.compile(
+    r"\[remote rejected\] \((failure|internal|unpacker error|unable to migrate|missing necessary|.*timed out)",
+    re.I,
+)
+_TOO_LARGE = re.compile("HTTP 413|returned error: 413|exceeds maximum allowed size")
+_LASTING = re.compile(
+    "Authentication failed|Permission denied|could not read (Username|Password)|returned error: 40[134]|"
+    "Host key verification failed|does not appear to be a git repository|epository.* not found|"
+    "couldn't find remote ref|does not support --atomic|No space left on device|unknown option"
+)
+
+
+def fault_of(reply: Reply) -> Fault:
+    said = reply.err + reply.out
+    if _BEHIND.search(reply.out):
+        return Fault.BEHIND
+    if _TOO_LARGE.search(said):
+        return Fault.REFUSED
+    if was_rejected(reply):
+        if _SERVER_ERROR.search(reply.out):
+            return Fault.PASSING
+        return Fault.LOCKED if _LOCKED.search(said) else Fault.REFUSED
+    if reply.abandoned or _LASTING.search(said):
+        return Fault.LASTING
+    return Fault.PASSING
+
+
+def was_rejected(reply: Reply) -> bool:
+    """Whether the remote received a push, and declined to move a ref."""
+    return bool(_REJECTED.search(reply.out))

@@ -1,0 +1,43 @@
+"""How much room is left on the disks that a run writes to."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from vibegit.git.repository import Repository
+
+_FULL_BYTES = 256 * 1024
+_LOW_BYTES = 1024**3
+_COMPLAINT = re.compile("No space left on device|Disk quota exceeded|ENOSPC|disk is full", re.I)
+
+
+def is_full(repo: Repository) -> bool:
+    return _free_bytes(repo) < _FULL_BYTES
+
+
+def is_low(repo: Repository) -> bool:
+    """So low that a build may fill it, and then free the space again as it fails."""
+    return _free_bytes(repo) < _LOW_BYTES
+
+
+def is_blamed_in(output: str) -> bool:
+    return bool(_COMPLAINT.search(output))
+
+
+def _free_bytes(repo: Repository) -> float:
+    """Where the repository is or where its worktrees are, whichever has less."""
+    return min(_free_at(repo.common_dir), _free_at(platformdirs.user_cache_path("vibegit")))
+
+
+def _free_at(path: Path) -> float:
+    with suppress(OSError):
+        usage = os.statvfs(path)
+        if usage.f_files and not usage.f_ffree:  # out of inodes
+            return 0
+        if usage.f_blocks:  # some network file systems report no size
+            blocks = usage.f_bfree if os.geteuid() == 0 else usage.f_bavail
+            return blocks * usage.f_frsize
+    return float("inf")
