@@ -131,6 +131,8 @@ class _Reader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, Json] = {}
+        self._pieces: dict[int, dict[str, list[str]]] = {}
+        """What each block's fields go on with. Joining them as they come would take quadratic time."""
         self._stop = ""
 
     def feed(self, data: str) -> None:
@@ -141,16 +143,17 @@ class _Reader(Reader):
             self.usage = counts.over(self.usage or Usage())
         if event.content_block:
             self._blocks[event.index] = event.content_block.model_dump(exclude_unset=True)
+            self._pieces[event.index] = {}
         if event.delta and event.type == "message_delta":
             self._stop = event.delta.stop_reason or self._stop
         elif event.delta and event.index in self._blocks:
-            self._extend(self._blocks[event.index], event.delta)
+            self._extend(self._pieces[event.index], event.delta)
         self.over = event.type == "message_stop"
 
-    def _extend(self, block: Json, delta: _Delta) -> None:
+    def _extend(self, pieces: dict[str, list[str]], delta: _Delta) -> None:
         for name in delta.model_fields_set - {"stop_reason"}:
             piece = getattr(delta, name)
-            block[name] = block.get(name, "") + piece
+            pieces.setdefault(name, []).append(piece)
             self.chars += len(piece)
 
     def reply(self) -> Reply | None:
@@ -158,6 +161,9 @@ class _Reader(Reader):
             return None
         if self._stop == "schema_enforcement_failed":
             return Reply(Ending.DONE)
+        for index, block in self._blocks.items():
+            for name, pieces in self._pieces.pop(index, {}).items():
+                block[name] = block.get(name, "") + "".join(pieces)
         ending = _ENDINGS.get(self._stop, Ending.DONE)
         blocks = [it for it in self._blocks.values() if it["type"] != "text" or it.get("text", "").strip()]
         thinking = "".join(block.get("thinking", "") for block in blocks)

@@ -121,14 +121,20 @@ class _Draft:
     index: int | None
     id: str | None
     name: str = ""
-    arguments: str = ""
+    pieces: list[str] = field(default_factory=list)
     extra: Json = field(default_factory=dict)
+
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
 
 
 class _Reader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._text = self._refusal = self._finish = ""
+        self._pieces: dict[str, list[str]] = {"text": [], "reasoning": [], "reasoning_content": []}
+        """Joining them as they come would take quadratic time."""
         self._drafts: list[_Draft] = []
         self._kept: Json = {}
         """Thoughts and their signatures, under whatever names this server has for them."""
@@ -150,12 +156,12 @@ class _Reader(Reader):
             self._take(choice.delta)
 
     def _take(self, delta: _Delta) -> None:
-        self._text += delta.text
+        self._pieces["text"].append(delta.text)
         self._refusal += delta.refusal or ""
         self.chars += len(delta.text) + len(delta.reasoning or delta.reasoning_content or "")
         for name, piece in (("reasoning", delta.reasoning), ("reasoning_content", delta.reasoning_content)):
             if piece:
-                self._kept[name] = self._kept.get(name, "") + piece
+                self._pieces[name].append(piece)
         for thought in delta.reasoning_details or ():
             _join(self._kept.setdefault("reasoning_details", []), thought)
         if delta.extra_content:
@@ -168,7 +174,7 @@ class _Reader(Reader):
         draft = self._draft_for(delta, function)
         piece = json.dumps(function.arguments) if isinstance(function.arguments, dict) else function.arguments
         draft.name = draft.name or function.name or ""
-        draft.arguments += piece or ""
+        draft.pieces.append(piece or "")
         draft.extra |= {name: value for name, value in (delta.model_extra or {}).items() if value is not None}
         self.chars += len(piece or "")
 
@@ -188,6 +194,10 @@ class _Reader(Reader):
             return None
         if self._refusal:
             return Reply(Ending.REFUSED, self._refusal)
+        self._text = "".join(self._pieces["text"])
+        for name in ("reasoning", "reasoning_content"):
+            if self._pieces[name]:
+                self._kept[name] = "".join(self._pieces[name])
         ending = _ENDINGS.get(self._finish, Ending.DONE)
         calls = tuple(
             ToolCall.of(it.id, it.name, it.arguments, cut=ending is Ending.CUT and it is self._drafts[-1])
