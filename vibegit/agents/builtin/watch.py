@@ -1,8 +1,7 @@
 """The two things that end a call from outside: a cancel, and its deadline."""
 
-import time
-
 from vibegit.agents.call import Call
+from vibegit.clock import awake_seconds
 from vibegit.errors import AgentError, Cancelled
 
 
@@ -10,11 +9,11 @@ class Watch:
     def __init__(self, call: Call) -> None:
         self._halt = call.shell.halt
         self._model = call.model
-        self._deadline = time.monotonic() + call.model.provider.timeout_secs
+        self._deadline = awake_seconds() + call.model.provider.timeout_secs
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._deadline - awake_seconds()
 
     def check(self) -> None:
         if self._halt.is_set():

@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,6 +13,7 @@ from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.textfile import TextFile
 from vibegit.agents.builtin.tools.walk import walk
 from vibegit.agents.builtin.tools.worktree import ToolError
+from vibegit.clock import awake_seconds
 
 _SEARCH_SECS = 20
 _MATCH_SECS = 0.5
@@ -59,11 +59,11 @@ class Search(Action):
 
     def _paths(self, bench: Bench) -> Iterator[Path]:
         start = bench.files.locate(self.path)
-        deadline = time.monotonic() + _SEARCH_SECS
+        deadline = awake_seconds() + _SEARCH_SECS
 
         def check() -> None:
             bench.watch.check()
-            if time.monotonic() > deadline:
+            if awake_seconds() > deadline:
                 raise TimeoutError
 
         if not (bench.files.root / start).exists():
