@@ -234,6 +234,17 @@ def test_the_users_proxy_gets_its_password_and_the_command_does_not(site, users_
     assert users_proxy.host not in finished.output
 
 
+def test_pip_gets_out_though_its_settings_name_the_users_proxy(site, server, home):
+    settings = (
+        f"[global]\nproxy = {server.url}\nindex-url = http://mirror.invalid/\ntrusted-host = mirror.invalid"
+    )
+    site.write(home / ".config/pip/pip.conf", settings)
+
+    site.run("python -m pip index --disable-pip-version-check versions absent", network=Network.REGISTRIES)
+
+    assert "GET http://mirror.invalid/absent/ HTTP/1.1" in [line for line, _ in server.seen]
+
+
 def test_a_tunnel_goes_through_the_users_proxy(site, users_proxy):
     request = "CONNECT listed.invalid:443 HTTP/1.0\r\n\r\nGET /inner HTTP/1.0\r\n\r\n"
 

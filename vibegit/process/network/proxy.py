@@ -12,6 +12,7 @@ from vibegit.config import PATH
 from vibegit.hosts import LOOPBACK, Host
 from vibegit.process.network import relay
 from vibegit.process.network.loopback import listening_ports
+from vibegit.process.network.registries import proxy_in_settings
 from vibegit.process.network.upstream import Upstreams
 
 _Handler = Callable[[relay.Peer], Coroutine[None, None, None]]
@@ -23,7 +24,7 @@ _RETRY_SECS = 0.1
 # The package managers' own variables outrank a proxy in their settings files, which is out of reach.
 _PROXY_VARIABLES = """
     HTTP_PROXY HTTPS_PROXY http_proxy https_proxy npm_config_proxy npm_config_https_proxy
-    YARN_HTTP_PROXY YARN_HTTPS_PROXY PIP_PROXY CARGO_HTTP_PROXY
+    YARN_HTTP_PROXY YARN_HTTPS_PROXY CARGO_HTTP_PROXY
 """
 _NO_PROXY_VARIABLES = "NO_PROXY no_proxy npm_config_noproxy"
 
@@ -169,6 +170,8 @@ def pointed_at(env: Mapping[str, str], port: int) -> dict[str, str]:
     inside = {name: value for name, value in env.items() if not name.upper().endswith(("_PROXY", "_NOPROXY"))}
     inside |= dict.fromkeys(_PROXY_VARIABLES.split(), f"http://127.0.0.1:{port}")
     inside |= dict.fromkeys(_NO_PROXY_VARIABLES.split(), ",".join((*LOOPBACK, "0.0.0.0")))
+    if proxy_in_settings(env):  # only then, since it makes pip ignore NO_PROXY
+        inside["PIP_PROXY"] = inside["HTTP_PROXY"]
     inside["NODE_USE_ENV_PROXY"] = "1"
     java = " ".join(f"-D{kind}.proxyHost=127.0.0.1 -D{kind}.proxyPort={port}" for kind in ("http", "https"))
     for name in ("GRADLE_OPTS", "MAVEN_OPTS"):  # Java reads no proxy variable
