@@ -106,6 +106,13 @@ def test_a_new_file_follows_its_renamed_folder_as_a_conflict(shop):
     assert fork.read("new/b") == b"added\n"
 
 
+def test_a_new_file_above_a_folder_that_was_split_is_a_conflict(shop):
+    files = {"old/sub/a": TEXT, "old/sub/b": "other\n"}
+    fork = Fork(shop, files, "mkdir x y; mv old/sub/a x; mv old/sub/b y", "echo added > old/c")
+
+    assert fork.merge() == ("old/c",)
+
+
 def test_a_new_file_in_a_deleted_folder_is_no_conflict(shop):
     fork = Fork(shop, {"old/a": TEXT}, "rm -r old", "echo added > old/b")
 

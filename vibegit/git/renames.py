@@ -147,4 +147,9 @@ def _folder_renames(entered: set[str], pairs: list[tuple[str, str]]) -> dict[str
         (new, most), *runner_up = places.most_common(2)
         tied = bool(runner_up) and runner_up[0][1] == most
         folders[old] = None if tied else new
+    # Git also stops at a folder that was split, if a file was added above it.
+    for old, places in votes.items():
+        if len(places) > 1:
+            for folder in entered.intersection(parents(old)):
+                folders.setdefault(folder, None)
     return folders
