@@ -1,7 +1,10 @@
 """A task whose git objects are missing or corrupt hides no other, and can be restored."""
 
+import signal
+
 import pytest
 
+from tests.support.workshop import until
 from vibegit.cli.dashboard.board import Board
 from vibegit.cli.session import open_project
 
@@ -88,3 +91,17 @@ def test_a_whole_task_is_left_alone_though_its_clone_is_shallow(shop):
     shallow = shop.clone("shallow", "--depth", "1", "--no-single-branch")
 
     assert "is not damaged" in shallow.vibe("restore", "t", code=2).err
+
+
+def test_a_watcher_takes_up_a_task_once_it_is_repaired(shop):
+    repo = shop.shared()
+    repo.run("--queue", "--push", profile="trivial")
+    damage(repo, STATE)
+    watcher = repo.start("watch", "--interval", "0.2")
+    until(lambda: "vibe restore t" in watcher.err)
+
+    repo.vibe("restore", "t")
+
+    until(lambda: "is ready" in watcher.out)
+    watcher.signal(signal.SIGTERM)
+    assert watcher.wait().code == 0

@@ -34,6 +34,7 @@ class Survey:
     def __init__(self) -> None:
         self._tips: dict[str, Tips] = {}
         self._views: dict[str, TaskView] = {}
+        self._damage: dict[str, str] = {}
         self._activity = Activity(issues={}, pulls={})
         self._looked_at: datetime | None = None
 
@@ -44,19 +45,22 @@ class Survey:
     def in_git(self, project: Project) -> list[Visit]:
         """Oldest first."""
         now, tips = project.clock.now(), project.catalog.tips()
-        moved = {task_id for task_id in tips if tips[task_id] != self._tips.get(task_id)}
-        views = (_read(project, one, tips[one]) if one in moved else self._views.get(one) for one in tips)
-        found = sorted(filter(None, views), key=lambda view: view.task.created_at)
-        due = []
-        for view in list(found):
+        found, due, damage = [], [], {}
+        for task_id, own in tips.items():
+            # A task can be repaired without moving, so a damaged one is read again each time.
+            moved = own != self._tips.get(task_id) or task_id in self._damage
             try:
-                if self._is_due(project, view, tips[view.id], view.id in moved, now):
-                    due.append(view)
+                if view := _read(project, task_id, own) if moved else self._views.get(task_id):
+                    if self._is_due(project, view, own, moved, now):
+                        due.append(view)
+                    found.append(view)
             except (DamagedTask, LostObject) as error:
-                project.tell(f"{layout.branch(view.id)}: {error}")
-                found.remove(view)  # until it moves again
-        self._tips, self._views, self._looked_at = tips, {view.id: view for view in found}, now
-        return list(map(_visit, due))
+                damage[task_id] = str(error)
+                if damage[task_id] != self._damage.get(task_id):
+                    project.tell(str(error))
+        self._views = {view.id: view for view in sorted(found, key=_created_at)}
+        self._tips, self._damage, self._looked_at = tips, damage, now
+        return [_visit(view) for view in sorted(due, key=_created_at)]
 
     def on_forge(self, activity: Activity) -> list[Visit]:
         """What has changed, appeared or gone since the last call."""
@@ -104,11 +108,11 @@ class Survey:
 
 def _read(project: Project, task_id: str, tips: Tips) -> TaskView | None:
     view = project.catalog.newest(task_id, tips)
-    try:
-        return view if view.is_task and view.task and view.state else None
-    except DamagedTask as error:
-        project.tell(str(error))
-        return None
+    return view if view.is_task and view.task and view.state else None
+
+
+def _created_at(view: TaskView) -> datetime:
+    return view.task.created_at
 
 
 def _visit(view: TaskView) -> Visit:
