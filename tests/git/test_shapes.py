@@ -174,9 +174,9 @@ def test_filters_line_endings_and_encodings_apply_as_git_applies_them(shop, agen
     assert [(repo.path / name).read_bytes() for name in ("a.enc", "a.bat")] == [b"plain\n", b"x\r\n"]
 
 
-def test_a_file_with_its_own_merge_driver_is_a_conflict_and_not_merged_as_text(shop, agent):
+def test_a_file_that_is_merged_as_binary_is_a_conflict_and_not_merged_as_text(shop, agent):
     agent.script(hello=EDITS)
-    repo = shop.repo(FILES | {".gitattributes": "in/a.txt merge=special\n"})
+    repo = shop.repo(FILES | {".gitattributes": "in/a.txt merge=binary\n"})
     repo.run()
     repo.commit({"in/a.txt": "1\n2\n3\n4\nfive\n"})
 

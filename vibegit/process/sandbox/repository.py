@@ -20,7 +20,7 @@ _PACKAGE_FOLDERS = {"site-packages", "node_modules"}
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 
 
-def worktree(folder: Path, secrets: Secrets, home: Path, *, may_stash: bool = False) -> Iterator[Mount]:
+def worktree(folder: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
     """A linked worktree's pointer stays as it is. vibe's own worktrees have a whole repository in its place."""
     if (folder / ".git").is_file() and not (folder / ".git").is_symlink():
         yield Mount(Kind.PINNED, folder / ".git")
