@@ -65,6 +65,21 @@ def test_the_later_of_two_conflicting_subtasks_is_redone_on_the_new_tip(shop, ag
     assert "conflicts with work that was merged meanwhile, in f.txt" in agent.prompts("b")[1]
 
 
+def test_subtasks_are_merged_with_the_users_merge_driver(shop, agent):
+    agent.script(
+        {
+            "a": {"signal": "a", "wait": "b", "write": {"list.txt": "a\n"}},
+            "b": {"signal": "b", "wait": "a", "write": {"list.txt": "b\n"}},
+        },
+        planner=plan("a", "b"),
+    )
+    repo = shop.repo({"list.txt": "", ".gitattributes": "list.txt merge=sorted\n"})
+    repo.git("config", "merge.sorted.driver", "sort -o %A %A %B")
+
+    assert statuses(repo.run()) == [("done", 1), ("done", 1)]
+    assert repo.show("vibe/t", "list.txt") == "a\nb"
+
+
 @pytest.mark.parametrize(
     ("turn", "reason"),
     [

@@ -52,5 +52,7 @@ def _needed(project: Project, view: TaskView, tip: str) -> str | None:
     if state.merged and repo.is_ancestor(state.merged, base):
         return None
     base_code = layout.code_of(repo.objects, base)
-    merged = merge_trees(repo, layout.code_of(repo.objects, state.fork), base_code, view.code)
+    merged = merge_trees(
+        repo, layout.code_of(repo.objects, state.fork), base_code, view.code, trusted=base_code
+    )
     return None if merged == (base_code, ()) else f"{view.task.base} does not hold its work"
