@@ -19,7 +19,7 @@ _BRACE = re.compile("[{}]")
 _CHOICES = re.compile(r'"\s*\|\s*"')
 """The answer's format, said back: repairing it would pick the first choice."""
 _TAG = "</(?:think|thinking|reasoning)>"
-_REST_OF_STRING = rf"""(?:(?!{_TAG})[^"\\\n]|\\.)*+(?:"\s*[,}}\]]|{_TAG})"""
+_REST_OF_STRING = rf"""(?>(?:(?!{_TAG})[^"\\\n]|\\.)*)(?:"\s*[,}}\]]|{_TAG})"""
 _REASONING_END = re.compile(rf"(?i){_TAG}(?=[ \t]*(?:\n|\{{|`|$))(?!{_REST_OF_STRING})")
 """Not one that the answer speaks of, in one of its strings."""
 _OPENS_A_LINE = re.compile(r"[^,\[\s]\s*\n(?=\{)")

@@ -19,18 +19,18 @@ _BLANKS = re.compile(
 # Emoji and several scripts need one of these after a letter. Runs of them can spell out a message.
 _SHAPING = "\u200c\u200d\ufe0e\ufe0f"
 _TAG = f"{html_re.open_tag}|{html_re.close_tag}"
-_TITLE = r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\((?:\\.|[^()\\])*+\))"""
+_TITLE = r"""(?:"(?>(?:\\.|[^"\\])*)"|'(?>(?:\\.|[^'\\])*)'|\((?>(?:\\.|[^()\\])*)\))"""
 _IN_PROSE = re.compile(
     rf"""(?P<kept>\\.|(?P<ticks>`++).*?(?<!`)(?P=ticks)(?!`)|`++)
-    |(?P<alt>!\[(?:\\.|[^\[\]\\]|\[[^\[\]]*+\])*+(?=\][(\[]))
-    |(?P<target>\]\(\s*+(?:<[^<>\n]*+>|(?:(?!\]\()\S)++))\s++{_TITLE}\s*+\)
+    |(?P<alt>!\[(?>(?:\\.|[^\[\]\\]|\[[^\[\]]*+\])*)(?=\][(\[]))
+    |(?P<target>\]\(\s*+(?:<[^<>\n]*+>|(?>(?:(?!\]\()\S)+)))\s++{_TITLE}\s*+\)
     |(?P<entity>&\#?\w++;)
     |<!--(?:(?!<!--).)*?-->|(?-x:{_TAG})""",
     re.DOTALL | re.VERBOSE,
 )
 # A browser is more lenient than Markdown about what a tag is.
 _IN_HTML = re.compile(
-    r"""(?P<entity>&#?\w++;?)|<!--.*?(?:-->|\Z)|<[A-Za-z/!?](?:=\s*+(?:"[^"]*+"?|'[^']*+'?)|[^>])*+(?:>|\Z)""",
+    r"""(?P<entity>&#?\w++;?)|<!--.*?(?:-->|\Z)|<[A-Za-z/!?](?>(?:=\s*+(?:"[^"]*+"?|'[^']*+'?)|[^>])*)(?:>|\Z)""",
     re.DOTALL,
 )
 _IMAGE_SOURCE = re.compile(

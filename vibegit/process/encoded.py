@@ -11,7 +11,7 @@ _BREAK = r"""(?:["'][ +\\,]{0,3})?(?:\r?\n|(?:\\r)?\\n)(?:[+-](?=[ \t]))?[ \t>#"
 _ENDS_A_LINE = r"""(?=={0,2}+[ \t]{0,80}+(?:[\r\n"'`\\<]|\Z))"""
 # Eleven letters hold the eight bytes of the shortest secret. Nothing is wrapped at fewer than sixteen.
 _RUN = re.compile(
-    rf"{_LETTER}{{11,}}+(?:(?<={_LETTER}{{16}}){_BREAK}{_LETTER}++{_ENDS_A_LINE})*+",
+    rf"{_LETTER}{{11,}}+(?>(?:(?<={_LETTER}{{16}}){_BREAK}{_LETTER}++{_ENDS_A_LINE})*)",
 )
 _PIECE = re.compile(rf"(?:{_BREAK})?({_LETTER}++)")
 _MAY_GO_ON = re.compile(rf"{_LETTER}{{16}}{_BREAK}\Z")

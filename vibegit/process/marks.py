@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vibegit.process.secrets import MARK, Secrets
 
-_MARKS = re.compile(rf"{re.escape(MARK)}(?:\n[ \t]*{re.escape(MARK)})*+")
+_MARKS = re.compile(rf"{re.escape(MARK)}(?>(?:\n[ \t]*{re.escape(MARK)})*)")
 """One mark, or one for each line of a long value."""
 
 _CONTEXT = 200

@@ -30,7 +30,7 @@ _ABOUT_A_SECRET = re.compile(
 _URL_USER = re.compile(r"://([^/\s\"']{1,1024})@")
 _NUMBER = re.compile(r"[-+.\deE]+")
 _OPEN_ESCAPE = re.compile(r"(\\+)(u[0-9a-fA-F]{0,3})?\Z")
-_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
+_JSON_STRING = re.compile(r'"((?>(?:[^"\\]|\\.)*))"')
 
 
 class Found(NamedTuple):

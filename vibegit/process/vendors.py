@@ -15,7 +15,7 @@ _ALNUM = "[A-Za-z0-9]"
 _URLSAFE = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9+/=]"
 _END = f"(?!{_ALNUM})"
-_BREAK = r"(?:[ \t\r\n>+]|\\{1,2}[rn]){1,80}+"  # a line break: raw, escaped, indented or quoted
+_BREAK = r"(?>(?:[ \t\r\n>+]|\\{1,2}[rn]){1,80})"  # a line break: raw, escaped, indented or quoted
 _PEM_KIND = "[A-Z0-9 ]{0,12}PRIVATE KEY(?: BLOCK)?-----"
 _PEM = (
     rf"{_PEM_KIND}(?:{_BREAK}[A-Za-z-]{{4,12}}: [\w ,.-]{{1,80}}){{0,3}}"

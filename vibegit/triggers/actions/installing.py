@@ -92,12 +92,9 @@ def check_own_copy(project: Project, base: Oid) -> None:
 
 
 def _missing_guards(project: Project) -> list[str]:
-    pipeline = project.config.pipeline
-    guards = {
-        f"approve each plan, set {_GATE}": pipeline.approvals,
-        f"limit spending, set {_LIMIT}": pipeline.max_tokens or pipeline.max_cost_usd,
-    }
-    return [f"To {how} under [pipeline] in {config.PATH}." for how, is_set in guards.items() if not is_set]
+    if project.config.pipeline.approvals:
+        return []
+    return [f"To approve each plan, set {_GATE} under [pipeline] in {config.PATH}."]
 
 
 def _keep_config(project: Project, checkout: Path, model: str | None) -> str:
