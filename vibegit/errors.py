@@ -1,6 +1,6 @@
 """Errors that carry their remedy, and the signals that stop a run."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 
 class VibeError(Exception):
@@ -73,8 +73,6 @@ class Interrupted(Stop):
 class Paused(Stop):
     """A budget, a rate limit, an outage or an empty account stopped the run."""
 
-    def __init__(self, reason: str, until: datetime | None = None, *, wait: timedelta | None = None) -> None:
-        """`wait` is for code that has no clock at hand. The runner counts it on the run's own."""
+    def __init__(self, reason: str, until: datetime | None = None) -> None:
         super().__init__(reason)
-        self.wait = wait
-        self.until = until if wait is None else datetime.now(UTC) + wait
+        self.until = until

@@ -132,8 +132,7 @@ class Runner:
         run.state = run.state.with_status(_status_for(cause), str(cause))
         if isinstance(cause, Paused):
             limit = cause.limit if isinstance(cause, OverBudget) else Pause.OUTSIDE
-            resume_at = cause.until if cause.wait is None else run.project.clock.now() + cause.wait
-            run.store.update(pause=limit, resume_at=resume_at)
+            run.store.update(pause=limit, resume_at=cause.until)
         self._close_phase(run.state.status, run.state.reason)
         self._save(f"{run.state.phase}: {run.state.status}. {run.state.reason}")
 

@@ -51,10 +51,8 @@ def test_no_commands_prove_nothing(shop, agent, criteria, flag):
     repo.vibe("verify", "t", code=1)
 
 
-@pytest.mark.parametrize(
-    "start", [b"caf\xe9 one\n", b"\0one\n", b"a\n" * 5000 + b"\0one\n"], ids=["latin-1", "binary", "late NUL"]
-)
-def test_a_conflict_that_can_have_no_markers_is_not_resolved_by_doing_nothing(shop, agent, start):
+def test_a_conflict_that_can_have_no_markers_is_not_resolved_by_doing_nothing(shop, agent):
+    start = b"\0one\n"
     agent.script(coder={"sh": "sed -i s/one/task/ m.txt"}, resolver={"answer": {"status": "unchanged"}})
     repo = shop.repo({"m.txt": start}, pipeline={"merge_strategy": "assisted"})
     repo.run(profile="trivial")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.workshop import Checkout
+
 
 def work_in_progress(repo):
     commands = (
@@ -199,10 +201,50 @@ def test_of_two_renames_the_resolver_may_keep_either_name(shop, agent, kept, rem
     assert repo.code_files("trunk") == sorted([kept, "new.txt"])
 
 
-def test_a_resolver_that_leaves_the_bases_binary_file_has_resolved_nothing(shop, agent):
-    agent.script(hello={"sh": "printf 'task\\0' > logo.bin"})
-    repo = shop.repo({"logo.bin": b"old\0"})
+def test_after_a_conflict_the_next_command_is_one_that_has_not_failed(shop, agent):
+    agent.script(resolver={"answer": {"status": "failed"}})
+    repo = shop.repo()
     repo.run()
-    repo.commit({"logo.bin": b"base\0"})
+    repo.commit({"hello.txt": "howdy\n"})
 
-    assert "logo.bin" in repo.report("merge", "t", "--resolve", code=1)["reason"]
+    assert repo.report("merge", "t", code=1)["next"] == "vibe merge t --resolve"
+    assert repo.report("merge", "t", "--resolve", code=1)["next"] == "git switch vibe/t && git merge trunk"
+
+
+def test_the_users_merge_driver_settles_a_conflict_with_the_base(shop, agent):
+    agent.script(hello={"write": {"deps.lock": "task\n"}})
+    repo = shop.repo({"deps.lock": "old\n", ".gitattributes": "*.lock merge=both\n"})
+    repo.git("config", "merge.both.driver", "cat %B >> %A")
+    repo.run()
+    repo.commit({"deps.lock": "base\n"})
+
+    repo.vibe("merge", "t")
+
+    assert repo.show("trunk", "deps.lock") == "base\ntask"
+
+
+def test_a_conflict_in_a_name_that_is_not_utf_8_can_be_resolved(shop, agent):
+    name = "caf\udce9.txt"
+    agent.script(resolver={"sh": 'echo both > "$(ls caf*.txt)"'})
+    agent.script(hello={"sh": 'echo task > "$(ls caf*.txt)"'})
+    repo = shop.repo({name: "old\n"})
+    repo.run()
+    repo.commit({name: "base\n"})
+
+    repo.vibe("merge", "t", "--resolve")
+
+    assert (repo.path / name).read_text() == "both\n"
+
+
+def test_a_run_outlives_the_linked_worktree_that_it_was_started_in(shop, agent):
+    repo = shop.repo()
+    repo.git("add", ".vibe")
+    repo.git("commit", "--quiet", "--message", "Configure")
+    linked = Checkout(shop.folder / "linked", agent)
+    repo.git("worktree", "add", "--quiet", "-b", "side", linked.path)
+    agent.script(planner={"sh": f"git -C {repo.path} worktree remove --force {linked.path}"})
+
+    report = linked.run("--base", "trunk", "--merge")
+
+    assert report["status"] == "done"
+    assert (repo.path / "hello.txt").exists()

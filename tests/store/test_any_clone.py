@@ -127,7 +127,7 @@ def test_a_second_process_is_refused_while_the_first_holds_the_task(shop, agent)
     assert agent.roles.count("coder") == 1
 
 
-@pytest.mark.parametrize("races", [4, pytest.param(50, marks=pytest.mark.optin)])
+@pytest.mark.parametrize("races", [4, pytest.param(50, marks=pytest.mark.slow)])
 def test_of_two_clones_that_race_to_resume_exactly_one_spends(shop, agent, races):
     first = shop.shared()
     rivals = [shop.clone("left"), shop.clone("right")]

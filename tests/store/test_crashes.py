@@ -95,7 +95,7 @@ def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(shop, agent, 
     assert sum(calls.values()) - len(calls) <= 2
 
 
-@pytest.mark.optin
+@pytest.mark.slow
 def test_soak_500_kills_at_random_moments(shop):
     chance, kills, runs = random.Random(1), 0, 0
     while kills < 500:

@@ -179,6 +179,11 @@ class Hindsight(Word):
     OVER = "over"
 
 
+class ConflictRemedy(Word):
+    RESOLVER = "resolver"
+    BY_HAND = "by_hand"
+
+
 class RunState(Frozen):
     format: int = FORMAT
     run_id: str
@@ -241,6 +246,8 @@ class RunState(Frozen):
     push: bool = False
     merge_despite: tuple[str, ...] | None = None
     """While a typed `vibe merge` is under way: the flags that the person had before them."""
+    conflict: ConflictRemedy | None = None
+    """What to try next, if the last merge met a conflict with the base."""
     merged: str | None = None
     tracking: Tracking | None = None
     """None unless the task lands through a pull request."""

@@ -4,10 +4,10 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from vibegit.clock import awake_seconds
 from vibegit.errors import DiskFull, RepositoryError
 from vibegit.git.checkout_update import Overlap, refuse_under_rebase, untracked_in_the_way
 from vibegit.git.command import Git, failure
@@ -41,7 +41,7 @@ def fast_forward(
         return False
     refuse_overlap(repo, name, new)
     old_files, new_files = _changed_files(repo, old or EMPTY_TREE, new)
-    deadline = time.monotonic() + _PATIENCE_SECS
+    deadline = awake_seconds() + _PATIENCE_SECS
     while True:
         checkouts = {str(path): str(git_dir) for path, git_dir in repo.checkouts().items()}
         move = Move(name, old or "", new, old_files, new_files, str(repo.common_dir), checkouts)
@@ -50,7 +50,7 @@ def fast_forward(
             return result.outcome == Outcome.MOVED
         if result.outcome == Outcome.DISK_FULL:
             raise DiskFull(result.cause, result.remedy)
-        if result.outcome == Outcome.REFUSED or time.monotonic() > deadline:
+        if result.outcome == Outcome.REFUSED or awake_seconds() > deadline:
             raise RepositoryError(result.cause, result.remedy)
         waiting(result.cause)
 

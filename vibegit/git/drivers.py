@@ -15,7 +15,6 @@ from vibegit.git.lines import MARKER_SIZE, Blobs, Content, merge_lines
 from vibegit.git.objects import EMPTY_TREE, Entry, Oid
 from vibegit.git.renames import parents
 from vibegit.git.repository import Repository
-from vibegit.git.trees import edit_tree
 from vibegit.process.child import Launch, supervise
 from vibegit.process.environment import without_git_variables
 
@@ -76,7 +75,7 @@ def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dic
 @contextmanager
 def _scratch_index(repo: Repository, files: Mapping[str, Entry]) -> Iterator[Git]:
     """A git whose index holds only `files`, in an empty working tree of its own."""
-    tree = edit_tree(repo.objects, EMPTY_TREE, files)
+    tree = repo.objects.edit(EMPTY_TREE, files)
     with TemporaryDirectory(prefix="vibe-merge-") as scratch:
         folder = Path(scratch, "tree")
         folder.mkdir()

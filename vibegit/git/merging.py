@@ -16,7 +16,6 @@ from vibegit.git.lines import Blobs
 from vibegit.git.objects import Entry, Oid, translated
 from vibegit.git.renames import Renames, Side, find_renames, parents
 from vibegit.git.repository import Repository
-from vibegit.git.trees import edit_tree
 
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
 _OURS, _THEIRS = 0, 1
@@ -103,7 +102,7 @@ class _Merge:
         self._make_room_for_folders()
 
         edits = {**dict.fromkeys(self._versions), **self._files}
-        tree = edit_tree(self._repo.objects, self._ancestor, edits)
+        tree = self._repo.objects.edit(self._ancestor, edits)
         return Merged(tree, tuple(sorted(self._conflicts)))
 
     def _follow_rename(self, side: int, old: str, new: str) -> None:

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import FileMode, Option
+from pygit2.enums import FileMode, ObjectType, Option
 
-from vibegit.errors import LostObject
+from vibegit.errors import LostObject, RepositoryError
 from vibegit.git.command import Git, failure
 
 Oid = str
@@ -24,6 +24,7 @@ Oid = str
 EMPTY_TREE: Oid = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 _FAULTS = (pygit2.GitError, OSError, KeyError, ValueError)
+_FORBIDDEN_NAMES = ("", ".", "..", ".git")
 
 
 class Entry(NamedTuple):
@@ -181,20 +182,25 @@ class Objects:
 
     def edit(self, root: Oid, changes: Mapping[str, Entry | None]) -> Oid:
         """The tree with each path set or, for None, removed. A folder left empty goes too."""
-        tree = self.tree_of(root)
-        here = {path: entry for path, entry in changes.items() if "/" not in path}
+        before = self.children(root)
+        after: dict[str, Entry | None] = dict(before)
         below: dict[str, dict[str, Entry | None]] = {}
-        for path in changes.keys() - here.keys():
-            folder, _, rest = path.partition("/")
-            below.setdefault(folder, {})[rest] = changes[path]
-        for folder, inner in below.items():
-            old = self.entry(tree, folder)
+        for path, entry in changes.items():
+            name, deeper, rest = path.partition("/")
+            if entry and name not in before and name.casefold() in _FORBIDDEN_NAMES:
+                raise RepositoryError(f"Git cannot hold the path {path!r}.")
+            if deeper:
+                below.setdefault(name, {})[rest] = entry
+            else:
+                after[name] = entry
+        for name, inner in below.items():
+            old = before.get(name)
             edited = self.edit(old.oid if old and old.is_tree else EMPTY_TREE, inner)
             if edited != EMPTY_TREE:
-                here[folder] = subtree(edited)
-            elif old and old.is_tree:
-                here.setdefault(folder, None)
-        return self._rebuild(tree, here)
+                after[name] = subtree(edited)
+            elif old and old.is_tree and name not in changes:
+                after[name] = None
+        return self._write_tree(after)
 
     def commit(self, tree: Oid, parents: list[Oid], message: str, author: Person) -> Oid:
         signature = pygit2.Signature(author.name, author.email)
@@ -220,15 +226,16 @@ class Objects:
             for own in (before - after, after - before)
         ]
 
-    def _rebuild(self, tree: Oid, entries: Mapping[str, Entry | None]) -> Oid:
+    def _write_tree(self, entries: Mapping[str, Entry | None]) -> Oid:
+        """A name may be any bytes, and pygit2's tree builder takes only UTF-8."""
+        rows = {}
+        for name, entry in entries.items():
+            if entry:
+                raw = os.fsencode(name)
+                order = raw + b"/" if entry.is_tree else raw
+                rows[order] = b"%o %s\0%s" % (entry.mode, raw, bytes.fromhex(entry.oid))
         with translated("Writing a tree"):
-            builder = self.handle.TreeBuilder(self._tree(tree))
-            for name, entry in entries.items():
-                if entry:
-                    builder.insert(name, entry.oid, entry.mode)
-                elif builder.get(name) is not None:
-                    builder.remove(name)
-            return str(builder.write())
+            return str(self.handle.odb.write(ObjectType.TREE, b"".join(rows[key] for key in sorted(rows))))
 
 
 def _entry(child: pygit2.Object) -> Entry:

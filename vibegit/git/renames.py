@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from vibegit.git.objects import EMPTY_TREE, Difference, Entry, Oid, blob_id
 from vibegit.git.repository import Repository
-from vibegit.git.trees import edit_tree
 
 _EMPTY_BLOB = blob_id(b"")
 _RENAME_LIMIT = 7000  # git's default for merges
@@ -123,7 +122,7 @@ def _similar(repo: Repository, deleted: Mapping[str, Entry], added: Mapping[str,
     """Asks git, because libgit2 measures similarity in another way and so pairs other files."""
     if not deleted or not added:
         return {}
-    trees = [edit_tree(repo.objects, EMPTY_TREE, files) for files in (deleted, added)]
+    trees = [repo.objects.edit(EMPTY_TREE, files) for files in (deleted, added)]
     fields = repo.git.names(
         "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--no-rename-empty", "--diff-filter=R",
         f"-l{_RENAME_LIMIT}", *trees,

@@ -27,7 +27,7 @@ class Repository:
             "rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir", "--show-object-format",
             "--is-inside-work-tree", "--show-cdup",
         )  # fmt: skip
-        if not reply.ok:
+        if not reply.ok or len(reply.out.splitlines()) < 4:
             raise _unusable(start, reply.err)
         common, git_dir, hashes, inside, *up = reply.out.splitlines()
         if hashes != "sha1":
@@ -38,8 +38,14 @@ class Repository:
         self.common_dir = Path(common)
         self._git_dir = Path(git_dir)
         self.checkout = (start / "".join(up)).resolve() if inside == "true" else None
-        self.git = Git(self.checkout or self.common_dir)
+        self.git = Git(self._lasting_folder())
+        """For refs and objects. What depends on HEAD or the index goes through `here`."""
         self.objects = Objects(self.common_dir / "objects", self.git)
+
+    @property
+    def here(self) -> Git:
+        """In the checkout that vibe was started in. A linked one may be removed while a run goes on."""
+        return Git(self.checkout) if self.checkout and self.checkout.is_dir() else self.git
 
     @property
     def name(self) -> str:
@@ -55,13 +61,13 @@ class Repository:
     @cached_property
     def config(self) -> dict[str, str]:
         """The user's own: git lists last what vibe gave it on the command line."""
-        lines = self.git.names("config", "--list", "-z")[: -len(OWN_SETTINGS)]
+        lines = self.here.names("config", "--list", "-z")[: -len(OWN_SETTINGS)]
         pairs = (line.partition("\n") for line in lines)
         return {key: value if separator else "true" for key, separator, value in pairs}
 
     @cached_property
     def identity(self) -> Person:
-        reply = self.git.with_settings("user.useConfigOnly=true").attempt("var", "GIT_AUTHOR_IDENT")
+        reply = self.here.with_settings("user.useConfigOnly=true").attempt("var", "GIT_AUTHOR_IDENT")
         found = re.match(r"(.+) <(.+)> ", os.fsencode(reply.out).decode(errors="replace"))
         return Person(found[1], found[2]) if found else BOT
 
@@ -74,7 +80,7 @@ class Repository:
         return any(key.endswith((".promisor", ".partialclone")) for key in self.config)
 
     def current_branch(self) -> str | None:
-        reply = self.git.attempt("symbolic-ref", "--quiet", "HEAD")
+        reply = self.here.attempt("symbolic-ref", "--quiet", "HEAD")
         return reply.out.strip().removeprefix("refs/heads/") if reply.ok else None
 
     def refs(self, *patterns: str) -> dict[str, Ref]:
@@ -132,7 +138,7 @@ class Repository:
 
     @property
     def hooks_folder(self) -> Path:
-        return self.git.cwd / Path(self.config.get("core.hookspath", self.common_dir / "hooks")).expanduser()
+        return self.here.cwd / Path(self.config.get("core.hookspath", self.common_dir / "hooks")).expanduser()
 
     def hook(self, name: str) -> Path | None:
         """The user's own hook of that name, if git would run it."""
@@ -143,6 +149,11 @@ class Repository:
         """The one that the user named, in git's order. Git itself passes over VISUAL where TERM is unset."""
         named = os.environ.get
         return named("GIT_EDITOR") or self.config.get("core.editor") or named("VISUAL") or named("EDITOR")
+
+    def _lasting_folder(self) -> Path:
+        if self._git_dir == self.common_dir:
+            return self.checkout or self.common_dir
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
 
     def _working_tree(self, path: str) -> Path | None:
         """Git names a bare repository, and the git folder of a submodule, as if they were working trees."""

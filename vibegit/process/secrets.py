@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
@@ -69,7 +70,17 @@ class Secrets:
             one.lower() if one.startswith("sha256:") else digest(one) for one in allowed
         )
         self.key_names = frozenset(key_names)
-        self._known = {
+        self._known: dict[str, tuple[str, str]] = {}
+        self._learning = threading.Lock()
+        self.learn(environ)
+
+    def learn(self, environ: Mapping[str, str]) -> None:
+        """Adds the secrets of more variables. The tables are replaced, as other threads may be reading them."""
+        with self._learning:
+            self._learn(environ)
+
+    def _learn(self, environ: Mapping[str, str]) -> None:
+        self._known = self._known | {
             form: (part, description)
             for value, description in _values(environ, self.key_names)
             if digest(value) not in self._allowed

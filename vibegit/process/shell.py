@@ -57,6 +57,11 @@ class Shell:
         self._told: set[str] = set()
         self._probing = threading.Lock()
 
+    @property
+    def confines(self) -> bool:
+        """False if the config turns the sandbox off, or the person has agreed to go without one."""
+        return self._sandbox() is not None
+
     def preflight(self) -> None:
         """Raises ConfigError if commands must be confined and cannot be."""
         self._sandbox()

@@ -96,10 +96,13 @@ class Project:
 
     @cached_property
     def secrets(self) -> Secrets:
+        from vibegit.agents.installed.logins import login_secrets
         from vibegit.agents.providers import key_names
         from vibegit.process.secrets import Secrets
 
-        return Secrets(os.environ, key_names(self.config), self.config.security.allow_secrets)
+        return Secrets(
+            os.environ | login_secrets(), key_names(self.config), self.config.security.allow_secrets
+        )
 
     def commands(self, base: Oid) -> Commands:
         """Detected on the base, so that no change can choose how it is checked."""

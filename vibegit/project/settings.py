@@ -22,7 +22,7 @@ def read_settings(repo: Repository, remote: Remote | None) -> Files:
     files = _from_folder(repo.checkout)
     if not branch.startswith("vibe/"):
         return files
-    tracked = repo.git.names("ls-files", "-z", "--", ".vibe")
+    tracked = repo.here.names("ls-files", "-z", "--", ".vibe")
     own = {path: data for path, data in files.items() if path not in tracked}
     return from_commit(repo, _default_commit(repo, remote)) | own
 
@@ -49,7 +49,7 @@ def _default_commit(repo: Repository, remote: Remote | None) -> Oid:
     if remote and (name := remote.default_branch()) and (commit := remote.fetch_branch(name)):
         return commit
     # Without a remote, the branch that the person came from is the best that is known.
-    came_from = repo.git.attempt("rev-parse", "--symbolic-full-name", "@{-1}").out.strip()
+    came_from = repo.here.attempt("rev-parse", "--symbolic-full-name", "@{-1}").out.strip()
     if came_from and not came_from.startswith("refs/heads/vibe/") and (commit := repo.ref(came_from)):
         return commit
     raise ConfigError(

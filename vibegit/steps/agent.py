@@ -21,7 +21,7 @@ from vibegit.steps.protection import Change
 from vibegit.steps.run import Run
 from vibegit.store import layout
 from vibegit.store.events import Kind
-from vibegit.text import one_line
+from vibegit.text import one_line, printable
 
 
 class _Start(NamedTuple):
@@ -55,7 +55,7 @@ def _with_retries(run: Run, step: Step, role: str, shots: Mapping[Path, Image]) 
     retries = run.pipeline.max_phase_retries
     while True:
         start = _mid_merge(run) if resolves else _Start(run.store.view.tip, run.store.code)
-        extra["conflicts"] = "\n".join(start.conflicts)
+        extra["conflicts"] = printable("\n".join(start.conflicts))
         try:
             return _call(
                 run, step, AgentCall(run, step, role, extra=extra, images=tuple(shots.values())), start
@@ -115,7 +115,7 @@ def _take(run: Run, role: str, work: Work, start: _Start, change: Change | None)
     outcome = Outcome.FAILED if start.base and not change else Outcome(work.status)
     if change:
         if marked := with_markers(run.repo, change.code, start.conflicts):
-            raise AgentError(f"Conflict markers are left in {', '.join(marked)}.")
+            raise AgentError(f"Conflict markers are left in {one_line(', '.join(marked), 1_000)}.")
         outcome = Outcome.DONE if start.base or change.code != start.code else Outcome.UNCHANGED
         run.store.stage_code(change.code, start.base)
         notes.report_left_out(run, change)
@@ -123,5 +123,5 @@ def _take(run: Run, role: str, work: Work, start: _Start, change: Change | None)
     said = one_line(work.summary, 400)
     if outcome is Outcome.DONE:
         return Result(outcome=outcome, summary=said or f"The {role} is done.")
-    files = f" Conflicts remain in {', '.join(start.conflicts)}." if start.conflicts else ""
+    files = f" Conflicts remain in {one_line(', '.join(start.conflicts), 1_000)}." if start.conflicts else ""
     return Result(outcome=outcome, summary=f"The {role} changed nothing ({outcome}). {said}{files}".strip())

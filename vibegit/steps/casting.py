@@ -27,7 +27,7 @@ def named(project: Project, name: str | None) -> Model:
     if project.agent:
         return _INJECTED
     return providers.resolve(
-        project.config, name or providers.default_model(project.config), project.repo.git.cwd
+        project.config, name or providers.default_model(project.config), project.repo.here.cwd
     )
 
 

@@ -25,7 +25,7 @@ def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> I
     for command in commands:
         finished = run.bench.shell.run(
             command,
-            run.repo.git.cwd,
+            run.repo.here.cwd,
             timeout=run.bench.commands.timeout_secs,
             variables={"VIBE_TASK": task, "VIBE_RUN": run.state.run_id, "VIBE_BRANCH": layout.branch(task)}
             | variables,

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from vibegit.config import Keep, MergeMethod
+from vibegit.config import Keep, MergeMethod, MergeStrategy
 from vibegit.errors import DiskFull, RemoteError, RepositoryError
 from vibegit.flow import markdown
 from vibegit.flow.gates import DIFF, Decision, Verdict
@@ -10,7 +10,7 @@ from vibegit.flow.outcomes import Outcome, StepKind
 from vibegit.flow.routing import Result
 from vibegit.flow.schema import Step
 from vibegit.flow.spec import Spec
-from vibegit.flow.state import Validation
+from vibegit.flow.state import ConflictRemedy, Validation
 from vibegit.flow.tags import Tag
 from vibegit.flow.tracking import Clearance
 from vibegit.git.merging import Merged, merge_trees
@@ -29,7 +29,7 @@ _PATIENCE_SECS = 600
 
 
 def perform(run: Run, step: Step) -> Result:
-    run.state = run.state.tracking_with(clearance=None)
+    run.state = run.state.tracking_with(clearance=None).but(conflict=None)
     run.flag_sensitive_files()
     if run.store.code == run.base_code and (not run.state.flags or run.state.merge_despite is not None):
         summary = f"There is nothing to merge into {run.task.base}."
@@ -56,7 +56,7 @@ def on_newest_base(run: Run) -> tuple[Base, Merged]:
     """The task's own change, replayed on the base as it is now."""
     base = run.follow_base()
     ours = layout.code_of(run.repo.objects, base.tip)
-    return base, merge_trees(run.repo, run.base_code, ours, run.store.code)
+    return base, merge_trees(run.repo, run.base_code, ours, run.store.code, trusted=ours)
 
 
 def kept_documents(run: Run) -> dict[str, Entry | None]:
@@ -115,6 +115,7 @@ def _try(run: Run, step: Step) -> Result | None:
     fork = run.state.fork
     base, merged = on_newest_base(run)
     if merged.conflicts:
+        run.store.update(conflict=_conflict_remedy(run))
         paths = one_line(", ".join(merged.conflicts), 1_000)
         return Result(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
     if merged.tree == layout.code_of(run.repo.objects, base.tip):
@@ -145,6 +146,12 @@ def _try(run: Run, step: Step) -> Result | None:
         return None
     run.store.update(merged=candidate)
     return Result(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
+
+
+def _conflict_remedy(run: Run) -> ConflictRemedy:
+    """An assisted run goes on to the resolver, and stops only if that fails."""
+    is_untried = run.flow.can_resolve_conflicts and MergeStrategy.ASSISTED not in run.traits
+    return ConflictRemedy.RESOLVER if is_untried else ConflictRemedy.BY_HAND
 
 
 def _candidate(run: Run, base: Base, code: Oid) -> Oid:

@@ -9,6 +9,7 @@ from vibegit.flow import markdown
 from vibegit.flow.state import Question
 from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE
+from vibegit.steps.patches import save_patch
 from vibegit.steps.protection import Change
 from vibegit.steps.run import Run
 from vibegit.steps.unkept import Unkept
@@ -56,7 +57,7 @@ def _report_protected(run: Run, change: Change) -> None:
     if change.left_out:
         patch += diffs.patch(run.repo, change.code, change.whole, binary=True)
     if patch:
-        run.store.write(f"protected/{run.state.seq}.patch", patch)
+        save_patch(run, f"protected/{run.state.seq}.patch", patch)
     paths = one_line(", ".join([*change.left_out, *(edit.path for edit in edits)]), 500)
     said = f"Changes to protected paths or submodules were left out: {paths}."
     progress(run, "Left out", said)
@@ -74,7 +75,7 @@ def _report_ignored(run: Run, change: Change) -> None:
     groups = [[file] for file in files] if len(files) <= _MAX_IGNORED_FLAGS else [files]
     for group in groups:
         if patch := _patch(run, group):
-            run.store.write(_patch_name(group[0].path), patch)
+            save_patch(run, _patch_name(group[0].path), patch)
         paths = one_line(", ".join(file.path for file in group), 500)
         said = f"The change seems to need {paths}, which git ignores, so it was left out."
         progress(run, "Left out", f"{said} `git add -f` keeps such a file.")

@@ -85,7 +85,7 @@ def conclude(run: Run, phases: Sequence[PhaseReport] = ()) -> Report:
 
 def needs(run: Run, status: Status, what: str) -> None:
     if run.state.status is not status:
-        command = next_command(run.task.id, run.state)
+        command = next_command(run.task, run.state)
         raise VibeError(
             f"Task {run.task.id} is {run.state.status}, so {what}.", f"Next: {command}" if command else ""
         )

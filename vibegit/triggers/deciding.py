@@ -112,7 +112,7 @@ def answer(project: Project, task: str, text: str, options: Options) -> Report:
     with held_run(project, view, options) as run:
         if not run.state.questions:
             raise VibeError(
-                f"Task {view.id} has no open question.", f"Next: {next_command(view.id, run.state)}"
+                f"Task {view.id} has no open question.", f"Next: {next_command(view.task, run.state)}"
             )
         return record(run, apply_answer(run, text), options)
 
@@ -169,7 +169,7 @@ def _nothing_waits(run: Run, ruling: Ruling, options: Options) -> Report:
     if not _repeats(run.store.view, ruling) or (
         ruling.verdict is Verdict.REJECTED and not run.state.wants_runner
     ):
-        command = next_command(run.task.id, run.state)
+        command = next_command(run.task, run.state)
         raise VibeError(
             f"Task {run.task.id} is {run.state.status}, and no gate is closed.", f"Next: {command}"
         )

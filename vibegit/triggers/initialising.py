@@ -42,7 +42,7 @@ def write_config(project: Project, *, model: str | None = None, pipeline: str = 
         raise VibeError(
             f"{config.PATH} exists, and is left as it is.", "Edit it, or remove it to start again."
         )
-    head = repo.git.attempt("rev-parse", "--quiet", "--verify", "HEAD").out.strip()
+    head = repo.here.attempt("rev-parse", "--quiet", "--verify", "HEAD").out.strip()
     commands = project.detected_commands(
         head or find_base(repo, None, repo.current_branch() or "", fetch=False).tip
     )

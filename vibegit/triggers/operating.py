@@ -180,6 +180,8 @@ def merge(project: Project, task: str, options: Options) -> Report:
 
 def cancel(project: Project, task: str, by: str = "") -> Report:
     by = by or project.repo.identity.name
+    if layout.is_id(task) and (lock := TaskLock(project.repo, task)).is_held:
+        lock.request_cancel(by)  # before the fetch below, which can stall as the run's own push has
     view = locate(project, task)
     _refuse_to_cancel(view.id, view.state)
     lock = TaskLock(project.repo, view.id)
@@ -240,4 +242,4 @@ def _flag_jump(run: Run, position: int) -> None:
     for step in steps[reached:position] if not steps[position].detour else ():
         checks = step.kind in (StepKind.BUILD, StepKind.COMMANDS) or step.recheck
         if checks and not step.detour and step.applies(traits(state, run.pipeline)):
-            run.state = run.state.flagged(step.name, f"A restart skipped {step.phase}.")
+            run.state = run.state.step_flagged(step.name, f"A restart skipped {step.phase}.")

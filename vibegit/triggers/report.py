@@ -1,6 +1,7 @@
 """What is said of a task: how it stands, and the command that moves it on."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -9,7 +10,7 @@ from pydantic import Field
 from vibegit.errors import DamagedTask, LostObject
 from vibegit.flow.evidence import Evidence
 from vibegit.flow.profiles import Profile, ProfileSource
-from vibegit.flow.state import Pause, RunState, Shown, Status, SubtaskStatus
+from vibegit.flow.state import ConflictRemedy, Pause, RunState, Shown, Status, SubtaskStatus, Task
 from vibegit.flow.sweep import respin_at
 from vibegit.flow.tags import Tag
 from vibegit.project.project import Project
@@ -108,7 +109,7 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
         title=view.task.title,
         branch=layout.branch(view.id),
         base=view.task.base,
-        next=next_command(view.id, state),
+        next=next_command(view.task, state),
         flags=tuple(state.flags.values()),
         subtasks=tuple(subtasks),
         phases=tuple(phases),
@@ -136,7 +137,12 @@ def report_or_damage(project: Project, view: TaskView) -> Report:
         )
 
 
-def next_command(task_id: str, state: RunState) -> str | None:
+def next_command(task: Task, state: RunState) -> str | None:
+    task_id = task.id
+    if state.status is Status.READY and state.conflict is ConflictRemedy.RESOLVER:
+        return f"vibe merge {task_id} --resolve"
+    if state.status is Status.READY and state.conflict is ConflictRemedy.BY_HAND:
+        return f"git switch {layout.branch(task_id)} && git merge {shlex.quote(task.base)}"
     if state.status is Status.WAITING and state.questions:
         return f'vibe answer {task_id} "TEXT"'
     if state.status is Status.WAITING and state.gate:

@@ -40,6 +40,8 @@ def test_a_fault_is_sorted_by_its_status_and_its_words(status, message, trouble)
     ],
 )
 def test_a_pause_lasts_as_long_as_was_asked_within_reason(message, wait_secs, minutes):
-    paused = Fault(message=message, status=429, wait_secs=wait_secs).as_error("It", "")
+    now = datetime(2001, 1, 1, tzinfo=UTC)
 
-    assert (paused.until - datetime.now(UTC)).total_seconds() == pytest.approx(minutes * 60, abs=10)
+    paused = Fault(message=message, status=429, wait_secs=wait_secs).as_error("It", "", now)
+
+    assert (paused.until - now).total_seconds() == pytest.approx(minutes * 60, abs=10)

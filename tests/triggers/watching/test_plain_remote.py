@@ -143,7 +143,7 @@ def test_it_takes_no_unpushed_task_but_one_that_was_queued(shop, agent):
     assert shop.origin.git("for-each-ref", "refs/heads/vibe", "refs/vibe") == ""
 
 
-@pytest.mark.parametrize("tasks", [6, pytest.param(100, marks=pytest.mark.optin)])
+@pytest.mark.parametrize("tasks", [6, pytest.param(100, marks=pytest.mark.slow)])
 def test_three_watchers_finish_each_task_once_while_one_is_killed_again_and_again(shop, agent, tasks):
     repo, dice = shop.shared(), random.Random(7)
     names = [f"t{number}" for number in range(tasks)]

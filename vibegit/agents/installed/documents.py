@@ -13,7 +13,7 @@ from vibegit.process.secrets import names_a_secret
 
 Document = dict[str, Any]
 
-_STRING = r'("(?:[^"\\]|\\.)*+")'
+_STRING = r'("(?>(?:[^"\\]|\\.)*)")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
 _ASSIGNMENT = re.compile(r"""^ *(?:export +)?(\w+) *= *(["']?)([^\0\n]*?)\2 *(?:#.*)?$""", re.MULTILINE)

@@ -1,7 +1,7 @@
 """Telling a program's failures apart: wait, pay, mend the set-up, or try again."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.schema import Frozen, Word
@@ -74,12 +74,12 @@ class Fault(Frozen):
             return Trouble.BUSY
         return Trouble.SET_UP if _SET_UP.search(words) else Trouble.FAILED
 
-    def as_error(self, title: str, remedy: str) -> Exception:
+    def as_error(self, title: str, remedy: str, now: datetime) -> Exception:
         status = f" (HTTP {self.status})" if self.status and str(self.status) not in self.message else ""
         said = f"{one_line(self.message, 500).rstrip('.')}{status}."
         match self.trouble:
             case Trouble.BUSY:
-                return Paused(f"{title} met a rate limit or an outage: {said}", self._until())
+                return Paused(f"{title} met a rate limit or an outage: {said}", now + self._wait())
             case Trouble.UNPAID:
                 return Paused(f"The account that {title} uses is out of credit: {said}")
             case Trouble.SET_UP:
@@ -87,10 +87,10 @@ class Fault(Frozen):
             case Trouble.FAILED:
                 return AgentError(f"{title} failed: {said}")
 
-    def _until(self) -> datetime:
+    def _wait(self) -> timedelta:
         asked = self.wait_secs or _delay_in(self.message) or USUAL_WAIT.total_seconds()
         seconds = min(max(asked, _SHORTEST_WAIT.total_seconds()), _LONGEST_WAIT.total_seconds())
-        return datetime.now(UTC) + timedelta(seconds=seconds)
+        return timedelta(seconds=seconds)
 
 
 def _delay_in(message: str) -> float:

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import threading
-import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +20,7 @@ from platformdirs import user_cache_path
 from vibegit import oslock
 from vibegit.agents.installed.documents import Document, from_json, only, table
 from vibegit.agents.installed.logins import Login, is_due
+from vibegit.clock import awake_seconds
 
 _POLL_SECS = 0.1
 _LONGEST_WAIT_SECS = 90
@@ -96,18 +96,18 @@ class Loan:
 
     def _wait_for_turn(self, halt: threading.Event) -> None:
         """Of the calls that start on an expired login, one renews it and the others get the result."""
-        deadline = time.monotonic() + _LONGEST_WAIT_SECS
+        deadline = awake_seconds() + _LONGEST_WAIT_SECS
         while True:
             self._turn = oslock.try_lock(self._lock("turn"))
-            if self._turn or time.monotonic() > deadline or halt.wait(_POLL_SECS):
+            if self._turn or awake_seconds() > deadline or halt.wait(_POLL_SECS):
                 return
 
     def _follow(self) -> None:
-        last = time.monotonic()
+        last = awake_seconds()
         while not self._ended.wait(_POLL_SECS):
-            if time.monotonic() - last >= self._login.store.poll_secs or self._renewals():
+            if awake_seconds() - last >= self._login.store.poll_secs or self._renewals():
                 self._sync()
-                last = time.monotonic()
+                last = awake_seconds()
 
     def _take_back(self) -> None:
         renewals = self._renewals()

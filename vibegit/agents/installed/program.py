@@ -16,10 +16,8 @@ from vibegit.agents.installed.loan import Loan
 from vibegit.agents.installed.logins import Login, named
 from vibegit.agents.installed.meter import Meter
 from vibegit.agents.installed.transcript import Transcript
-from vibegit.config import SandboxMode
 from vibegit.errors import AgentError, ProviderRefused
 from vibegit.process.child import Finished, Sink
-from vibegit.process.secrets import Secrets
 from vibegit.usage import Usage
 
 
@@ -57,8 +55,6 @@ class Program(ABC):
         self.transcript = Transcript(call, self.redact)
         self.readable = files_of(self.provider.command or [self.executable])
         self._loan: Loan | None = None
-        self._tokens: set[str] = set()
-        self._login_secrets = Secrets({})
         self.answer = ""
         self.fault: Fault | None = None
         self.retrying: Fault | None = None
@@ -66,7 +62,7 @@ class Program(ABC):
 
     @property
     def is_confined(self) -> bool:
-        return self.call.shell.security.sandbox is not SandboxMode.OFF
+        return self.call.shell.confines
 
     @property
     def has_private_state(self) -> bool:
@@ -150,16 +146,12 @@ class Program(ABC):
 
     def keep_secret(self, document: Document) -> None:
         """Takes note of the tokens in a login or in settings that the program is given."""
-        self._tokens.update(secrets_in(document))
-        self._login_secrets = Secrets(named("AGENT_LOGIN_TOKEN", self._tokens))
+        self.call.shell.secrets.learn(named("AGENT_LOGIN_TOKEN", secrets_in(document)))
 
     def redact(self, text: str) -> str:
-        return self.call.shell.secrets.redact(self.without_tokens(text))
-
-    def without_tokens(self, text: str) -> str:
         if self._loan:
             self._loan.notice()
-        return self._login_secrets.redact(text) if self._tokens else text
+        return self.call.shell.secrets.redact(text)
 
     def error(self, fault: Fault) -> Exception:
         fault = fault.but(message=self.redact(fault.message))
@@ -172,7 +164,7 @@ class Program(ABC):
         remedy = f"{how}, and check the model's name and that {self.title} is up to date."
         if self.gets_login and self.is_confined:
             remedy += f" {self.hidden_logins}"
-        return fault.as_error(self.title, remedy)
+        return fault.as_error(self.title, remedy, self.call.clock.now())
 
     def answered(self, usage: Usage) -> None:
         """One model request has been answered."""

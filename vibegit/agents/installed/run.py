@@ -105,4 +105,4 @@ class _Reading:
             raise AgentError(f"{title}'s answer is longer than {MAX_ANSWER_BYTES:,} bytes.")
         if not answer.strip():
             raise AgentError(f"{title} ended without an answer.")
-        return self._program.without_tokens(data.decode())
+        return self._program.redact(data.decode())

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
-from vibegit.store import layout
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
 from vibegit.triggers.report import Report, report_or_damage
@@ -39,7 +38,7 @@ class Board:
         if before == tips and not (row and row.report.status in (Status.RUNNING, Status.INTERRUPTED)):
             return row
         view = row.view if row and before == tips else self._project.catalog.newest(task, tips)
-        if not (view.blob_id(layout.TASK) or view.blob_id(layout.RUN)):
+        if not view.is_task:
             return None
         return Row(view, report_or_damage(self._project, view))
 

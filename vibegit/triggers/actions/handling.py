@@ -30,7 +30,7 @@ def handle(project: Project, job: Job, minutes: float) -> Woken:
         desk.own_jobs, desk.sweeps = (job.name,), subject == Subject()
         branch = desk.forge.default_branch()
         _trust_only(desk, branch)
-        with closing_on(project, desk.closing, minutes * 60):
+        with closing_on(project, desk.closing, minutes * 60), project.needed_remote().obeying(desk.closing):
             begun = project.clock.now()
             woken = wake(desk, subject)
             _wait_for_respins(desk, woken, begun)

@@ -27,7 +27,7 @@ def needs_of(project: Project, default: str | None) -> Needs:
         *(phase.model for phase in config.phases.values()),
         *(role.model for role in project.library.roles.values()),
     ]
-    models = [providers.resolve(config, name, project.repo.git.cwd) for name in names if name]
+    models = [providers.resolve(config, name, project.repo.here.cwd) for name in names if name]
     keys = list(dict.fromkeys(filter(None, map(_key, models))))
     chores = [f"Add the repository secret {key}." for key in keys]
     if not default:  # jobs then take the first provider that has a key

@@ -26,7 +26,7 @@ def detach(repo: Repository, task_id: str) -> Path:
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "sh", *work],
             check=True,
-            cwd=repo.git.cwd,
+            cwd=repo.here.cwd,
             env=without_git_variables(os.environ),
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -19,7 +19,7 @@ _LOG = ("log", "--no-show-signature", "--encoding=UTF-8")
 def queue_trailers(project: Project) -> Iterator[Report]:
     """The hook's script has already ruled out a rebase, a cherry-pick and `git am`."""
     repo = project.repo
-    head = repo.git("rev-parse", "HEAD")
+    head = repo.here("rev-parse", "HEAD")
     for text in _asked_for(project, head):
         task_id = _id_for(repo, head, project.secrets.redact(text))
         if not any(project.catalog.tips_of(task_id)):
@@ -41,20 +41,20 @@ def _asked_for(project: Project, head: Oid) -> list[str]:
 
 
 def _trailers(repo: Repository, commit: Oid) -> dict[str, str]:
-    lines = repo.git(*_LOG, "-1", "--format=%(trailers:key=Vibe,valueonly,unfold)", commit, "--")
+    lines = repo.here(*_LOG, "-1", "--format=%(trailers:key=Vibe,valueonly,unfold)", commit, "--")
     texts = lines.encode(errors="replace").decode().split("\n")
     return {fold(text): text.strip() for text in texts if text.strip()}
 
 
 def _amended(repo: Repository) -> Oid | None:
-    moves = repo.git(*_LOG, "-2", "--walk-reflogs", "--format=%H %gs").split("\n")
+    moves = repo.here(*_LOG, "-2", "--walk-reflogs", "--format=%H %gs").split("\n")
     return moves[1][:40] if len(moves) == 2 and moves[0][41:].startswith("commit (amend):") else None
 
 
 def _original(repo: Repository, head: Oid, text: str) -> Oid | None:
     """`cherry-pick --no-commit` and `commit -C` leave no mark, but the commit that they copied is there."""
     search = ("--all", "--reflog", "--fixed-strings", f"--grep={text.split()[0]}", "--grep=Vibe", "-i")
-    found = repo.git.names(*_LOG, "-z", *search, "--all-match", "--format=%H%x00%at %ae%x00%B")
+    found = repo.here.names(*_LOG, "-z", *search, "--all-match", "--format=%H%x00%at %ae%x00%B")
     commits = {oid: rest for oid, *rest in zip(found[::3], found[1::3], found[2::3], strict=True)}
     authored, message = commits.pop(head, ("", ""))
     twins = {oid: when for oid, (when, said) in commits.items() if said == message}

@@ -79,7 +79,7 @@ class _Folder:
 
     def __init__(self, repo: Repository) -> None:
         chosen = Path(repo.config.get("core.hookspath", repo.common_dir / "hooks")).expanduser()
-        self.path = (repo.git.cwd / chosen).resolve()
+        self.path = (repo.here.cwd / chosen).resolve()
         if self.path.exists() and not self.path.is_dir():
             raise RepositoryError(
                 f"Git looks for hooks in {self.path}, which is not a folder.",

@@ -48,7 +48,7 @@ def _landing(view: TaskView) -> Oid | None:
 
     def merged_into(commit: Oid) -> tuple[bool, Merged]:
         code = layout.code_of(repo.objects, commit)
-        merged = merge_trees(repo, fork, code, view.code)
+        merged = merge_trees(repo, fork, code, view.code, trusted=code)
         return merged.tree == code and not merged.conflicts, merged
 
     holds, merged = merged_into(base)

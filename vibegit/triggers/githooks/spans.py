@@ -61,12 +61,14 @@ def staged(repo: Repository) -> Span:
     """In a commit hook, git names the index that it is about to commit. Only a copy of it is touched."""
     if repo.checkout is None:
         raise VibeError("Nothing can be staged without a working tree.", "Name commits: vibe check A..B")
-    index = repo.checkout / (os.environ.get("GIT_INDEX_FILE") or repo.git("rev-parse", "--git-path", "index"))
+    index = repo.checkout / (
+        os.environ.get("GIT_INDEX_FILE") or repo.here("rev-parse", "--git-path", "index")
+    )
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "index")
         if index.exists():
             shutil.copy2(index, copy)
-        git = replace(repo.git, variables={"GIT_INDEX_FILE": str(copy)})
+        git = replace(repo.here, variables={"GIT_INDEX_FILE": str(copy)})
         if git("ls-files", "--unmerged"):
             raise VibeError("The index has unresolved conflicts.", "Resolve them, and git add the files.")
         tree = git.with_settings("core.splitIndex=false")("write-tree")
@@ -75,7 +77,7 @@ def staged(repo: Repository) -> Span:
 
 
 def _beyond(repo: Repository, head: Oid, known: Sequence[str]) -> Span:
-    lines = repo.git(
+    lines = repo.here(
         "rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *known, "--"
     ).split()
     commits = tuple(line for line in lines if not line.startswith("-"))
@@ -87,7 +89,7 @@ def _joined(repo: Repository, edges: list[Oid]) -> Oid:
     """One commit with all that the edges hold, so that code which was merged in does not count as new."""
     if not edges:
         return repo.commit(EMPTY_TREE, [], "Nothing")
-    base, *others = repo.git("merge-base", "--independent", *edges).split()
+    base, *others = repo.here("merge-base", "--independent", *edges).split()
     for other in others:
         if repo.merge_bases(base, other):
             merged = merge_trees(
@@ -101,7 +103,7 @@ def _joined(repo: Repository, edges: list[Oid]) -> Oid:
 
 
 def _found(repo: Repository, name: str) -> Oid | None:
-    reply = repo.git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    reply = repo.here.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
     return reply.out.strip() if reply.ok and not reply.out.startswith("^") else None
 
 

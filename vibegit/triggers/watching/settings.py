@@ -9,7 +9,7 @@ def current_settings(project: Project, default_branch: str | None) -> Files:
     repo, remote = project.repo, project.remote
     own = read_settings(repo, remote)
     newest = remote.fetch_branch(default_branch) if remote and default_branch else None
-    shared = repo.merge_bases("HEAD", newest) if newest else []
+    shared = repo.here.attempt("merge-base", "HEAD", newest).out.split() if newest else []
     if not shared:
         return own
     before, theirs = from_commit(repo, shared[0]), from_commit(repo, newest)

@@ -161,7 +161,7 @@ class Watcher:
     def _fork(self) -> Project:
         """For one thread, since a repository's handle is not to be shared."""
         project = self._project
-        repo = Repository(project.repo.git.cwd)
+        repo = Repository(project.repo.here.cwd)
         remote = Remote(repo, project.remote.name, self._credentials) if project.remote else None
         fork = replace(project, repo=repo, remote=remote, listeners=list(project.listeners))
         fork.files = project.files
