@@ -124,7 +124,7 @@ def test_a_respin_takes_its_change_as_a_note(shop, agent):
 
 def test_an_outage_ends_by_the_injected_clock(shop):
     def unavailable(call, prompt):
-        raise Paused("Unavailable.", wait=timedelta(minutes=5))
+        raise Paused("Unavailable.", call.clock.now() + timedelta(minutes=5))
 
     dial = Dial()
     dial.minutes = 600

@@ -24,7 +24,8 @@ MAY_NAME = (
     "cli/unattended.py",
     "data/workflows/",
     # Protected and hidden paths, and the keys and model services of vendors.
-    "steps/protection.py",
+    "flow/paths.py",
+    "process/placeholders.py",
     "process/sandbox/view.py",
     "process/vendors.py",
     "agents/installed/opencode.py",

@@ -114,7 +114,9 @@ def test_vibe_obeys_no_config_that_a_command_wrote(shop):
     assert not (worktree.path / ".git").exists()
 
 
-@pytest.mark.parametrize("damage", ["rm -rf .git", "echo junk > .git/index", "rm -rf .git; git init -q"])
+@pytest.mark.parametrize(
+    "damage", ["rm -rf .git", "echo junk > $(git rev-parse --git-path index)", "rm -rf .git; git init -q"]
+)
 def test_a_damaged_repository_costs_no_work_and_is_made_anew(shop, agent, damage):
     agent.script(hello={"write": {"hello.txt": ""}, "sh": damage}, reviewer={"sh": "git log -1 >&2"})
     repo = shop.repo()

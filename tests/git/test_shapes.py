@@ -84,6 +84,21 @@ def test_a_run_from_a_subfolder_of_a_linked_worktree_lands_there(shop):
     assert not (main.path / "hello.txt").exists()
 
 
+@pytest.mark.parametrize(
+    ("start", "removal"),
+    [("project/in", "rm -r project/in"), ("linked", "rm -r linked"), ("linked/in", "mv linked moved")],
+)
+def test_a_run_outlives_the_folder_that_it_was_started_in(shop, agent, start, removal):
+    main = shop.shared(FILES)
+    main.git("worktree", "add", "--quiet", "-b", "topic", shop.folder / "linked")
+    agent.script(planner={"sh": f"cd {shop.folder}; {removal}"})
+
+    report = Checkout(shop.folder / start, agent).run("--push")
+
+    assert report["status"] == "ready"
+    assert "hello.txt" in shop.origin.files("vibe/t")
+
+
 def test_a_bare_repository_runs_with_its_default_branchs_config(shop):
     shop.shared()
 

@@ -1,4 +1,4 @@
-"""A repository with a linked worktree in the user's cache folder, and a shell for it."""
+"""A repository with a worktree in the user's cache folder, and a shell for it."""
 
 import os
 import subprocess
@@ -61,5 +61,5 @@ def site(tmp_path, home):
     site.git("init", "--quiet")
     site.git("add", ".")
     site.git("commit", "--quiet", "--message", "Start")
-    site.git("worktree", "add", "--quiet", "--detach", site.worktree)
+    site.git("clone", "--quiet", "--shared", ".", site.worktree)
     return site

@@ -106,7 +106,7 @@ def test_staging_and_stashing_last_from_one_command_to_the_next(shop):
 def test_borrowed_objects_cannot_be_written_and_no_alternate_shows_more(shop, home):
     repo = shop.repo()
     (home / "private").write_text(SECRET)
-    prepare = f"touch {repo.path}/.git/objects/left; echo {home} >> .git/objects/info/alternates"
+    prepare = f"touch {repo.path}/.git/objects/left; echo {home} >> $(git rev-parse --git-path objects/info/alternates)"
 
     assert SECRET not in output(repo, prepare, f"cat {home}/private")
     assert not (repo.path / ".git/objects/left").exists()

@@ -120,12 +120,6 @@ def test_a_command_can_serve_on_its_own_loopback(site):
 
 
 @confined_or_not
-@pytest.mark.parametrize("change", ["echo x >.git", "rm .git", "mv .git moved"])
-def test_changing_the_git_pointer(site, change, sandbox, succeeds):
-    assert site.run(change, sandbox).ok == succeeds
-
-
-@confined_or_not
 def test_reading_credentials_in_git_config(site, home, sandbox, succeeds):
     included = site.write(home / "shared.config", f"[http]\n\textraheader = {SECRET}\n[x]\n\ty = kept\n")
     site.git("config", "--global", "include.path", included)

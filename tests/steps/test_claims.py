@@ -65,7 +65,7 @@ def test_a_change_that_is_all_in_protected_paths_is_flagged_and_can_be_applied(s
     agent.script(coder={"write": {".github/workflows/ci.yml": "on: push\n"}})
     repo = shop.repo()
 
-    assert repo.run("--merge", profile="trivial")["flags"] == ["All of the change is in protected paths."]
+    assert "All of the change was left out." in repo.run("--merge", profile="trivial")["flags"]
     patch = repo.vibe("diff", "t", "--protected").out
     subprocess.run(["git", "apply"], cwd=repo.path, input=patch, text=True, check=True)
     assert (repo.path / ".github/workflows/ci.yml").read_text() == "on: push\n"

@@ -67,7 +67,7 @@ def diff(
     task: o.Task,
     stat: Annotated[bool, Option("--stat", help="Only list the changed files.")] = False,
     protected: Annotated[
-        bool, Option("--protected", help="Print what was left out, in protected paths.")
+        bool, Option("--protected", help="Print the patches of what could not be committed.")
     ] = False,
     as_json: o.Json = False,
 ) -> None:

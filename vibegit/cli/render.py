@@ -130,6 +130,8 @@ def event(one: Event) -> str:
 def _alternative(one: Report) -> str:
     if one.status is Status.BLOCKED:
         return f'  (or overrule it: vibe accept {one.task_id} -m "WHY")'
+    if one.next and one.next.startswith("git "):
+        return f"  (then, back on {printable(one.base)}: vibe merge {one.task_id})"
     if one.gate:
         return f'  (or: vibe reject {one.task_id} -m "WHY")'
     return f"  (to read it first: vibe diff {one.task_id})" if one.status is Status.READY else ""

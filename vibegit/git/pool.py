@@ -20,6 +20,7 @@ from vibegit.git.private import Source, remove
 from vibegit.git.repository import Repository
 from vibegit.git.submodules import FETCHED
 from vibegit.git.worktree import Worktree
+from vibegit.process.sandbox.repository import private_git_folder
 from vibegit.schema import Frozen, Word
 
 _RECORD = "returned.json"
@@ -114,7 +115,8 @@ class Pool:
             return oslock.wait_for(slot / "lock"), self._worktree(slot, Installed())
 
     def _worktree(self, slot: Path, installed: Installed) -> Worktree:
-        return Worktree(self._source, slot / self._repo.name, slot / _INDEX, installed)
+        path = slot / self._repo.name
+        return Worktree(self._source, path, slot / _INDEX, installed, private_git_folder(path))
 
     def _reopen(self, slot: Path) -> Worktree | None:
         path = slot / self._repo.name

@@ -49,8 +49,9 @@ class Source:
 
 
 class PrivateRepository:
-    def __init__(self, worktree: Path, source: Source, settings: Iterable[str]) -> None:
-        self._folder = worktree / ".git"
+    def __init__(self, worktree: Path, folder: Path, source: Source, settings: Iterable[str]) -> None:
+        self._entry = worktree / ".git"
+        self._folder = folder
         self._source = source
         self._settings = tuple(settings)
         self._index_given: int | None = None
@@ -59,6 +60,8 @@ class PrivateRepository:
         self.delete()
         for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
             (self._folder / name).mkdir(parents=True)
+        if self._entry != self._folder:
+            self._entry.write_bytes(b"gitdir: " + os.fsencode(self._folder) + b"\n")
         self._write("objects/info/alternates", f"{self._source.git_dir / 'objects'}\n")
         self._write("config", self._config)
         self._write("packed-refs", self._refs)
@@ -70,6 +73,7 @@ class PrivateRepository:
         self._index_given = hash(index.read_bytes())
 
     def delete(self) -> None:
+        remove(self._entry)
         remove(self._folder)
 
     def move_head(self, commit: Oid) -> None:

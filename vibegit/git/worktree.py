@@ -42,7 +42,8 @@ class Uncommittable(NamedTuple):
 
 
 class Worktree:
-    def __init__(self, source: Source, path: Path, index: Path, installed: Installed) -> None:
+    def __init__(self, source: Source, path: Path, index: Path, installed: Installed, git_dir: Path) -> None:
+        """`git_dir` is where its private repository goes."""
         self.path = path
         self.index = index
         self.installed = installed
@@ -52,7 +53,7 @@ class Worktree:
         self._ignores_case, keeps_modes = _probe(index.parent)
         # The user's config describes the file system of their checkout, which may be another.
         settings = (*_WHOLE, f"core.ignoreCase={self._ignores_case}", f"core.fileMode={keeps_modes}")
-        self.private = PrivateRepository(path, source, settings)
+        self.private = PrivateRepository(path, git_dir, source, settings)
         places = (f"--git-dir={source.git_dir}", f"--work-tree={path}")
         self._git = Git(path, places, {"GIT_INDEX_FILE": str(index)}).with_settings(*settings)
 
@@ -108,7 +109,8 @@ class Worktree:
         self._submodules = {}
         for path, pinned, source in submodules_of(self._source, commit):
             index = self.index.parent / hashlib.sha256(os.fsencode(path)).hexdigest()[:16] / "index"
-            submodule = self._submodules[path] = Worktree(source, self.path / path, index, Installed())
+            folder = self.path / path
+            submodule = self._submodules[path] = Worktree(source, folder, index, Installed(), folder / ".git")
             submodule._check_out(pinned, ())  # its ignored files stay, since set-up may have built them
 
     def _present_submodules(self) -> Iterator[tuple[str, "Worktree"]]:

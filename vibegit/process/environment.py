@@ -67,6 +67,9 @@ _SHARED_TARGETS = frozenset(
     }
 )
 
+# Such as an application's settings in NODE_CONFIG, or a -D option among a compiler's flags.
+_INLINE_CREDENTIAL = re.compile(r"""(?:pass(?:word|wd)?|secret|token|key)\\?["']?\s*[:=]""", re.IGNORECASE)
+
 
 def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
     """`env` less the variables that tie git to one repository, index or work tree, as they do in a hook."""
@@ -85,7 +88,7 @@ def scrubbed(
             plain = without_url_credentials(value)
             if online and name.upper().endswith("_PROXY"):
                 kept[name] = value  # no download gets past such a proxy without its password
-            elif name in ("PATH", "HOME") or not secrets.find(plain):
+            elif name in ("PATH", "HOME") or not (secrets.find(plain) or _INLINE_CREDENTIAL.search(plain)):
                 kept[name] = plain
     return kept
 

@@ -14,7 +14,7 @@ from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.steps.bench import CANNOT_START, Bench, describe
 from vibegit.steps.validation import digest
-from vibegit.store import layout
+from vibegit.store import disk, layout
 
 
 def try_base(bench: Bench, base: Oid, *, afresh: bool = False) -> Validation:
@@ -26,7 +26,8 @@ def try_base(bench: Bench, base: Oid, *, afresh: bool = False) -> Validation:
         with suppress(OSError, ValidationError):
             return Validation.model_validate_json(record.read_bytes())
     result = Validation(tree=code, results=_try(bench, code, base))
-    (repo.local_folder("baselines") / record.name).write_text(result.model_dump_json(), encoding="utf-8")
+    if not any(disk.is_blamed_in(failure.output) for failure in result.failures):
+        (repo.local_folder("baselines") / record.name).write_text(result.model_dump_json(), encoding="utf-8")
     return result
 
 

@@ -9,10 +9,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from vibegit.process.sandbox.mounts import Kind, Mount, hidden, readable, real
+from vibegit.process.sandbox.mounts import Mount, hidden, readable, real
 from vibegit.process.sandbox.settings import read
 from vibegit.process.sandbox.toolchains import installation, on_path
-from vibegit.process.secrets import Secrets
 
 _MAX_ALTERNATES_DEPTH = 5  # git's own limit
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
@@ -20,13 +19,12 @@ _PACKAGE_FOLDERS = {"site-packages", "node_modules"}
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 
 
-def worktree(folder: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
-    """A linked worktree's pointer stays as it is. vibe's own worktrees have a whole repository in its place."""
-    if (folder / ".git").is_file() and not (folder / ".git").is_symlink():
-        yield Mount(Kind.PINNED, folder / ".git")
+def private_git_folder(worktree: Path) -> Path:
+    """Where a worktree's own repository is. It goes by the name, since a command can rewrite the `.git` file."""
+    return worktree.with_name(f"{worktree.name}.git")
 
 
-def shown(folder: Path, secrets: Secrets, home: Path) -> Iterator[Mount]:
+def shown(folder: Path, home: Path) -> Iterator[Mount]:
     """A folder to read, which may be the user's checkout or a git folder."""
     if _is_git_folder(folder):
         yield from _git_folder(real(folder), home)

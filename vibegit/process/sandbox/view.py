@@ -86,9 +86,10 @@ class Sandbox:
 
     def _project(self, cwd: Path, home: Path) -> Iterator[Mount]:
         for folder in self._shown:
-            yield from repository.shown(folder, self._secrets, home)
+            yield from repository.shown(folder, home)
         yield from at(Kind.WRITE, cwd)
-        yield from repository.worktree(real(cwd), self._secrets, home)
+        if cwd.name and (git_folder := repository.private_git_folder(cwd)).is_dir():
+            yield from at(Kind.WRITE, git_folder)
 
 
 def _private(env: Mapping[str, str]) -> Iterator[Mount]:

@@ -176,5 +176,5 @@ def _document(view: TaskView, name: str) -> str:
 def _patches(view: TaskView) -> Iterator[str]:
     for path, _ in view.repo.objects.walk(view.folder):
         if path.startswith("protected/"):
-            yield f"# Left out: `{path}`\n\nvibe does not change protected paths. A person can apply this."
+            yield f"# Left out: `{path}`\n\nvibe could not commit this. A person can apply it."
             yield inert(fenced(clip(view.read(path), _DOCUMENT_CAP, head=1), "diff"))
