@@ -17,12 +17,12 @@ from vibegit import Event, Report, Vibe
 from vibegit.agents.roles import Role
 from vibegit.cli.main import app
 from vibegit.config import Config
-from vibegit.flow.evidence import Evidence
+from vibegit.flow.definition import Step
+from vibegit.flow.documents.evidence import Evidence
+from vibegit.flow.events import Kind
 from vibegit.flow.gates import Decision
-from vibegit.flow.schema import Step
 from vibegit.flow.state import RunState, Task
-from vibegit.store.events import Kind
-from vibegit.triggers.start import Request
+from vibegit.tasks.start import Request
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from vibegit.api import Vibe
     from vibegit.clock import Clock
     from vibegit.errors import AgentError, TaskHeld, VibeError
+    from vibegit.flow.events import Event
     from vibegit.flow.state import Status
-    from vibegit.store.events import Event
-    from vibegit.triggers.report import Report
+    from vibegit.tasks.report import Report
     from vibegit.usage import Usage
 
 __all__ = [
@@ -30,8 +30,8 @@ _HOMES = {
     "AgentError": "errors",
     "Call": "agents.call",
     "Clock": "clock",
-    "Event": "store.events",
-    "Report": "triggers.report",
+    "Event": "flow.events",
+    "Report": "tasks.report",
     "Status": "flow.state",
     "TaskHeld": "errors",
     "Usage": "usage",

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from vibegit.agents.call import Agent
 from vibegit.clock import Clock
+from vibegit.flow.events import Event, Listener
 from vibegit.flow.gates import Verdict
 from vibegit.flow.state import Status
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
-from vibegit.store.events import Event, Listener
-from vibegit.triggers import deciding, fronting, operating, reading, verifying
-from vibegit.triggers.holding import Options, locate
-from vibegit.triggers.report import Report, report
-from vibegit.triggers.start import Request
+from vibegit.pulls import dispatch
+from vibegit.tasks import commands, gates, query, verify
+from vibegit.tasks.hold import Options, locate
+from vibegit.tasks.report import Report, report
+from vibegit.tasks.start import Request
 
 if TYPE_CHECKING:
     from vibegit.forges.forge import Forge
@@ -50,49 +51,49 @@ class Vibe:
         return lambda: self._listeners.remove(listener)
 
     def run(self, text: str = "", **options: Any) -> Report:
-        return self._do(fronting.run, Request.given(text=text, **options))
+        return self._do(dispatch.run, Request.given(text=text, **options))
 
     def resume(self, task: str, **options: Any) -> Report:
-        return self._do(fronting.resume, task, Options.given(**options))
+        return self._do(dispatch.resume, task, Options.given(**options))
 
     def restart(self, task: str, phase: str, **options: Any) -> Report:
-        return self._do(operating.restart, task, phase, Options.given(**options))
+        return self._do(commands.restart, task, phase, Options.given(**options))
 
     def requeue(self, task: str, **options: Any) -> Report:
-        return self._do(operating.requeue, task, Options.given(**options))
+        return self._do(commands.requeue, task, Options.given(**options))
 
     def approve(self, task: str, message: str = "", *, content: str | None = None, **options: Any) -> Report:
-        ruling = deciding.Ruling(verdict=Verdict.APPROVED, message=message, content=content, via="api")
-        return self._do(deciding.rule, task, ruling, Options.given(**options))
+        ruling = gates.Ruling(verdict=Verdict.APPROVED, message=message, content=content, via="api")
+        return self._do(gates.rule, task, ruling, Options.given(**options))
 
     def reject(self, task: str, message: str, *, content: str | None = None, **options: Any) -> Report:
-        ruling = deciding.Ruling(verdict=Verdict.REJECTED, message=message, content=content, via="api")
-        return self._do(deciding.rule, task, ruling, Options.given(**options))
+        ruling = gates.Ruling(verdict=Verdict.REJECTED, message=message, content=content, via="api")
+        return self._do(gates.rule, task, ruling, Options.given(**options))
 
     def answer(self, task: str, text: str, **options: Any) -> Report:
-        return self._do(deciding.answer, task, text, Options.given(**options))
+        return self._do(gates.answer, task, text, Options.given(**options))
 
     def accept(self, task: str, why: str, **options: Any) -> Report:
-        return self._do(operating.accept, task, why, Options.given(**options))
+        return self._do(commands.accept, task, why, Options.given(**options))
 
     def merge(self, task: str, **options: Any) -> Report:
-        return self._do(operating.merge, task, Options.given(**options))
+        return self._do(commands.merge, task, Options.given(**options))
 
     def cancel(self, task: str) -> Report:
-        return self._do(operating.cancel, task)
+        return self._do(commands.cancel, task)
 
     def respin(self, task: str, change: str = "", **options: Any) -> Report:
         """A `note` is part of the change."""
         given = Options.given(**options)
         parts = (Options.given(note=change).note, given.note)
-        return self._do(fronting.respin, task, given.but(note="\n\n".join(filter(None, parts))))
+        return self._do(dispatch.respin, task, given.but(note="\n\n".join(filter(None, parts))))
 
     def reflect(self, task: str) -> Report:
-        return self._do(fronting.reflect, task)
+        return self._do(dispatch.reflect, task)
 
     def watch_once(self, jobs: int = 2) -> list[Report]:
         """One pass of `vibe watch`. Reports on the tasks that it visited, or raises the first error that it met."""
-        from vibegit.triggers.watching.watcher import Watch, Watcher
+        from vibegit.triggers.watch.watcher import Watch, Watcher
 
         reports: list[Report] = []
         watcher = Watcher(self._project(), Watch(once=True, jobs=max(jobs, 1)), reports.append)
@@ -106,7 +107,7 @@ class Vibe:
         return report(project, locate(project, task))
 
     def tasks(self) -> list[Report]:
-        return reading.list_tasks(self._project())
+        return query.list_tasks(self._project())
 
     def active(self) -> list[Report]:
         """The tasks that a live process holds, here or in another clone."""
@@ -116,22 +117,22 @@ class Vibe:
         return locate(self._project(), task).events()
 
     def show(self, task: str, document: str) -> str:
-        return reading.document(locate(self._project(), task), document)
+        return query.document(locate(self._project(), task), document)
 
     def diff(self, task: str) -> str:
         project = self._project()
-        return reading.diff(project, locate(project, task))
+        return query.diff(project, locate(project, task))
 
-    def verify(self, task: str) -> verifying.Verified:
+    def verify(self, task: str) -> verify.Verified:
         """Runs the task's evidence again, with no model. It holds if there are no `faults`."""
         project = self._project()
-        return verifying.verify(project, locate(project, task))
+        return verify.verify(project, locate(project, task))
 
     def _do(
         self, action: Callable[Concatenate[Project, P], Report], *args: P.args, **kwargs: P.kwargs
     ) -> Report:
         project = self._project()
-        return fronting.follow(project, action(project, *args, **kwargs))
+        return dispatch.follow(project, action(project, *args, **kwargs))
 
     def _project(self) -> Project:
         """Opened for each call, so that each sees the settings as they are then."""

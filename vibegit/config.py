@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from vibegit import hosts
-from vibegit.schema import Strict, Word
+from vibegit.models import Strict, Word
 
 PATH = ".vibe/config.toml"
 ACTION_COPY = ".github/actions/vibegit"

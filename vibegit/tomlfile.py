@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from vibegit.errors import ConfigError
-from vibegit.schema import describe_faults
+from vibegit.models import describe_faults
 from vibegit.text import suggest
 
 MAX_BYTES = 1_000_000

@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 
 
 class Usage(Frozen):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vibegit.agents.answers import Asking
-from vibegit.agents.extract import Unfit, extract
+from vibegit.agents.parse_answer import Unfit, extract
 from vibegit.agents.prompts import Section, compose
+from vibegit.flow.documents.answers import Asking
 from vibegit.project.library import Library
 
 ROLES = Library(None, {}).roles

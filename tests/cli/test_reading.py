@@ -107,4 +107,4 @@ def test_help_loads_nothing_heavy():
 
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"pygit2", "textual", "rich", "vibegit.schema"}
+    assert not loaded & {"pygit2", "textual", "rich", "vibegit.models"}

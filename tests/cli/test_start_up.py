@@ -2,8 +2,9 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
-ENGINE = {"vibegit.runner", "vibegit.config", "vibegit.process.shell"}
+ENGINE = {"vibegit.engine.runner", "vibegit.config", "vibegit.process.shell"}
 HEAVY = {"httpx", "rich", "textual", "jsonschema", "genai_prices"}
 
 
@@ -20,4 +21,8 @@ def test_each_command_leaves_out_what_it_does_not_use(shop):
     assert not imported(checkout, "run", "Fix a typo", "--id", "t") & HEAVY
     assert not imported(checkout, "status", "t") & (HEAVY | ENGINE)
     assert not imported(checkout, "list") & (HEAVY | ENGINE)
-    assert not imported(checkout, "--help") & (HEAVY | ENGINE | {"pygit2", "vibegit.schema"})
+    assert not imported(checkout, "--help") & (HEAVY | ENGINE | {"pygit2", "vibegit.models"})
+
+
+def test_the_modules_that_must_be_left_out_exist():
+    assert [name for name in (*ENGINE, *HEAVY, "vibegit.models") if find_spec(name) is None] == []

@@ -9,8 +9,8 @@ import jsonschema
 import pytest
 
 from tests.support.workshop import changes, until
+from vibegit.project.json_schemas import FILES, json_schema
 from vibegit.project.library import DATA
-from vibegit.project.schemas import FILES, json_schema
 
 DOCS = Path(__file__).parents[2] / "docs"
 APPROVES = {"answer": {"verdict": "approved"}}

@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vibegit.config import Pipeline
-from vibegit.flow import plan_markdown
+from vibegit.flow.documents import plan_markdown
+from vibegit.flow.documents.plan import Plan
+from vibegit.flow.documents.spec import Spec
 from vibegit.flow.gates import Decision, Verdict, closed_gate
 from vibegit.flow.outcomes import MISHAPS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
-from vibegit.flow.plan import Plan
 from vibegit.flow.profiles import Profile
 from vibegit.flow.routing import Result, decide, move
 from vibegit.flow.schedule import Schedule, carried_over
-from vibegit.flow.spec import Spec
 from vibegit.flow.state import RunState, Status, SubtaskStatus
 from vibegit.flow.tags import Tag
 from vibegit.project.library import Library

@@ -3,12 +3,12 @@
 import pytest
 from pydantic import ValidationError
 
-from vibegit.flow.memory import recall
-from vibegit.flow.plan import Plan
+from vibegit.engine.evidence import changed_tests
+from vibegit.flow.documents.memory import recall
+from vibegit.flow.documents.plan import Plan
 from vibegit.flow.profiles import by_rule
 from vibegit.git.objects import EMPTY_TREE
 from vibegit.git.repository import Repository
-from vibegit.steps.evidence import changed_tests
 
 
 def subtask(title, *depends_on):

@@ -8,7 +8,7 @@ import pytest
 
 import vibegit
 from vibegit.errors import ConfigError
-from vibegit.forges.connecting import connect, is_forge
+from vibegit.forges.connect import connect, is_forge
 
 SOURCE = Path(vibegit.__file__).parent
 TOKENS = {"GITHUB_TOKEN": "one", "VIBE_AZURE_TOKEN": "other"}
@@ -17,11 +17,12 @@ NAMES = {"github": r"github|\bgh_", "azure": r"azure|devops|visualstudio|system_
 MAY_NAME = (
     "config.py",
     "config/",
-    "forges/connecting.py",
+    "forges/connect.py",
     # The Action's own front door.
-    "triggers/actions/",
-    "cli/setting_up.py",
-    "cli/unattended.py",
+    "triggers/github_action.py",
+    "setup/",
+    "cli/setup.py",
+    "cli/automation.py",
     "data/workflows/",
     # Protected and hidden paths, and the keys and model services of vendors.
     "flow/paths.py",

@@ -1,6 +1,6 @@
 import pytest
 
-from vibegit.forges.hidden import image_urls, visible
+from vibegit.forges.hidden_text import image_urls, visible
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from pathlib import Path
 import vibegit
 from tests.git.random_trees import ATTRIBUTES, FILE, SUBMODULE, random_merge
 from vibegit.errors import VibeError
-from vibegit.git.merging import merge_trees
+from vibegit.git.merge import merge_trees
 from vibegit.git.repository import Repository
 
 CLEAN = "clean in both, with the same tree"

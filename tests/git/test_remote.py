@@ -13,8 +13,8 @@ from vibegit.errors import PushRefused, RemoteError
 from vibegit.git import remote
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.store.halt import Halt
-from vibegit.store.hold import Hold
+from vibegit.store.cancel import Halt
+from vibegit.store.task_lock import Hold
 
 TRUNK = "refs/heads/trunk"
 MIRROR = "refs/remotes/origin/vibe/t"

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from vibegit.agents.installed.lines import Lines, Tail
+from vibegit.agents.installed.json_lines import Lines, Tail
 from vibegit.process.shell import Shell
 
 _NOISE = re.compile(

@@ -3,22 +3,18 @@
 import os
 import sys
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
-import vibegit.triggers
 from vibegit.cli.main import main
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 
-for name in (*(f"triggers.{found.name}" for found in iter_modules(vibegit.triggers.__path__)), "cli.session"):
-    import_module(f"vibegit.{name}")
-for name in (
-    "triggers.actions.handling",
-    "triggers.tracking.checkout",
-    "triggers.watching.watcher",
-    "forges.github.forge",
-):
-    import_module(f"vibegit.{name}")
-for name in ("vibegit.agents.command", "vibegit.detect", "pathspec", "httpcore"):
+_PACKAGES = ("check", "engine", "pulls", "setup", "tasks", "triggers", "forges.github")
+
+for package in _PACKAGES:
+    path = import_module(f"vibegit.{package}").__path__
+    for found in walk_packages(path, f"vibegit.{package}."):
+        import_module(found.name)
+for name in ("vibegit.cli.session", "vibegit.agents.command", "vibegit.detect", "pathspec", "httpcore"):
     import_module(name)
 
 

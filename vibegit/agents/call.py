@@ -7,8 +7,8 @@ from typing import Protocol
 
 from vibegit.clock import Clock
 from vibegit.config import Provider, Thinking
+from vibegit.models import Frozen, Word
 from vibegit.process.shell import Shell
-from vibegit.schema import Frozen, Word
 from vibegit.usage import Usage
 
 MAX_ANSWER_BYTES = 4_000_000

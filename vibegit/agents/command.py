@@ -6,9 +6,9 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call
-from vibegit.agents.extract import objects
+from vibegit.agents.parse_answer import objects
 from vibegit.errors import AgentError, ProviderRefused
-from vibegit.flow.answer import tidied
+from vibegit.flow.documents.answer import tidied
 from vibegit.text import clip
 from vibegit.usage import Usage
 

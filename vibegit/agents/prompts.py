@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vibegit.agents.answers import FORMATS
 from vibegit.agents.roles import Role
+from vibegit.flow.documents.answers import FORMATS
 from vibegit.text import clip
 
 

@@ -6,9 +6,9 @@ from pydantic import Field, PositiveInt, field_validator
 
 from vibegit.agents.call import Tool
 from vibegit.config import Thinking
+from vibegit.flow.definition import Name
 from vibegit.flow.outcomes import AnswerKind
-from vibegit.flow.schema import Name
-from vibegit.schema import Strict
+from vibegit.models import Strict
 
 
 class Variant(Strict):

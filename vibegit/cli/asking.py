@@ -12,14 +12,14 @@ import typer
 
 from vibegit.cli import render
 from vibegit.cli.session import watched
+from vibegit.engine.documents import EDITABLE
 from vibegit.errors import VibeError
 from vibegit.flow.gates import DIFF, Verdict
 from vibegit.flow.state import Shown, Status
 from vibegit.project.project import Project
-from vibegit.steps.documents import EDITABLE
-from vibegit.triggers import deciding, reading
-from vibegit.triggers.holding import Options, locate
-from vibegit.triggers.report import Report
+from vibegit.tasks import gates, query
+from vibegit.tasks.hold import Options, locate
+from vibegit.tasks.report import Report
 
 
 def ask_in_place(project: Project, report: Report, until: str | None = None) -> Report:
@@ -51,7 +51,7 @@ def edit_in_editor(project: Project, task: str, name: str) -> Report:
         return draft.read_bytes()
 
     try:
-        report = deciding.edit(project, task, name, change)
+        report = gates.edit(project, task, name, change)
         draft.unlink()
     except VibeError as error:
         raise VibeError(str(error), f"Your text is in {draft}" if draft.exists() else "") from None
@@ -73,15 +73,15 @@ def _question(project: Project, report: Report, options: Options) -> Report | No
     render.tell(f"\n{report.reason}")
     if not (text := _prompt("Your answer (empty for later)")):
         return None
-    return watched(project, partial(deciding.answer, project, report.task_id, text, options))
+    return watched(project, partial(gates.answer, project, report.task_id, text, options))
 
 
 def _gate(project: Project, report: Report, gate: Shown, options: Options) -> Report | None:
     view = locate(project, report.task_id)
     if gate.shows == DIFF:
-        render.diff(reading.diff(project, view))
+        render.diff(query.diff(project, view))
     else:
-        render.document(f"\n{reading.document(view, gate.shows)}\n")
+        render.document(f"\n{query.document(view, gate.shows)}\n")
     for flag in report.flags:
         render.tell(f"FLAG: {flag}")
     editable = gate.shows in EDITABLE
@@ -95,13 +95,13 @@ def _gate(project: Project, report: Report, gate: Shown, options: Options) -> Re
             render.tell(str(error))
             return report
     if choice.casefold() in ("a", "approve", "y", "yes"):
-        ruling = deciding.Ruling(verdict=Verdict.APPROVED)
+        ruling = gates.Ruling(verdict=Verdict.APPROVED)
     elif choice.casefold() in ("r", "reject") and (why := _prompt("Why")):
-        ruling = deciding.Ruling(verdict=Verdict.REJECTED, message=why)
+        ruling = gates.Ruling(verdict=Verdict.REJECTED, message=why)
     else:
         return report if choice else None  # a slip of the finger is asked again
     ruling = ruling.but(content=gate.content, via="terminal")
-    return watched(project, partial(deciding.rule, project, report.task_id, ruling, options))
+    return watched(project, partial(gates.rule, project, report.task_id, ruling, options))
 
 
 def _prompt(text: str) -> str:

@@ -12,8 +12,8 @@ from vibegit.cli import options as o
 from vibegit.errors import VibeError
 
 if TYPE_CHECKING:
-    from vibegit.triggers.githooks.checking import Checked
-    from vibegit.triggers.githooks.installing import Changes
+    from vibegit.check.check import Checked
+    from vibegit.triggers.githooks.install import Changes
 
 app = typer.Typer()
 hooks = typer.Typer(help="Install or remove the git hooks.", no_args_is_help=True, rich_markup_mode=None)
@@ -42,20 +42,20 @@ def check(
     as_json: o.Json = False,
 ) -> None:
     """Validate and review a range of commits."""
+    from vibegit.check import check, ranges
     from vibegit.cli.session import open_project, watched
-    from vibegit.triggers.githooks import checking, spans
 
     if staged and commits:
         raise VibeError("--staged takes no range.", "Give only one of them.")
-    if (checked := checking.skipped_inside_a_run()) is None:
+    if (checked := check.skipped_inside_a_run()) is None:
         _leave_the_frameworks_environment()
         project = open_project()
         if staged:
-            span = spans.staged(project.repo)
+            span = ranges.staged(project.repo)
         else:
-            span = spans.named(project.repo, commits) if commits else spans.usual(project)
-        wishes = checking.Wishes(review=not no_review, again=again, model=model)
-        checked = watched(project, lambda: checking.check(project, span, wishes))
+            span = ranges.named(project.repo, commits) if commits else ranges.usual(project)
+        wishes = check.Wishes(review=not no_review, again=again, model=model)
+        checked = watched(project, lambda: check.check(project, span, wishes))
     _show_check(checked, as_json=as_json)
     raise typer.Exit(checked.exit_code)
 
@@ -68,10 +68,10 @@ def install(
 ) -> None:
     """Install the hooks. Those that are there already go on running."""
     from vibegit.git.repository import Repository
-    from vibegit.triggers.githooks import installing
+    from vibegit.triggers.githooks import install
 
-    chosen = [installing.Hook.named(name) for name in names or ()]
-    changes = installing.install(Repository(Path.cwd()), chosen, review=not no_review)
+    chosen = [install.Hook.named(name) for name in names or ()]
+    changes = install.install(Repository(Path.cwd()), chosen, review=not no_review)
     _show_changes(changes, "Installed", "runs first, from", as_json=as_json)
 
 
@@ -79,21 +79,19 @@ def install(
 def uninstall(names: Names = None, as_json: o.Json = False) -> None:
     """Remove the hooks, and put back those that were there before."""
     from vibegit.git.repository import Repository
-    from vibegit.triggers.githooks import installing
+    from vibegit.triggers.githooks import install
 
-    chosen = [installing.Hook.named(name) for name in names or ()]
-    _show_changes(
-        installing.uninstall(Repository(Path.cwd()), chosen), "Removed", "is back at", as_json=as_json
-    )
+    chosen = [install.Hook.named(name) for name in names or ()]
+    _show_changes(install.uninstall(Repository(Path.cwd()), chosen), "Removed", "is back at", as_json=as_json)
 
 
 @fire.command()
 def post_commit() -> None:
     from vibegit.cli.session import open_project
-    from vibegit.triggers.githooks import background, committed
+    from vibegit.triggers.githooks import background, post_commit
 
     project = open_project()
-    for report in committed.queue_trailers(project):
+    for report in post_commit.queue_trailers(project):
         background.detach(project.repo, report.task_id)
         project.tell(f"{report.branch} runs in the background. Follow it: vibe status {report.task_id}")
 
@@ -101,10 +99,10 @@ def post_commit() -> None:
 @fire.command()
 def post_merge() -> None:
     from vibegit.cli.session import open_project
-    from vibegit.triggers.githooks import merged
+    from vibegit.triggers.githooks import post_merge
 
     project = open_project()
-    for report in merged.notice_merged(project):
+    for report in post_merge.notice_merged(project):
         project.tell(f"{report.branch} is done: {report.base} holds its work. Free its branch: vibe clean")
 
 
@@ -112,15 +110,15 @@ def post_merge() -> None:
 def pre_push(remote: str, updates: list[str], no_review: NoReview = False) -> None:
     from functools import partial
 
+    from vibegit.check import check, ranges
     from vibegit.cli.session import open_project, watched
-    from vibegit.triggers.githooks import checking, spans
 
-    project, wishes = open_project(), checking.Wishes(review=not no_review)
+    project, wishes = open_project(), check.Wishes(review=not no_review)
     way_out = "To push without the check: git push --no-verify"
     for update in updates:
         try:
-            span = spans.pushed(project.repo, remote, update)
-            checked = watched(project, partial(checking.check, project, span, wishes))
+            span = ranges.pushed(project.repo, remote, update)
+            checked = watched(project, partial(check.check, project, span, wishes))
         except VibeError as error:
             raise VibeError(str(error), f"\n{way_out}") from None
         project.tell(_told(checked))  # standard output is git's, which may be --porcelain
@@ -132,12 +130,12 @@ def pre_push(remote: str, updates: list[str], no_review: NoReview = False) -> No
 @fire.command()
 def post_receive(task_ids: list[str]) -> None:
     from vibegit.cli.session import open_project
-    from vibegit.triggers.githooks import background, received
+    from vibegit.triggers.githooks import background, post_receive
 
     project = open_project()
     for task_id in dict.fromkeys(task_ids):
         try:
-            if received.waiting_task(project.repo, task_id):
+            if post_receive.waiting_task(project.repo, task_id):
                 background.detach(project.repo, task_id)
                 project.tell(f"vibe/{task_id} will run on this server. Follow it: vibe status {task_id}")
         except VibeError as error:  # one damaged task must not hold up the others
@@ -150,14 +148,14 @@ def work(task_id: str) -> None:
     from vibegit.cli import render
     from vibegit.cli.session import open_project, watched
     from vibegit.store.layout import checked_id
-    from vibegit.triggers.githooks import background, received
+    from vibegit.triggers.githooks import background, post_receive
 
     here, task_id = open_project(), checked_id(task_id)
     if here.repo.checkout:
         report = watched(here, lambda: background.run_if_wanted(here, task_id))
     else:
-        runner = received.runner_of(here)
-        report = watched(runner, lambda: received.serve(here.repo, runner, task_id))
+        runner = post_receive.runner_of(here)
+        report = watched(runner, lambda: post_receive.serve(here.repo, runner, task_id))
     if report:
         render.report(report)
 
@@ -180,7 +178,7 @@ def _show_check(checked: "Checked", *, as_json: bool) -> None:
 
 def _told(checked: "Checked") -> str:
     from vibegit.cli.render import duration
-    from vibegit.steps.bench import describe
+    from vibegit.engine.workspace import describe
     from vibegit.text import count
 
     what = f" ({count(checked.commits, 'commit')} up to {checked.head:.12})" if checked.commits else ""

@@ -9,8 +9,8 @@ from vibegit.cli import render
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.triggers.collisions import CollisionFinder, Collisions
-from vibegit.triggers.report import Report
+from vibegit.tasks.conflicts import CollisionFinder, Collisions
+from vibegit.tasks.report import Report
 
 _WARNINGS_EACH = 3
 

@@ -11,10 +11,10 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from vibegit.cli.render import MARKS, duration
+from vibegit.flow.events import Event, Kind
 from vibegit.flow.state import SubtaskStatus
 from vibegit.project.project import Project
-from vibegit.store.events import Event, Kind
-from vibegit.store.lock import TaskLock
+from vibegit.store.local_lock import TaskLock
 from vibegit.text import one_line
 
 

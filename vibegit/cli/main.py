@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from vibegit.cli import checking, deciding, hooks, reading, running, setting_up, streams, unattended
+from vibegit.cli import approve, automation, hooks, inspect, run, setup, status, streams
 from vibegit.errors import Stop, VibeError
 from vibegit.text import printable
 
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (running, deciding, reading, checking, setting_up, hooks, unattended):
+for group in (run, approve, status, inspect, setup, hooks, automation):
     app.add_typer(group.app)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from vibegit.cli import render
+from vibegit.flow.events import Event, Kind
 from vibegit.project.project import Project
-from vibegit.store.events import Event, Kind
 
 Pause = Callable[[], AbstractContextManager[None]]
 

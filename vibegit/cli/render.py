@@ -10,11 +10,11 @@ from contextlib import suppress
 import typer
 from pydantic import BaseModel
 
-from vibegit.flow.evidence import Evidence, Standing
+from vibegit.flow.documents.evidence import Evidence, Standing
+from vibegit.flow.events import Event
 from vibegit.flow.state import Status, SubtaskStatus
-from vibegit.store.events import Event
+from vibegit.tasks.report import Report
 from vibegit.text import one_line, printable
-from vibegit.triggers.report import Report
 
 COLOURS = {
     Status.DONE: "green",

@@ -18,7 +18,7 @@ from vibegit.errors import Cancelled, Interrupted
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
-from vibegit.triggers.report import Report
+from vibegit.tasks.report import Report
 
 T = TypeVar("T")
 
@@ -72,7 +72,7 @@ def drive(
     action: Callable[[Project], Report], *, as_json: bool, ran: bool = True, until: str | None = None
 ) -> NoReturn:
     """`ran=False` is for a command that only records, and so exits 0."""
-    from vibegit.triggers.fronting import follow
+    from vibegit.pulls.dispatch import follow
 
     if os.environ.get("VIBE_PRE_COMMIT"):  # or a hook that starts a run would start another from within it
         render.tell("Nothing was done: a run is trying this hook as part of its validation.")

@@ -4,9 +4,9 @@ import re
 import shlex
 
 from vibegit.config import Commands
-from vibegit.detect import python_bundles, python_tools
+from vibegit.detect import python_dependencies, python_tools
 from vibegit.detect.folder import Folder, Value
-from vibegit.detect.python_bundles import Bundle, Kind, distributions
+from vibegit.detect.python_dependencies import Bundle, Kind, distributions
 from vibegit.detect.python_tools import PYTHON
 
 MANIFESTS: tuple[str, ...] = (
@@ -48,16 +48,16 @@ def without_manifest(root: Folder) -> Commands:
 
 
 def _offers_files(folder: Folder) -> bool:
-    return any(bundle.kind is Kind.FILE for bundle in python_bundles.offered(folder))
+    return any(bundle.kind is Kind.FILE for bundle in python_dependencies.offered(folder))
 
 
 def _commands(folder: Folder) -> Commands:
     pyproject = folder.toml("pyproject.toml")
-    offered = python_bundles.offered(folder)
+    offered = python_dependencies.offered(folder)
     always = _always_installed(folder, pyproject)
     checks = python_tools.checks(folder, always.union(*(bundle.provides for bundle in offered)))
     tools = [tool for check in checks for tool in check.needs if tool not in always]
-    bundles = python_bundles.chosen(offered, tools)
+    bundles = python_dependencies.chosen(offered, tools)
     missing = [
         _pinned(folder, tool) for tool in tools if not any(tool in bundle.provides for bundle in bundles)
     ]

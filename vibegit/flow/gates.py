@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vibegit.config import Pipeline
+from vibegit.flow.definition import Flow, Step
 from vibegit.flow.outcomes import Outcome, StepKind
 from vibegit.flow.routing import Result, decide, traits
-from vibegit.flow.schema import Flow, Step
 from vibegit.flow.state import DIFF as DIFF
 from vibegit.flow.state import RunState, Shown, Status
-from vibegit.schema import Frozen, Word
+from vibegit.models import Frozen, Word
 
 
 class Verdict(Word):

@@ -1,6 +1,6 @@
 """How each kind of step can end. The first outcome in a row is the one that goes on by default."""
 
-from vibegit.schema import Word
+from vibegit.models import Word
 
 
 class StepKind(Word):

@@ -2,7 +2,7 @@
 
 import re
 
-from vibegit.schema import Word
+from vibegit.models import Word
 
 
 class Profile(Word):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 from vibegit.text import one_line
 
 

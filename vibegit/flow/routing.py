@@ -1,11 +1,11 @@
 """Decides where a run goes next. It is pure, and knows no step by name."""
 
 from vibegit.config import Pipeline
+from vibegit.flow.definition import ENDS, NEXT, Flow, Route, Step
 from vibegit.flow.outcomes import GO_ON, MISHAPS, Outcome, StepKind
-from vibegit.flow.schema import ENDS, NEXT, Flow, Route, Step
 from vibegit.flow.state import RunState, Status
 from vibegit.flow.tags import SKIPPING
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 
 _SKIPPED_STEP_FLAGS = ("The tag ", "A restart skipped ", "The task began at ")
 

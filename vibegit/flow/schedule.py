@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from vibegit.flow.plan import Plan
+from vibegit.flow.documents.plan import Plan
 from vibegit.flow.state import SubtaskState, SubtaskStatus
 
 Subtasks = tuple[SubtaskState, ...]

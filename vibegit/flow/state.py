@@ -9,7 +9,7 @@ from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.respins import Respins
 from vibegit.flow.tags import Tag
 from vibegit.flow.tracking import Origin, Tracking
-from vibegit.schema import Frozen, Word
+from vibegit.models import Frozen, Word
 from vibegit.text import encodable
 from vibegit.usage import Usage
 

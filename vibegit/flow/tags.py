@@ -1,7 +1,7 @@
 """Tags: a person's word that a task needs less process. No model sets one."""
 
 from vibegit.errors import VibeError
-from vibegit.schema import Word
+from vibegit.models import Word
 from vibegit.text import suggest
 
 

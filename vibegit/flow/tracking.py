@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 
 
 class Origin(Frozen):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from markdown_it.token import Token
 
 from vibegit.forges.markdown import lines_of, parser
-from vibegit.schema import Frozen, Word
+from vibegit.models import Frozen, Word
 
 _COMMAND = re.compile(r" {0,3}/vibe(?:[ \t]+(?P<word>\S+)|[ \t]*$)(?P<rest>.*)", re.IGNORECASE | re.ASCII)
 _QUOTING = re.compile(r"<(/?)(?:blockquote|q|pre|code|samp|kbd|tt|details)(?=[\s>])", re.IGNORECASE)

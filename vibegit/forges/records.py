@@ -8,8 +8,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from vibegit.forges.hidden import visible, without_invisibles
-from vibegit.schema import Frozen, Word
+from vibegit.forges.hidden_text import visible, without_invisibles
+from vibegit.models import Frozen, Word
 
 
 class Label(Frozen):

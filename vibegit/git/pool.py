@@ -14,14 +14,14 @@ from pydantic import ValidationError
 
 from vibegit import oslock
 from vibegit.errors import ConfigError, RepositoryError
-from vibegit.git.installed import Installed
 from vibegit.git.objects import Oid
 from vibegit.git.private import Source, remove
 from vibegit.git.repository import Repository
+from vibegit.git.setup_files import Installed
 from vibegit.git.submodules import FETCHED
 from vibegit.git.worktree import Worktree
+from vibegit.models import Frozen, Word
 from vibegit.process.sandbox.repository import private_git_folder
-from vibegit.schema import Frozen, Word
 
 _RECORD = "returned.json"
 _INDEX = ".vibe-index/index"

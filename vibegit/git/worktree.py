@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from vibegit.errors import AgentError
 from vibegit.git.command import Git, failure
-from vibegit.git.installed import LITTER, Installed, survey
+from vibegit.git.index_cache import note_filled, trusting_stamps
 from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
 from vibegit.git.private import PrivateRepository, Source, remove
-from vibegit.git.stamps import note_filled, trusting_stamps
+from vibegit.git.setup_files import LITTER, Installed, survey
 from vibegit.git.submodules import submodules_of
 
 MAX_NEW_FILE_BYTES = 50_000_000

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from vibegit.git.merging import Merged, common_tree, merge_trees
+from vibegit.git.merge import Merged, common_tree, merge_trees
 from vibegit.git.objects import Oid
 from vibegit.git.repository import Repository
-from vibegit.project.base import Base, fork_point, last_shared
+from vibegit.project.base_branch import Base, fork_point, last_shared
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from vibegit import tomlfile
 from vibegit.agents.roles import Role
 from vibegit.errors import ConfigError
-from vibegit.flow.proof import prove
-from vibegit.flow.schema import Flow, FlowKind
+from vibegit.flow.definition import Flow, FlowKind
+from vibegit.flow.soundness import prove
 from vibegit.git.objects import Oid, blob_id
 from vibegit.git.repository import Repository
 from vibegit.project.settings import Files

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 
 from vibegit.clock import Clock
 from vibegit.errors import RepositoryError
+from vibegit.flow.events import Listener
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
+from vibegit.store.cancel import Halt
 from vibegit.store.catalog import Catalog
-from vibegit.store.events import Listener
-from vibegit.store.halt import Halt
 
 if TYPE_CHECKING:
     from vibegit.agents.call import Agent

@@ -12,9 +12,9 @@ from vibegit.errors import RemoteError, TaskHeld
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 from vibegit.store import layout
-from vibegit.store.lock import Pulse, TaskLock
+from vibegit.store.local_lock import Pulse, TaskLock
 
 _TRIES = 5
 

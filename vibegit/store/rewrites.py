@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from vibegit.flow.state import RunState
-from vibegit.git.merging import Merged, common_tree, merge_trees
+from vibegit.git.merge import Merged, common_tree, merge_trees
 from vibegit.git.objects import Oid
 from vibegit.git.repository import Repository
 from vibegit.store import layout

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from vibegit.errors import DamagedTask, LostObject
-from vibegit.flow import evidence
-from vibegit.flow.evidence import Evidence
+from vibegit.flow.documents import evidence
+from vibegit.flow.documents.evidence import Evidence
+from vibegit.flow.events import Event
 from vibegit.flow.state import DIFF, FORMAT, RunState, Task
 from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.repository import Repository
-from vibegit.schema import Frozen, explain
+from vibegit.models import Frozen, explain
 from vibegit.store import layout
-from vibegit.store.events import Event
 
 if TYPE_CHECKING:
     from vibegit.flow.gates import Decision

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from vibegit.clock import Clock
+from vibegit.flow.events import Event, Kind, Listener
 from vibegit.flow.gates import Decision
 from vibegit.flow.state import RunState
 from vibegit.git.objects import Oid, blob_id
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 from vibegit.store import layout
-from vibegit.store.events import Event, Kind, Listener
-from vibegit.store.publishing import Publisher
+from vibegit.store.refs import Publisher
 from vibegit.store.view import TaskView
 from vibegit.text import one_line, printable
 

@@ -1,1 +1,1 @@
-"""What starts, wakes or steers a run."""
+"""What starts work with nobody typing: the Action, git hooks, the watcher and the chat."""

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.support.model_server import use
-from vibegit.agents.builtin.tools.worktree import Worktree
+from vibegit.agents.builtin.tools.paths import Worktree
 
 KEY = "made-up-key-8f3a1c9e77"
 

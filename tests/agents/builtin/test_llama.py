@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.machine import MACHINE_ENV
 from vibegit.agents.builtin.client import Client
-from vibegit.agents.builtin.history import Result, Results
+from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.messages import Result, Results
 from vibegit.agents.builtin.probe import PROBE
-from vibegit.agents.builtin.watch import Watch
 from vibegit.errors import ProviderRefused
 
 URL = MACHINE_ENV.get("VIBE_TEST_LLAMA_URL", "").rstrip("/").removesuffix("/v1")

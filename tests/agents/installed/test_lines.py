@@ -5,7 +5,7 @@ import os
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vibegit.agents.installed.lines import LONGEST, Lines, Tail
+from vibegit.agents.installed.json_lines import LONGEST, Lines, Tail
 
 
 @given(st.lists(st.text("aé🙂{}", min_size=1)), st.integers(1, 9))

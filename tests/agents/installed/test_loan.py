@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.installed_logins import FILES, access_token, log_in, login, put, refresh_token
 from vibegit.agents.installed import logins
-from vibegit.agents.installed.loan import Loan
+from vibegit.agents.installed.login_copy import Loan
 from vibegit.process.secrets import Secrets
 
 LOGINS = {

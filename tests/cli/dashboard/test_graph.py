@@ -1,7 +1,7 @@
 """The drawing of the subtask graph."""
 
 from vibegit.cli.dashboard.graph import draw
-from vibegit.triggers.report import SubtaskReport
+from vibegit.tasks.report import SubtaskReport
 
 
 def drawn(*waits_for):

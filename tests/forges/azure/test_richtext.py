@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vibegit.forges.azure.richtext import from_html
+from vibegit.forges.azure.html import from_html
 from vibegit.forges.commands import commands
-from vibegit.forges.hidden import visible
+from vibegit.forges.hidden_text import visible
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.forge import GitHub
-from vibegit.forges.github.site import locate
+from vibegit.forges.github.urls import locate
 from vibegit.forges.records import Proposal
 
 

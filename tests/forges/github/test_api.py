@@ -8,7 +8,7 @@ from vibegit.errors import ConfigError
 from vibegit.forges.errors import Forbidden, ForgeError, NotFound, TokenRejected, Unavailable, Unconfirmed
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.forge import GitHub
-from vibegit.forges.github.site import locate
+from vibegit.forges.github.urls import locate
 
 
 def test_an_unchanged_answer_is_not_sent_again(github, forge):

@@ -3,7 +3,7 @@ import pytest
 
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.images import fetch_images
-from vibegit.forges.github.site import locate
+from vibegit.forges.github.urls import locate
 from vibegit.forges.images import MAX_BYTES, MAX_IMAGES
 
 PNG = b"\x89PNG\r\n\x1a\n pixels"

@@ -3,7 +3,7 @@ import pytest
 from tests.support.github.state import Protection
 from vibegit.config import MergeMethod
 from vibegit.forges.errors import PullsForbidden
-from vibegit.forges.inert import inert
+from vibegit.forges.escape import inert
 from vibegit.forges.records import CheckState, MergeOutcome, Proposal
 
 PROPOSAL = Proposal(title="Add a flag", body="The plan.", closes=1)

@@ -2,7 +2,7 @@ import pytest
 
 from vibegit.forges.body import marked
 from vibegit.forges.commands import commands
-from vibegit.forges.inert import inert
+from vibegit.forges.escape import inert
 from vibegit.forges.records import RemarkKind, Verdict
 
 

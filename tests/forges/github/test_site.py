@@ -2,7 +2,7 @@ import pytest
 
 from vibegit.errors import ConfigError
 from vibegit.forges.github.forge import connect
-from vibegit.forges.github.site import locate
+from vibegit.forges.github.urls import locate
 
 
 @pytest.mark.parametrize(

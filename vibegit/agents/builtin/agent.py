@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from vibegit.agents.builtin import notes
+from vibegit.agents.builtin import nudges
 from vibegit.agents.builtin.client import Client, WindowFull
+from vibegit.agents.builtin.deadline import Watch
 from vibegit.agents.builtin.guards import Duds, Repeats
 from vibegit.agents.builtin.handover import write_handover
-from vibegit.agents.builtin.history import (
+from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
     Ending,
     Entry,
@@ -19,7 +20,6 @@ from vibegit.agents.builtin.history import (
 )
 from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.builtin.transcript import record
-from vibegit.agents.builtin.watch import Watch
 from vibegit.agents.call import Call
 from vibegit.errors import AgentError, ProviderRefused
 from vibegit.text import clip, count
@@ -73,7 +73,7 @@ class BuiltinAgent:
         if self._nearly_full():
             self._hand_over()
         while True:
-            closing = (Said(notes.LAST_CHANCE),) if must_answer else ()
+            closing = (Said(nudges.LAST_CHANCE),) if must_answer else ()
             try:
                 reply = self._client.complete(self._request(*closing, must_answer=must_answer))
             except WindowFull as full:
@@ -89,17 +89,17 @@ class BuiltinAgent:
             results = [self._run(call, reply.ending) for call in reply.calls]
             self._repeats.note(results)
             if self._repeats.needs_warning:
-                results[-1] = replace(results[-1], text=results[-1].text + notes.REPEATED)
+                results[-1] = replace(results[-1], text=results[-1].text + nudges.REPEATED)
             self._append(Results(tuple(results)))
         elif reply.ending is Ending.CUT:
-            self._say(Said(notes.CUT_TEXT))
+            self._say(Said(nudges.CUT_TEXT))
         elif reply.ending is not Ending.PAUSED or not reply.echo:
-            self._say(Said(notes.EMPTY))
+            self._say(Said(nudges.EMPTY))
 
     def _run(self, call: ToolCall, ending: Ending) -> Result:
         if call.arguments is not None:
             return self._toolbox.run(call, call.arguments)
-        note = notes.CUT_CALL if ending is Ending.CUT else notes.BROKEN_CALL
+        note = nudges.CUT_CALL if ending is Ending.CUT else nudges.BROKEN_CALL
         record(self._call, f"{call.name}, not run", note)
         return Result(call, note, failed=True)
 
@@ -128,7 +128,7 @@ class BuiltinAgent:
         record(self._call, f"handover {self._handovers} of {MAX_HANDOVERS}")
         handover = write_handover(self._client, self._request())
         self._history, self._tokens, self._repeats = [], 0, Repeats(self._call.model)
-        opening = f"{self._job}\n\n<handover>\n{notes.RESUME}\n{handover}</handover>\n{self._follow_up}"
+        opening = f"{self._job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._follow_up}"
         self._say(Said(opening, self._call.images))
 
     def _request(self, *closing: Said, must_answer: bool = False) -> Request:

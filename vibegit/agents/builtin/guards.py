@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from vibegit.agents.builtin.history import Ending, Reply, Result
+from vibegit.agents.builtin.messages import Ending, Reply, Result
 from vibegit.agents.call import Model, Tool
 from vibegit.errors import AgentError
 

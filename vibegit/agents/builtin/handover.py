@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vibegit.agents.builtin import notes
+from vibegit.agents.builtin import nudges
 from vibegit.agents.builtin.client import Client, WindowFull
-from vibegit.agents.builtin.history import Entry, Request, Results, Said
+from vibegit.agents.builtin.messages import Entry, Request, Results, Said
 from vibegit.text import clip, one_line
 
 
@@ -22,7 +22,7 @@ def write_handover(client: Client, request: Request) -> str:
 def _note(client: Client, request: Request) -> str:
     for history in _shorter_and_shorter(request.history):
         # Without `must_answer`, which would void the prompt cache when it is at its largest.
-        asked = replace(request, history=(*history, Said(notes.HANDOVER)), cap=client.room.window // 12)
+        asked = replace(request, history=(*history, Said(nudges.HANDOVER)), cap=client.room.window // 12)
         try:
             return client.complete(asked).text
         except WindowFull:
@@ -34,7 +34,7 @@ def _shorter_and_shorter(history: tuple[Entry, ...]) -> Iterator[tuple[Entry, ..
     """Only the newest results may go: no reply follows them, so no thinking block is tied to them."""
     yield history
     if isinstance(newest := history[-1], Results):
-        yield (*history[:-1], Results(tuple(replace(it, text=notes.LEFT_OUT) for it in newest.each)))
+        yield (*history[:-1], Results(tuple(replace(it, text=nudges.LEFT_OUT) for it in newest.each)))
 
 
 def _calls(history: Sequence[Entry]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The readable record of one agent call."""
 
-from vibegit.agents.builtin.history import Reply
+from vibegit.agents.builtin.messages import Reply
 from vibegit.agents.call import Call
 from vibegit.text import printable
 

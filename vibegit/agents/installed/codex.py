@@ -13,11 +13,11 @@ from pydantic import AliasPath, Field, NonNegativeInt
 from vibegit.agents.call import Call
 from vibegit.agents.installed.documents import Document, only, read_settings, table, to_toml
 from vibegit.agents.installed.faults import Fault
-from vibegit.agents.installed.lines import Tail, parse
+from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import codex_folder, codex_login
 from vibegit.agents.installed.program import Command, Program
 from vibegit.config import Thinking
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 from vibegit.usage import Usage
 
 # Its current models list no effort below low, and not all of them have max.

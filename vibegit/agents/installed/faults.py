@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 
 from vibegit.errors import AgentError, Paused, ProviderRefused
-from vibegit.schema import Frozen, Word
+from vibegit.models import Frozen, Word
 from vibegit.text import one_line
 
 USUAL_WAIT = timedelta(minutes=5)

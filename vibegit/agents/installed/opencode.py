@@ -10,13 +10,13 @@ from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.faults import Fault
-from vibegit.agents.installed.leash import Leash
-from vibegit.agents.installed.lines import parse
+from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import opencode_login
 from vibegit.agents.installed.program import Command, Program
+from vibegit.agents.installed.shell_wrapper import Leash
 from vibegit.config import Thinking
 from vibegit.errors import ProviderRefused
-from vibegit.schema import Frozen
+from vibegit.models import Frozen
 from vibegit.usage import Usage
 
 _PERMISSIONS = {

@@ -12,7 +12,7 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.installed.documents import Document, secrets_in
 from vibegit.agents.installed.faults import Fault, Trouble
 from vibegit.agents.installed.installation import files_of
-from vibegit.agents.installed.loan import Loan
+from vibegit.agents.installed.login_copy import Loan
 from vibegit.agents.installed.logins import Login, named
 from vibegit.agents.installed.meter import Meter
 from vibegit.agents.installed.transcript import Transcript

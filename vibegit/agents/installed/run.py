@@ -10,7 +10,7 @@ from vibegit.agents.installed.claude_code import ClaudeCode
 from vibegit.agents.installed.codex import Codex
 from vibegit.agents.installed.faults import Trouble
 from vibegit.agents.installed.gemini_cli import GeminiCli
-from vibegit.agents.installed.lines import Lines
+from vibegit.agents.installed.json_lines import Lines
 from vibegit.agents.installed.opencode import OpenCode
 from vibegit.agents.installed.program import Program
 from vibegit.config import Provider, ProviderKind

@@ -6,17 +6,18 @@ from typing import NamedTuple
 from rich.console import Group
 from rich.text import Text
 
-from vibegit.cli.dashboard import looks, pages
+from vibegit.cli.dashboard import pages, theme
 from vibegit.cli.dashboard.board import Row
 from vibegit.cli.dashboard.dialog import Ask
 from vibegit.flow.gates import Verdict
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
+from vibegit.pulls import dispatch
+from vibegit.tasks import commands, gates
+from vibegit.tasks.conflicts import Collisions
+from vibegit.tasks.hold import Options
+from vibegit.tasks.report import Report
 from vibegit.text import printable
-from vibegit.triggers import deciding, fronting, operating
-from vibegit.triggers.collisions import Collisions
-from vibegit.triggers.holding import Options
-from vibegit.triggers.report import Report
 
 
 class Subject(NamedTuple):
@@ -46,7 +47,7 @@ NEW = Ask(
     "start",
     Text(
         "The first line is its title. It starts from the base's last commit, without uncommitted edits.",
-        looks.MUTED,
+        theme.MUTED,
     ),
     field="What should be done?",
 )
@@ -57,10 +58,10 @@ def _rule(subject: Subject, verdict: Verdict, verb: str, field: str | None) -> O
     assert report.gate
     shown, content = pages.at_gate(subject.project, subject.row, report.gate)
     title = f"{verb.title()} the {report.gate.gate} of {report.task_id} ({content[:12]})?"
-    ruling = deciding.Ruling(verdict=verdict, content=content, via="dashboard")
+    ruling = gates.Ruling(verdict=verdict, content=content, via="dashboard")
     return Offer(
-        Ask(title, verb, Group(*looks.flags(report), shown), field),
-        lambda project, why: deciding.rule(project, report.task_id, ruling.but(message=why), Options()),
+        Ask(title, verb, Group(*theme.flags(report), shown), field),
+        lambda project, why: gates.rule(project, report.task_id, ruling.but(message=why), Options()),
     )
 
 
@@ -68,7 +69,7 @@ def _answer(subject: Subject) -> Offer:
     task, question = subject.row.view.id, subject.row.report.question or ""
     return Offer(
         Ask(f"Task {task} asks", "answer", Text(printable(question)), "Your answer"),
-        lambda project, text: deciding.answer(project, task, text, Options()),
+        lambda project, text: gates.answer(project, task, text, Options()),
     )
 
 
@@ -76,7 +77,7 @@ def _resume(subject: Subject) -> Offer:
     task = subject.row.view.id
     return Offer(
         Ask(f"Resume {task}?", "resume", _standing(subject), "A note for the agents, if any", optional=True),
-        lambda project, note: fronting.resume(project, task, Options(note=note)),
+        lambda project, note: dispatch.resume(project, task, Options(note=note)),
     )
 
 
@@ -84,7 +85,7 @@ def _overrule(subject: Subject) -> Offer:
     task = subject.row.view.id
     return Offer(
         Ask(f"Overrule the block on {task}? It goes on flagged.", "overrule", _standing(subject), "Why?"),
-        lambda project, why: operating.accept(project, task, why, Options()),
+        lambda project, why: commands.accept(project, task, why, Options()),
     )
 
 
@@ -92,7 +93,7 @@ def _cancel(subject: Subject) -> Offer:
     task = subject.row.view.id
     return Offer(
         Ask(f"Cancel {task}? It can be resumed.", "cancel it", _standing(subject)),
-        lambda project, _: operating.cancel(project, task),
+        lambda project, _: commands.cancel(project, task),
     )
 
 
@@ -100,14 +101,14 @@ def _merge(subject: Subject) -> Offer:
     task, base = subject.row.view.id, subject.row.report.base
     return Offer(
         Ask(f"Merge {task} into {base}?", "merge", _standing(subject)),
-        lambda project, _: operating.merge(project, task, Options()),
+        lambda project, _: commands.merge(project, task, Options()),
     )
 
 
 def _standing(subject: Subject) -> Group:
     report = subject.row.report
     about = Text(printable(f"{report.title}\n{report.reason}".strip()))
-    return Group(*looks.flags(report), *looks.conflicts(subject.conflicts), about)
+    return Group(*theme.flags(report), *theme.conflicts(subject.conflicts), about)
 
 
 def _is_open(report: Report) -> bool:

@@ -13,7 +13,7 @@ from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
-from vibegit.cli.dashboard import looks
+from vibegit.cli.dashboard import theme
 from vibegit.cli.dashboard.actions import ACTIONS, NEW, Subject
 from vibegit.cli.dashboard.dialog import Ask, Dialog
 from vibegit.cli.dashboard.jobs import Call, Jobs
@@ -21,11 +21,11 @@ from vibegit.cli.dashboard.screen import Main
 from vibegit.cli.session import open_project
 from vibegit.errors import Stop, VibeError
 from vibegit.flow.state import Status
+from vibegit.tasks import commands
+from vibegit.tasks.hold import Options
+from vibegit.tasks.report import Report
+from vibegit.tasks.start import Request, start
 from vibegit.text import count, one_line
-from vibegit.triggers import operating
-from vibegit.triggers.holding import Options
-from vibegit.triggers.report import Report
-from vibegit.triggers.start import Request, start
 
 _FETCH_SECS = 60
 _KEYS = {
@@ -50,8 +50,8 @@ class Dashboard(App[None]):
     def __init__(self, path: Path) -> None:
         # In its own colours Textual answers NO_COLOR with shades of grey; in the terminal's, with none.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
-        self.register_theme(looks.THEME)
-        self.theme = "ansi-dark" if self.no_color else looks.THEME.name
+        self.register_theme(theme.THEME)
+        self.theme = "ansi-dark" if self.no_color else theme.THEME.name
         self.animation_level = "none"
         self.jobs = Jobs(path, self._say)
         self._project = open_project(path)
@@ -100,7 +100,7 @@ class Dashboard(App[None]):
         self._draft = "" if queued else text
         if queued:
             self.main.wanted, self.main.search = queued.task_id, ""
-            resume = partial(operating.resume, task=queued.task_id, options=Options())
+            resume = partial(commands.resume, task=queued.task_id, options=Options())
             self._tell_end(await self._perform(queued.task_id, resume))
 
     @work(group="asking")
@@ -113,7 +113,7 @@ class Dashboard(App[None]):
     def action_keys(self) -> None:
         table = Table.grid(padding=(0, 3))
         for key, does in _KEYS.items():
-            table.add_row(Text(key, f"bold {looks.BLUE}"), does)
+            table.add_row(Text(key, f"bold {theme.BLUE}"), does)
         self.push_screen(Dialog(Ask("Keys", "", table)))
 
     def action_fetch(self, asked: bool = True) -> None:

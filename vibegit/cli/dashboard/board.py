@@ -6,7 +6,7 @@ from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
-from vibegit.triggers.report import Report, report_or_damage
+from vibegit.tasks.report import Report, report_or_damage
 
 _RANKS = {Status.WAITING: 0, Status.BLOCKED: 0, Status.RUNNING: 1, Status.READY: 2, Status.DONE: 4}
 

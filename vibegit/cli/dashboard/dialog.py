@@ -11,8 +11,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
-from vibegit.cli.dashboard.looks import BLUE, MUTED
 from vibegit.cli.dashboard.pager import Pager
+from vibegit.cli.dashboard.theme import BLUE, MUTED
 from vibegit.text import one_line
 
 

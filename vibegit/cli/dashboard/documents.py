@@ -6,7 +6,7 @@ from rich.markdown import Markdown, TableElement
 from rich.table import Table
 from rich.text import Text
 
-from vibegit.cli.dashboard.looks import BLUE, GREEN, MUTED, RED
+from vibegit.cli.dashboard.theme import BLUE, GREEN, MUTED, RED
 from vibegit.text import printable
 
 # Without the rules for HTML, links, images and entities, all of those stay in view as they were typed.

@@ -6,10 +6,10 @@ from graphlib import TopologicalSorter
 
 from rich.text import Text
 
-from vibegit.cli.dashboard.looks import MUTED, SUBTASKS
+from vibegit.cli.dashboard.theme import MUTED, SUBTASKS
 from vibegit.flow.state import SubtaskStatus
+from vibegit.tasks.report import SubtaskReport
 from vibegit.text import one_line
-from vibegit.triggers.report import SubtaskReport
 
 _MAX_LANES = 10
 _NODE = "*"

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vibegit.errors import Interrupted
+from vibegit.flow.events import Event
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
-from vibegit.store.events import Event
-from vibegit.triggers import fronting
-from vibegit.triggers.report import Report
+from vibegit.pulls import dispatch
+from vibegit.tasks.report import Report
 
 Call = Callable[[Project], Report]
 
@@ -67,7 +67,7 @@ class Jobs:
         project = Project(repo, Remote.of(repo), tell=self._tell, listeners=[self._hear] if task else [])
         self._projects.append(project)
         try:
-            return fronting.follow(project, call(project))
+            return dispatch.follow(project, call(project))
         finally:
             self._projects.remove(project)
             self.heard.pop(task, None)

@@ -7,14 +7,14 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from vibegit.cli.dashboard import graph, looks
-from vibegit.cli.dashboard.looks import AMBER, BLUE, GREEN, MUTED, RED
+from vibegit.cli.dashboard import graph, theme
+from vibegit.cli.dashboard.theme import AMBER, BLUE, GREEN, MUTED, RED
 from vibegit.cli.render import duration
+from vibegit.flow.events import Event, Kind
 from vibegit.flow.state import Status
-from vibegit.store.events import Event, Kind
+from vibegit.tasks.conflicts import Collisions
+from vibegit.tasks.report import Report
 from vibegit.text import one_line, printable
-from vibegit.triggers.collisions import Collisions
-from vibegit.triggers.report import Report
 
 _LATEST = 20
 _ROUTINE = (Kind.PHASE_STARTED, Kind.AGENT_USAGE)
@@ -36,13 +36,13 @@ _PREFIXES = {
 
 
 def heading(report: Report) -> Text:
-    where = "" if report.status.finished or not report.phase else f" at {looks.phase(report)}"
+    where = "" if report.status.finished or not report.phase else f" at {theme.phase(report)}"
     facts = (str(report.usage), duration(report.seconds), one_line(f"{report.branch} → {report.base}"))
     standing = Text.assemble(
-        looks.status(report), where, ("" if report.damaged else f" · {' · '.join(facts)}", MUTED)
+        theme.status(report), where, ("" if report.damaged else f" · {' · '.join(facts)}", MUTED)
     )
     return Text("\n").join(
-        (Text(one_line(report.title or report.task_id), "bold"), standing, *looks.flags(report))
+        (Text(one_line(report.title or report.task_id), "bold"), standing, *theme.flags(report))
     )
 
 
@@ -50,8 +50,8 @@ def overview(
     report: Report, events: Sequence[Event], waits_for: Sequence[set[int]], conflicts: Collisions
 ) -> RenderableType:
     notices = [
-        *([Text(printable(report.reason), looks.STATUSES[report.status][1])] if report.reason else []),
-        *looks.conflicts(conflicts),
+        *([Text(printable(report.reason), theme.STATUSES[report.status][1])] if report.reason else []),
+        *theme.conflicts(conflicts),
         *(Text(f"Warning: {one_line(warning, 500)}", AMBER) for warning in report.warnings),
     ]
     finished = sum(one.status.succeeded for one in report.subtasks)
@@ -87,10 +87,10 @@ def log(events: Sequence[Event]) -> Table:
 def _trail(report: Report, events: Sequence[Event]) -> list[Text]:
     """The phases that this run has entered, whatever its flow, and how often."""
     entered = [one.phase for one in events if one.kind is Kind.PHASE_STARTED and one.run_id == report.run_id]
-    steps, now = [], looks.phase(report)
+    steps, now = [], theme.phase(report)
     for phase in dict.fromkeys([*entered, now] if now else ()):
         here = phase == now and report.status is not Status.DONE
-        sign, colour = looks.STATUSES[report.status]
+        sign, colour = theme.STATUSES[report.status]
         name = one_line(phase) + (f" ({times})" if (times := entered.count(phase)) > 1 else "")
         steps.append(Text(f"{sign} {name}", f"bold {colour}") if here else Text(name))
     return [Text.assemble((" → ", MUTED)).join(steps)] if steps else []

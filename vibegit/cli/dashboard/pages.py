@@ -10,17 +10,17 @@ from rich.text import Text
 
 from vibegit.cli.dashboard import documents, overview
 from vibegit.cli.dashboard.board import Row
-from vibegit.cli.dashboard.looks import AMBER, MUTED
+from vibegit.cli.dashboard.theme import AMBER, MUTED
 from vibegit.errors import DamagedTask, VibeError
+from vibegit.flow.documents.plan import Plan
+from vibegit.flow.events import Event
 from vibegit.flow.gates import DIFF, how_to_read
-from vibegit.flow.plan import Plan
 from vibegit.flow.state import Shown
-from vibegit.project.base import find_base, fork_point
+from vibegit.project.base_branch import find_base, fork_point
 from vibegit.project.project import Project
-from vibegit.store.events import Event
+from vibegit.tasks import query
+from vibegit.tasks.conflicts import Collisions
 from vibegit.text import clip, printable
-from vibegit.triggers import reading
-from vibegit.triggers.collisions import Collisions
 
 _MAX_CHARS = 200_000
 _MAX_EVENTS = 500
@@ -63,9 +63,9 @@ def at_gate(project: Project, row: Row, gate: Shown) -> tuple[Text, str]:
         with suppress(VibeError):  # as `reading.diff` does
             base = find_base(project.repo, project.remote, view.task.base, fetch=False)
             fork = fork_point(project.repo, base.tip, view.tip, fork)
-        shown = documents.diff(clip(reading.diff(project, view), _MAX_CHARS, rest))
+        shown = documents.diff(clip(query.diff(project, view), _MAX_CHARS, rest))
     else:
-        shown = documents.source(clip(reading.document(view, gate.shows), _MAX_CHARS, rest))
+        shown = documents.source(clip(query.document(view, gate.shows), _MAX_CHARS, rest))
     return shown, view.content_id(gate.shows, fork) or gate.content
 
 
@@ -77,9 +77,9 @@ def _read(project: Project, page: Page) -> RenderableType:
         case Tab.EVENTS:
             return overview.log(_events(page)[-_MAX_EVENTS:])
         case Tab.DIFF:
-            text = clip(reading.diff(project, view), _MAX_CHARS, f"all of it: vibe diff {view.id}")
+            text = clip(query.diff(project, view), _MAX_CHARS, f"all of it: vibe diff {view.id}")
             return documents.diff(text) if text else Text("No code has changed.", MUTED)
-    text = clip(reading.document(view, name), _MAX_CHARS, f"all of it: vibe show {view.id} {name}")
+    text = clip(query.document(view, name), _MAX_CHARS, f"all of it: vibe show {view.id} {name}")
     if page.tab is Tab.EVIDENCE and view.evidence and not page.row.report.evidence:
         text = f"**The code has changed since this was checked.**\n\n{text}"
     return documents.markdown(text)

@@ -13,19 +13,19 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static, Tabs
 from textual.widgets import Tab as TabLabel
 
-from vibegit.cli.dashboard import looks, overview, pages
+from vibegit.cli.dashboard import overview, pages, theme
 from vibegit.cli.dashboard.actions import ACTIONS
 from vibegit.cli.dashboard.board import Board, Row
 from vibegit.cli.dashboard.jobs import Jobs
-from vibegit.cli.dashboard.looks import AMBER, MUTED
 from vibegit.cli.dashboard.pager import Pager
 from vibegit.cli.dashboard.pages import Page, Tab
-from vibegit.cli.dashboard.tasks import TaskList, totals
+from vibegit.cli.dashboard.task_list import TaskList, totals
+from vibegit.cli.dashboard.theme import AMBER, MUTED
 from vibegit.errors import VibeError
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
+from vibegit.tasks.conflicts import CollisionFinder, Collisions
 from vibegit.text import fold, one_line
-from vibegit.triggers.collisions import CollisionFinder, Collisions
 
 _POLL_SECS = 0.5
 
@@ -174,6 +174,6 @@ class Main(Screen[None]):
 def _matches(row: Row, search: str) -> bool:
     report = row.report
     text = fold(
-        f"{report.task_id} {report.title} {report.status} {looks.phase(report)} {'flagged' if report.flags else ''}"
+        f"{report.task_id} {report.title} {report.status} {theme.phase(report)} {'flagged' if report.flags else ''}"
     )
     return all(word in text for word in fold(search).split())

@@ -11,11 +11,11 @@ from typing import TypeVar
 import httpx
 from pydantic import BaseModel
 
-from vibegit.forges.azure import wire
+from vibegit.forges.azure import models
 from vibegit.forges.azure.failures import CHECK_ADDRESS, refusal, wants_sign_in
-from vibegit.forges.azure.site import Site
-from vibegit.forges.client import LONGEST_WAIT_SECS, Client
+from vibegit.forges.azure.urls import Site
 from vibegit.forges.errors import Unavailable
+from vibegit.forges.http import LONGEST_WAIT_SECS, Client
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
@@ -51,17 +51,17 @@ class Api(Client):
     @cached_property
     def me(self) -> str:
         url = self.site.organization("connectionData")
-        return self.get(wire.Connection, url, version="7.1-preview.1").authenticated_user.id
+        return self.get(models.Connection, url, version="7.1-preview.1").authenticated_user.id
 
     @cached_property
-    def repository(self) -> wire.Repository:
+    def repository(self) -> models.Repository:
         """For its ids, which never change."""
-        return self.get(wire.Repository, self.site.git())
+        return self.get(models.Repository, self.site.git())
 
     def get(self, shape: type[M], url: str, **query: str | int) -> M:
         return self.send(shape, "GET", url, None, repeatable=True, **query)
 
-    def every(self, shape: type[wire.Many[T]], url: str, **query: str | int) -> Iterator[T]:
+    def every(self, shape: type[models.Many[T]], url: str, **query: str | int) -> Iterator[T]:
         """A list that is paged by position."""
         skip = 0
         while True:

@@ -3,7 +3,7 @@
 import httpx
 
 from vibegit.forges.azure.api import VERSION, Api
-from vibegit.forges.azure.wire import Numbered, Wire
+from vibegit.forges.azure.models import Numbered, Wire
 from vibegit.forges.errors import ForgeError
 from vibegit.forges.logs import TAIL, tail
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
+from vibegit.forges.azure.models import Many, Wire
 from vibegit.forges.azure.pulls import head_of, iterations, listed, raw_pull
-from vibegit.forges.azure.wire import Many, Wire
 from vibegit.forges.logs import tail
 from vibegit.forges.records import Check, Checks, CheckState
 

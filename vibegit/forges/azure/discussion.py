@@ -6,10 +6,10 @@ from datetime import datetime
 from pydantic import AliasChoices, Field
 
 from vibegit.forges.azure.api import PAGE, Api
-from vibegit.forges.azure.items import item_url
+from vibegit.forges.azure.html import from_html
 from vibegit.forges.azure.marks import Opened, opened, sealed
-from vibegit.forges.azure.richtext import from_html
-from vibegit.forges.azure.wire import Identity, Wire
+from vibegit.forges.azure.models import Identity, Wire
+from vibegit.forges.azure.work_items import item_url
 from vibegit.forges.records import Remark, RemarkKind
 
 _LIMIT = 100_000

@@ -3,7 +3,7 @@
 import httpx
 from pydantic import ValidationError
 
-from vibegit.forges.azure.wire import Problem
+from vibegit.forges.azure.models import Problem
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected
 from vibegit.text import one_line
 

@@ -7,17 +7,17 @@ from urllib.parse import urlencode
 
 from vibegit.config import MergeMethod
 from vibegit.errors import ConfigError
-from vibegit.forges.azure import access, discussion, items, merging, pulls, threads, votes, wire
+from vibegit.forges.azure import discussion, merge, models, permissions, pulls, threads, votes, work_items
 from vibegit.forges.azure.activity import Watch
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.builds import build_log
 from vibegit.forges.azure.checks import read_checks
 from vibegit.forges.azure.failures import SCOPES
 from vibegit.forges.azure.images import fetch_images
-from vibegit.forges.azure.site import locate
-from vibegit.forges.client import git_env_for
+from vibegit.forges.azure.urls import locate
 from vibegit.forges.errors import NotFound
 from vibegit.forges.forge import Forge
+from vibegit.forges.http import git_env_for
 from vibegit.forges.records import (
     Activity,
     Check,
@@ -53,7 +53,9 @@ def connect(
             "In a pipeline, pass `SYSTEM_ACCESSTOKEN: $(System.AccessToken)` under `env`.",
         )
     api = Api(site, environ[name].strip(), bearer=name == "SYSTEM_ACCESSTOKEN", sleep=sleep, now=now)
-    return Azure(api, area=environ.get(items.AREA_VARIABLE, ""), team=environ.get(access.TEAM_VARIABLE, ""))
+    return Azure(
+        api, area=environ.get(work_items.AREA_VARIABLE, ""), team=environ.get(permissions.TEAM_VARIABLE, "")
+    )
 
 
 class Azure(Forge):
@@ -69,22 +71,22 @@ class Azure(Forge):
         """Of the pull requests that were read. Checks hang on those, and no call leads there from a commit."""
 
     def default_branch(self) -> str:
-        branch = self._api.get(wire.Repository, self._site.git()).default_branch
+        branch = self._api.get(models.Repository, self._site.git()).default_branch
         if not branch:
             raise NotFound(f"The repository {self._site.name} has no branch yet.", "Push one first.")
         return branch.removeprefix(pulls.HEADS)
 
     def can_write(self, person: str) -> bool:
-        return access.can_write(self._api, person, self._team)
+        return permissions.can_write(self._api, person, self._team)
 
     def labelled(self, label: str) -> tuple[int, ...]:
-        return tuple(item.id for item in items.tagged(self._api, label, self._area))
+        return tuple(item.id for item in work_items.tagged(self._api, label, self._area))
 
     def activity(self, label: str) -> Activity:
         return self._watch.read(label)
 
     def issue(self, number: int) -> Issue:
-        return items.read_item(self._api, number)
+        return work_items.read_item(self._api, number)
 
     def images(self, issue: Issue, text: str) -> Images:
         return fetch_images(self._api, text)
@@ -134,7 +136,7 @@ class Azure(Forge):
         return (build_log(self._api, check.job) if check.job else "") or check.summary
 
     def merge(self, pull: PullRequest, head: str, method: MergeMethod, title: str, message: str) -> Merge:
-        return merging.merge(self._api, pull.number, head, method, title, message)
+        return merge.merge(self._api, pull.number, head, method, title, message)
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         raise ConfigError("On Azure DevOps, no job starts another.", "Run `vibe watch --once` on a schedule.")

@@ -3,7 +3,7 @@
 import re
 
 from vibegit.forges.azure.api import VERSION, Api
-from vibegit.forges.hidden import image_urls
+from vibegit.forges.hidden_text import image_urls
 from vibegit.forges.images import content, gather
 from vibegit.forges.records import Images
 

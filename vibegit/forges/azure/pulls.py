@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.items import link_pull
 from vibegit.forges.azure.marks import fit_units
-from vibegit.forges.azure.wire import Commit, Identity, Many, Numbered, Wire
+from vibegit.forges.azure.models import Commit, Identity, Many, Numbered, Wire
+from vibegit.forges.azure.work_items import link_pull
 from vibegit.forges.errors import Forbidden, Invalid, NothingToPropose, PullsForbidden
 from vibegit.forges.records import Proposal, PullRequest, PullState
 from vibegit.text import one_line

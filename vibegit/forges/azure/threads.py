@@ -6,8 +6,8 @@ from pydantic import Field
 
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.marks import Opened, opened, sealed
+from vibegit.forges.azure.models import Identity, Many, Numbered, Wire
 from vibegit.forges.azure.pulls import Iteration
-from vibegit.forges.azure.wire import Identity, Many, Numbered, Wire
 from vibegit.forges.records import PullRequest, Remark, RemarkKind
 
 _LIMIT = 100_000

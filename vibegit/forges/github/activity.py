@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pydantic import ConfigDict
 
 from vibegit.forges.fingerprints import BRANCH_PREFIX, fingerprint
-from vibegit.forges.github import wire
+from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graph import PAGE_INFO, Answer, Holder, Node, Page
+from vibegit.forges.github.graphql import PAGE_INFO, Answer, Holder, Node, Page
 from vibegit.forges.records import Activity
 
 _LISTED = "number title updatedAt lastEditedAt"
@@ -65,8 +65,8 @@ def _listed(api: Api, query: str, **variables: str) -> Iterator[_Listed]:
         after = found.it.page_info.end_cursor
 
 
-def _last_touched(api: Api, kind: str) -> dict[int, wire.ListedComment]:
+def _last_touched(api: Api, kind: str) -> dict[int, models.ListedComment]:
     """By issue or pull request. GitHub does not promise that editing a comment moves its `updatedAt`."""
     url = api.site.rest(kind, "comments")
-    newest = next(api.pages(wire.ListedComments, url, sort="updated", direction="desc"))
+    newest = next(api.pages(models.ListedComments, url, sort="updated", direction="desc"))
     return {comment.number: comment for comment in reversed(newest.root)}

@@ -10,10 +10,10 @@ from typing import TypeVar
 import httpx
 from pydantic import BaseModel
 
-from vibegit.forges.client import Client
 from vibegit.forges.errors import ForgeError, Unavailable
 from vibegit.forges.github.failures import CHECK_ADDRESS, graphql_refusal, limit_wait, problem, refusal
-from vibegit.forges.github.site import Site
+from vibegit.forges.github.urls import Site
+from vibegit.forges.http import Client
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import httpx
 
-from vibegit.forges.github import wire
+from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
 from vibegit.forges.logs import tail
 from vibegit.forges.records import Check, Checks, CheckState
@@ -21,13 +21,15 @@ _STATES = {
 def read_checks(api: Api, commit: str, ignore: Collection[str]) -> Checks:
     runs = [
         _run(run)
-        for page in api.pages(wire.CheckRuns, api.site.rest("commits", commit, "check-runs"), filter="latest")
+        for page in api.pages(
+            models.CheckRuns, api.site.rest("commits", commit, "check-runs"), filter="latest"
+        )
         for run in page.check_runs
     ]
     # Each status is read, as their combined state is "pending" when there are none.
     statuses = [
         _check(status.context, status.state, status.target_url, status.description)
-        for page in api.pages(wire.Statuses, api.site.rest("commits", commit, "status"))
+        for page in api.pages(models.Statuses, api.site.rest("commits", commit, "status"))
         for status in page.statuses
     ]
     return Checks(each=tuple(check for check in runs + statuses if check.name not in ignore))
@@ -47,7 +49,7 @@ def _job_log(api: Api, job: int) -> str:
         return ""
 
 
-def _run(run: wire.CheckRun) -> Check:
+def _run(run: models.CheckRun) -> Check:
     result = run.conclusion if run.status == "completed" else "pending"
     said = "\n".join(filter(None, (run.output.title, run.output.summary, run.output.text)))
     # An Actions job has the id of its check run.

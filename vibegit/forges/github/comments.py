@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from vibegit.forges.body import fit, marked
 from vibegit.forges.errors import NotFound
-from vibegit.forges.github import wire
+from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.issues import read_issue
 from vibegit.forges.github.remarks import comment_kind, comments, inline, issue_of, number_of, remark_id
@@ -28,7 +28,7 @@ def ensure_reply(api: Api, pull: PullRequest, to: Remark, mark: str, body: str) 
 
 def resolve(api: Api, thread: str) -> None:
     with suppress(NotFound):
-        api.graphql(wire.Ignored, _RESOLVE, id=thread)
+        api.graphql(models.Ignored, _RESOLVE, id=thread)
 
 
 def _reply(api: Api, pull: PullRequest, to: Remark, mark: str, text: str) -> Remark:
@@ -39,7 +39,7 @@ def _reply(api: Api, pull: PullRequest, to: Remark, mark: str, text: str) -> Rem
         return existing
     # Only a thread's first comment takes replies.
     url = api.site.rest("pulls", pull.number, "comments", number_of(thread[0]), "replies")
-    posted = _own(RemarkKind.INLINE, api.write(wire.Comment, "POST", url, {"body": text}), mark)
+    posted = _own(RemarkKind.INLINE, api.write(models.Comment, "POST", url, {"body": text}), mark)
     return posted.but(thread=to.thread, resolved=thread[0].resolved, path=to.path, line=to.line)
 
 
@@ -51,7 +51,7 @@ def _edited(api: Api, among: list[Remark], mark: str, text: str) -> Remark | Non
     place = "pulls" if existing.kind is RemarkKind.INLINE else "issues"
     try:
         api.write(
-            wire.Ignored, "PATCH", api.site.rest(place, "comments", number_of(existing)), {"body": text}
+            models.Ignored, "PATCH", api.site.rest(place, "comments", number_of(existing)), {"body": text}
         )
     except NotFound:
         return None
@@ -59,11 +59,11 @@ def _edited(api: Api, among: list[Remark], mark: str, text: str) -> Remark | Non
 
 
 def _post(api: Api, on: Issue | PullRequest, mark: str, text: str) -> Remark:
-    posted = api.write(wire.Comment, "POST", api.site.rest("issues", on.number, "comments"), {"body": text})
+    posted = api.write(models.Comment, "POST", api.site.rest("issues", on.number, "comments"), {"body": text})
     return _own(comment_kind(on), posted, mark).but(issue=issue_of(on))
 
 
-def _own(kind: RemarkKind, posted: wire.Comment, mark: str) -> Remark:
+def _own(kind: RemarkKind, posted: models.Comment, mark: str) -> Remark:
     return Remark(
         id=remark_id(kind, posted.id),
         kind=kind,

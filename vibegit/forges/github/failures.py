@@ -4,7 +4,7 @@ import httpx
 from pydantic import ValidationError
 
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected
-from vibegit.forges.github.wire import Fault, Problem
+from vibegit.forges.github.models import Fault, Problem
 from vibegit.text import one_line
 
 CHECK_ADDRESS = "Check GITHUB_API_URL and any proxy."

@@ -6,10 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 
 from vibegit.config import MergeMethod
 from vibegit.errors import ConfigError
-from vibegit.forges.client import git_env_for
 from vibegit.forges.errors import NotFound
 from vibegit.forges.forge import Forge
-from vibegit.forges.github import merging, pulls, wire
+from vibegit.forges.github import merge, models, pulls
 from vibegit.forges.github.activity import read_activity
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.checks import check_log, read_checks
@@ -17,7 +16,8 @@ from vibegit.forges.github.comments import ensure_comment, ensure_reply, resolve
 from vibegit.forges.github.images import fetch_images
 from vibegit.forges.github.issues import read_issue
 from vibegit.forges.github.remarks import read_remarks
-from vibegit.forges.github.site import locate
+from vibegit.forges.github.urls import locate
+from vibegit.forges.http import git_env_for
 from vibegit.forges.records import (
     Activity,
     Check,
@@ -54,19 +54,19 @@ class GitHub(Forge):
         self._site = api.site
 
     def default_branch(self) -> str:
-        return self._api.get(wire.Repository, self._site.rest()).default_branch
+        return self._api.get(models.Repository, self._site.rest()).default_branch
 
     def can_write(self, person: str) -> bool:
         if not person:
             return False
         try:
-            found = self._api.get(wire.Permission, self._site.rest("collaborators", person, "permission"))
+            found = self._api.get(models.Permission, self._site.rest("collaborators", person, "permission"))
         except NotFound:
             return False
         return found.permission in ("admin", "write")
 
     def labelled(self, label: str) -> tuple[int, ...]:
-        pages = self._api.pages(wire.ListedIssues, self._site.rest("issues"), labels=label, state="open")
+        pages = self._api.pages(models.ListedIssues, self._site.rest("issues"), labels=label, state="open")
         return tuple(sorted({item.number for page in pages for item in page.root if not item.pull_request}))
 
     def activity(self, label: str) -> Activity:
@@ -115,11 +115,11 @@ class GitHub(Forge):
         return check_log(self._api, check)
 
     def merge(self, pull: PullRequest, head: str, method: MergeMethod, title: str, message: str) -> Merge:
-        return merging.merge(self._api, pull.number, head, method, title, message)
+        return merge.merge(self._api, pull.number, head, method, title, message)
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         url = self._site.rest("actions", "workflows", workflow, "dispatches")
-        self._api.write(wire.Ignored, "POST", url, {"ref": ref, "inputs": dict(inputs)})
+        self._api.write(models.Ignored, "POST", url, {"ref": ref, "inputs": dict(inputs)})
 
     def file_url(self, ref: str, path: str) -> str:
         return self._site.web("blob", ref, path)

@@ -7,9 +7,9 @@ import httpx
 from pydantic import Field
 
 from vibegit.forges.github.api import Api, origin
-from vibegit.forges.github.graph import Node, read
-from vibegit.forges.github.site import PUBLIC, Site
-from vibegit.forges.hidden import image_urls
+from vibegit.forges.github.graphql import Node, read
+from vibegit.forges.github.urls import PUBLIC, Site
+from vibegit.forges.hidden_text import image_urls
 from vibegit.forges.images import Unusable, content, gather
 from vibegit.forges.records import Images
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pydantic import Field
 
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graph import ACTOR, Actor, Node, every, person, read
+from vibegit.forges.github.graphql import ACTOR, Actor, Node, every, person, read
 from vibegit.forges.records import Edit, Issue, Label, Part
 
 _ISSUE = f"""url closed title body createdAt lastEditedAt author {ACTOR} editor {ACTOR}

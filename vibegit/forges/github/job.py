@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from vibegit.errors import ConfigError
 from vibegit.forges.body import fit
 from vibegit.forges.records import Subject
-from vibegit.schema import Frozen, explain
+from vibegit.models import Frozen, explain
 from vibegit.text import one_line
 
 _SUMMARY_LIMIT = 200_000

@@ -2,7 +2,7 @@
 
 from vibegit.forges.body import fit
 from vibegit.forges.errors import Forbidden, Invalid, NotFound, NothingToPropose, PullsForbidden
-from vibegit.forges.github import wire
+from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.comments import BODY_LIMIT
 from vibegit.forges.github.remarks import number_of, reviews
@@ -13,7 +13,7 @@ SETTING = '"Allow GitHub Actions to create and approve pull requests" under Sett
 _TITLE_LIMIT = 256
 
 
-def translate(pull: wire.Pull) -> PullRequest:
+def translate(pull: models.Pull) -> PullRequest:
     return PullRequest(
         id=pull.node_id,
         number=pull.number,
@@ -34,11 +34,11 @@ def translate(pull: wire.Pull) -> PullRequest:
 
 
 def read_pull(api: Api, number: int) -> PullRequest:
-    return translate(api.get(wire.Pull, api.site.rest("pulls", number)))
+    return translate(api.get(models.Pull, api.site.rest("pulls", number)))
 
 
 def find_pull(api: Api, branch: str) -> PullRequest | None:
-    pages = api.pages(wire.Pulls, api.site.rest("pulls"), head=f"{api.site.owner}:{branch}", state="all")
+    pages = api.pages(models.Pulls, api.site.rest("pulls"), head=f"{api.site.owner}:{branch}", state="all")
     # The filter names only the owner, who may hold a fork too.
     found = (translate(pull) for page in pages for pull in page.root)
     ours = [pull for pull in found if pull.branch == branch and not pull.from_fork]
@@ -57,7 +57,7 @@ def _open_already(api: Api, branch: str) -> PullRequest | None:
 def _create(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -> PullRequest:
     request = {**_wording(proposal), "head": branch, "base": base, "draft": draft}
     try:
-        return translate(api.write(wire.Pull, "POST", api.site.rest("pulls"), request))
+        return translate(api.write(models.Pull, "POST", api.site.rest("pulls"), request))
     except Forbidden as error:
         if "not permitted to create" in error.cause:
             raise PullsForbidden(
@@ -78,7 +78,7 @@ def update_pull(api: Api, pull: PullRequest, proposal: Proposal) -> PullRequest:
     wording = _wording(proposal)
     if wording == {"title": pull.title, "body": pull.body}:
         return pull
-    return translate(api.write(wire.Pull, "PATCH", api.site.rest("pulls", pull.number), wording))
+    return translate(api.write(models.Pull, "PATCH", api.site.rest("pulls", pull.number), wording))
 
 
 def set_draft(api: Api, pull: PullRequest, draft: bool) -> PullRequest:
@@ -88,7 +88,7 @@ def set_draft(api: Api, pull: PullRequest, draft: bool) -> PullRequest:
     change = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
     mutation = f"mutation($id: ID!) {{ {change}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
     try:
-        api.graphql(wire.Ignored, mutation, id=pull.id)
+        api.graphql(models.Ignored, mutation, id=pull.id)
     except Invalid as error:
         if _no_drafts(error):
             return pull
@@ -99,7 +99,7 @@ def set_draft(api: Api, pull: PullRequest, draft: bool) -> PullRequest:
 def dismiss(api: Api, pull: PullRequest, review: Remark, why: str) -> bool:
     url = api.site.rest("pulls", pull.number, "reviews", number_of(review), "dismissals")
     try:
-        api.settle(lambda: api.write(wire.Ignored, "PUT", url, {"message": fit(why, BODY_LIMIT)}))
+        api.settle(lambda: api.write(models.Ignored, "PUT", url, {"message": fit(why, BODY_LIMIT)}))
     except (Forbidden, Invalid, NotFound):
         # One that is dismissed already is refused too.
         standing = (Verdict.APPROVED, Verdict.CHANGES_REQUESTED)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from vibegit.forges.body import mark_of
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graph import ACTOR, PAGE_INFO, Actor, Answer, Holder, Node, Page, every, person
+from vibegit.forges.github.graphql import ACTOR, PAGE_INFO, Actor, Answer, Holder, Node, Page, every, person
 from vibegit.forges.records import Issue, PullRequest, Remark, RemarkKind, Verdict
 
 _SAID = f"fullDatabaseId url body createdAt lastEditedAt viewerDidAuthor author {ACTOR} editor {ACTOR}"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from vibegit.errors import ConfigError
-from vibegit.process.sandbox.settings import read
+from vibegit.process.sandbox.config_copies import read
 
 _PROC_LISTENER = re.compile(r"^ *\d+: [0-9A-F]+:([0-9A-F]{4}) \S+ 0A ", re.MULTILINE)
 _NETSTAT_LISTENER = re.compile(r"^tcp\S* +\d+ +\d+ +\S+\.(\d+) +\S+ +LISTEN", re.MULTILINE)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from vibegit import hosts
 from vibegit.hosts import Host
-from vibegit.process.sandbox.settings import read
+from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.toolchains import settings_files
 
 Setting = tuple[str, str]

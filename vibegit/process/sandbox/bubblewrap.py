@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 from vibegit.errors import ConfigError
 from vibegit.process.child import Launch
+from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import Kind, Mount, in_effect
-from vibegit.process.sandbox.settings import read
 
 if TYPE_CHECKING:
     from vibegit.process.network.proxy import Proxy

@@ -9,7 +9,7 @@ import platformdirs
 
 from vibegit.config import SandboxMode
 from vibegit.errors import ConfigError
-from vibegit.process.sandbox.settings import read
+from vibegit.process.sandbox.config_copies import read
 
 _QUESTION = (
     "Without it, commands that a model writes can read your files and credentials, and use your network.\n"

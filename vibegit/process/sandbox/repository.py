@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import Mount, hidden, readable, real
-from vibegit.process.sandbox.settings import read
 from vibegit.process.sandbox.toolchains import installation, on_path
 
 _MAX_ALTERNATES_DEPTH = 5  # git's own limit

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from vibegit.process.sandbox.config_copies import cleaned, cleaned_git_config, read
 from vibegit.process.sandbox.mounts import Mount, readable, real
-from vibegit.process.sandbox.settings import cleaned, cleaned_git_config, read
 from vibegit.process.secrets import Secrets
 
 # Version managers, whose shims on PATH lead to programs elsewhere.

@@ -5,16 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+from vibegit.engine.run import Run
 from vibegit.errors import ConfigError, TaskHeld
+from vibegit.flow.events import Kind
 from vibegit.flow.state import Status
 from vibegit.git.repository import Repository
 from vibegit.process.environment import without_git_variables
 from vibegit.project.project import Project
-from vibegit.steps.run import Run
-from vibegit.store.events import Kind
-from vibegit.triggers.continuing import conclude, go_on
-from vibegit.triggers.holding import Options, held_run, locate
-from vibegit.triggers.report import Report
+from vibegit.tasks.hold import Options, held_run, locate
+from vibegit.tasks.report import Report
+from vibegit.tasks.resume import conclude, go_on
 
 
 def detach(repo: Repository, task_id: str) -> Path:

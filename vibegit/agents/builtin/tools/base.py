@@ -4,13 +4,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from inspect import cleandoc
 
-from vibegit.agents.builtin.history import Json, ToolSpec
-from vibegit.agents.builtin.room import Room
+from vibegit.agents.builtin.context_window import Room
+from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.messages import Json, ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
-from vibegit.agents.builtin.tools.worktree import Worktree
-from vibegit.agents.builtin.watch import Watch
+from vibegit.agents.builtin.tools.paths import Worktree
 from vibegit.agents.call import Call
-from vibegit.schema import Strict
+from vibegit.models import Strict
 from vibegit.text import clip
 
 _LONGEST_LINE = 2_000

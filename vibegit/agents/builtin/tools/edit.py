@@ -10,8 +10,8 @@ from vibegit.agents.builtin.tools import matching
 from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.files import CHANGING, PATH_HELP, open_text
 from vibegit.agents.builtin.tools.hidden import Restored
+from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import shared_start, with_lf
-from vibegit.agents.builtin.tools.worktree import ToolError
 from vibegit.process.marks import filled, places
 from vibegit.process.secrets import MARK
 from vibegit.text import count

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import Field
 
 from vibegit.agents.builtin.tools.base import Action, Bench
+from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile
-from vibegit.agents.builtin.tools.worktree import ToolError
 from vibegit.process.marks import places
 from vibegit.text import count
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from vibegit.agents.builtin.tools.worktree import ToolError
+from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.process.marks import Masked, Place, filled, mask, places
 from vibegit.process.secrets import MARK, Secrets
 

@@ -10,9 +10,9 @@ import regex
 from pydantic import Field
 
 from vibegit.agents.builtin.tools.base import Action, Bench
+from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import TextFile
 from vibegit.agents.builtin.tools.walk import walk
-from vibegit.agents.builtin.tools.worktree import ToolError
 from vibegit.clock import awake_seconds
 
 _SEARCH_SECS = 20

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from vibegit.agents.builtin.tools.worktree import ToolError
+from vibegit.agents.builtin.tools.paths import ToolError
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")

@@ -2,19 +2,19 @@
 
 from pydantic import ValidationError
 
-from vibegit.agents.builtin.history import Json, Result, ToolCall
-from vibegit.agents.builtin.room import Room
+from vibegit.agents.builtin.context_window import Room
+from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.messages import Json, Result, ToolCall
 from vibegit.agents.builtin.tools.base import Action, Bench
-from vibegit.agents.builtin.tools.command import Command
 from vibegit.agents.builtin.tools.edit import Edit
 from vibegit.agents.builtin.tools.files import Read, Write
 from vibegit.agents.builtin.tools.hidden import HiddenValues
+from vibegit.agents.builtin.tools.paths import ToolError, Worktree
 from vibegit.agents.builtin.tools.search import Search
-from vibegit.agents.builtin.tools.worktree import ToolError, Worktree
+from vibegit.agents.builtin.tools.shell import Command
 from vibegit.agents.builtin.transcript import record
-from vibegit.agents.builtin.watch import Watch
 from vibegit.agents.call import Call, Tool
-from vibegit.schema import explain
+from vibegit.models import explain
 from vibegit.text import clip
 
 _ACTIONS: dict[str, type[Action]] = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from vibegit.agents.builtin.tools.worktree import ToolError, Worktree
+from vibegit.agents.builtin.tools.paths import ToolError, Worktree
 
 Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 

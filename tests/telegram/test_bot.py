@@ -1,0 +1,191 @@
+"""The Telegram client, against the stand-in."""
+
+import logging
+import socket
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.telegram.standin import CHAT, DROP, MAINTAINER, TOKEN
+from tests.support.workshop import until
+from vibegit.errors import ConfigError
+from vibegit.forges.commands import Command, Verb
+from vibegit.forges.errors import ForgeError, Unavailable
+from vibegit.telegram.bot import Bot
+from vibegit.telegram.errors import OtherReader
+from vibegit.telegram.records import Binding, Place, Text
+
+SECRET = TOKEN.partition(":")[2]
+HELLO = Text(own="Hello")
+
+
+@pytest.fixture
+def bot(telegram):
+    with closing(Bot(telegram.env, CHAT, [MAINTAINER])) as bot:
+        yield bot
+
+
+def test_foreign_text_is_never_live_and_never_too_long(bot, telegram):
+    @settings(max_examples=40)
+    @given(
+        st.text("🙂é<b>*_`@/\\", min_size=1, max_size=9),
+        st.sampled_from([1, 455, 2_044, 5_000]),
+        st.booleans(),
+    )
+    def holds(piece, times, whole):
+        text = Text(own="Own 🙂", foreign=piece * times)
+        sent = telegram.messages[bot.send(text, Place(), file="t.txt" if whole else "")]
+        assert sent.live == "Own 🙂\n\n"
+        assert str(text).startswith(sent.text.removesuffix("…"))
+        assert not whole or (sent.file or sent.text).strip() == str(text)
+
+    holds()
+    assert {method for method, _ in telegram.calls} == {"sendMessage", "sendDocument"}
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [(502, "answered 502"), (DROP, "No answer"), (404, "TELEGRAM_API_URL"), (200, "answered 200")],
+)
+def test_a_failed_send_is_not_repeated_and_no_log_or_error_holds_the_token(
+    bot, telegram, caplog, status, words
+):
+    caplog.set_level(logging.DEBUG)
+    telegram.fail("sendMessage", status)
+
+    with pytest.raises(ForgeError, match=words) as caught:
+        bot.send(HELLO, Place())
+    bot.has_topics()
+
+    assert [method for method, _ in telegram.calls] == ["sendMessage", "getChat"]
+    assert "/getChat" in caplog.text
+    assert SECRET not in caplog.text + "".join(traceback.format_exception(caught.value))
+    assert caught.value.__context__ is None
+
+
+def test_a_closed_port_is_an_outage(telegram):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(Unavailable, match="No answer from Telegram"):
+            Bot(telegram.env | {"TELEGRAM_API_URL": address}, CHAT, []).poll(0)
+
+
+def test_a_proxy_is_used_unless_the_address_is_exempt(telegram):
+    through = {"TELEGRAM_API_URL": "http://bots.invalid", "HTTP_PROXY": telegram.url.removeprefix("http://")}
+    exempt = {"http_proxy": "http://proxy.invalid", "NO_PROXY": "127.0.0.1"}
+    for variables in (through, exempt):
+        with closing(Bot(telegram.env | variables, CHAT, [])) as bot:
+            assert bot.has_topics()
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"TELEGRAM_BOT_TOKEN": " "}, "is not set"),
+        ({"TELEGRAM_BOT_TOKEN": f"{TOKEN}/x"}, "NUMBER:SECRET"),
+        ({"TELEGRAM_API_URL": "bots.invalid"}, "no HTTP address"),
+        ({"TELEGRAM_API_URL": "http://[::"}, "cannot be used"),
+        ({"http_proxy": "gopher://proxy.invalid"}, "cannot be used"),
+    ],
+)
+def test_wrong_variables_are_named_and_not_quoted(telegram, variables, words):
+    with pytest.raises(ConfigError, match=words) as caught:
+        Bot(telegram.env | variables, CHAT, [])
+    assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "remedy"),
+    [
+        ({"blocked": True}, "Add the bot"),
+        ({"moved_to": -1009}, "chat = -1009"),
+        ({"webhook": True}, "deleteWebhook"),
+    ],
+)
+def test_a_refusal_comes_with_its_way_out(bot, telegram, trouble, remedy):
+    vars(telegram).update(trouble)
+    with pytest.raises(ForgeError, match=remedy):
+        bot.poll(0)
+        bot.send(HELLO, Place())
+
+
+def test_a_wrong_token_and_a_wrong_chat_are_told_apart(telegram):
+    with pytest.raises(ForgeError, match="rejects the token"):
+        Bot(telegram.env | {"TELEGRAM_BOT_TOKEN": "1:other"}, CHAT, []).has_topics()
+    with pytest.raises(ForgeError, match="Check the chat's id"):
+        Bot(telegram.env, 5, []).has_topics()
+
+
+def test_a_short_rate_limit_is_sat_out_and_a_long_one_is_reported(bot, telegram):
+    telegram.fail("sendDocument", 429, retry_after=1)
+    bot.send(Text(own="Long", foreign="x" * 5_000), Place(), file="t.txt")
+    assert [len(one.file) for one in telegram.posts] == [5_007]
+
+    telegram.fail("sendMessage", 429, retry_after=600)
+    with pytest.raises(Unavailable) as caught:
+        bot.send(HELLO, Place())
+    assert caught.value.until > datetime.now(UTC) + timedelta(seconds=300)
+
+
+def test_saying_the_same_again_or_too_late_is_no_error(bot, telegram):
+    message = telegram.messages[bot.send(HELLO, Place(), [Binding.of(Verb.APPROVE, "t" * 64, "content")])]
+    telegram.press(message, "Approve")
+    (press,) = bot.poll(0).each
+    telegram.now += 100
+
+    bot.answer(press.query)
+    for _ in range(2):
+        bot.remove_buttons(message.id)
+        bot.edit(message.id, HELLO)
+
+    assert (press.binding.is_for("t" * 64), telegram.toasts, message.buttons) == (True, {}, {})
+
+
+def test_updates_come_until_confirmed_even_if_their_ids_start_anew(bot, telegram):
+    telegram.allowed_updates = ["poll"]  # what an earlier program asked for
+    bot.poll(0)
+    telegram.deliver({"message": {"of": "an unknown shape"}})
+    telegram.say("/history")
+    batch = bot.poll(0)
+    assert (len(batch.each), bot.poll(0)) == (1, batch)
+
+    bot.confirm(batch.offset)
+    assert bot.poll(0).each == ()
+
+    telegram.update_ids = iter([3])
+    telegram.say("/cancel")
+    assert [one.command.verb for one in bot.poll(0).each] == [Verb.CANCEL]
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("/Restart@Vibe_Test_Bot plan\nand more", Command(word="restart", argument="plan\nand more")),
+        ("/approve.", Command(word="approve")),
+        ("/reject: trop long, ça", Command(word="reject", argument="trop long, ça")),
+        ("/usr/bin is a folder", None),
+        ("say /cancel", None),
+    ],
+)
+def test_a_command_starts_its_message(bot, telegram, text, command):
+    telegram.say(text)
+    assert [one.command for one in bot.poll(0).each] == ([command] if command else [])
+
+
+def test_a_quoted_command_is_none(bot, telegram):
+    telegram.say("/cancel", entities=[{"type": kind, "offset": 0} for kind in ("blockquote", "bot_command")])
+    assert bot.poll(0).each == ()
+
+
+def test_a_second_poll_ends_the_first(bot, telegram):
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(bot.poll, 50)
+        until(lambda: telegram.poller)
+        bot.poll(0)
+        assert isinstance(first.exception(), OtherReader)

@@ -1,0 +1,187 @@
+"""Anthropic Messages."""
+
+import json
+from typing import Any
+
+from vibegit.agents.builtin.apis.base import Reader, Wire, encoded
+from vibegit.agents.builtin.faults import of_error
+from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
+from vibegit.config import Thinking
+from vibegit.models import Frozen
+from vibegit.usage import Usage
+
+_VERSION = "2026-10-21"
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_BUDGETS = {Thinking.LOW: 2_000, Thinking.MEDIUM: 8_000, Thinking.HIGH: 16_000, Thinking.MAX: 32_000}
+_SMALLEST_BUDGET = 1_024
+_ENDINGS = {
+    "max_tokens": Ending.CUT,
+    "pause_turn": Ending.PAUSED,
+    "refusal": Ending.REFUSED,
+    "model_context_window_exceeded": Ending.WINDOW_FULL,
+}
+_THOUGHTS = ("thinking", "redacted_thinking")
+
+
+class Anthropic(Wire):
+    path = "/messages"
+    extras = ("cache_control", "tool_choice")
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"anthropic-version": _VERSION} | ({"x-api-key": key} if key else {})
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def _root(self, base_url: str) -> str:
+        return base_url.removesuffix("/v1") + "/v1"
+
+    def _fields(self, request: Request, cap: int) -> Json:
+        # The mark at the top follows the end of the history. The one on the system text lets all the
+        # calls of a role share that part.
+        fields: Json = {"max_tokens": cap, **_CACHED}
+        if request.tools:
+            fields["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                for tool in request.tools
+            ]
+            if request.must_answer:
+                fields["tool_choice"] = {"type": "none"}
+        if request.system:
+            fields["system"] = [{"type": "text", "text": request.system, **_CACHED}]
+        return fields | {"messages": self._history(request)}
+
+    def _thinking_options(self, cap: int) -> list[Json]:
+        if self.thinking is None:
+            return []
+        if self.thinking is Thinking.OFF:  # The newest models refuse to have it disabled.
+            return [{"output_config": {"effort": "low"}}]
+        options: list[Json] = [
+            {"thinking": {"type": "adaptive"}, "output_config": {"effort": self.thinking.value}}
+        ]
+        if (budget := min(_BUDGETS[self.thinking], cap // 2)) >= _SMALLEST_BUDGET:
+            options.append({"thinking": {"type": "enabled", "budget_tokens": budget}})
+        return options
+
+    def _said(self, said: Said) -> Json:
+        images = [
+            {"type": "image", "source": {"type": "base64", "media_type": it.media_type, "data": encoded(it)}}
+            for it in said.images
+        ]
+        return {"role": "user", "content": [*images, {"type": "text", "text": said.text}]}
+
+    def _results(self, results: Results) -> list[Json]:
+        blocks = [
+            {"type": "tool_result", "tool_use_id": it.call.id, "content": it.text, "is_error": it.failed}
+            for it in results.each
+        ]
+        return [{"role": "user", "content": blocks}]
+
+
+class _Counts(Frozen):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+    def over(self, earlier: Usage) -> Usage:
+        """Counts are cumulative, and a later event may leave some out."""
+        return Usage(
+            input_tokens=self.input_tokens or earlier.input_tokens,
+            output_tokens=self.output_tokens or earlier.output_tokens,
+            cache_read_tokens=self.cache_read_input_tokens or earlier.cache_read_tokens,
+            cache_write_tokens=self.cache_creation_input_tokens or earlier.cache_write_tokens,
+            cost_usd=None,
+        )
+
+
+class _Message(Frozen):
+    usage: _Counts | None = None
+
+
+class _Delta(Frozen):
+    text: str = ""
+    thinking: str = ""
+    signature: str = ""
+    partial_json: str = ""
+    stop_reason: str | None = None
+
+
+class _Block(Frozen, extra="allow"):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    signature: str = ""
+    id: str = ""
+    name: str = ""
+    input: Json | None = None
+
+
+class _Event(Frozen):
+    type: str = ""
+    index: int = 0
+    message: _Message | str | None = None
+    content_block: _Block | None = None
+    delta: _Delta | None = None
+    usage: _Counts | None = None
+    error: Any = None
+
+
+class _Reader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._blocks: dict[int, Json] = {}
+        self._pieces: dict[int, dict[str, list[str]]] = {}
+        """What each block's fields go on with. Joining them as they come would take quadratic time."""
+        self._stop = ""
+
+    def feed(self, data: str) -> None:
+        event = _Event.model_validate_json(data)
+        if event.error or event.type == "error":
+            raise of_error(event.error or data)
+        if counts := event.message.usage if isinstance(event.message, _Message) else event.usage:
+            self.usage = counts.over(self.usage or Usage())
+        if event.content_block:
+            self._blocks[event.index] = event.content_block.model_dump(exclude_unset=True)
+            self._pieces[event.index] = {}
+        if event.delta and event.type == "message_delta":
+            self._stop = event.delta.stop_reason or self._stop
+        elif event.delta and event.index in self._blocks:
+            self._extend(self._pieces[event.index], event.delta)
+        self.over = event.type == "message_stop"
+
+    def _extend(self, pieces: dict[str, list[str]], delta: _Delta) -> None:
+        for name in delta.model_fields_set - {"stop_reason"}:
+            piece = getattr(delta, name)
+            pieces.setdefault(name, []).append(piece)
+            self.chars += len(piece)
+
+    def reply(self) -> Reply | None:
+        if not self.over:
+            return None
+        if self._stop == "schema_enforcement_failed":
+            return Reply(Ending.DONE)
+        for index, block in self._blocks.items():
+            for name, pieces in self._pieces.pop(index, {}).items():
+                block[name] = block.get(name, "") + "".join(pieces)
+        ending = _ENDINGS.get(self._stop, Ending.DONE)
+        blocks = [it for it in self._blocks.values() if it["type"] != "text" or it.get("text", "").strip()]
+        thinking = "".join(block.get("thinking", "") for block in blocks)
+        while blocks and blocks[-1]["type"] in _THOUGHTS:  # A turn may not end on a thought.
+            blocks.pop()
+        calls = tuple(
+            _finish_call(block, cut=ending is Ending.CUT and block is blocks[-1])
+            for block in blocks
+            if block["type"] == "tool_use"
+        )
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        echo = ({"role": "assistant", "content": blocks},) if blocks else ()
+        return Reply(ending, text, thinking, calls, echo)
+
+
+def _finish_call(block: Json, *, cut: bool) -> ToolCall:
+    """Also puts `block` into the shape in which it is sent back."""
+    raw = block.pop("partial_json", "") or json.dumps(block.get("input") or {})
+    call = ToolCall.of(block.get("id"), block.get("name"), raw, cut=cut)
+    block.update(id=call.id, name=call.name, input=call.arguments or {})
+    return call

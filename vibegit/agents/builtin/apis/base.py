@@ -1,0 +1,121 @@
+"""What a wire format has to provide."""
+
+import base64
+import re
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from vibegit.agents.builtin.messages import STAND_IN, Json, Reply, Request, Results, Said
+from vibegit.agents.call import Image, Model
+from vibegit.config import Thinking
+from vibegit.usage import Usage
+
+_ABOUT_THINKING = re.compile("thinking|effort|reasoning")
+
+# Models differ in the levels that they take, so each comes with the next best ones.
+OPENAI_EFFORTS: dict[Thinking | None, tuple[str, ...]] = {
+    None: (),
+    Thinking.OFF: ("none", "minimal", "low"),
+    Thinking.LOW: ("low",),
+    Thinking.MEDIUM: ("medium",),
+    Thinking.HIGH: ("high",),
+    Thinking.MAX: ("max", "xhigh", "high"),
+}
+
+
+class Reader(ABC):
+    """Builds one reply from its stream of events."""
+
+    def __init__(self) -> None:
+        self.over = False
+        """The stream's closing event has come."""
+        self.chars = 0
+        """How much the model has written so far."""
+        self.usage: Usage | None = None
+        """The latest count that the server gave."""
+
+    @abstractmethod
+    def feed(self, data: str) -> None:
+        """Raises `Fault` for an error event, and pydantic's `ValidationError` for one out of shape."""
+
+    @abstractmethod
+    def reply(self) -> Reply | None:
+        """None if the stream ended before the reply did."""
+
+
+class Wire(ABC):
+    path: ClassVar[str]
+    extras: ClassVar[tuple[str, ...]]
+    """Fields that a request can do without, should a compatible server refuse them."""
+
+    def __init__(self, model: Model, thinking: Thinking | None) -> None:
+        self.model = model
+        self.thinking = thinking
+        self._refused_thinking = 0
+        self._refused_extras: set[str] = set()
+
+    @property
+    def url(self) -> str:
+        base, mark, query = (self.model.provider.base_url or "").partition("?")
+        return self._root(base.rstrip("/")) + self.path + mark + query
+
+    def body(self, request: Request, cap: int) -> Json:
+        thinking = [*self._thinking_options(cap)[self._refused_thinking :], {}][0]
+        body = {"model": self.model.name, "stream": True, **thinking, **self._fields(request, cap)}
+        return {name: value for name, value in body.items() if name not in self._refused_extras}
+
+    def relent(self, complaint: str, cap: int) -> bool:
+        """Drops or rewords the option that a server complained of. False if it named none."""
+        for name in self.extras:
+            if name not in self._refused_extras and re.search(rf"\b{name}\b", complaint):
+                self._refused_extras.add(name)
+                return True
+        if _ABOUT_THINKING.search(complaint) and self._refused_thinking < len(self._thinking_options(cap)):
+            self._refused_thinking += 1
+            return True
+        return False
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def _root(self, base_url: str) -> str:
+        return base_url
+
+    def _history(self, request: Request) -> list[Json]:
+        items: list[Json] = []
+        for entry in request.history:
+            match entry:
+                case Said():
+                    items.append(self._said(entry))
+                case Results():
+                    items += self._results(entry)
+                case Reply():
+                    items += entry.echo or [self._stand_in(STAND_IN)]
+        return items
+
+    def _stand_in(self, text: str) -> Json:
+        return {"role": "assistant", "content": text}
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def _fields(self, request: Request, cap: int) -> Json: ...
+
+    @abstractmethod
+    def _thinking_options(self, cap: int) -> list[Json]:
+        """Ways to ask for the level of thinking, best first."""
+
+    @abstractmethod
+    def _said(self, said: Said) -> Json: ...
+
+    @abstractmethod
+    def _results(self, results: Results) -> list[Json]: ...
+
+
+def encoded(image: Image) -> str:
+    return base64.b64encode(image.data).decode()
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{encoded(image)}"

@@ -1,0 +1,236 @@
+"""OpenAI Chat Completions, as the many compatible servers speak it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Reader, Wire, data_url
+from vibegit.agents.builtin.apis.openai_usage import Counts
+from vibegit.agents.builtin.faults import Fault, of_error
+from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
+from vibegit.agents.call import Model
+from vibegit.config import Thinking
+from vibegit.models import Frozen
+
+_ENDINGS = {"length": Ending.CUT, "content_filter": Ending.REFUSED}
+
+
+class Chat(Wire):
+    path = "/chat/completions"
+    extras = ("stream_options", "cache_control", "tool_choice")
+
+    def __init__(self, model: Model, thinking: Thinking | None) -> None:
+        super().__init__(model, thinking)
+        self._openrouter = model.provider_name == "openrouter" or "//openrouter.ai/" in self.url
+        # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
+        self._cap_name = "max_completion_tokens" if "api.openai.com/" in self.url else "max_tokens"
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def relent(self, complaint: str, cap: int) -> bool:
+        if self._cap_name == "max_tokens" and "max_completion_tokens" in complaint:
+            self._cap_name = "max_completion_tokens"
+            return True
+        return super().relent(complaint, cap)
+
+    def _fields(self, request: Request, cap: int) -> Json:
+        fields: Json = {self._cap_name: cap, "stream_options": {"include_usage": True}}
+        if self._openrouter and "anthropic/" in self.model.name:
+            fields["cache_control"] = {"type": "ephemeral"}
+        if request.tools:
+            fields["tools"] = [
+                {
+                    "type": "function",
+                    "function": {
+                        "name": tool.name,
+                        "description": tool.description,
+                        "parameters": tool.schema,
+                    },
+                }
+                for tool in request.tools
+            ]
+            if request.must_answer:
+                fields["tool_choice"] = "none"
+        system = [{"role": "system", "content": request.system}] if request.system else []
+        return fields | {"messages": [*system, *self._history(request)]}
+
+    def _thinking_options(self, cap: int) -> list[Json]:
+        if self._openrouter:
+            return [{"reasoning": {"effort": effort}} for effort in OPENAI_EFFORTS[self.thinking]]
+        return [{"reasoning_effort": effort} for effort in OPENAI_EFFORTS[self.thinking]]
+
+    def _said(self, said: Said) -> Json:
+        images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in said.images]
+        content = [*images, {"type": "text", "text": said.text}] if images else said.text
+        return {"role": "user", "content": content}
+
+    def _results(self, results: Results) -> list[Json]:
+        return [{"role": "tool", "tool_call_id": it.call.id, "content": it.text} for it in results.each]
+
+
+class _Function(Frozen):
+    name: str | None = None
+    arguments: str | Json | None = None
+
+
+class _CallDelta(Frozen, extra="allow"):
+    index: int | None = None
+    id: str | None = None
+    type: str | None = None
+    function: _Function | None = None
+
+
+class _Thought(Frozen, extra="allow"):
+    type: str = ""
+    index: int | None = None
+    text: str | None = None
+    summary: str | None = None
+
+
+class _Delta(Frozen):
+    content: str | list[Json] | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    reasoning_details: list[_Thought] | None = None
+    extra_content: Json | None = None
+    tool_calls: list[_CallDelta] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(str(part.get("text", "")) for part in self.content)
+        return self.content or ""
+
+
+class _Choice(Frozen):
+    delta: _Delta | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _Chunk(Frozen):
+    choices: list[_Choice] | None = None
+    usage: Counts | None = None
+    error: Any = None
+
+
+@dataclass
+class _Draft:
+    index: int | None
+    id: str | None
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
+
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
+
+
+class _Reader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._text = self._refusal = self._finish = ""
+        self._pieces: dict[str, list[str]] = {"text": [], "reasoning": [], "reasoning_content": []}
+        """Joining them as they come would take quadratic time."""
+        self._drafts: list[_Draft] = []
+        self._kept: Json = {}
+        """Thoughts and their signatures, under whatever names this server has for them."""
+
+    def feed(self, data: str) -> None:
+        if data.strip() == "[DONE]":
+            self.over = True
+            return
+        chunk = _Chunk.model_validate_json(data)
+        if chunk.usage:
+            self.usage = chunk.usage.usage()
+        choice = chunk.choices[0] if chunk.choices else _Choice()
+        if error := chunk.error or choice.error:
+            raise of_error(error)
+        if choice.finish_reason == "error":
+            raise Fault("the reply ended in an error")
+        self._finish = choice.finish_reason or self._finish
+        if choice.delta:
+            self._take(choice.delta)
+
+    def _take(self, delta: _Delta) -> None:
+        self._pieces["text"].append(delta.text)
+        self._refusal += delta.refusal or ""
+        self.chars += len(delta.text) + len(delta.reasoning or delta.reasoning_content or "")
+        for name, piece in (("reasoning", delta.reasoning), ("reasoning_content", delta.reasoning_content)):
+            if piece:
+                self._pieces[name].append(piece)
+        for thought in delta.reasoning_details or ():
+            _join(self._kept.setdefault("reasoning_details", []), thought)
+        if delta.extra_content:
+            self._kept["extra_content"] = delta.extra_content
+        for call in delta.tool_calls or ():
+            self._take_call(call)
+
+    def _take_call(self, delta: _CallDelta) -> None:
+        function = delta.function or _Function()
+        draft = self._draft_for(delta, function)
+        piece = json.dumps(function.arguments) if isinstance(function.arguments, dict) else function.arguments
+        draft.name = draft.name or function.name or ""
+        draft.pieces.append(piece or "")
+        draft.extra |= {name: value for name, value in (delta.model_extra or {}).items() if value is not None}
+        self.chars += len(piece or "")
+
+    def _draft_for(self, delta: _CallDelta, function: _Function) -> _Draft:
+        """Gemini gives its calls no index, or all the same one, and at times no id."""
+        draft = next((it for it in reversed(self._drafts) if it.index == delta.index), None)
+        if draft and function.name and draft.name:
+            whole = ToolCall.of(None, None, draft.arguments or "unfinished", cut=False).arguments is not None
+            if delta.id != draft.id if delta.id else whole:
+                draft = None
+        if draft is None:
+            self._drafts.append(draft := _Draft(delta.index, delta.id))
+        return draft
+
+    def reply(self) -> Reply | None:
+        if not self.over and not self._finish:
+            return None
+        if self._refusal:
+            return Reply(Ending.REFUSED, self._refusal)
+        self._text = "".join(self._pieces["text"])
+        for name in ("reasoning", "reasoning_content"):
+            if self._pieces[name]:
+                self._kept[name] = "".join(self._pieces[name])
+        ending = _ENDINGS.get(self._finish, Ending.DONE)
+        calls = tuple(
+            ToolCall.of(it.id, it.name, it.arguments, cut=ending is Ending.CUT and it is self._drafts[-1])
+            for it in self._drafts
+        )
+        thinking = self._kept.get("reasoning_content") or self._kept.get("reasoning", "")
+        return Reply(ending, self._text, thinking, calls, self._echo(calls))
+
+    def _echo(self, calls: tuple[ToolCall, ...]) -> tuple[Json, ...]:
+        text = self._text if self._text.strip() else None
+        message = {"role": "assistant", "content": text, **self._kept}
+        if calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.valid_json},
+                }
+                | draft.extra
+                for call, draft in zip(calls, self._drafts, strict=True)
+            ]
+        return (message,) if text or calls else ()
+
+
+def _join(thoughts: list[Json], piece: _Thought) -> None:
+    """OpenRouter streams one thought in pieces, and its signature holds only for the whole."""
+    fields = piece.model_dump(exclude_unset=True, exclude_none=True)
+    last = thoughts[-1] if thoughts else {}
+    same = (last.get("type"), last.get("index")) == (piece.type, piece.index)
+    if not same or "data" in fields:
+        thoughts.append(fields)
+        return
+    for name, value in fields.items():
+        last[name] = (
+            last.get(name, "") + value if name in ("text", "summary") else value or last.get(name, value)
+        )

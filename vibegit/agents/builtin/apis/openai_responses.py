@@ -1,0 +1,152 @@
+"""OpenAI Responses, with nothing stored on the server."""
+
+import hashlib
+from typing import Any
+
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Reader, Wire, data_url
+from vibegit.agents.builtin.apis.openai_usage import Counts
+from vibegit.agents.builtin.faults import of_error
+from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
+from vibegit.models import Frozen
+
+_SMALLEST_CAP = 16
+
+
+class Responses(Wire):
+    path = "/responses"
+    extras = ("include", "prompt_cache_key", "tool_choice")
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def _fields(self, request: Request, cap: int) -> Json:
+        fields: Json = {
+            "max_output_tokens": max(cap, _SMALLEST_CAP),
+            "store": False,
+            "include": ["reasoning.encrypted_content"],
+            "prompt_cache_key": hashlib.sha256(request.system.encode(errors="replace")).hexdigest()[:32],
+        }
+        if request.tools:
+            # Strict mode, the default here, would make every optional argument a required one.
+            fields["tools"] = [
+                {
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.schema,
+                    "strict": False,
+                }
+                for tool in request.tools
+            ]
+            if request.must_answer:
+                fields["tool_choice"] = "none"
+        if request.system:
+            fields["instructions"] = request.system
+        return fields | {"input": self._history(request)}
+
+    def _thinking_options(self, cap: int) -> list[Json]:
+        return [{"reasoning": {"effort": effort}} for effort in OPENAI_EFFORTS[self.thinking]]
+
+    def _said(self, said: Said) -> Json:
+        images = [{"type": "input_image", "image_url": data_url(it), "detail": "auto"} for it in said.images]
+        content = [*images, {"type": "input_text", "text": said.text}]
+        return {"type": "message", "role": "user", "content": content}
+
+    def _results(self, results: Results) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": it.call.id, "output": it.text} for it in results.each
+        ]
+
+    def _stand_in(self, text: str) -> Json:
+        return {"type": "message", "role": "assistant", "content": text}
+
+
+class _Part(Frozen, extra="allow"):
+    type: str = ""
+    text: str = ""
+    refusal: str = ""
+
+
+class _Item(Frozen, extra="allow"):
+    type: str
+    status: str | None = None
+    phase: str | None = None
+    content: list[_Part] | None = None
+    summary: list[_Part] | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text or part.refusal for part in self.content or self.summary or ())
+
+
+class _Incomplete(Frozen):
+    reason: str | None = None
+
+
+class _Response(Frozen):
+    output: list[_Item] | None = None
+    usage: Counts | None = None
+    incomplete_details: _Incomplete | None = None
+    error: Any = None
+
+
+class _Event(Frozen, extra="allow"):
+    type: str = ""
+    item: _Item | None = None
+    response: _Response | None = None
+    delta: Any = None
+    error: Any = None
+
+
+class _Reader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: list[_Item] = []
+        self._ending = Ending.DONE
+
+    def feed(self, data: str) -> None:
+        event = _Event.model_validate_json(data)
+        response = event.response or _Response()
+        if response.usage:
+            self.usage = response.usage.usage()
+        if event.error or event.type in ("error", "response.failed"):
+            raise of_error(event.error or response.error or event.model_extra)
+        if isinstance(event.delta, str):
+            self.chars += len(event.delta)
+        if event.item and event.type == "response.output_item.done":
+            self._items.append(event.item)
+        if event.type == "response.incomplete":
+            filtered = response.incomplete_details == _Incomplete(reason="content_filter")
+            self._ending = Ending.REFUSED if filtered else Ending.CUT
+        if event.type in ("response.completed", "response.incomplete"):
+            self._items = self._items or response.output or []
+            self.over = True
+
+    def reply(self) -> Reply | None:
+        if not self.over:
+            return None
+        items = [item for item in self._items if item.type != "message" or item.text.strip()]
+        thinking = "".join(item.text for item in items if item.type == "reasoning")
+        while items and items[-1].type == "reasoning":  # A turn may not end on a thought.
+            items.pop()
+        messages = [item for item in items if item.type == "message"]
+        refused = any(part.refusal for item in messages for part in item.content or ())
+        answers = [item for item in messages if item.phase == "final_answer"] or messages
+        echo = tuple(item.model_dump(exclude_unset=True, exclude_none=True) for item in items)
+        calls = tuple(
+            _finish_call(item, cut=self._ending is Ending.CUT and item is echo[-1])
+            for item in echo
+            if item["type"] == "function_call"
+        )
+        text = "\n\n".join(item.text for item in answers)
+        return Reply(Ending.REFUSED if refused else self._ending, text, thinking, calls, echo)
+
+
+def _finish_call(item: Json, *, cut: bool) -> ToolCall:
+    """Also puts `item` into the shape in which it is sent back."""
+    call = ToolCall.of(item.get("call_id"), item.get("name"), item.get("arguments", ""), cut=cut)
+    item.update(call_id=call.id, name=call.name, arguments=call.valid_json, status="completed")
+    return call

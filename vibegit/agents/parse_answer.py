@@ -1,0 +1,140 @@
+"""Finds the answer in a reply, among prose, code fences and reasoning."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from vibegit.agents.call import MAX_ANSWER_BYTES
+from vibegit.agents.roles import Role
+from vibegit.flow.documents.answer import Answer, word
+from vibegit.flow.documents.answers import FORMATS, Asking
+from vibegit.models import explain
+
+_OPENING = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
+_BRACE = re.compile("[{}]")
+_CHOICES = re.compile(r'"\s*\|\s*"')
+"""The answer's format, said back: repairing it would pick the first choice."""
+_TAG = "</(?:think|thinking|reasoning)>"
+_REST_OF_STRING = rf"""(?>(?:(?!{_TAG})[^"\\\n]|\\.)*)(?:"\s*[,}}\]]|{_TAG})"""
+_REASONING_END = re.compile(rf"(?i){_TAG}(?=[ \t]*(?:\n|\{{|`|$))(?!{_REST_OF_STRING})")
+"""Not one that the answer speaks of, in one of its strings."""
+_OPENS_A_LINE = re.compile(r"[^,\[\s]\s*\n(?=\{)")
+_MAX_CANDIDATES = 50
+_MAX_FALSE_STARTS = 100
+_MAX_REPAIR = 100_000
+
+
+class Unfit(ValueError):
+    """The reply holds no usable answer. The message is for the model to act on."""
+
+
+def extract(reply: str, role: Role) -> Answer:
+    """The last object that fits."""
+    if len(reply.encode(errors="replace")) > MAX_ANSWER_BYTES:
+        raise Unfit("the answer is over the limit of 4 MB")
+    reply = _REASONING_END.split(reply)[-1]
+    model = FORMATS[role.answer].model
+    faults: list[tuple[int, str]] = []
+    for fields in objects(reply):
+        try:
+            return _fit(fields, model, role)
+        except Unfit as fault:
+            if "verdict" in model.model_fields and "verdict" in map(word, fields):
+                raise  # an earlier verdict may be a draft or a quotation, and say the opposite
+            faults.append((len(model.model_fields.keys() & map(word, fields)), str(fault)))
+    raise Unfit(
+        max(faults, key=lambda fault: fault[0])[1] if faults else "the reply holds no whole JSON object"
+    )
+
+
+def objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost objects, last first. Broken ones are repaired in their turn, so no earlier draft wins."""
+    decoder = json.JSONDecoder(strict=False)
+    found: deque[dict[str, Any] | slice] = deque(maxlen=_MAX_CANDIDATES)
+    position = false_starts = 0
+    while opening := _OPENING.search(text, position):
+        if false_starts == _MAX_FALSE_STARTS:  # each costs a pass over the text
+            return objects(_last_part(text[position:]))
+        try:
+            fields, position = decoder.raw_decode(text, opening.start())
+            found.appendleft(fields)
+        except (ValueError, RecursionError) as error:
+            false_starts += 1
+            end = _closing(text, opening.start())
+            if not end and _runs_to_the_end(text, error):
+                return iter(())  # neither a part of it, nor a draft before it, is the answer
+            position = end or opening.end()
+            if end:
+                found.appendleft(slice(opening.start(), end))
+    return filter(None, (one if isinstance(one, dict) else _repaired(text[one]) for one in found))
+
+
+def _last_part(text: str) -> str:
+    """Where the answer stands after a long log: from the last object that opens a line, else the last line."""
+    start = max((found.end() for found in _OPENS_A_LINE.finditer(text)), default=0)
+    start = start or text.rstrip("`\n ").rfind("\n") + 1
+    return text[start:] if start else ""
+
+
+def _runs_to_the_end(text: str, error: Exception) -> bool:
+    if not isinstance(error, json.JSONDecodeError):
+        return False
+    return error.msg.startswith("Unterminated string") or not _BRACE.search(text, error.pos)
+
+
+def _closing(text: str, start: int) -> int | None:
+    """None for text that was cut off: a repair would pass part of an answer off as the whole."""
+    depth = 0
+    for brace in _BRACE.finditer(text, start, start + _MAX_REPAIR):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.end()
+    return None
+
+
+def _repaired(broken: str) -> dict[str, Any]:
+    if _CHOICES.search(broken):
+        return {}
+    import json_repair
+
+    try:
+        repaired = json_repair.loads(broken)
+    except (ValueError, RecursionError):
+        return {}
+    return repaired if isinstance(repaired, dict) else {}
+
+
+def _fit(fields: dict[str, Any], model: type[Answer], role: Role) -> Answer:
+    given = {word(key): value for key, value in fields.items() if value}
+    asked = given.get("question")
+    asking = Asking(question=asked) if isinstance(asked, str) and asked.strip() else None
+    if asking and given.keys() <= {"question", "summary", "usage"}:
+        return asking
+    try:
+        return _checked(model.model_validate(fields), fields, role)
+    except ValidationError as error:
+        if asking:
+            return asking
+        raise Unfit(explain(error)) from None
+    except RecursionError:
+        raise Unfit("the answer is nested too deeply") from None
+
+
+def _checked(answer: Answer, fields: dict[str, Any], role: Role) -> Answer:
+    if role.json_schema:
+        import jsonschema
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+
+        validator = jsonschema.Draft202012Validator(role.json_schema, registry=Registry())
+        try:
+            validator.validate({key: value for key, value in fields.items() if key != "usage"})
+        except jsonschema.ValidationError as error:
+            raise Unfit(f"{error.json_path}: {error.message}") from None
+        except Unresolvable as error:
+            raise Unfit(f"the role's schema refers to {error.ref}, which it does not hold") from None
+    return answer

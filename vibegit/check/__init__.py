@@ -1,0 +1,1 @@
+"""`vibe check`: validates and reviews commits, with no task."""

@@ -1,0 +1,206 @@
+"""`vibe check`: validates and reviews a span of commits, in a run that is never saved."""
+
+import copy
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from vibegit import oslock
+from vibegit.check.cache import Verdicts
+from vibegit.check.ranges import Span
+from vibegit.engine.calls import AgentCall
+from vibegit.engine.models import check_cast, model_for
+from vibegit.engine.run import Run
+from vibegit.engine.validation import HOOK, digest, validate
+from vibegit.errors import AgentError, ConfigError, Stop
+from vibegit.flow.definition import Step
+from vibegit.flow.documents.answers import Asking
+from vibegit.flow.documents.review import Review
+from vibegit.flow.state import CommandResult, Task
+from vibegit.git.objects import EMPTY_TREE, Oid
+from vibegit.git.pool import Use
+from vibegit.models import Frozen, Word
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.store.catalog import Tips
+from vibegit.store.view import TaskView
+from vibegit.tasks.hold import holding, writer
+from vibegit.tasks.start import first_state
+from vibegit.text import count
+from vibegit.usage import Usage
+
+_ID = ".check"  # which no task can have
+_ROLE = "reviewer"
+_STEP = Step.model_validate({"name": "qa", "role": _ROLE})
+_TASK = (
+    "Review the change in the diff, which a person is about to share. There is no spec or plan. The commit "
+    "messages, if there are any, say what it is meant to do. Nobody can answer a question."
+)
+
+
+class Result(Word):
+    PASSED = "passed"
+    SKIPPED = "skipped"
+    RED = "red"
+    CHANGES_REQUESTED = "changes_requested"
+    BLOCKED = "blocked"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Wishes(Frozen):
+    review: bool = True
+    again: bool = False
+    """Goes by no earlier result."""
+    model: str | None = None
+
+
+class Checked(Frozen):
+    status: Result
+    reason: str
+    base: str | None = None
+    head: str | None = None
+    commits: int = 0
+    validation: tuple[CommandResult, ...] = ()
+    review: Review | None = None
+    reused: tuple[str, ...] = ()
+    """Which of `validation` and `review` had been done before."""
+    flags: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    seconds: float = 0
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.status in (Result.PASSED, Result.SKIPPED) else 1
+
+
+def skipped_inside_a_run() -> Checked | None:
+    inside = os.environ.get("VIBE_INSIDE")
+    return Checked(status=Result.SKIPPED, reason="A run checks its own work.") if inside else None
+
+
+def check(project: Project, span: Span, wishes: Wishes) -> Checked:
+    objects = project.repo.objects
+    found = Checked(
+        status=Result.PASSED, reason="", base=span.base, head=span.head, commits=len(span.commits)
+    )
+    if layout.code_of(objects, span.base) == layout.code_of(objects, span.head):
+        return found.but(status=Result.SKIPPED, reason="There is no change to check.")
+    with _unsaved_run(project if span.commits else _without_hooks(project), span, wishes) as run:
+        if wishes.review:
+            _check_reviewer(run)
+        verdicts = Verdicts(project, span)
+        found = _validated(run, span, wishes, verdicts, found)
+        if wishes.review and found.status is Result.PASSED:
+            found = _reviewed(run, span, wishes, verdicts, found)
+        return found.but(usage=run.meter.usage, seconds=run.meter.seconds)
+
+
+def _without_hooks(project: Project) -> Project:
+    """Staged changes meet the pre-commit hook when they are committed, and it may be the very caller."""
+    repo = copy.copy(project.repo)
+    repo.config = repo.config | {"core.hookspath": os.devnull}
+    return replace(project, repo=repo)
+
+
+@contextmanager
+def _unsaved_run(project: Project, span: Span, wishes: Wishes) -> Iterator[Run]:
+    """Checks take turns, so the second of two on the same code finds the first one's result."""
+    repo = project.repo
+    # Commands are detected on the base, unless the span starts from nothing.
+    origin = span.head if repo.objects.tree_of(span.base) == EMPTY_TREE else span.base
+    task = Task(
+        id=_ID,
+        title="Check",
+        text=_TASK,
+        base="",
+        base_commit=origin,
+        author="",
+        created_at=project.clock.now(),
+    )
+    source = project.library.flow_source(project.config.pipeline.flow)
+    state = first_state(project, task, project.library.load(source), source)
+    state = state.but(fork=span.base, model=wishes.model)
+    with (
+        oslock.wait_for(repo.local_folder("locks") / f"{_ID}.turn"),
+        project.halting() as halt,
+        holding(project, _ID, halt, push=False) as hold,
+    ):
+        shutil.rmtree(repo.local_folder(f"logs/{_ID}"))
+        yield Run(project, task, writer(project, TaskView(repo, _ID, span.head), state, hold, Tips()), hold)
+
+
+def _check_reviewer(run: Run) -> None:
+    try:
+        check_cast(run.project, run.flow.but(steps=(_STEP,)), run.state)
+    except ConfigError as error:
+        raise ConfigError(str(error), "\nTo validate without a model, use --no-review.") from None
+
+
+def _validated(run: Run, span: Span, wishes: Wishes, verdicts: Verdicts, found: Checked) -> Checked:
+    code, checks = run.store.code, run.bench.commands.checks
+    if not checks:
+        found = found.but(flags=("The change is unvalidated: the project has no validation commands.",))
+    key = digest(run.bench, code)
+    if not wishes.again and verdicts.has_passed(key):
+        return found.but(reason="This code has passed validation before.", reused=("validation",))
+    verdicts.forget_pass(key)
+    run.bench.shell.preflight()
+    validation = validate(run.bench, code, span.base, run.log("validate"))
+    run.store.update(validation=validation)
+    found = found.but(validation=validation.results)
+    if red := "; ".join(result.command for result in validation.failures):
+        return found.but(status=Result.RED, reason=f"Validation is red: {red}.")
+    if rewritten := ", ".join(run.repo.objects.compare(code, validation.tree)):
+        return found.but(status=Result.RED, reason=f"As committed, {rewritten} would be rewritten by {HOOK}.")
+    if not validation.results:
+        return found.but(reason="Nothing was run.")
+    verdicts.keep_pass(key)
+    return found.but(reason=f"{count(len(validation.results), 'check')} passed.")
+
+
+def _reviewed(run: Run, span: Span, wishes: Wishes, verdicts: Verdicts, found: Checked) -> Checked:
+    model = model_for(run.project, _STEP.phase, _ROLE, wishes.model)
+    reviewer = f"{model}\n{run.project.library.roles[_ROLE].prompt}"
+    start, review = span.base, None
+    if not wishes.again:
+        review = verdicts.review_of(span.base, span.head, reviewer)
+    if not wishes.again and not review:
+        start = verdicts.unreviewed_from(reviewer)
+        review = verdicts.review_of(start, span.head, reviewer)
+    if layout.code_of(run.repo.objects, start) == run.store.code:
+        review = Review(verdict="approved", summary="Each part of it was approved before.")
+    if review:
+        return _judged(found.but(reused=(*found.reused, "review")), review)
+    run.project.tell(f"Reviewing with {model}.")
+    try:
+        review = _ask(run, span, start)
+    except (AgentError, Stop) as error:
+        return found.but(status=Result.INCONCLUSIVE, reason=f"{found.reason} There is no review. {error}")
+    verdicts.keep_review(start, span.head, reviewer, review)
+    return _judged(found, review)
+
+
+def _ask(run: Run, span: Span, start: Oid) -> Review:
+    run.store.update(fork=start)
+    commits = span.commits[span.commits.index(start) + 1 :] if start in span.commits else span.commits
+    messages = "\n".join(f"{commit[:12]} {run.repo.objects.message(commit)}" for commit in commits)
+    call = AgentCall(run, _STEP, _ROLE, extra={"commit_messages": run.project.secrets.redact(messages)})
+    run.permit()
+    with run.bench.desk(Use.WORK, span.head, call.log, set_up=call.runs_commands) as desk:
+        answer = call.answer(desk)
+    if isinstance(answer, Asking):
+        raise AgentError(f"The reviewer asks: {answer.question}", "Answer it in a commit message.")
+    if not isinstance(answer, Review):
+        raise ConfigError("The reviewer role gives no review.", 'Set answer = "review" in its file.')
+    return answer
+
+
+def _judged(found: Checked, review: Review) -> Checked:
+    status, said = {
+        "approved": (Result.PASSED, "approved it"),
+        "changes_requested": (Result.CHANGES_REQUESTED, "requests changes"),
+        "blocked": (Result.BLOCKED, "blocked it"),
+    }[review.verdict]
+    return found.but(status=status, review=review, reason=f"{found.reason} The reviewer {said}.")

@@ -1,0 +1,113 @@
+"""Works out what `vibe check` looks at: a range of commits, what is being pushed, or what is staged."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from vibegit.errors import VibeError
+from vibegit.git.merge import common_tree, merge_trees
+from vibegit.git.objects import EMPTY_TREE, Oid
+from vibegit.git.repository import Repository
+from vibegit.project.base_branch import find_base
+from vibegit.project.project import Project
+
+
+class Span(NamedTuple):
+    base: Oid
+    head: Oid
+    commits: tuple[Oid, ...] = ()
+    """Oldest first. Staged changes have none."""
+
+
+def named(repo: Repository, text: str) -> Span:
+    """`A..B` is what B has and A lacks. A single commit stands for itself."""
+    *old, new = (_commit(repo, side or "HEAD") for side in re.split(r"\.{2,3}", text, maxsplit=1))
+    return _beyond(repo, new, old or repo.objects.parents(new)[:1])
+
+
+def usual(project: Project) -> Span:
+    """What the pre-commit framework names, or else what HEAD adds to all that is known to be shared."""
+    repo, given = project.repo, os.environ.get
+    head = given("PRE_COMMIT_TO_REF") or given("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
+    if remote := given("PRE_COMMIT_REMOTE_NAME"):
+        if given("PRE_COMMIT_REMOTE_BRANCH", "").startswith(("refs/heads/vibe/", "refs/vibe/")):
+            return named(repo, "HEAD..HEAD")
+        return pushed(repo, remote, f"{given('PRE_COMMIT_FROM_REF', '')}..{head}")
+    if old := given("PRE_COMMIT_FROM_REF"):
+        return named(repo, f"{old}..{head}")
+    base = project.config.base
+    if base and base != repo.current_branch():
+        return _beyond(repo, _commit(repo, head), [find_base(repo, project.remote, base, fetch=False).tip])
+    if upstream := _found(repo, "@{upstream}"):
+        return _beyond(repo, _commit(repo, head), [upstream])
+    return (
+        _beyond(repo, _commit(repo, head), ["--remotes"]) if repo.refs("refs/remotes") else named(repo, head)
+    )
+
+
+def pushed(repo: Repository, remote: str, update: str) -> Span:
+    """`update` is `OLD..NEW` for one ref. The remote may lack the ref, and this clone may lack OLD."""
+    old, _, new = update.partition("..")
+    known = f"--remotes={remote}" if f"remote.{remote}.url" in repo.config else "--remotes"
+    return _beyond(repo, _commit(repo, new), [known, *filter(None, [_found(repo, old)])])
+
+
+def staged(repo: Repository) -> Span:
+    """In a commit hook, git names the index that it is about to commit. Only a copy of it is touched."""
+    if repo.checkout is None:
+        raise VibeError("Nothing can be staged without a working tree.", "Name commits: vibe check A..B")
+    index = repo.checkout / (
+        os.environ.get("GIT_INDEX_FILE") or repo.here("rev-parse", "--git-path", "index")
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "index")
+        if index.exists():
+            shutil.copy2(index, copy)
+        git = replace(repo.here, variables={"GIT_INDEX_FILE": str(copy)})
+        if git("ls-files", "--unmerged"):
+            raise VibeError("The index has unresolved conflicts.", "Resolve them, and git add the files.")
+        tree = git.with_settings("core.splitIndex=false")("write-tree")
+    base = _joined(repo, list(filter(None, (_found(repo, "HEAD"), _found(repo, "MERGE_HEAD")))))
+    return Span(base, repo.commit(tree, [base], "Staged changes"))
+
+
+def _beyond(repo: Repository, head: Oid, known: Sequence[str]) -> Span:
+    lines = repo.here(
+        "rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *known, "--"
+    ).split()
+    commits = tuple(line for line in lines if not line.startswith("-"))
+    edges = [line[1:] for line in reversed(lines) if line.startswith("-")]
+    return Span(_joined(repo, edges) if commits else head, head, commits)
+
+
+def _joined(repo: Repository, edges: list[Oid]) -> Oid:
+    """One commit with all that the edges hold, so that code which was merged in does not count as new."""
+    if not edges:
+        return repo.commit(EMPTY_TREE, [], "Nothing")
+    base, *others = repo.here("merge-base", "--independent", *edges).split()
+    for other in others:
+        if repo.merge_bases(base, other):
+            merged = merge_trees(
+                repo, common_tree(repo, base, other), *map(repo.objects.tree_of, (base, other))
+            )
+            tree = repo.objects.edit(
+                merged.tree, {path: repo.objects.entry(base, path) for path in merged.conflicts}
+            )
+            base = repo.commit(tree, [base, other], "What was there before")
+    return base
+
+
+def _found(repo: Repository, name: str) -> Oid | None:
+    reply = repo.here.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    return reply.out.strip() if reply.ok and not reply.out.startswith("^") else None
+
+
+def _commit(repo: Repository, name: str) -> Oid:
+    if (commit := _found(repo, name)) is None:
+        raise VibeError(f"{name[:80]!r} names no commit here.", "Give a commit, a range A..B, or --staged.")
+    return commit

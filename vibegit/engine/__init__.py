@@ -1,0 +1,1 @@
+"""Performs a flow: the runner, its steps, agent calls, workspaces and checks."""

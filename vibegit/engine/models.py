@@ -1,0 +1,81 @@
+"""Which model plays a role, and whether all that a flow needs are ready before any is paid."""
+
+from vibegit import config
+from vibegit.agents import providers
+from vibegit.agents.call import Model
+from vibegit.agents.prices import price_of
+from vibegit.agents.roles import Role
+from vibegit.config import PhaseSettings, Provider, ProviderKind, Thinking
+from vibegit.engine.budget import limits_of
+from vibegit.errors import ConfigError
+from vibegit.flow.definition import Flow
+from vibegit.flow.state import RunState
+from vibegit.project.project import Project
+from vibegit.text import suggest
+
+_INJECTED = Model(
+    provider_name="injected", provider=Provider(kind=ProviderKind.COMMAND, command=("-",)), name=""
+)
+_REPORT_THEIR_COST = (ProviderKind.CLAUDE_CODE, ProviderKind.OPENCODE)
+
+
+def model_for(project: Project, phase: str, role: str, default: str | None) -> Model:
+    return named(project, project.library.roles[role].model or _settings(project, phase).model or default)
+
+
+def named(project: Project, name: str | None) -> Model:
+    if project.agent:
+        return _INJECTED
+    return providers.resolve(
+        project.config, name or providers.default_model(project.config), project.repo.here.cwd
+    )
+
+
+def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
+    return _settings(project, phase).thinking or role.thinking
+
+
+def cast(project: Project, flow: Flow, default: str | None = None) -> list[Model]:
+    """Every model that the flow may call."""
+    models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.cast]
+    if (second := project.config.pipeline.second_opinion) and any(step.second_opinion for step in flow.steps):
+        models.append(named(project, second))
+    return list(dict.fromkeys(models))
+
+
+def check_cast(project: Project, flow: Flow, state: RunState | None = None) -> None:
+    _check_phase_names(project, flow)
+    project.memory  # noqa: B018 (a file that cannot be read is refused before anything is paid)
+    pipeline = project.config.pipeline
+    capped = (limits_of(state, pipeline) if state else pipeline).max_cost_usd is not None
+    cap = f"max_cost_usd in {config.PATH}" if pipeline.max_cost_usd else "--max-cost"
+    uncap = f"drop {cap}, and limit tokens alone with --max-tokens"
+    if capped and state and state.usage.cost_usd is None:
+        raise ConfigError(
+            "Part of this run's cost is unknown, so it can have no cost cap.", f"To go on, {uncap}."
+        )
+    # A run that paused at the default cost goes on with --max-cost, even if a later role has no price.
+    # The meter pauses it again when that role is reached.
+    if state and state.usage.cost_usd and not pipeline.max_cost_usd:
+        capped = False
+    for model in [] if project.agent else cast(project, flow, state.model if state else None):
+        providers.check_ready(model)
+        reports = model.provider.kind in _REPORT_THEIR_COST or model.provider_name == "openrouter"
+        if capped and not reports and price_of(model, project.config.prices) is None:
+            raise ConfigError(
+                f"The price of {model} is unknown, so a cost cap cannot be kept to.",
+                f'Give it under [prices."{model}"] in {config.PATH}, or {uncap}.',
+            )
+
+
+def _settings(project: Project, phase: str) -> PhaseSettings:
+    named = (settings for name, settings in project.config.phases.items() if name.casefold() == phase)
+    return next(named, PhaseSettings())
+
+
+def _check_phase_names(project: Project, flow: Flow) -> None:
+    library = project.library
+    for name in {name.casefold() for name in project.config.phases}.difference(flow.phases):
+        known = {phase for source in library.flow_sources.values() for phase in library.load(source).phases}
+        if name not in known:
+            raise ConfigError(f"{config.PATH}: unknown key phases.{name}.", suggest(name, known))

@@ -1,0 +1,116 @@
+"""The running notes that steps leave for later agents and for people."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+from vibegit.engine.changes.left_out import Unkept
+from vibegit.engine.changes.patches import save_patch
+from vibegit.engine.changes.protected_paths import Change
+from vibegit.engine.run import Run
+from vibegit.flow.documents import markdown
+from vibegit.flow.documents.answers import Asking, Work
+from vibegit.flow.events import Kind
+from vibegit.flow.state import Question
+from vibegit.git import diffs
+from vibegit.git.objects import EMPTY_TREE
+from vibegit.store import layout
+from vibegit.text import clip, one_line
+
+_PROTECTED_FLAG = "left out "
+_IGNORED_FLAG = "ignored file "
+_MAX_IGNORED_FLAGS = 10
+
+
+def remember(run: Run, name: str, facts: Iterable[str]) -> None:
+    known = run.store.read(name).splitlines()
+    if new := [line for fact in dict.fromkeys(facts) if (line := f"- {one_line(fact, 1_000)}") not in known]:
+        run.store.append(name, "\n".join(new) + "\n")
+
+
+def progress(run: Run, heading: str, text: str) -> None:
+    body = markdown.escape(clip(text, 4_000)) or "No summary."
+    run.store.append(layout.PROGRESS, markdown.section(markdown.inline(heading), body))
+
+
+def work_done(run: Run, heading: str, work: Work) -> None:
+    progress(run, heading, f"{work.summary}\n\n{markdown.bullets(work.responses)}")
+    remember(run, layout.GOTCHAS, work.gotchas)
+
+
+def report_left_out(run: Run, change: Change) -> None:
+    """Keeps what cannot be committed as patches that a person can apply, and flags it."""
+    _report_protected(run, change)
+    _report_ignored(run, change)
+
+
+def has_left_out(run: Run) -> bool:
+    is_flagged = any(key.startswith((_PROTECTED_FLAG, _IGNORED_FLAG)) for key in run.state.flags)
+    return is_flagged or run.store.view.blob_id("protected") is not None
+
+
+def _report_protected(run: Run, change: Change) -> None:
+    edits = [edit for edit in change.unkept if not edit.is_ignored]
+    if not change.left_out and not edits:
+        return
+    patch = _patch(run, edits)
+    if change.left_out:
+        patch += diffs.patch(run.repo, change.code, change.whole, binary=True)
+    if patch:
+        save_patch(run, f"protected/{run.state.seq}.patch", patch)
+    paths = one_line(", ".join([*change.left_out, *(edit.path for edit in edits)]), 500)
+    said = f"Changes to protected paths or submodules were left out: {paths}."
+    progress(run, "Left out", said)
+    _flag(run, _PROTECTED_FLAG + paths, said, edits, saved=bool(patch))
+
+
+def _report_ignored(run: Run, change: Change) -> None:
+    """Each file has one patch and one flag, which fall when a later agent force-adds it."""
+    for key in list(run.state.flags):
+        path = key.removeprefix(_IGNORED_FLAG)
+        if path != key and run.repo.objects.entry(change.code, path):
+            run.state = run.state.flagged(key, None)
+            run.store.remove(_patch_name(path))
+    files = [file for file in change.unkept if file.is_ignored]
+    groups = [[file] for file in files] if len(files) <= _MAX_IGNORED_FLAGS else [files]
+    for group in groups:
+        if patch := _patch(run, group):
+            save_patch(run, _patch_name(group[0].path), patch)
+        paths = one_line(", ".join(file.path for file in group), 500)
+        said = f"The change seems to need {paths}, which git ignores, so it was left out."
+        progress(run, "Left out", f"{said} `git add -f` keeps such a file.")
+        _flag(run, _IGNORED_FLAG + paths, said, group, saved=bool(patch))
+
+
+def _patch_name(path: str) -> str:
+    return f"protected/ignored-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.patch"
+
+
+def _patch(run: Run, files: Iterable[Unkept]) -> str:
+    differences = {file.path: file.difference for file in files if file.difference}
+    if not differences:
+        return ""
+    objects = run.repo.objects
+    old = objects.edit(EMPTY_TREE, {path: one.old for path, one in differences.items()})
+    new = objects.edit(EMPTY_TREE, {path: one.new for path, one in differences.items()})
+    return diffs.patch(run.repo, old, new, binary=True)
+
+
+def _flag(run: Run, key: str, said: str, files: Iterable[Unkept], *, saved: bool) -> None:
+    if withheld := ", ".join(file.path for file in files if not file.difference):
+        said += f" No patch holds {one_line(withheld, 300)}, because of a secret in it or its size."
+    if saved:
+        said += f" To apply it yourself: vibe diff {run.task.id} --protected | git apply"
+    run.state = run.state.flagged(key, said)
+
+
+def put_question(run: Run, role: str, asking: Asking) -> None:
+    question = Question(role=role, text=clip(asking.question, 4_000))
+    if question not in run.state.questions:
+        run.store.update(questions=(*run.state.questions, question))
+        run.store.emit(Kind.QUESTION_ASKED, question.text, role=role)
+
+
+def open_question(run: Run) -> str:
+    first = run.state.questions[0]
+    return f"The {first.role} asks: {first.text}"

@@ -1,0 +1,79 @@
+"""All that is checked before any model is paid."""
+
+from vibegit.config import Commands, MergeStrategy
+from vibegit.engine.baseline import misdirected, try_base
+from vibegit.engine.models import check_cast
+from vibegit.engine.workspace import Bench
+from vibegit.errors import RepositoryError
+from vibegit.flow.definition import Flow
+from vibegit.flow.outcomes import StepKind
+from vibegit.flow.routing import traits
+from vibegit.flow.state import RunState, Task
+from vibegit.flow.tags import Tag
+from vibegit.git.filters import check_filters
+from vibegit.git.pool import Use
+from vibegit.project.project import Project
+from vibegit.store.cancel import Halt
+
+_AFTERWARDS = ("respond", "respin", "reflect")
+
+NO_CHECKS = (
+    "No test or lint command was found. Run vibe init, and add yours to validate in .vibe/config.toml."
+)
+
+
+def preflight(project: Project, task: Task, flow: Flow, state: RunState, halt: Halt) -> RunState:
+    """Raises if the run cannot work on this machine. Returns the state with what was learnt of the base."""
+    only_merges = flow.step(state.step).kind is StepKind.MERGE
+    if not only_merges or MergeStrategy.ASSISTED in traits(state, project.config.pipeline):
+        check_cast(project, flow, state)
+    for name in project.config.phases if state.baseline is None else ():
+        if name.casefold() not in (*flow.phases, *_AFTERWARDS):
+            project.tell(
+                f"[phases.{name}] has no effect on this run, whose phases are {', '.join(flow.phases)}."
+            )
+    commands = project.commands(task.base_commit)
+    untested = Tag.SKIP_TEST in traits(state, project.config.pipeline)
+    bench = Bench(
+        project, project.shell(halt), commands.but(checks=()) if untested else commands, task.base_commit
+    )
+    bench.shell.preflight()
+    for warning in check_filters(project.repo, task.base_commit):
+        state = state.warned(warning)
+    if project.config.commands is None and state.baseline is None:
+        found = f"Detected commands (vibe init writes them down):{listed(commands)}"
+        project.tell(found if commands.checks else NO_CHECKS)
+    if not only_merges:
+        with project.pool.stocking(Use.WORK, task.base_commit):
+            state = state.but(baseline=try_base(bench, task.base_commit))
+    if state.baseline and (red := "; ".join(result.command for result in state.baseline.failures)):
+        state = state.warned(
+            f"The base is red before any change: {red}. The change must make that pass, "
+            "unless you take it out of validate in .vibe/config.toml."
+        )
+    if program := misdirected(bench.commands, project.repo.checkout):
+        state = state.flagged(
+            "misdirected",
+            f"Validation may test your checkout, not the change: {program} has an editable install of it. "
+            "Let commands.setup make an environment inside the worktree.",
+        )
+    return state
+
+
+def listed(commands: Commands) -> str:
+    lists = {"setup": commands.setup, "validate": commands.checks, "lock": commands.lock}
+    return "".join(f"\n  {name}: {line}" for name, lines in lists.items() for line in lines)
+
+
+def check_shape(project: Project, commit: str) -> None:
+    """Raises for a repository in which a task could not be stored."""
+    repo = project.repo
+    for path in (".vibe", ".vibe/tasks"):
+        if (found := repo.objects.entry(commit, path)) and not found.is_tree:
+            raise RepositoryError(
+                f"{path} is not a folder on the base.", "Rename it: vibegit needs that path."
+            )
+    if repo.ref("refs/heads/vibe"):
+        raise RepositoryError(
+            "A branch called vibe exists, so git allows no vibe/ID.", "Rename it: git branch -m vibe NAME"
+        )

@@ -1,0 +1,49 @@
+"""Takes the screenshots that a verifier compares with a task's mockup."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from vibegit import tomlfile
+from vibegit.agents.call import Image
+from vibegit.engine import attachments
+from vibegit.engine.evidence import Untrustworthy
+from vibegit.engine.run import Run
+from vibegit.engine.workspace import describe
+from vibegit.git.pool import Use
+
+_MOST = 8
+
+
+def take(run: Run) -> dict[Path, Image]:
+    """By where each is kept, beside the logs. None unless there is both a mockup and a command."""
+    bench, log = run.bench, run.log("screenshots")
+    if not bench.commands.screenshot or not attachments.images(run.store.view):
+        return {}
+    commit = run.repo.commit(run.store.code, [run.state.fork], "Screenshot")
+    with (
+        bench.desk(Use.CHECK, commit, log) as (worktree, failure),
+        tempfile.TemporaryDirectory(dir=worktree.path.parent) as name,
+    ):
+        folder = Path(name)
+        for command in bench.commands.screenshot:
+            result = failure or bench.run(
+                command, worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
+            )
+            if result.exit_code:
+                raise Untrustworthy(f"No screenshot could be taken. {describe(result)}")
+        return _kept(folder, log.with_suffix(""))
+
+
+def _kept(folder: Path, destination: Path) -> dict[Path, Image]:
+    destination.mkdir(exist_ok=True)
+    taken: dict[Path, Image] = {}
+    for path in sorted(folder.iterdir()):
+        # A link could lead to a file that the sandbox hid from the command.
+        if len(taken) < _MOST and not path.is_symlink() and path.is_file():
+            data = tomlfile.read(path, path.name, attachments.MAX_BYTES)
+            if len(data) <= attachments.MAX_BYTES and (image := attachments.as_image(data)):
+                taken[Path(shutil.copy(path, destination))] = image
+    if not taken:
+        raise Untrustworthy("The screenshot command left no image of at most 5 MB in $VIBE_SCREENSHOTS.")
+    return taken

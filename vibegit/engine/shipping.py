@@ -1,0 +1,30 @@
+"""Ships: leaves the branch with the code and no state, as its pull request should show it."""
+
+from vibegit.engine.run import Run
+from vibegit.engine.steps import merge
+from vibegit.flow.state import RunState
+from vibegit.git.objects import Oid
+from vibegit.store import layout
+from vibegit.store.view import TaskView
+
+
+def is_due(state: RunState) -> bool:
+    return state.tracking is not None and state.has_result
+
+
+def ship(run: Run) -> None:
+    """Stages the shipping commit. A push reruns CI and can dismiss approvals, so only new code earns one."""
+    repo, objects, fork = run.repo, run.repo.objects, run.state.fork
+    shipped, head = run.state.tracked.shipped, run.store.publisher.head
+    if shipped and head and _is_current(run, head):
+        run.state = run.state.tracking_with(shipped=head)
+        return
+    tip = (head or shipped) if shipped else run.store.view.tip
+    tree = objects.edit(layout.with_tasks_of(objects, run.store.code, fork), merge.kept_documents(run))
+    parents = [tip] if repo.is_ancestor(fork, tip) else [tip, fork]
+    run.store.stage_shipment(repo.commit(tree, parents, merge.message(run)))
+
+
+def _is_current(run: Run, head: Oid) -> bool:
+    view = TaskView(run.repo, run.task.id, head)
+    return view.code == run.store.code and view.blob_id(layout.RUN) is None

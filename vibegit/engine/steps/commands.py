@@ -1,0 +1,66 @@
+"""The commands step: validation, with no model."""
+
+from vibegit.engine.evidence import changed_tests
+from vibegit.engine.run import Run
+from vibegit.engine.steps.verify import flag_deleted_tests
+from vibegit.engine.validation import HOOK, digest, validate
+from vibegit.errors import DiskFull
+from vibegit.flow.definition import Step
+from vibegit.flow.outcomes import Outcome
+from vibegit.flow.routing import Result
+from vibegit.flow.state import Validation
+from vibegit.git.objects import Oid
+from vibegit.store import disk
+from vibegit.text import count
+
+
+def perform(run: Run, step: Step) -> Result:
+    validation = check(run, run.store.code, run.state.fork, step.name)
+    run.store.stage_code(validation.tree)
+    flag_deleted_tests(run, changed_tests(run.repo.objects, run.base_code, validation.tree))
+    if validation.failures:
+        return Result(outcome=Outcome.RED, summary=why_red(run, validation))
+    if not run.bench.commands.checks:
+        return Result(outcome=Outcome.GREEN, summary="There are no validation commands, so none ran.")
+    if digest(run.bench, validation.tree) in run.state.accepted:
+        return Result(outcome=Outcome.GREEN, summary="This code is red, and a person has accepted that.")
+    if not validation.results:
+        return Result(outcome=Outcome.GREEN, summary="This code has passed before.")
+    return Result(outcome=Outcome.GREEN, summary=f"Green: {count(len(validation.results), 'check')} passed.")
+
+
+def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
+    """Validates `code` and keeps the result. A pass is never worked out twice; red always is."""
+    flag = "The change is unvalidated: the project has no validation commands."
+    run.state = run.state.flagged("unvalidated", None if run.bench.commands.checks else flag)
+    if digest(run.bench, code) in (*run.state.passed, *run.state.accepted):
+        return Validation(tree=code)
+    validation = validate(run.bench, code, base, run.log(label))
+    passed = () if validation.failures else (digest(run.bench, validation.tree),)
+    earlier = run.state.validation
+    run.store.update(validation=validation, passed=run.state.passed + passed)
+    if validation.failures and _lacked_space(run, validation, earlier):
+        raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
+    return validation
+
+
+def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) -> bool:
+    """A test may print that error for reasons of its own. With room to spare, it is believed only once."""
+    if disk.is_full(run.repo):
+        return True
+    if not _blames_disk(validation):
+        return False
+    again = earlier is not None and earlier.tree == validation.tree and _blames_disk(earlier)
+    return disk.is_low(run.repo) or not again
+
+
+def _blames_disk(validation: Validation) -> bool:
+    return any(disk.is_blamed_in(result.output) for result in validation.failures)
+
+
+def why_red(run: Run, validation: Validation) -> str:
+    red = [result.command for result in validation.failures]
+    before = {result.command for result in run.state.baseline.failures} if run.state.baseline else set()
+    base = "The base was red too." if before.intersection(red) else "The base was not red there."
+    base = "The hook judges a diff, so it was not tried on the base." if red == [HOOK] else base
+    return f"Validation is red: {'; '.join(red)}. {base}"

@@ -1,0 +1,88 @@
+"""Puts a finished commit on the base, here and on the remote. Merges onto one base take turns."""
+
+import hashlib
+import os
+from typing import BinaryIO
+
+from vibegit import oslock
+from vibegit.engine.run import Run
+from vibegit.errors import RepositoryError
+from vibegit.git.branches import fast_forward, refuse_overlap
+from vibegit.git.objects import Oid
+from vibegit.project.base_branch import Base
+
+_POLL_SECS = 0.02
+
+
+def refuse_inside_hook(run: Run) -> None:
+    from vibegit.git.activity import calling_command
+
+    if command := calling_command(run.repo.checkouts()):
+        raise RepositoryError(
+            f"A hook of {command} started this run, and {run.task.base} must not move under that command.",
+            "Merge it when the command has ended.",
+        )
+
+
+def turn(run: Run) -> BinaryIO:
+    """Waits for the merges ahead, so that none makes another's validation worthless. Closing it ends the turn."""
+    name = hashlib.sha256(os.fsencode(run.task.base)).hexdigest()[:16]
+    path = run.repo.local_folder("locks") / f".merge-{name}"
+    if oslock.is_locked(path):
+        run.project.tell(f"Waiting for another merge into {run.task.base}.")
+    while (lock := oslock.try_lock(path)) is None:
+        run.hold.halt.wait(_POLL_SECS)
+        run.hold.halt.check()
+    return lock
+
+
+def land(run: Run, base: Base, commit: Oid) -> bool:
+    """False if the base has moved meanwhile."""
+    remote = run.hold.remote
+    if remote is None:
+        return _move_local(run, base, commit)
+    if base.remote == base.tip:
+        return _push(run, base, commit, remote.name)
+    if base.rewritten:
+        raise RepositoryError(
+            f"{base.name} was rewritten on {remote.name}, and yours has new commits on top of dropped ones.",
+            "Move them over first: git pull --rebase",
+        )
+    landed = _move_local(run, base, commit)
+    if landed:
+        run.store.warn(
+            f"{base.name} has commits of yours that {remote.name} lacks, so pushing it is left to you."
+        )
+    return landed
+
+
+def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
+    if not base.rewritten:
+        refuse_overlap(run.repo, base.ref, commit)
+    if not run.hold.send({base.ref: commit}):
+        return False
+    if base.rewritten:
+        run.store.warn(
+            f"The merge is on {remote}, where {base.name} was rewritten. This clone's {base.name} still holds "
+            "the dropped commits. To follow: git pull --rebase"
+        )
+        return True
+    try:
+        followed = fast_forward(run.repo, base.ref, base.local, commit)
+    except RepositoryError:
+        followed = False
+    if not followed:
+        run.store.warn(f"The merge is on {remote}, but this clone's {base.name} could not follow. Pull it.")
+    return True
+
+
+def _move_local(run: Run, base: Base, commit: Oid) -> bool:
+    told: set[str] = set()
+
+    def waiting(reason: str) -> None:
+        run.hold.halt.check()
+        if reason not in told:
+            told.add(reason)
+            run.project.tell(f"Waiting: {reason}")
+
+    return fast_forward(run.repo, base.ref, base.local, commit, waiting)

@@ -1,0 +1,180 @@
+"""The merge step: builds the candidate on the newest base, validates it, and lands exactly that."""
+
+import textwrap
+
+from vibegit.config import Keep, MergeMethod, MergeStrategy
+from vibegit.engine.run import Run
+from vibegit.engine.steps import landing
+from vibegit.engine.steps.commands import check, why_red
+from vibegit.errors import DiskFull, RemoteError, RepositoryError
+from vibegit.flow.definition import Step
+from vibegit.flow.documents import markdown
+from vibegit.flow.documents.spec import Spec
+from vibegit.flow.gates import DIFF, Decision, Verdict
+from vibegit.flow.outcomes import Outcome, StepKind
+from vibegit.flow.routing import Result
+from vibegit.flow.state import ConflictRemedy, Validation
+from vibegit.flow.tags import Tag
+from vibegit.flow.tracking import Clearance
+from vibegit.git.merge import Merged, merge_trees
+from vibegit.git.objects import Entry, Oid
+from vibegit.project.base_branch import Base
+from vibegit.project.fork import holds_dropped_commits
+from vibegit.store import layout
+from vibegit.text import one_line
+
+_LEAST_TRIES = 5
+_PATIENCE_SECS = 600
+"""How long to go on trying, while the base moves under each validation."""
+
+
+def perform(run: Run, step: Step) -> Result:
+    run.state = run.state.tracking_with(clearance=None).but(conflict=None)
+    run.flag_sensitive_files()
+    if run.store.code == run.base_code and (not run.state.flags or run.state.merge_despite is not None):
+        summary = f"There is nothing to merge into {run.task.base}."
+        if run.state.subtasks and not run.flow.first(StepKind.BUILD):
+            summary += (
+                f" Read the plan: vibe show {run.task.id} plan."
+                f" Build it: vibe run --resume-from {run.task.id} --resume-stage build"
+            )
+        return Result(outcome=Outcome.MERGED, summary=summary)
+    try:
+        if (why := held_back(run)) and not _would_ship_dropped_commits(run):
+            return Result(outcome=Outcome.READY, summary=why)
+        if run.state.tracking is None:
+            landing.refuse_inside_hook(run)
+        with landing.turn(run):
+            return _keep_trying(run, step)
+    except DiskFull:
+        raise
+    except (RepositoryError, RemoteError) as error:
+        return Result(outcome=Outcome.READY, summary=f"Not merged. {error}")
+
+
+def on_newest_base(run: Run) -> tuple[Base, Merged]:
+    """The task's own change, replayed on the base as it is now."""
+    base = run.follow_base()
+    ours = layout.code_of(run.repo.objects, base.tip)
+    return base, merge_trees(run.repo, run.base_code, ours, run.store.code, trusted=ours)
+
+
+def kept_documents(run: Run) -> dict[str, Entry | None]:
+    """The files of the task's folder that go to the base with the code, by their full path."""
+    view = run.store.view
+    if run.pipeline.keep is Keep.NONE or not view.blob_id("spec.md"):
+        return {}
+    names = ("spec.md", "plan.md", f"{layout.qa_report(len(run.state.reviews))}.md")
+    return {f"{layout.folder(view.id)}/{name}": run.repo.objects.entry(view.folder, name) for name in names}
+
+
+def approval(run: Run) -> Decision | None:
+    """A person's approval of the code as it stands."""
+    view = run.store.view
+    last = view.decisions[-1] if view.decisions else None
+    if last is None or last.verdict is not Verdict.APPROVED or last.shown.shows != DIFF:
+        return None
+    return last if last.shown.content == view.content_id(DIFF, run.state.fork) else None
+
+
+def held_back(run: Run) -> str | None:
+    state = run.state
+    if state.merge_despite is not None:
+        unseen = set(state.flags.values()).difference(state.merge_despite)
+        return "Not merged: the result has gained a flag." if unseen else None
+    if state.tracking and approval(run):  # on a pull request, that is a person's word to merge
+        return None
+    if state.flags:
+        return "The result is flagged, so it never merges by itself."
+    return (
+        None if state.auto_merge or run.pipeline.auto_merge else f"It is ready to merge into {run.task.base}."
+    )
+
+
+def _would_ship_dropped_commits(run: Run) -> bool:
+    """A pull request would offer them to the base again, so its code must move to the base as it is now."""
+    return run.state.tracking is not None and not run.repo.is_ancestor(run.state.fork, run.find_base().tip)
+
+
+def _keep_trying(run: Run, step: Step) -> Result:
+    clock = run.project.clock
+    deadline, tries = clock.monotonic() + _PATIENCE_SECS, 0
+    while tries < _LEAST_TRIES or clock.monotonic() < deadline:
+        run.hold.halt.check()
+        if result := _try(run, step):
+            return result
+        tries += 1
+    return Result(
+        outcome=Outcome.READY,
+        summary=f"Not merged: {run.task.base} moved during each of {tries} validations.",
+    )
+
+
+def _try(run: Run, step: Step) -> Result | None:
+    """None if the base moved meanwhile."""
+    fork = run.state.fork
+    base, merged = on_newest_base(run)
+    if merged.conflicts:
+        run.store.update(conflict=_conflict_remedy(run))
+        paths = one_line(", ".join(merged.conflicts), 1_000)
+        return Result(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
+    if merged.tree == layout.code_of(run.repo.objects, base.tip):
+        run.store.update(merged=base.tip, fork=fork)
+        return Result(
+            outcome=Outcome.MERGED, summary=f"Nothing is left to merge: {base.name} holds the work."
+        )
+    untested = Tag.SKIP_TEST in run.traits
+    validation = Validation(tree=merged.tree) if untested else check(run, merged.tree, base.tip, step.name)
+    if validation.failures:
+        run.store.stage_code(validation.tree, base.tip)  # so that a fix starts from what was red
+        return Result(outcome=Outcome.RED, summary=f"Not merged into {base.name}. {why_red(run, validation)}")
+    if run.state.tracking and not run.repo.is_ancestor(run.state.fork, base.tip):
+        run.store.stage_code(validation.tree, base.tip)
+    if validation.tree != merged.tree:  # the pre-commit hook has changed files
+        run.flag_sensitive_files(layout.code_of(run.repo.objects, base.tip), validation.tree)
+    if why := held_back(run):
+        return Result(outcome=Outcome.READY, summary=why)
+    if run.state.tracking:
+        by_person = run.state.merge_despite is not None or approval(run) is not None
+        run.state = run.state.tracking_with(
+            clearance=Clearance(code=run.store.code, base=base.tip, by_person=by_person)
+        )
+        return Result(outcome=Outcome.READY, summary=f"Its pull request may merge into {base.name}.")
+    run.hold.permit()
+    candidate = _candidate(run, base, validation.tree)
+    if not landing.land(run, base, candidate):
+        return None
+    run.store.update(merged=candidate)
+    return Result(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
+
+
+def _conflict_remedy(run: Run) -> ConflictRemedy:
+    """An assisted run goes on to the resolver, and stops only if that fails."""
+    is_untried = run.flow.can_resolve_conflicts and MergeStrategy.ASSISTED not in run.traits
+    return ConflictRemedy.RESOLVER if is_untried else ConflictRemedy.BY_HAND
+
+
+def _candidate(run: Run, base: Base, code: Oid) -> Oid:
+    objects = run.repo.objects
+    tree = objects.edit(layout.with_tasks_of(objects, code, base.tip), kept_documents(run))
+    parents = [base.tip]
+    if run.pipeline.merge_method is MergeMethod.MERGE:
+        if holds_dropped_commits(run.store.view, base.tip):
+            run.store.warn(
+                f"It lands as one commit, since its branch holds commits that {base.name} has dropped."
+            )
+        else:
+            parents.append(run.store.view.tip)
+    return run.repo.commit_as_user(tree, parents, message(run))
+
+
+def message(run: Run) -> str:
+    view = run.store.view
+    about = view.record("spec.json", Spec).summary if view.blob_id("spec.json") else run.task.text
+    paragraphs = [
+        run.task.title,
+        "" if markdown.inline(about) == run.task.title else one_line(about, 2_000),
+        *(f"Flagged: {one_line(flag, 500)}" for flag in run.state.flags.values()),
+    ]
+    filled = (textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False) for text in paragraphs)
+    return run.project.secrets.redact("\n\n".join((*filter(None, filled), f"Vibe-Task: {run.task.id}\n")))

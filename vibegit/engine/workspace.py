@@ -1,0 +1,128 @@
+"""Worktrees made ready for use: checked out, set up, and read back afterwards."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vibegit.config import Commands
+from vibegit.engine.changes import left_out
+from vibegit.engine.changes.protected_paths import Change, vet
+from vibegit.errors import AgentError
+from vibegit.flow.state import CommandResult
+from vibegit.git.objects import Oid
+from vibegit.git.pool import Use
+from vibegit.git.setup_files import Installed
+from vibegit.git.worktree import Worktree
+from vibegit.process.child import Finished
+from vibegit.process.network import Network
+from vibegit.process.shell import Shell
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.text import clip
+
+CANNOT_START = (126, 127)
+
+_OUTPUT_CAP = 6_000
+_STALE = "stale"
+# An editable install, a change of folder, the shell's `.` and the name of an extra or a group read no sources.
+_NOT_COPIED = re.compile(
+    r"(?:^|(?<=[\s(]))(?:-e|--editable|cd|--extras?|--group|--with)[ =]\S+|(?:^|&& |; )\. ", re.M
+)
+
+
+class Desk(NamedTuple):
+    worktree: Worktree
+    failed_setup: CommandResult | None
+
+
+def _result(command: str, finished: Finished, log: Path) -> CommandResult:
+    output = (
+        ""
+        if finished.ok
+        else clip(finished.output, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)
+    )
+    ending = "\n[stopped: it ran longer than commands.timeout_secs]" if finished.timed_out else ""
+    return CommandResult(command=command, exit_code=finished.exit_code, output=output + ending)
+
+
+def describe(result: CommandResult) -> str:
+    ending = f"exited with {result.exit_code}:\n{result.output}" if result.exit_code else "passed."
+    return f"`{result.command}` {ending}".strip()
+
+
+class Bench:
+    def __init__(self, project: Project, shell: Shell, commands: Commands, base: Oid) -> None:
+        """`base` is a commit of the base branch: code that no model has changed."""
+        self._base = base
+        self.project = project
+        self.shell = shell
+        self.commands = commands
+        self._objects = project.repo.objects
+
+    @contextmanager
+    def desk(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Desk]:
+        with self.project.pool.borrow(use) as worktree:
+            if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
+                worktree.installed = Installed(stamp=_STALE)  # or one check could decide the next
+            yield self.prepare(worktree, commit, log, set_up=set_up)
+
+    def prepare(self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True) -> Desk:
+        if not set_up or (stamp := self._stamp(commit)) == worktree.installed.stamp:
+            worktree.reset(commit)
+            return Desk(worktree, None)
+        worktree.installed = Installed(stamp=_STALE)
+        worktree.reset(commit)
+        is_base = layout.code_of(self._objects, commit) == layout.code_of(self._objects, self._base)
+        network = Network.OPEN if is_base else Network.REGISTRIES
+        failure = self._first_failure(self.commands.setup, worktree, log, network)
+        worktree.note_installed(_STALE if failure else stamp)
+        worktree.reset(commit)  # set-up may have rewritten a tracked file
+        return Desk(worktree, failure)
+
+    def run(self, command: str, worktree: Worktree, log: Path, **how: Any) -> CommandResult:
+        """`how` goes to `Shell.run`."""
+        finished = self.shell.run(command, worktree.path, timeout=self.commands.timeout_secs, log=log, **how)
+        return _result(command, finished, log)
+
+    def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
+        """The change from the code tree `start`, with lock files brought up to date. Raises AgentError."""
+        change = self.snapshot(worktree, start)
+        lost = tuple(left_out.find(self._objects, worktree, start, change.code, self.shell.secrets))
+        if self.commands.lock and any(map(_is_manifest, self._objects.compare(start, change.code))):
+            worktree.installed = worktree.installed.but(stamp=_STALE)
+            if failure := self._first_failure(self.commands.lock, worktree, log, Network.REGISTRIES):
+                raise AgentError(f"The lock file could not be updated. {describe(failure)}")
+            change = self.snapshot(worktree, start)
+        return change._replace(unkept=lost)
+
+    def snapshot(self, worktree: Worktree, start: Oid) -> Change:
+        end = layout.code_of(self._objects, worktree.snapshot())
+        return vet(
+            self._objects, start, end, self.project.config.security.protected_paths, self.shell.secrets
+        )
+
+    def _first_failure(
+        self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network
+    ) -> CommandResult | None:
+        results = (self.run(command, worktree, log, network=network) for command in commands)
+        return next((result for result in results if result.exit_code), None)
+
+    def _stamp(self, commit: Oid) -> str:
+        """Changes when set-up must run again: with its commands, a manifest, or a path that they name."""
+        if not self.commands.setup:
+            return ""
+        words = re.findall(r"[\w./-]+", _NOT_COPIED.sub(" ", "\n".join(self.commands.setup)))
+        named = tuple("" if path == "." else f"{path}/" for path in map(posixpath.normpath, words))
+        files = self._objects.walk(layout.code_of(self._objects, commit))
+        inputs = [pair for pair in files if f"{pair[0]}/".startswith(named) or _is_manifest(pair[0])]
+        return hashlib.sha256(ascii((self.commands.setup, inputs)).encode()).hexdigest()
+
+
+def _is_manifest(path: str) -> bool:
+    from vibegit.detect import is_manifest
+
+    return is_manifest(path)

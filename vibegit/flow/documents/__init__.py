@@ -1,0 +1,1 @@
+"""What agents answer, and the documents that are stored of it."""

@@ -1,0 +1,56 @@
+"""The base of everything that a model writes: forgiving about form, strict about meaning."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, model_validator
+
+from vibegit.models import Frozen
+
+
+def word(value: Any) -> Any:
+    """`Changes requested` and `changesRequested` both become `changes_requested`."""
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s-]+", "_", value.strip(" \t\n.!*")).casefold()
+
+
+def tidied(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {word(key): value for key, value in fields.items() if value is not None}
+
+
+def synonyms(table: Mapping[str, str]) -> BeforeValidator:
+    """`table` gives, for each word, the others that mean it."""
+    meanings = {other: meant for meant, others in table.items() for other in others.split()}
+    return BeforeValidator(lambda value: meanings.get(str(word(value)), word(value)))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_text, value)).strip()
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_text(inner)}" for key, inner in value.items()).strip()
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text.replace("\0", "").encode(errors="replace").decode().strip()
+
+
+def _listed(value: Any) -> Any:
+    return [one for one in (value if isinstance(value, list | tuple) else [value]) if one not in ("", None)]
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Listed = BeforeValidator(_listed)
+Texts = Annotated[tuple[Text, ...], Listed]
+
+
+class Answer(Frozen):
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, value: Any) -> Any:
+        return cls.reshape(tidied(value)) if isinstance(value, dict) else value
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields

@@ -1,0 +1,157 @@
+"""What each kind of role answers, and how it is told so."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, ValidationError
+
+from vibegit.flow.documents.answer import Answer, Listed, Text, Texts, synonyms
+from vibegit.flow.documents.follow_ups import Reflection, Response
+from vibegit.flow.documents.plan import Plan
+from vibegit.flow.documents.review import Review
+from vibegit.flow.documents.spec import Spec
+from vibegit.flow.outcomes import AnswerKind
+from vibegit.flow.profiles import Profile
+
+_COMPLEXITIES = {"simple": "low easy", "standard": "medium moderate", "complex": "hard high"}
+_CRITIQUES = {"approved": "approve ok pass passed", "revised": "revise revision changes_requested"}
+_STATUSES = {
+    "done": "success successful succeeded completed complete ok finished fixed resolved",
+    "unchanged": "no_change no_changes noop no_op already_done",
+    "failed": "failure fail error",
+}
+_VERIFICATIONS = {
+    "passed": "pass ok success successful succeeded verified approved",
+    "failed": "fail failure",
+}
+
+
+class Asking(Answer):
+    """Any role may give this in place of its answer."""
+
+    question: Text
+
+
+class Assessment(Answer):
+    complexity: Annotated[Profile, synonyms(_COMPLEXITIES)]
+    needs_research: bool = False
+    needs_critique: bool = False
+    reason: Text = ""
+
+
+class Memo(Answer):
+    summary: Text
+    findings: Texts = ()
+
+
+class Critique(Answer):
+    verdict: Annotated[Literal["approved", "revised"], synonyms(_CRITIQUES)]
+    summary: Text = ""
+    spec: Spec | None = None
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """An empty revision is none: the draft stands."""
+        given = fields.get("spec")
+        try:
+            return fields | {
+                "spec": Spec.parse(given) if isinstance(given, str) else Spec.model_validate(given)
+            }
+        except ValidationError:
+            return fields | {"spec": None}
+
+
+class SpecAndPlan(Plan):
+    spec: Spec = Field(exclude=True)
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        spec = fields.get("spec")
+        return super().reshape(fields) | ({"spec": {"summary": spec}} if isinstance(spec, str) else {})
+
+
+class Work(Answer):
+    status: Annotated[Literal["done", "unchanged", "failed", "plan_inconsistent"], synonyms(_STATUSES)]
+    summary: Text = ""
+    responses: Texts = ()
+    gotchas: Texts = ()
+    declined: Texts = ()
+    """In a respin: the numbers of the changes that were not made."""
+
+
+class Criterion(Answer):
+    criterion: Text
+    command: Text = ""
+
+
+class Verification(Answer):
+    verdict: Annotated[
+        Literal["passed", "failed", "needs_human", "coverage_incomplete", "mockup_mismatch"],
+        synonyms(_VERIFICATIONS),
+    ]
+    summary: Text = ""
+    criteria: Annotated[tuple[Criterion, ...], Listed] = ()
+
+
+class Format(NamedTuple):
+    model: type[Answer]
+    shape: str
+
+
+_SPEC = (
+    '{"summary": "...", "requirements": ["..."], "acceptance": ["..."], "out_of_scope": ["..."], '
+    '"findings": ["..."]}'
+)
+_PLAN = (
+    '"summary": "the approach", "phases": [{"name": "...", "parallel": true | false, "subtasks": '
+    '[{"title": "unique and short", "description": "...", "files": ["path"], '
+    '"depends_on": ["another subtask\'s title"], "covers": [criterion numbers, from 1]}]}], '
+    '"test_approach": "...", "docs_impact": "...", "rollback": "..."'
+)
+
+FORMATS = {
+    AnswerKind.ASSESSMENT: Format(
+        Assessment,
+        '{"complexity": "low" | "medium" | "high", "needs_research": true | false, '
+        '"needs_critique": true | false, "reason": "one sentence"}',
+    ),
+    AnswerKind.SPEC: Format(Spec, _SPEC),
+    AnswerKind.CRITIQUE: Format(
+        Critique,
+        '{"verdict": "approved" | "revised", "summary": "what you changed and why", "spec": SPEC}\n'
+        f"Leave spec out when you approve. SPEC is {_SPEC}",
+    ),
+    AnswerKind.NOTE: Format(
+        Memo, '{"summary": "your whole note, in Markdown", "findings": ["a lasting fact about this code"]}'
+    ),
+    AnswerKind.PLAN: Format(Plan, f"{{{_PLAN}}}\nPhases run one after another."),
+    AnswerKind.SPEC_AND_PLAN: Format(SpecAndPlan, f'{{"spec": {_SPEC}, {_PLAN}}}'),
+    AnswerKind.WORK: Format(
+        Work,
+        '{"status": "done" | "unchanged" | "failed" | "plan_inconsistent", '
+        '"summary": "what you changed and what you ran", "responses": ["a finding\'s title: your answer"], '
+        '"gotchas": ["a trap that the next agent should know of"]}\n'
+        "Leave out responses and gotchas if you have none.",
+    ),
+    AnswerKind.RESOLUTION: Format(
+        Work, '{"status": "done" | "failed", "summary": "how you resolved each file"}'
+    ),
+    AnswerKind.REVIEW: Format(
+        Review,
+        '{"verdict": "approved" | "changes_requested" | "blocked", "summary": "...", "issues": '
+        '[{"title": "...", "severity": "high" | "medium" | "low", "location": "path:line", "detail": "..."}]}',
+    ),
+    AnswerKind.VERIFICATION: Format(
+        Verification,
+        '{"verdict": "passed" | "failed" | "coverage_incomplete" | "mockup_mismatch" | "needs_human", '
+        '"summary": "...", "criteria": [{"criterion": "its number in the spec", "command": "a shell line"}]}',
+    ),
+    AnswerKind.RESPONSE: Format(
+        Response,
+        '{"kind": "question" | "change_request" | "withdrawal" | "nit", "reply": "what is posted, in Markdown", '
+        '"agree": true | false, "change": "exactly what is to be changed, and where"}\n'
+        "Give agree only for a change_request, and change only if you agree. A nit has no reply.",
+    ),
+    AnswerKind.REFLECTION: Format(
+        Reflection, '{"summary": "what went well and what did not", "lessons": ["one instruction, and why"]}'
+    ),
+}

@@ -1,0 +1,125 @@
+"""The plan, and the graph of what must come before what. A `Plan` that exists is sound."""
+
+import hashlib
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from vibegit.flow.documents.answer import Answer, Listed, Text, Texts
+from vibegit.flow.documents.markdown import inline
+from vibegit.text import fold
+
+MAX_SUBTASKS = 200
+MAX_TITLE = 1_000
+
+
+def _numbers(value: Any) -> list[int]:
+    """Which criteria a subtask covers is advice, so whatever is no number is dropped."""
+    words = (str(one).strip() for one in (value if isinstance(value, list | tuple) else [value]))
+    return [int(one) for one in words if one.isdecimal() and len(one) < 6]
+
+
+class Subtask(Answer):
+    title: Text
+    description: Text = ""
+    files: Texts = ()
+    depends_on: Texts = ()
+    covers: Annotated[tuple[int, ...], BeforeValidator(_numbers)] = ()
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        # Dropped silently as an unknown key, it would let the subtask start too early.
+        for near_miss in fields.keys() & {"dependencies", "depends", "deps", "after", "requires"}:
+            fields.setdefault("depends_on", fields[near_miss])
+        return fields | ({"title": inline(title)} if isinstance(title := fields.get("title"), str) else {})
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the work asked for does."""
+        work = "\0".join((fold(self.title), inline(self.description), *sorted(self.files)))
+        return hashlib.sha256(work.encode()).hexdigest()[:12]
+
+
+class Group(Answer):
+    """One of the plan's phases."""
+
+    name: Text = ""
+    parallel: bool = False
+    subtasks: Annotated[tuple[Subtask, ...], Listed]
+
+
+class Plan(Answer):
+    summary: Text = ""
+    phases: tuple[Group, ...]
+    test_approach: Text = ""
+    docs_impact: Text = ""
+    rollback: Text = ""
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if not fields.get("phases"):
+            if "subtasks" not in fields and "phases" not in fields:
+                raise ValueError('the plan has no subtask: it needs the key "subtasks" or "phases"')
+            fields["phases"] = [{"subtasks": fields.get("subtasks", [])}]
+        return fields
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if not self.subtasks:
+            raise ValueError("the plan has no subtask")
+        if len(self.subtasks) > MAX_SUBTASKS:
+            raise ValueError(f"the plan has {len(self.subtasks)} subtasks, and the limit is {MAX_SUBTASKS}")
+        for index, subtask in enumerate(self.subtasks):
+            if not subtask.title:
+                raise ValueError(f"subtask {index + 1} has an empty title")
+            if len(subtask.title) > MAX_TITLE:
+                raise ValueError(f"the title of subtask {index + 1} is over {MAX_TITLE:,} characters long")
+            if self._titles[fold(subtask.title)] != index:
+                raise ValueError(f'the title "{subtask.title}" is repeated')
+        try:
+            TopologicalSorter(dict(enumerate(self.waits_for))).prepare()
+        except CycleError as error:
+            cycle = " -> ".join(f'"{self.subtasks[index].title}"' for index in error.args[1])
+            raise ValueError(
+                f"the subtasks form a cycle, counting the order of phases and of sequential subtasks: {cycle}"
+            ) from None
+        return self
+
+    @cached_property
+    def subtasks(self) -> tuple[Subtask, ...]:
+        return tuple(subtask for group in self.phases for subtask in group.subtasks)
+
+    @cached_property
+    def needs(self) -> list[set[int]]:
+        """For each subtask, the indexes of those whose work it builds on."""
+        return [
+            {self._find(index, name) for name in subtask.depends_on}
+            for index, subtask in enumerate(self.subtasks)
+        ]
+
+    @cached_property
+    def waits_for(self) -> list[set[int]]:
+        """For each subtask, all that must have ended before it starts."""
+        waits: list[set[int]] = []
+        for group in self.phases:
+            first = len(waits)
+            for index in range(first, first + len(group.subtasks)):
+                waits.append(self.needs[index] | set(range(first if group.parallel else index)))
+        return waits
+
+    @cached_property
+    def _titles(self) -> dict[str, int]:
+        return {fold(subtask.title): index for index, subtask in enumerate(self.subtasks)}
+
+    def _find(self, index: int, name: str) -> int:
+        title = self.subtasks[index].title
+        found = self._titles.get(fold(name))
+        if found is None and name.isdecimal() and len(name) < 6 and 1 <= int(name) <= len(self.subtasks):
+            found = int(name) - 1
+        if found is None:
+            raise ValueError(f'"{title}" has an unknown dependency: "{name}" is no title or position')
+        if found == index:
+            raise ValueError(f'"{title}" depends on itself')
+        return found

@@ -1,0 +1,84 @@
+"""A review, its report, and the signs that reviewing is going nowhere."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, model_validator
+
+from vibegit.flow.documents import markdown
+from vibegit.flow.documents.answer import Answer, Listed, Text, synonyms, word
+from vibegit.flow.state import ReviewMark
+from vibegit.text import fold
+
+_VERDICTS = {
+    "approved": "approve accept accepted pass passed lgtm ok success",
+    "changes_requested": (
+        "request_changes requested_changes needs_changes changes_required changes_needed needs_work "
+        "rejected reject failed fail"
+    ),
+    "blocked": "block",
+}
+_SEVERITIES = {"low": 0, "medium": 1, "high": 2, "critical": 3}
+
+
+class Issue(Answer):
+    title: Text
+    severity: Annotated[Text, BeforeValidator(word)] = "medium"
+    location: Text = ""
+    detail: Text = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bare_title(cls, value: Any) -> Any:
+        return {"title": value} if isinstance(value, str) else value
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"detail": fields.get("description", "")} | fields
+
+
+class Review(Answer):
+    verdict: Annotated[Literal["approved", "changes_requested", "blocked"], synonyms(_VERDICTS)]
+    summary: Text = ""
+    issues: Annotated[tuple[Issue, ...], Listed] = ()
+
+    def render(self, round_: int) -> str:
+        text = f"# QA report {round_}\n\nVerdict: **{self.verdict}**\n\n{markdown.escape(self.summary)}"
+        for number, issue in enumerate(self.issues, 1):
+            where = f"At `{markdown.inline(issue.location)}`. " if issue.location else ""
+            heading = markdown.inline(f"{number}. {issue.title} ({issue.severity})")
+            text = f"{text.rstrip()}\n\n## {heading}\n\n{where}{markdown.escape(issue.detail)}"
+        return text.rstrip() + "\n"
+
+
+def combined(reviews: Mapping[str, Review]) -> Review:
+    """Each finding once, with who raised it, under the strictest verdict."""
+    raised: dict[str, list[tuple[str, Issue]]] = {}
+    for name, review in reviews.items():
+        for issue in review.issues:
+            raised.setdefault(fold(issue.title), []).append((name, issue))
+    issues = (
+        max((issue for _, issue in alike), key=lambda issue: _SEVERITIES.get(issue.severity, 1)).but(
+            detail="\n\n".join(f"From {name}. {issue.detail}".strip() for name, issue in alike)
+        )
+        for alike in raised.values()
+    )
+    return Review(
+        verdict=max((review.verdict for review in reviews.values()), key=list(_VERDICTS).index),
+        summary="\n\n".join(f"{name}: {one.verdict}. {one.summary}".strip() for name, one in reviews.items()),
+        issues=tuple(issues),
+    )
+
+
+def recurring(reviews: Sequence[ReviewMark]) -> str | None:
+    """A title that each of the last three reports has."""
+    if len(reviews) < 3:
+        return None
+    shared = set.intersection(*({fold(title) for title in review.titles} for review in reviews[-3:]))
+    return next((title for title in reviews[-1].titles if fold(title) in shared), None)
+
+
+def stalled(reviews: Sequence[ReviewMark]) -> bool:
+    """Whether the last two reports have the same findings on the same code."""
+    marks = [(mark.verdict, mark.tree, {fold(title) for title in mark.titles}) for mark in reviews[-2:]]
+    return len(marks) == 2 and marks[0] == marks[1]

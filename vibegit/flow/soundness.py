@@ -1,0 +1,141 @@
+"""Proves, at load, that a flow routes every outcome and bounds every cycle."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from vibegit.config import MergeStrategy
+from vibegit.errors import ConfigError
+from vibegit.flow.definition import ENDS, NEXT, SECTIONS, Flow, FlowKind, Step
+from vibegit.flow.outcomes import MISHAPS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
+from vibegit.flow.profiles import NEEDS, Profile
+from vibegit.flow.tags import Tag
+from vibegit.text import suggest
+
+_TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy)
+_RESERVED = (*SECTIONS, "evidence", "verification", "qa")
+_WRITTEN_BY = {
+    AnswerKind.SPEC: ("spec",),
+    AnswerKind.PLAN: ("plan",),
+    AnswerKind.SPEC_AND_PLAN: ("spec", "plan"),
+    AnswerKind.VERIFICATION: ("evidence",),
+}
+_AFTERWARDS = (AnswerKind.RESPONSE, AnswerKind.REFLECTION)
+_ANSWERS_IN = {
+    FlowKind.TASK: tuple(kind for kind in AnswerKind if kind not in _AFTERWARDS),
+    FlowKind.ERRAND: (AnswerKind.NOTE, *_AFTERWARDS),
+    FlowKind.RESPIN: (AnswerKind.NOTE, AnswerKind.WORK, AnswerKind.REVIEW),
+}
+
+
+def prove(flow: Flow, answers: Mapping[str, AnswerKind], source: str) -> None:
+    """`answers` has the kind of answer of each known role."""
+    for step in flow.steps:
+        for fault in _faults(flow, step, answers):
+            raise ConfigError(f"{source}, step {step.name}: {fault}")
+    try:
+        TopologicalSorter({step.name: set(_unbounded(flow, step, answers)) for step in flow.steps}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise ConfigError(
+            f"{source}, step {cycle[0]}: the cycle {' -> '.join(cycle)} has no bound.",
+            "Give one of its routes a loop.",
+        ) from None
+
+
+def _outcomes(step: Step, answers: Mapping[str, AnswerKind]) -> tuple[Outcome, ...]:
+    return OF_ANSWER[answers[step.cast[0]]] if step.kind is StepKind.AGENT else OF_STEP[step.kind]
+
+
+def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+    """Only the first is used, so each check may rely on those before it."""
+    names = [one.name for one in flow.steps]
+    if names.count(step.name) > 1 or step.name in (*ENDS, NEXT):
+        yield "that name is taken."
+    if step.recheck and step.recheck not in names:
+        yield f"there is no step {step.recheck}. {suggest(step.recheck, names)}"
+    yield from _role_faults(step, answers)
+    yield from _kind_faults(flow, step, answers)
+    yield from _route_faults(flow, step, _outcomes(step, answers))
+    yield from _document_faults(flow, step, answers)
+    for part in (step, *step.on.values()):
+        for trait in {*part.when, *part.unless}.difference(_TRAITS):
+            yield f"{trait} is no profile, tag or other trait. {suggest(trait, _TRAITS)}"
+    routes = (route for one in flow.steps for route in one.on.values())
+    if step.detour and not any(step.name in (route.to, route.otherwise) for route in routes):
+        yield "it is a detour, and no route leads to it."
+
+
+def _role_faults(step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+    if step.kind not in (StepKind.AGENT, StepKind.BUILD):
+        if step.cast:
+            yield f"a step of kind {step.kind} has no role."
+    elif bool(step.role) == bool(step.roles) or (step.roles and step.kind is StepKind.BUILD):
+        yield "it needs one `role` or, for a parallel review, `roles`."
+    if len(set(step.roles)) < len(step.roles):
+        yield "a role is in `roles` twice."
+    for role in step.cast:
+        if role not in answers:
+            yield f"there is no role {role}. {suggest(role, answers)}"
+        if step.kind is StepKind.BUILD and answers[role] is not AnswerKind.WORK:
+            yield f'the role {role} cannot build, since its answer is not "work".'
+        if (step.roles or step.second_opinion) and answers[role] is not AnswerKind.REVIEW:
+            yield f'the role {role} cannot review, since its answer is not "review".'
+
+
+def _kind_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+    for role in step.cast:
+        if answers[role] not in _ANSWERS_IN[flow.kind]:
+            yield f"the role {role} answers with a {answers[role]}, which a flow of kind {flow.kind} cannot use."
+    if flow.kind is not FlowKind.TASK and step.kind is not StepKind.AGENT:
+        yield f"a flow of kind {flow.kind} has only agent steps."
+    targets = {target for route in step.on.values() for target in (route.to, route.otherwise)}
+    if flow.kind is FlowKind.RESPIN and not targets.isdisjoint(("ready", "done")):
+        yield 'a respin cannot end the run unchecked. Use "next".'
+
+
+def _document_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+    written = [_documents(one, answers) for one in flow.steps]
+    earlier = {"diff"}.union(*written[: flow.index(step.name)])
+    known = set(SECTIONS).union(*written)
+    for name in set(step.inputs or ()) - known:
+        yield f"the input {name} is no section, and no step writes it. {suggest(name, known)}"
+    if step.kind is StepKind.GATE and step.shows not in earlier:
+        yield f"it shows {step.shows}, which no step above it writes. {suggest(step.shows, earlier)}"
+    if step.kind is StepKind.BUILD and "plan" not in earlier:
+        yield "it builds a plan, and no step above it makes one."
+    is_note = bool(step.role) and answers[step.role or ""] is AnswerKind.NOTE
+    if (name := step.writes or (step.name if is_note else "")) in _RESERVED or name.startswith("qa_report"):
+        yield f"it would write {name}.md, which is the engine's. Choose another name with `writes`."
+
+
+def _documents(step: Step, answers: Mapping[str, AnswerKind]) -> set[str]:
+    kind = answers.get(step.cast[0]) if step.cast else None
+    if kind is AnswerKind.NOTE or (kind is AnswerKind.REVIEW and step.writes):
+        return {step.writes or step.name}
+    return set(_WRITTEN_BY.get(kind, ())) if kind else set()
+
+
+def _route_faults(flow: Flow, step: Step, outcomes: tuple[Outcome, ...]) -> Iterator[str]:
+    targets = [*(one.name for one in flow.steps), *ENDS, NEXT]
+    for outcome, route in step.on.items():
+        if outcome not in (*outcomes, *MISHAPS):
+            yield f"it never ends as {outcome}. Its outcomes are {', '.join(outcomes)}."
+        for target in {route.to, route.otherwise}.difference(targets):
+            yield f"{outcome} leads to {target}, which is no step or end. {suggest(target, targets)}"
+        if route.to == "done" and outcome not in (Outcome.MERGED, Outcome.UNCHANGED):
+            yield f"{outcome} cannot lead to done, which means merged or nothing to change. Use ready."
+        if route.loop and route.loop not in flow.loops:
+            yield f"the loop {route.loop} is not in [loops]."
+    for outcome in outcomes[1:]:
+        if outcome not in step.on:
+            yield f'the outcome {outcome} has no route. Add on.{outcome} = "STEP".'
+
+
+def _unbounded(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+    """Targets reached without spending a loop's budget. A rejection is bounded by the person who makes it."""
+    routes = [route for outcome, route in step.on.items() if outcome is not Outcome.REJECTED]
+    targets = [route.to for route in routes if not route.loop]
+    targets += [route.otherwise for route in routes if route.loop or route.when or route.unless]
+    if step.optional or step.when or step.unless or _outcomes(step, answers)[0] not in step.on:
+        targets.append(NEXT)
+    return (flow.target(step, target) for target in targets)

@@ -1,0 +1,103 @@
+"""Completing a pull request without ever getting past a branch policy."""
+
+from collections.abc import Callable
+
+from vibegit.config import MergeMethod
+from vibegit.forges.azure.api import Api
+from vibegit.forges.azure.checks import policies
+from vibegit.forges.azure.marks import fit_units
+from vibegit.forges.azure.models import Wire
+from vibegit.forges.azure.pulls import (
+    DESCRIPTION_LIMIT,
+    HEADS,
+    Pull,
+    closed_by,
+    head_of,
+    linked_items,
+    raw_pull,
+)
+from vibegit.forges.errors import Forbidden, Invalid, Unconfirmed
+from vibegit.forges.records import CheckState, Merge, MergeOutcome
+
+_STRATEGIES = {MergeMethod.SQUASH: "squash", MergeMethod.MERGE: "noFastForward"}
+_LOOKS = 5
+
+
+def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, message: str) -> Merge:
+    # Here `#` names a work item, which the commit would be linked to. A pull request is `!`.
+    text = f"{title.replace(f'(#{number})', f'(!{number})')}\n\n{message}"
+    # The limit is on all of the options together, as JSON.
+    options = {
+        "mergeStrategy": _STRATEGIES[method],
+        "mergeCommitMessage": fit_units(text, DESCRIPTION_LIMIT // 2),
+    }
+    return api.settle(lambda: _attempt(api, number, head, options))
+
+
+def _attempt(api: Api, number: int, head: str, options: dict[str, str]) -> Merge:
+    pull = _awaited(api, number, lambda it: it.merge_status != "queued" and _caught_up(api, it))
+    if known := _foregone(api, pull, head) or _held(api, number):
+        return known
+    try:
+        _complete(api, pull, head, options)
+    except (Forbidden, Invalid) as error:
+        return _foregone(api, raw_pull(api, number), head) or _refused(str(error))
+    # The request only queues the merge.
+    pull = _awaited(api, number, lambda it: it.merge_status not in ("queued", "succeeded"))
+    if outcome := _foregone(api, pull, head):
+        return outcome
+    raise Unconfirmed("Azure DevOps has queued the merge, and not finished it.")
+
+
+def _complete(api: Api, pull: Pull, head: str, options: dict[str, str]) -> None:
+    # It would complete every linked work item, and a mere mention of one links it.
+    only_ours = linked_items(api, pull.pull_request_id) == {closed_by(pull.description)}
+    fixed = {"bypassPolicy": False, "deleteSourceBranch": False, "transitionWorkItems": only_ours}
+    request = {
+        "status": "completed",
+        "lastMergeSourceCommit": {"commitId": head},
+        "completionOptions": {**options, **fixed},
+    }
+    api.send(Wire, "PATCH", api.site.git("pullrequests", pull.pull_request_id), request, repeatable=False)
+
+
+def _caught_up(api: Api, pull: Pull) -> bool:
+    return pull.last_merge_source_commit.commit_id == head_of(api, pull)
+
+
+def _awaited(api: Api, number: int, ready: Callable[[Pull], bool]) -> Pull:
+    for attempt in range(_LOOKS):
+        pull = raw_pull(api, number)
+        if pull.status != "active" or ready(pull):
+            return pull
+        api.back_off(attempt)
+    return raw_pull(api, number)
+
+
+def _foregone(api: Api, pull: Pull, head: str) -> Merge | None:
+    if (tip := head_of(api, pull)) != head:
+        return Merge(outcome=MergeOutcome.HEAD_MOVED, reason=f"The branch has moved to {tip[:12]}.")
+    if pull.status == "completed":
+        return Merge(outcome=MergeOutcome.MERGED, commit=pull.last_merge_commit.commit_id)
+    if pull.status != "active" or pull.is_draft:
+        return _refused(f"The pull request is {'a draft' if pull.status == 'active' else 'abandoned'}.")
+    if pull.merge_status == "conflicts":
+        base = pull.target_ref_name.removeprefix(HEADS)
+        return Merge(outcome=MergeOutcome.CONFLICT, reason=f"The branch conflicts with {base}.")
+    if pull.merge_status in ("failure", "rejectedByPolicy"):
+        return _refused(pull.merge_failure_message or "Azure DevOps could not merge it.")
+    return None
+
+
+def _held(api: Api, number: int) -> Merge | None:
+    """Asked first, so that the outcome does not hang on what the token's account may bypass."""
+    unmet = [
+        policy.name
+        for policy in policies(api, number)
+        if policy.configuration.is_blocking and policy.state in (CheckState.PENDING, CheckState.FAILED)
+    ]
+    return _refused(f"A branch policy is not met: {', '.join(unmet)}.") if unmet else None
+
+
+def _refused(reason: str) -> Merge:
+    return Merge(outcome=MergeOutcome.REFUSED, reason=reason)

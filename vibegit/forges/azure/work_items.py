@@ -1,0 +1,206 @@
+"""Finding tagged work items, and reading one with the history of its tags and text."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from pydantic import Field
+
+from vibegit.forges.azure.api import PAGE, Api
+from vibegit.forges.azure.html import from_html
+from vibegit.forges.azure.models import Identity, Many, Numbered, Wire
+from vibegit.forges.records import Edit, Issue, Label, Part
+
+AREA_VARIABLE = "VIBE_AZURE_AREA"
+_TITLE, _TAGS = "System.Title", "System.Tags"
+_SECTIONS = {
+    "System.Description": "",
+    "Microsoft.VSTS.TCM.ReproSteps": "## Steps to reproduce\n\n",
+    "Microsoft.VSTS.TCM.SystemInfo": "## System information\n\n",
+    "Microsoft.VSTS.Common.AcceptanceCriteria": "## Acceptance criteria\n\n",
+}
+# What is saved together with a tag was there for the person who tagged it to see.
+_JUST_BEFORE = timedelta(microseconds=1)
+
+
+class _Attributes(Wire):
+    name: str = ""
+
+
+class _Relation(Wire):
+    rel: str
+    url: str
+    attributes: _Attributes = _Attributes()
+
+
+class Item(Numbered):
+    rev: int
+    fields: dict[str, Any]
+    relations: tuple[_Relation, ...] = ()
+    multiline_fields_format: dict[str, str] = Field(default_factory=dict)
+
+
+class _Change(Wire):
+    old_value: Any = None
+
+
+class _RelationChanges(Wire):
+    added: tuple[_Relation, ...] = ()
+    removed: tuple[_Relation, ...] = ()
+
+
+class _Update(Wire):
+    rev: int
+    revised_by: Identity = Identity()
+    fields: dict[str, _Change] = Field(default_factory=dict)
+    relations: _RelationChanges = _RelationChanges()
+
+
+class _Matches(Wire):
+    work_items: tuple[Numbered, ...]
+
+
+class _State(Wire):
+    name: str
+    category: str
+
+
+class _Version(NamedTuple):
+    fields: Mapping[str, Any]
+    relations: tuple[_Relation, ...]
+
+    @property
+    def at(self) -> datetime:
+        """An update's own `revisedDate` is when the next one replaced it."""
+        return datetime.fromisoformat(
+            self.fields.get("System.AuthorizedDate") or self.fields["System.ChangedDate"]
+        )
+
+    @property
+    def tags(self) -> list[str]:
+        return [tag.strip() for tag in (self.fields.get(_TAGS) or "").split(";") if tag.strip()]
+
+    def without(self, update: _Update) -> "_Version":
+        added = {relation.url for relation in update.relations.added}
+        return _Version(
+            {**self.fields, **{name: change.old_value for name, change in update.fields.items()}},
+            (*(it for it in self.relations if it.url not in added), *update.relations.removed),
+        )
+
+
+class _Step(NamedTuple):
+    by: str
+    old: _Version
+    new: _Version
+
+
+def item_url(api: Api, number: int) -> str:
+    return api.site.web("_workitems", "edit", number)
+
+
+def tagged(api: Api, tag: str, area: str) -> list[Item]:
+    """Work items belong to a project. Where it has several repositories, `area` says which are this one's."""
+    query = "SELECT [System.Id] FROM WorkItems WHERE [System.TeamProject] = @project"
+    query += f" AND [System.Tags] CONTAINS {_literal(tag)}"
+    query += f" AND [System.AreaPath] UNDER {_literal(area)}" if area else ""
+    matches = api.send(
+        _Matches, "POST", api.site.rest("wit", "wiql"), {"query": query}, repeatable=True, top=19_999
+    )
+    items = list(_summaries(api, sorted(match.id for match in matches.work_items)))
+    ended = {kind: _end_states(api, kind) for kind in {item.fields["System.WorkItemType"] for item in items}}
+    return [it for it in items if it.fields["System.State"] not in ended[it.fields["System.WorkItemType"]]]
+
+
+def read_item(api: Api, number: int) -> Issue:
+    item = api.get(Item, api.site.rest("wit", "workitems", number), expand="all")
+    now = _Version(item.fields, item.relations)
+    steps = _steps(api, item)
+    markdown = {name for name, kind in item.multiline_fields_format.items() if kind.lower() == "markdown"}
+    moves = {tag.casefold(): label for step in steps for tag, label in _tag_moves(step)}
+    present = {tag.casefold(): tag for tag in now.tags}
+    created = item.fields["System.CreatedDate"]
+    return Issue(
+        number=number,
+        url=item_url(api, number),
+        open=item.fields["System.State"] not in _end_states(api, item.fields["System.WorkItemType"]),
+        author=Identity.model_validate(item.fields.get("System.CreatedBy", {})).id,
+        title=item.fields[_TITLE],
+        body=_body(now, markdown),
+        # A tag with no update behind it is credited to nobody, and so starts nothing.
+        labels=tuple(moves.get(key) or Label(name=tag, by="", at=created) for key, tag in present.items()),
+        removed_labels=tuple(label for key, label in moves.items() if key not in present),
+        edits=tuple(edit for step in steps if step.old.fields.get(_TITLE) for edit in _edits(step, markdown)),
+    )
+
+
+def link_pull(api: Api, number: int, pull: int) -> None:
+    artifact = f"vstfs:///Git/PullRequestId/{api.repository.project.id}%2F{api.repository.id}%2F{pull}"
+    link = {"rel": "ArtifactLink", "url": artifact, "attributes": {"name": "Pull Request"}}
+    patch = [{"op": "add", "path": "/relations/-", "value": link}]
+    api.send(Wire, "PATCH", api.site.rest("wit", "workitems", number), patch, repeatable=False)
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _summaries(api: Api, numbers: list[int]) -> Iterator[Item]:
+    url, fields = api.site.rest("wit", "workitems"), "System.State,System.WorkItemType,System.ChangedDate"
+    for start in range(0, len(numbers), PAGE):
+        ids = ",".join(map(str, numbers[start : start + PAGE]))
+        yield from filter(
+            None, api.get(Many[Item | None], url, ids=ids, fields=fields, errorPolicy="omit").value
+        )
+
+
+def _end_states(api: Api, kind: str) -> set[str]:
+    """Each process names its own states. Only their categories are fixed."""
+    states = api.get(Many[_State], api.site.rest("wit", "workitemtypes", kind, "states")).value
+    return {state.name for state in states if state.category in ("Completed", "Removed")}
+
+
+def _steps(api: Api, item: Item) -> list[_Step]:
+    """Oldest first. Updates made since `item` was read are left out, so that the two agree."""
+    updates = api.every(Many[_Update], api.site.rest("wit", "workitems", item.id, "updates"))
+    steps, version = [], _Version(item.fields, item.relations)
+    for update in reversed([update for update in updates if update.rev <= item.rev]):
+        steps.append(_Step(update.revised_by.id, version.without(update), version))
+        version = steps[-1].old
+    return steps[::-1]
+
+
+def _tag_moves(step: _Step) -> Iterator[tuple[str, Label]]:
+    for tag in set(step.old.tags) ^ set(step.new.tags):
+        yield tag, Label(name=tag, by=step.by, at=step.new.at)
+
+
+def _edits(step: _Step, markdown: set[str]) -> Iterator[Edit]:
+    old, new, at = step.old, step.new, step.new.at - _JUST_BEFORE
+    if old.fields[_TITLE] != new.fields[_TITLE]:
+        yield Edit(part=Part.TITLE, by=step.by, at=at, before=old.fields[_TITLE])
+    if _files(old) != _files(new) or any(old.fields.get(name) != new.fields.get(name) for name in _SECTIONS):
+        yield Edit(part=Part.BODY, by=step.by, at=at, before=_body(old, markdown))
+
+
+def _body(version: _Version, markdown: set[str]) -> str:
+    """Attached files are part of it, so that adding one is an edit like any other."""
+    texts = {name: _text(version.fields.get(name) or "", name in markdown) for name in _SECTIONS}
+    return "\n\n".join([*(_SECTIONS[name] + text for name, text in texts.items() if text), *_files(version)])
+
+
+def _text(value: str, markdown: bool) -> str:
+    """The history does not say when a field was switched to Markdown, so its old versions may be HTML."""
+    return value if markdown and not re.match(r"\s*<(div|p|span)\b", value) else from_html(value)
+
+
+def _files(version: _Version) -> list[str]:
+    return sorted(_link(relation) for relation in version.relations if relation.rel == "AttachedFile")
+
+
+def _link(file: _Relation) -> str:
+    name, url = re.sub(r"[^\w. -]", "", file.attributes.name), quote(file.url, safe=":/?=&%")
+    return (
+        f"![]({url})" if re.search(r"(?i)\.(png|jpe?g|gif|webp)$", name) else f"[{name or 'A file'}]({url})"
+    )

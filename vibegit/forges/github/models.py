@@ -1,0 +1,132 @@
+"""The parts of GitHub's REST answers that vibegit reads."""
+
+from datetime import datetime
+
+from pydantic import AliasChoices, Field, RootModel
+
+from vibegit.models import Frozen
+
+
+class Ignored(Frozen):
+    """An answer whose status says it all."""
+
+
+class Fault(Frozen):
+    message: str = ""
+    type: str = ""
+    field: str = ""
+    code: str = ""
+
+    def __str__(self) -> str:
+        return self.message or f"{self.field} {self.code}".strip()
+
+
+class Problem(Frozen):
+    message: str = ""
+    errors: tuple[Fault | str, ...] = ()
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [Fault(message=error) if isinstance(error, str) else error for error in self.errors]
+
+
+class User(Frozen):
+    login: str
+
+
+class Repository(Frozen):
+    id: int
+    default_branch: str
+
+
+class Permission(Frozen):
+    permission: str
+
+
+class ListedIssue(Frozen):
+    number: int
+    pull_request: Ignored | None = None
+
+
+class Comment(Frozen):
+    id: int
+    user: User | None
+    body: str
+    html_url: str
+    created_at: datetime
+
+
+class ListedComment(Frozen):
+    id: int
+    body: str
+    parent: str = Field(validation_alias=AliasChoices("issue_url", "pull_request_url"), pattern=r"/\d+$")
+
+    @property
+    def number(self) -> int:
+        return int(self.parent.rpartition("/")[2])
+
+
+class Side(Frozen):
+    ref: str
+    sha: str
+    repo: Repository | None
+
+
+class Pull(Frozen):
+    node_id: str
+    number: int
+    html_url: str
+    state: str
+    draft: bool = False
+    user: User | None
+    title: str
+    body: str | None
+    head: Side
+    base: Side
+    merged_at: datetime | None
+    merge_commit_sha: str | None
+    mergeable_state: str = "unknown"
+
+
+class Merged(Frozen):
+    sha: str
+
+
+class App(Frozen):
+    slug: str = ""
+
+
+class Output(Frozen):
+    title: str | None
+    summary: str | None
+    text: str | None
+
+
+class CheckRun(Frozen):
+    id: int
+    app: App | None
+    output: Output
+    name: str
+    status: str
+    conclusion: str | None
+    html_url: str | None
+
+
+class CheckRuns(Frozen):
+    check_runs: tuple[CheckRun, ...]
+
+
+class Status(Frozen):
+    context: str
+    state: str
+    description: str | None
+    target_url: str | None
+
+
+class Statuses(Frozen):
+    statuses: tuple[Status, ...]
+
+
+ListedIssues = RootModel[list[ListedIssue]]
+Pulls = RootModel[list[Pull]]
+ListedComments = RootModel[list[ListedComment]]

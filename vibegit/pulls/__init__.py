@@ -1,0 +1,1 @@
+"""Keeps a task, its issue and its pull request in step, on any forge."""

@@ -1,0 +1,155 @@
+"""Has each new comment on a pull request read once, and acts on what the responder makes of it."""
+
+from datetime import timedelta
+
+from vibegit.engine.respin import wish_for
+from vibegit.engine.run import Run
+from vibegit.engine.runner import PhaseReport
+from vibegit.flow.documents.follow_ups import Response
+from vibegit.flow.respins import Wish
+from vibegit.flow.state import Errand, Status
+from vibegit.forges.body import mark_of
+from vibegit.forges.commands import commands
+from vibegit.forges.errors import Forbidden, Invalid, NotFound
+from vibegit.forges.escape import inert, inert_line
+from vibegit.forges.hidden_text import visible
+from vibegit.forges.records import PullRequest, Remark, RemarkKind
+from vibegit.pulls.context import Desk
+from vibegit.pulls.requests import place_of
+from vibegit.pulls.snapshot import Scene
+from vibegit.store import layout
+from vibegit.store.view import TaskView
+from vibegit.tasks.side_flow import run_errand
+from vibegit.text import clip, one_line
+
+MOST_REPLIES = 3
+
+_EARLIER = 10
+_MARK = "answer/"
+_LAST = (
+    "This is vibe's last reply here. It still reads what follows, and makes the changes that it agrees with."
+)
+_BY_HAND = "To have a change made, comment `/vibe respin CHANGE`."
+
+
+def unanswered(desk: Desk, view: TaskView, scene: Scene) -> list[Remark]:
+    """Oldest first."""
+    listens = desk.project.config.pipeline.respond and view.state.status is not Status.CANCELLED
+    return list(filter(desk.is_writers, unread(view, scene))) if listens and scene.open_pull else []
+
+
+def unread(view: TaskView, scene: Scene) -> list[Remark]:
+    """By anyone. A command, and the reason of a decision at a gate, have had their effect."""
+    used = {decision.via for decision in view.decisions}
+    return [
+        remark
+        for remark in _by_people(scene)
+        if _key(remark) not in view.state.tracked.heard
+        and used.isdisjoint((remark.id, remark.review))
+        and _has_prose(remark.body)
+    ]
+
+
+def respond(desk: Desk, run: Run, scene: Scene, remark: Remark, phases: list[PhaseReport]) -> bool:
+    """False if it has to wait. The answer is saved before it is posted, so it is paid for once."""
+    given = {"thread": _thread(desk, scene, remark), "comment": _quoted(remark)}
+    errand = run_errand(run, "respond", remark.id, given, phases)
+    if not errand.is_over or scene.pull is None:
+        return False
+    view, name = run.store.view, layout.response(remark.id)
+    response = view.record(name, Response) if view.blob_id(name) else None
+    if body := _reply(errand, response):
+        _post(desk, run, scene.pull, remark, body)
+    if response is None:
+        run.state = run.state.flagged(f"unread {remark.id}", f"A comment was not understood: {remark.url}")
+    elif response.agreed:
+        wish_for(run, _wish(remark, response), remark.author)
+    elif response.kind == "withdrawal":
+        _withdraw(run, remark)
+    # The forge's clock may run ahead of this one.
+    quiet = min(remark.at, run.project.clock.now()) + timedelta(seconds=run.pipeline.respin_quiet_secs)
+    state = run.state.respins_with(due_at=max(quiet, run.state.respins.due_at or quiet))
+    run.state = state.hearing(_key(remark)).but(errand=None)
+    run.checkpoint(f"respond: a comment by {remark.author} is dealt with")
+    return True
+
+
+def conversation(desk: Desk, scene: Scene) -> str:
+    """All that people with write access said on the pull request."""
+    return "\n\n".join(_quoted(remark) for remark in _by_people(scene) if desk.is_writers(remark))
+
+
+def _by_people(scene: Scene) -> list[Remark]:
+    """A marker under another account is vibe's too, as when a job and a checkout take turns."""
+    on_pull = (remark for remark in scene.remarks if remark.kind is not RemarkKind.ISSUE_COMMENT)
+    return [one for one in on_pull if not (one.own or mark_of(one.body)) and visible(one.body).strip()]
+
+
+def _has_prose(body: str) -> bool:
+    """What follows a command belongs to it."""
+    return not commands(body) or bool(body.casefold().partition("/vibe")[0].strip())
+
+
+def _key(remark: Remark) -> str:
+    return f"read-{remark.id}"
+
+
+def _quoted(remark: Remark) -> str:
+    who, where = "You" if remark.own else remark.author, place_of(remark) and f", at {place_of(remark)}"
+    return f"{who}{where}:\n{clip(visible(remark.body).strip(), 8_000)}"
+
+
+def _thread(desk: Desk, scene: Scene, remark: Remark) -> str:
+    people = {one.id for one in _by_people(scene) if desk.is_writers(one)}
+    earlier = [
+        one
+        for one in scene.remarks
+        if one.thread == remark.thread
+        and (
+            (one.id in people and one.at <= remark.at and one != remark) or (one.mark or "").startswith(_MARK)
+        )
+    ]
+    return "\n\n".join(map(_quoted, earlier[-_EARLIER:]))
+
+
+def _reply(errand: Errand, response: Response | None) -> str:
+    if response is None:
+        trouble = "" if errand.status is Status.WAITING else "vibe could not work out an answer. "
+        return f"{trouble}{inert_line(errand.reason, 1_000)} {_BY_HAND}"
+    if response.kind == "nit":
+        return ""
+    queued = "\n\nThis change is in the next respin. For that now, comment `/vibe respin`."
+    return inert(clip(response.reply, 6_000, head=1)) + (queued if response.agreed else "")
+
+
+def _post(desk: Desk, run: Run, pull: PullRequest, remark: Remark, body: str) -> None:
+    """Where there are no threads, all that is said between two respins counts as one."""
+    thread, replies = remark.thread or f"conversation-{run.state.respins.count}", run.state.tracked.replies
+    if (number := replies.get(thread, 0) + 1) > MOST_REPLIES:
+        return
+    lead = "" if remark.thread else f"[In reply to this]({remark.url}):"
+    text = "\n\n".join(filter(None, (lead, body, _LAST if number == MOST_REPLIES else "")))
+    try:
+        desk.forge.reply(pull, remark, _MARK + remark.id, desk.project.secrets.redact(text))
+    except (Forbidden, Invalid, NotFound) as error:  # no later try would do better
+        desk.project.tell(f"A reply on {pull.short} was not posted. {error}")
+    run.state = run.state.tracking_with(replies=replies | {thread: number})
+
+
+def _wish(remark: Remark, response: Response) -> Wish:
+    said = clip(visible(remark.body).strip(), 4_000)
+    detail = "\n\n".join(filter(None, (said, response.change and f"Agreed: {response.change}")))
+    return placed(Wish.of(response.change or said).but(detail=detail), remark)
+
+
+def _withdraw(run: Run, remark: Remark) -> None:
+    waiting = run.state.respins.waiting
+    if last := next((one for one in reversed(waiting) if one.url and one.thread == remark.thread), None):
+        state = run.state.noted(
+            f"A person, {one_line(remark.author)}, took back", last.title, from_person=True
+        )
+        run.state = state.respins_with(waiting=tuple(one for one in waiting if one is not last))
+
+
+def placed(wish: Wish, remark: Remark) -> Wish:
+    return wish.but(location=place_of(remark), url=remark.url, thread=remark.thread)

@@ -1,0 +1,180 @@
+"""The Markdown that vibe posts. Whatever a model or an issue wrote is made inert, and long parts come last."""
+
+from collections.abc import Iterator, Sequence
+
+from vibegit.errors import VibeError
+from vibegit.flow.due import respin_at
+from vibegit.flow.gates import DIFF
+from vibegit.flow.respins import Wish
+from vibegit.flow.state import Pause, RunState, Status
+from vibegit.forges.errors import PullsForbidden
+from vibegit.forges.escape import inert, inert_line
+from vibegit.forges.records import PullRequest, Remark
+from vibegit.store import layout
+from vibegit.store.view import TaskView
+from vibegit.text import clip, count, fenced
+
+_DOCUMENT_CAP = 18_000
+_HISTORY = 30
+_PULL = "<!-- vibe:pull -->"
+"""By this, a workflow tells vibe's pull requests from others without starting a job."""
+_LIMITS = (Pause.TOKENS, Pause.COST, Pause.TIME)
+_WAYS_ON = {
+    Status.BLOCKED: "Comment `/vibe resume NOTE` to check again, or `/vibe accept WHY` to overrule the block.",
+    Status.FAILED: "Comment `/vibe resume`, `/vibe requeue` or `/vibe restart PHASE` to try again.",
+    Status.CANCELLED: "Comment `/vibe resume` to go on.",
+    Status.PAUSED: "Comment `/vibe resume` to go on.",
+    Status.INTERRUPTED: "The next job goes on from the last checkpoint.",
+    Status.RUNNING: "Comment `/vibe cancel` to stop it.",
+}
+
+
+def status(view: TaskView, state: RunState, pull: PullRequest | None, asides: Sequence[str]) -> str:
+    """`state` may be newer than the view's."""
+    where = "" if state.status.finished or state.status is Status.WAITING else f" at {state.phase}"
+    link = f" See {pull.short}." if pull else ""
+    subtasks = (
+        f"- [{'x' if one.status.succeeded else ' '}] {inert_line(one.title)}"
+        + (f" ({one.status})" if one.status.lost else "")
+        for one in state.subtasks
+    )
+    return _blocks(
+        _flags(state),
+        f"**`{layout.branch(view.id)}` is {state.status}{where}.**{link}",
+        _reason(state),
+        *asides,
+        _way_on(state),
+        _awaited(state),
+        _facts(state),
+        _warnings(state),
+        "\n".join(subtasks),
+    )
+
+
+def pull_request(view: TaskView, asides: Sequence[str], folder_url: str) -> str:
+    state = view.state
+    unfinished = "The code is not finished. Until it is, the branch also holds the run's state."
+    checked = view.evidence is not None and view.evidence.tree == view.code
+    return _blocks(
+        _PULL,
+        _flags(state),
+        *asides,
+        "" if state.tracked.shipped else unfinished,
+        f"{_facts(state)} [All documents]({folder_url}).",
+        _warnings(state),
+        _document(view, "evidence.md") if checked else "",
+        _document(view, "spec.md") or _blocks("# Task", inert(clip(view.task.text, _DOCUMENT_CAP))),
+        _document(view, "plan.md"),
+        *_patches(view),
+    )
+
+
+def notice(view: TaskView, asides: Sequence[str], folder_url: str, *, with_document: bool) -> str:
+    state = view.state
+    shows = state.gate.shows if state.gate and with_document else DIFF
+    document = "" if shows == DIFF else _document(view, f"{shows}.md")
+    blocked = f"**The task is blocked at {state.phase}.**" if state.status is Status.BLOCKED else ""
+    link = f"[All documents]({folder_url})." if document or blocked else ""  # either may be cut
+    return _blocks(_flags(state), blocked, _reason(state), *asides, _way_on(state), link, document)
+
+
+def refusal(task_id: str, word: str, error: VibeError) -> str:
+    # Remedies that are written for the command line name the task, which a comment need not.
+    remedy = "" if f" {task_id}" in error.remedy else error.remedy
+    return f"Nothing was done for {inert_line(f'`/vibe {word}`', 60)}. {inert_line(f'{error.cause} {remedy}', 800)}"
+
+
+def early_approval(review: Remark) -> str:
+    return (
+        f"**[An approval]({review.url}) from before the code was finished could not be dismissed.** It may "
+        "satisfy branch protection, though it is no review of the code. vibe merges nothing until it is "
+        "dismissed, or its author approves the code."
+    )
+
+
+def pulls_forbidden(error: PullsForbidden) -> list[str]:
+    return [
+        f"{error.cause} [Open it yourself]({error.compare_url}), or turn on {error.setting}.",
+        "Meanwhile, `/vibe approve` and the other commands work on the issue.",
+    ]
+
+
+def respin(state: RunState) -> str:
+    def listed(title: str, wishes: Sequence[Wish]) -> str:
+        lines = (f"- {inert_line(one.title)}{one.url and f' ([comment]({one.url}))'}" for one in wishes)
+        return _blocks(title, "\n".join(lines)) if wishes else ""
+
+    respins = state.respins
+    return _blocks(
+        _flags(state),
+        f"**Respin {respins.count} is over.**",
+        listed("Changed for:", respins.made),
+        listed("Left as it was (`progress.md` says why):", respins.left),
+    )
+
+
+def history(view: TaskView) -> str:
+    lines = (
+        f"- {one.seq}. {one.at:%m-%d %H:%M} UTC, {one.phase}, {one.kind}: {inert_line(one.message, 300)}"
+        for one in view.events()[-_HISTORY:]
+    )
+    return _blocks(f"The last events of `{layout.branch(view.id)}`:", "\n".join(lines))
+
+
+def _blocks(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _flags(state: RunState) -> str:
+    return "\n>\n".join(f"> **Flag:** {inert_line(flag, 600)}" for flag in state.flags.values())
+
+
+def _warnings(state: RunState) -> str:
+    return "\n".join(f"- Warning: {inert_line(warning, 600)}" for warning in state.warnings)
+
+
+def _awaited(state: RunState) -> str:
+    if not state.respins.waiting or state.status is Status.DONE:
+        return ""
+    moment, later = respin_at(state), "on `/vibe respin`" if state.has_result else "after this run"
+    when = f"at {moment:%H:%M} UTC, unless more is said, or on `/vibe respin`" if moment else later
+    return f"A respin for {count(len(state.respins.waiting), 'change')} starts {when}."
+
+
+def _facts(state: RunState) -> str:
+    tags = f" Tags: {', '.join(state.tags)}." if state.tags else ""
+    return f"Spent: {state.usage}.{tags}"
+
+
+def _reason(state: RunState) -> str:
+    if state.status is Status.WAITING and state.questions:
+        return _blocks(f"**The {state.questions[0].role} asks:**", inert(state.questions[0].text))
+    if state.status is Status.WAITING and (gate := state.gate):
+        what = "The code" if gate.shows == DIFF else f"The {gate.shows}"
+        return f"**{what} (`{gate.content[:12]}`) waits for approval.**"
+    return inert(clip(state.reason, 4_000))
+
+
+def _way_on(state: RunState) -> str:
+    if state.status is Status.WAITING and state.questions:
+        return "Comment `/vibe answer TEXT`."
+    if state.status is Status.WAITING and state.gate:
+        merges = " An approval merges it." if state.gate.shows == DIFF else ""
+        return (
+            "Approve with a review or `/vibe approve`. To send it back, request changes or comment "
+            f"`/vibe reject WHY`.{merges}"
+        )
+    if state.pause in _LIMITS:
+        return f"Raise `{state.pause}` in `.vibe/config.toml` on the default branch, then comment `/vibe resume`."
+    return _WAYS_ON.get(state.status, "")
+
+
+def _document(view: TaskView, name: str) -> str:
+    return inert(clip(view.read(name).strip(), _DOCUMENT_CAP, "the rest is under All documents", head=1))
+
+
+def _patches(view: TaskView) -> Iterator[str]:
+    for path, _ in view.repo.objects.walk(view.folder):
+        if path.startswith("protected/"):
+            yield f"# Left out: `{path}`\n\nvibe could not commit this. A person can apply it."
+            yield inert(fenced(clip(view.read(path), _DOCUMENT_CAP, head=1), "diff"))

@@ -1,0 +1,1 @@
+"""`vibe init`, `doctor`, `demo` and `clean`."""

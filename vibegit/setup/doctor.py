@@ -1,0 +1,223 @@
+"""Checks all that a run depends on, and gives the fix for each thing that is wrong."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from vibegit.agents import providers
+from vibegit.agents.call import Call, Model, Tool
+from vibegit.config import SandboxMode
+from vibegit.engine.baseline import misdirected, try_base
+from vibegit.engine.models import cast, check_cast
+from vibegit.engine.preflight import check_shape, listed
+from vibegit.engine.workspace import Bench, describe
+from vibegit.errors import Stop, VibeError
+from vibegit.flow.definition import Flow
+from vibegit.git.command import Git
+from vibegit.git.filters import check_filters
+from vibegit.git.objects import Oid
+from vibegit.git.remote import Remote
+from vibegit.git.repository import BOT, Repository
+from vibegit.models import Frozen, Word
+from vibegit.process.sandbox import backends, consent, why_unavailable
+from vibegit.project.base_branch import find_base
+from vibegit.project.project import Project
+from vibegit.setup.github_workflow import check_own_copy
+from vibegit.store.cancel import Halt
+from vibegit.text import clip
+
+_OLDEST_GIT = (2, 34)
+
+
+class Level(Word):
+    OK = "ok"
+    WARNING = "warning"
+    PROBLEM = "problem"
+
+
+class Finding(Frozen):
+    topic: str = ""
+    level: Level = Level.OK
+    text: str
+    fix: str = ""
+
+
+Findings = Iterator[Finding]
+
+
+def examine(path: Path, *, probe: bool) -> Findings:
+    yield from _checked("git", partial(_git, path))
+    try:
+        repo = Repository(path)
+    except VibeError as error:
+        yield _problem(error).but(topic="repository")
+        return
+    project = Project(repo, Remote.of(repo))
+    settings = list(_checked("config", partial(_settings, project)))
+    yield from settings
+    if all(finding.level is Level.OK for finding in settings):
+        yield from _checked("repository", partial(_repository, project))
+        sandbox = list(_checked("sandbox", partial(_sandbox, project)))
+        yield from sandbox
+        if all(finding.level is not Level.PROBLEM for finding in sandbox):
+            yield from _checked("commands", partial(_commands, project))
+        else:
+            text = "They were not tried, since they need the sandbox."
+            yield Finding(
+                topic="commands", level=Level.WARNING, text=text, fix="Put that right, and check again."
+            )
+        yield from _checked("model", partial(_models, project, probe=probe))
+
+
+def _checked(topic: str, check: Callable[[], Findings]) -> Findings:
+    try:
+        yield from (finding.but(topic=topic) for finding in check())
+    except VibeError as error:
+        yield _problem(error).but(topic=topic)
+    except Stop as stop:
+        yield Finding(topic=topic, level=Level.PROBLEM, text=str(stop), fix="Try again when that has passed.")
+
+
+def _problem(error: VibeError) -> Finding:
+    return Finding(
+        level=Level.PROBLEM, text=error.cause.strip(), fix=error.remedy or "Correct that, and check again."
+    )
+
+
+def _git(path: Path) -> Findings:
+    version = Git(path)("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        raise VibeError(f"{version} is too old.", "Install git 2.34 or later.")
+    yield Finding(text=version)
+
+
+def _settings(project: Project) -> Findings:
+    library = project.library
+    for source in library.flow_sources.values():
+        library.load(source)
+    flow = library.flow_source(project.config.pipeline.flow).name
+    yield Finding(text=f"It loads, with {len(library.roles)} roles and the flow {flow}.")
+
+
+def _flow(project: Project) -> Flow:
+    return project.library.load(project.library.flow_source(project.config.pipeline.flow))
+
+
+def _base(project: Project) -> Oid:
+    if (name := project.config.base or project.repo.current_branch()) is None:
+        raise VibeError(
+            "No branch is checked out, so the base is unknown.", "Check one out, or set base in the config."
+        )
+    return find_base(project.repo, project.remote, name, fetch=False).tip
+
+
+def _repository(project: Project) -> Findings:
+    repo, base = project.repo, _base(project)
+    check_shape(project, base)
+    for warning in check_filters(repo, base):
+        yield Finding(level=Level.WARNING, text=warning, fix="Configure it as the project's docs say.")
+    if repo.identity == BOT:
+        yield Finding(
+            level=Level.WARNING,
+            text=f"Git has no identity here, so commits and approvals are by {BOT}.",
+            fix="git config --global user.name NAME; git config --global user.email ADDRESS",
+        )
+    if project.config.pipeline.push:
+        project.needed_remote()
+        project.catalog.fetch()
+    shapes = {
+        "bare": repo.checkout is None,
+        "shallow": repo.is_shallow,
+        "partial": repo.is_partial,
+        "with submodules": repo.objects.entry(base, ".gitmodules"),
+    }
+    shape = ", ".join(name for name, applies in shapes.items() if applies)
+    yield Finding(text=f"It can be used{f' ({shape})' if shape else ''}. The base is at {base[:12]}.")
+    check_own_copy(project, base)
+
+
+def _sandbox(project: Project) -> Findings:
+    security = project.config.security
+    mode = security.sandbox
+    if mode is SandboxMode.OFF:
+        text = "It is off: commands that a model wrote run unconfined."
+        yield Finding(level=Level.WARNING, text=text, fix='Set sandbox = "auto" under [security].')
+    elif obstacle := why_unavailable():
+        consent.require(obstacle, mode, unattended=project.unattended, confirm=None)
+        yield Finding(
+            level=Level.WARNING,
+            text=f"{obstacle.cause} Commands run unconfined, as you agreed.",
+            fix=f"{obstacle.remedy} {consent.how_to_take_back()}",
+        )
+    else:
+        listed_hosts = ", ".join(security.allow_hosts) or "no host"
+        reach = "any host" if security.allow_network else listed_hosts
+        yield Finding(text=f"{backends.current().NAME} stopped a read and a write. Commands reach {reach}.")
+
+
+def _commands(project: Project) -> Findings:
+    base = _base(project)
+    commands = project.commands(base)
+    change = "change [commands] in .vibe/config.toml (vibe init writes it)."
+    failures = try_base(Bench(project, project.shell(Halt()), commands, base), base, afresh=True).failures
+    for failure in failures:
+        text = describe(failure.but(output=clip(failure.output, 1_000, head=0)))
+        yield Finding(level=Level.WARNING, text=f"The base is red. {text}", fix=f"Mend the base, or {change}")
+    if program := misdirected(commands, project.repo.checkout):
+        text = f"{program} has an editable install of your checkout, and may test that in place of a change."
+        yield Finding(
+            level=Level.WARNING, text=text, fix="Let commands.setup make an environment in the worktree."
+        )
+    if not commands.checks:
+        text = "There is nothing to validate with, so every result will be flagged."
+        yield Finding(level=Level.WARNING, text=text, fix=f"To name your tests, {change}")
+    elif not failures:
+        yield Finding(text=f"They pass on the base.{listed(commands)}")
+
+
+def _models(project: Project, *, probe: bool) -> Findings:
+    flow = _flow(project)
+    check_cast(project, flow)
+    for model in cast(project, flow):
+        if not probe:
+            yield Finding(
+                text=f"{model} is set up, but was not asked anything. To try it: vibe doctor --probe"
+            )
+        elif _calls_tools(project, model):
+            yield Finding(text=f"{model} answered, and used a tool.")
+        else:
+            raise VibeError(
+                f"{model} answered without using the tool that it was asked to use.",
+                "Choose a model that calls tools, or give your server a chat template that supports them."
+                if model.provider.kind.is_api
+                else "It must print the text of README.md in its working directory when the prompt asks.",
+            )
+
+
+def _calls_tools(project: Project, model: Model) -> bool:
+    """A program's tools cannot be seen from outside, so it is asked for a word that only a file holds."""
+    with tempfile.TemporaryDirectory(prefix="vibe-probe-") as name:
+        folder = Path(name)
+        Git(folder)("init", "--quiet")
+        (folder / "README.md").write_text(word := f"word-{folder.name[-8:]}", encoding="utf-8")
+        call = Call(
+            role="doctor",
+            model=model,
+            instructions="You are the doctor's probe.",
+            worktree=folder,
+            tools=frozenset((Tool.READ,)),
+            shell=project.shell(Halt()),
+            log=project.repo.local_folder("logs") / ".doctor.log",
+            variables=dict.fromkeys(("VIBE_TASK", "VIBE_PHASE", "VIBE_ROLE"), "doctor")
+            | {"VIBE_MODEL": model.name},
+            permit=lambda: None,
+            spend=lambda _: None,
+            max_steps=4,
+        )
+        if model.provider.kind.is_api:
+            from vibegit.agents.builtin.probe import calls_tools
+
+            return calls_tools(call)
+        return word in providers.converse(call).ask("Read the file README.md, and reply with its text.")

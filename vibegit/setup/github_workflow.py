@@ -1,0 +1,139 @@
+"""Writes the user's workflow, and a config that is safe to run unattended."""
+
+import json
+import re
+from importlib.metadata import distribution
+from pathlib import Path
+
+from vibegit import config
+from vibegit.agents import providers
+from vibegit.agents.prices import price_of
+from vibegit.engine.preflight import listed
+from vibegit.errors import VibeError
+from vibegit.forges.github.pulls import SETTING
+from vibegit.git.objects import Oid
+from vibegit.project.library import DATA
+from vibegit.project.project import Project
+from vibegit.setup.init import add_model, write_config
+from vibegit.setup.workflow_needs import needs_of
+
+WORKFLOW = ".github/workflows/vibe.yml"
+_OWN_COPY = f"./{config.ACTION_COPY}"
+_ACTION_FILES = "action.yml action-requirements.txt pyproject.toml README.md vibegit"
+_HOW_TO_COPY = (
+    "With CLONE for the path of a clone of vibegit:\n"
+    f"    mkdir -p {_OWN_COPY} && git -C CLONE archive HEAD {_ACTION_FILES} | tar -x -C {_OWN_COPY}"
+)
+_USES = re.compile(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*")
+_GATE = 'approvals = ["plan"]'
+_LIMIT = "max_tokens = 20_000_000"
+_PIPELINE = f"""\
+# Nothing is built until a person has approved the plan.
+{_GATE}
+# A task pauses at its limit. A limit on cost needs the model's price to be known.
+{_LIMIT}
+{{cost}}max_cost_usd = 10"""
+
+
+def install(project: Project, model: str | None, action: str | None) -> str:
+    """Returns what was done, and what is left for the person to do."""
+    if (checkout := project.repo.checkout) is None:
+        raise VibeError(
+            "A bare repository has no place for a workflow.", "Run vibe init in a clone, and push."
+        )
+    if (path := checkout / WORKFLOW).exists():
+        raise VibeError(f"{WORKFLOW} exists, and is left as it is.", "Edit it, or remove it to start again.")
+    if not _USES.fullmatch(uses := action or _installed_from() or _OWN_COPY) or uses.startswith("OWNER/"):
+        raise VibeError(
+            f"{uses!r} does not name an action.",
+            "Give --action the owner, name and commit of your copy of vibegit, as OWNER/REPOSITORY@COMMIT.",
+        )
+    named = project.config.model
+    if model and named is not None and model != named:
+        raise VibeError(
+            f"Jobs take their model from {config.PATH}, which names {named!r} and not {model!r}.",
+            "Change `model` in that file, or leave out --model.",
+        )
+    needs = needs_of(project, model or named)
+    others = _other_workflows(path.parent)
+    if (checkout / config.PATH).exists():
+        configured, guards = _keep_config(project, checkout, model), _missing_guards(project)
+    else:
+        configured, guards = _new_config(project, checkout, model), []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(_workflow(uses, needs.secrets, others), encoding="utf-8")
+    copying = [
+        f"Put the action in place, or name your fork of it under `uses` in the workflow. {_HOW_TO_COPY}",
+        "Keep your linters and formatters out of that folder, for example with\n"
+        f"    flake8 --extend-exclude {config.ACTION_COPY}",
+    ]
+    chores = [
+        *(copying if uses == _OWN_COPY else []),
+        *guards,
+        *needs.chores,
+        *([] if others else ['If you add CI, put its name in place of "CI" under workflow_run.']),
+        f"Turn on {SETTING}.",
+        "Commit .github and .vibe, and push them to the default branch.",
+        "Make the label vibe, and put it on an issue.",
+    ]
+    return f"{configured}\nWrote {WORKFLOW}.\n\nLeft for you:\n" + "".join(f"- {one}\n" for one in chores)
+
+
+def check_own_copy(project: Project, base: Oid) -> None:
+    """A clone that is copied in whole is committed as a link, and jobs find an empty folder."""
+    objects = project.repo.objects
+    workflow = objects.entry(base, WORKFLOW)
+    wanted = workflow and workflow.is_file and f"uses: {_OWN_COPY}".encode() in objects.blob(workflow.oid)
+    if wanted and not objects.entry(base, f"{config.ACTION_COPY}/action.yml"):
+        raise VibeError(
+            f"{WORKFLOW} uses the action {_OWN_COPY}, whose files are not committed.",
+            f"If that folder is a clone, git rm --cached it and move it away. {_HOW_TO_COPY}",
+        )
+
+
+def _missing_guards(project: Project) -> list[str]:
+    if project.config.pipeline.approvals:
+        return []
+    return [f"To approve each plan, set {_GATE} under [pipeline] in {config.PATH}."]
+
+
+def _keep_config(project: Project, checkout: Path, model: str | None) -> str:
+    if model and project.config.model is None:
+        add_model(checkout / config.PATH, model)
+        return f"Added the model to {config.PATH}."
+    return f"Kept {config.PATH}."
+
+
+def _new_config(project: Project, checkout: Path, model: str | None) -> str:
+    priced = model and price_of(providers.resolve(project.config, model, checkout), {})
+    commands = write_config(project, model=model, pipeline=_PIPELINE.format(cost="" if priced else "# "))
+    return f"Wrote {config.PATH}, with the plan gate on and a spending limit.{listed(commands)}"
+
+
+def _workflow(uses: str, keys: tuple[str, ...], others: list[str]) -> str:
+    variables = "".join(f"          {key}: ${{{{ secrets.{key} }}}}\n" for key in keys)
+    blanks = {
+        "%action%": uses,
+        "%keys%\n": f"        env:\n{variables}" if keys else "",
+        "%workflows%": json.dumps(others or ["CI"], ensure_ascii=False),
+    }
+    template = (DATA / "workflows" / "github.yml").read_text(encoding="utf-8")
+    return re.sub("|".join(blanks), lambda found: blanks[found[0]], template)
+
+
+def _other_workflows(folder: Path) -> list[str]:
+    """Their names. One that has none goes by its path."""
+    names = []
+    for path in sorted(folder.glob("*.y*ml")):
+        text = path.read_text(encoding="utf-8", errors="replace")
+        named = re.search(r"""(?m)^name:[ \t]*(["']?)(.+?)\1[ \t]*(?: #.*)?$""", text)
+        names.append(named[2] if named else f".github/workflows/{path.name}")
+    return list(dict.fromkeys(names))
+
+
+def _installed_from() -> str | None:
+    """The very commit, if vibegit was installed from a git URL on GitHub."""
+    source = json.loads(distribution("vibegit-pipeline").read_text("direct_url.json") or "{}")
+    found = re.search(r"[/@]github\.com[/:]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", source.get("url", ""))
+    commit = source.get("vcs_info", {}).get("commit_id")
+    return f"{found[1]}@{commit}" if found and commit else None

@@ -1,0 +1,75 @@
+"""Writes a first `.vibe/config.toml`, with the commands that were detected."""
+
+import json
+import re
+from pathlib import Path
+
+from vibegit import config
+from vibegit.config import Commands
+from vibegit.errors import VibeError
+from vibegit.project.base_branch import find_base
+from vibegit.project.project import Project
+
+_TEMPLATE = """\
+# Every key is optional. They are all described in docs/configuration.md of vibegit.
+
+{model}
+
+[commands]
+# Once in each worktree, and again when a dependency manifest changes.
+setup = {setup}
+# Each must pass, on the exact code, before a change counts as ready.
+validate = {validate}
+# After a change to a dependency manifest.
+lock = {lock}
+
+[pipeline]
+{pipeline}
+"""
+
+_NO_MODEL = '# With no model set, the provider whose API key is in the environment is used.\n# model = "PROVIDER/MODEL"'
+_OPENING = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:[ \t]*(?:#.*|\r?)\n)*")
+_SUGGESTIONS = '# approvals = ["plan"]\n# max_cost_usd = 10'
+
+
+def write_config(project: Project, *, model: str | None = None, pipeline: str = _SUGGESTIONS) -> Commands:
+    repo = project.repo
+    if repo.checkout is None:
+        raise VibeError(
+            "A bare repository has no place for a config file.", "Run vibe init in a clone, and push."
+        )
+    if (path := repo.checkout / config.PATH).exists():
+        raise VibeError(
+            f"{config.PATH} exists, and is left as it is.", "Edit it, or remove it to start again."
+        )
+    head = repo.here.attempt("rev-parse", "--quiet", "--verify", "HEAD").out.strip()
+    commands = project.detected_commands(
+        head or find_base(repo, None, repo.current_branch() or "", fetch=False).tip
+    )
+    path.parent.mkdir(exist_ok=True)
+    text = _TEMPLATE.format(
+        model=_model_line(model) if model else _NO_MODEL,
+        setup=_array(commands.setup),
+        validate=_array(commands.checks),
+        lock=_array(commands.lock),
+        pipeline=pipeline,
+    )
+    path.write_text(text, encoding="utf-8")
+    return commands
+
+
+def add_model(path: Path, model: str) -> None:
+    """It goes below the opening comments, and so above every table. The file's own bytes are kept."""
+    data = path.read_bytes()
+    end = b"\r\n" if b"\r\n" in data else b"\n"
+    line = _model_line(model).encode() + end * 2
+    path.write_bytes(_OPENING.sub(lambda opening: opening[0] + line, data, count=1))
+
+
+def _model_line(model: str) -> str:
+    return f"model = {json.dumps(model, ensure_ascii=False)}"
+
+
+def _array(lines: tuple[str, ...]) -> str:
+    """JSON's strings are TOML's too."""
+    return json.dumps(lines, ensure_ascii=False, indent=4 if len(lines) > 1 else None)

@@ -1,0 +1,132 @@
+"""Joins copies of a task's branch that have drifted apart. Both sides stay in the history."""
+
+import json
+from typing import NamedTuple
+
+from vibegit.git.merge import common_tree, merge_trees
+from vibegit.git.objects import Oid
+from vibegit.git.repository import Repository
+from vibegit.store import layout
+from vibegit.store.catalog import Tips, progress
+from vibegit.store.rewrites import original_checkpoint, with_peoples_work
+from vibegit.store.view import TaskView
+
+
+class Joined(NamedTuple):
+    tip: Oid
+    overruled: tuple[str, ...] = ()
+    """Files changed on both sides, which now stand as a person had them."""
+
+
+def gather(repo: Repository, task_id: str, tips: Tips) -> Joined:
+    """One commit that holds all that the task's refs hold."""
+    branches = list(filter(None, (tips.branch, tips.unsaved, tips.remote_branch)))
+    archives = list(filter(None, (tips.archive, tips.remote_archive)))
+    if after_shipping := _gather_shipped(repo, task_id, tips):
+        return after_shipping
+    tip, overruled = (branches or archives)[0], list[str]()
+    for other in (*branches, *archives):
+        if other in branches or progress(TaskView(repo, task_id, other)) > progress(
+            TaskView(repo, task_id, tip)
+        ):
+            tip, files = join(repo, task_id, tip, other, holding=False)
+            overruled += files
+    return Joined(tip, tuple(overruled))
+
+
+def _gather_shipped(repo: Repository, task_id: str, tips: Tips) -> Joined | None:
+    """Once a task has shipped, its state is on the archive ref, and its branch holds only code."""
+    archives = list(dict.fromkeys(filter(None, (tips.archive, tips.remote_archive))))
+    if not any(_shipped(repo, task_id, archive) for archive in archives):
+        return None
+    joined = join(repo, task_id, archives[0], archives[-1], holding=False)
+    if (shipped := _shipped(repo, task_id, joined.tip)) is None:
+        return None
+    for head in filter(None, (tips.remote_branch, own_commits(repo, task_id, tips))):
+        tip, files = join_shipped(repo, task_id, joined.tip, head, shipped, tips)
+        joined = Joined(tip, joined.overruled + files)
+    return joined
+
+
+def _shipped(repo: Repository, task_id: str, commit: Oid) -> Oid | None:
+    """Reads one field, so that a damaged task can still be gathered and restored."""
+    try:
+        found = json.loads(TaskView(repo, task_id, commit).read(layout.RUN))["tracking"]["shipped"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    return found if isinstance(found, str) else None
+
+
+def own_commits(repo: Repository, task_id: str, tips: Tips) -> Oid | None:
+    """This clone's branch of a shipped task, unless it is left over from before the shipping."""
+    return (
+        tips.branch if tips.branch and not TaskView(repo, task_id, tips.branch).blob_id(layout.RUN) else None
+    )
+
+
+def is_pushed(repo: Repository, task_id: str, commit: Oid, tips: Tips) -> bool:
+    """Whether a commit of a shipped task has been on the remote's branch. The archive holds all that ever was.
+
+    With no atomic push, the archive may also be ahead of the branch, but only at the first shipment.
+    """
+    if tips.remote_archive is None or not repo.is_ancestor(commit, tips.remote_archive):
+        return False
+    return not awaits_first_shipment(repo, task_id, tips)
+
+
+def awaits_first_shipment(repo: Repository, task_id: str, tips: Tips) -> bool:
+    """Whether the remote's branch still holds the run's state."""
+    return bool(tips.remote_branch and TaskView(repo, task_id, tips.remote_branch).blob_id(layout.RUN))
+
+
+def join_shipped(repo: Repository, task_id: str, ours: Oid, head: Oid, shipped: Oid, tips: Tips) -> Joined:
+    """Takes in the branch. If a person rewrote it, what they changed is its difference from what was shipped."""
+    if repo.is_ancestor(head, ours):
+        return Joined(ours)
+    rewritten = not repo.is_ancestor(shipped, head) and is_pushed(repo, task_id, shipped, tips)
+    tip, overruled = join(repo, task_id, ours, head, holding=True, since=shipped if rewritten else None)
+    # A person may take the documents out of the pull request. They stay on record.
+    objects, after = repo.objects, TaskView(repo, task_id, tip)
+    dropped = {
+        f"{layout.folder(task_id)}/{name}": change.old
+        for name, change in objects.compare(TaskView(repo, task_id, ours).folder, after.folder).items()
+        if change.new is None
+    }
+    if dropped:
+        tip = repo.commit(objects.edit(tip, dropped), [tip], "sync: keep the task's documents")
+    return Joined(tip, tuple(path for path in overruled if path not in dropped))
+
+
+def join(
+    repo: Repository, task_id: str, ours: Oid, theirs: Oid, *, holding: bool, since: Oid | None = None
+) -> Joined:
+    """A person's version of a file wins over an agent's.
+
+    `holding` says that `ours` comes from the task's holder. Otherwise, if a run went on at both sides,
+    ours is that of a holder who lost the lease, and only what people did there is kept.
+    """
+    if repo.is_ancestor(theirs, ours):
+        return Joined(ours)
+    if repo.is_ancestor(ours, theirs):
+        return Joined(theirs)
+    objects, parents = repo.objects, [ours, theirs]
+    since = since or original_checkpoint(repo, task_id, ours, theirs)
+    ancestor = objects.tree_of(since) if since else common_tree(repo, ours, theirs)
+    ledger = [f"{layout.folder(task_id)}/{name}" for name in layout.LEDGER]
+    before, *after = (
+        objects.entry(side, f"{layout.folder(task_id)}/{layout.RUN}") for side in (ancestor, *parents)
+    )
+    if not holding and before not in after:
+        tree, overruled = with_peoples_work(repo, task_id, ours, theirs)
+        return Joined(repo.commit(tree, parents, "sync: take up the run as it went on elsewhere"), overruled)
+    by_hand = ours if not holding and after[0] == before != after[1] else theirs
+    merged = merge_trees(repo, ancestor, objects.tree_of(ours), objects.tree_of(theirs))
+    overruled = tuple(path for path in merged.conflicts if path not in ledger)
+    entries = {path: objects.entry(by_hand, path) for path in overruled}
+    entries |= {
+        path: objects.entry(ours if holding else theirs, path)
+        for path in ledger
+        if holding or path in merged.conflicts
+    }
+    tree = objects.edit(merged.tree, entries)
+    return Joined(repo.commit(tree, parents, "sync: merge in commits made by hand"), overruled)

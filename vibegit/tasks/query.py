@@ -1,0 +1,94 @@
+"""What can be read of tasks, in any clone, without holding them."""
+
+from pathlib import Path
+
+from vibegit.errors import RemoteError, VibeError
+from vibegit.git import diffs
+from vibegit.project.base_branch import find_base, fork_point
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.store.catalog import Tips, UnknownTask
+from vibegit.store.view import TaskView
+from vibegit.tasks.report import Report, report_or_damage
+from vibegit.text import suggest
+
+
+def locate(project: Project, prefix: str) -> TaskView:
+    """Fetches the task unless it is known here by its whole id, and has never been on the remote."""
+    if not layout.is_id(prefix := prefix.removeprefix("vibe/")):
+        raise UnknownTask(f"There is no task {prefix[:80]!r}.", "See: vibe list")
+    return project.catalog.find(prefix, _tips(project, prefix))
+
+
+def _tips(project: Project, prefix: str = "", *, fetch: bool | None = None) -> dict[str, Tips]:
+    """By default the remote is asked unless every such task here is a purely local one."""
+    known = {} if fetch else project.catalog.tips(prefix)
+    named = prefix in known or (known and not prefix)  # a mere start could be the whole id of another
+    if fetch is False or (named and not any(tips.on_remote for tips in known.values())):
+        return known
+    try:
+        project.catalog.fetch(prefix)
+    except RemoteError as error:
+        project.tell(f"{error} Going by what this clone has.")
+    return project.catalog.tips(prefix)
+
+
+def all_tasks(project: Project, *, fetch: bool | None = None) -> list[tuple[Report, TaskView]]:
+    """Newest first."""
+    views = project.catalog.views_at(_tips(project, fetch=fetch))
+    found = ((report_or_damage(project, view), view) for view in views)
+    return sorted(found, key=lambda one: at.timestamp() if (at := one[0].updated_at) else 0, reverse=True)
+
+
+def list_tasks(project: Project, *, fetch: bool | None = None) -> list[Report]:
+    return [report for report, _ in all_tasks(project, fetch=fetch)]
+
+
+def document(view: TaskView, name: str) -> str:
+    name = name.casefold().removesuffix(".md")
+    if name == "task":
+        return view.task.text + "\n"
+    files = (path for path, _ in view.repo.objects.walk(view.folder) if path.endswith(".md"))
+    have = {path.removesuffix(".md").removeprefix("memory/"): path for path in files}
+    if view.state.reviews:
+        have["qa"] = f"{layout.qa_report(len(view.state.reviews))}.md"
+    if name not in have:
+        known = ", ".join(sorted(("task", *have)))
+        hint = "" if name in ("spec", "plan", "qa") else suggest(name, ("task", *have))
+        raise VibeError(f"Task {view.id} has no {name}.", f"{hint} It has: {known}.".strip())
+    return view.read(have[name])
+
+
+def left_out(view: TaskView) -> str:
+    """The changes that could not be committed, in order, as `git apply` takes them."""
+    paths = (path for path, _ in view.repo.objects.walk(view.folder) if path.startswith("protected/"))
+    if not (patches := [view.read(path) for path in sorted(paths, key=lambda path: (len(path), path))]):
+        raise VibeError(f"Task {view.id} has no patch of changes that were left out.")
+    return "".join(patches)
+
+
+def diff(project: Project, view: TaskView, *, stat: bool = False) -> str:
+    """The task's own change to the code."""
+    repo, fork = project.repo, view.state.fork
+    if not view.state.merged:
+        try:
+            fork = fork_point(
+                repo, find_base(repo, project.remote, view.task.base, fetch=False).tip, view.tip, fork
+            )
+        except VibeError as error:
+            project.tell(f"{error.cause} Showing the change from where the task left it.")
+    return (diffs.stat if stat else diffs.patch)(repo, layout.code_of(repo.objects, fork), view.code)
+
+
+def logs(view: TaskView, match: str = "") -> list[Path]:
+    found = sorted((view.repo.common_dir / "vibe" / "logs" / view.id).glob("*.log"))
+    if not found:
+        raise VibeError(
+            f"This clone has no logs of task {view.id}: they stay where the run ran, until vibe clean.",
+            f"Its events are everywhere: vibe history {view.id}",
+        )
+    if not (matching := [path for path in found if match.casefold() in path.stem]):
+        raise VibeError(
+            f"No log's name holds {match!r}.", f"There are: {', '.join(path.stem for path in found)}."
+        )
+    return matching

@@ -1,0 +1,178 @@
+"""What is said of a task: how it stands, and the command that moves it on."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import Field
+
+from vibegit.errors import DamagedTask, LostObject
+from vibegit.flow.documents.evidence import Evidence
+from vibegit.flow.due import respin_at
+from vibegit.flow.events import PhaseReport
+from vibegit.flow.profiles import Profile, ProfileSource
+from vibegit.flow.state import ConflictRemedy, Pause, RunState, Shown, Status, SubtaskStatus, Task
+from vibegit.flow.tags import Tag
+from vibegit.models import Frozen
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.store.local_lock import Pulse, TaskLock
+from vibegit.store.view import TaskView
+from vibegit.usage import Usage
+
+_EXIT_CODES = {Status.READY: 0, Status.DONE: 0, Status.QUEUED: 0, Status.FAILED: 1, Status.CANCELLED: 4}
+
+
+class SubtaskReport(Frozen):
+    title: str
+    status: SubtaskStatus
+    attempts: int
+    reason: str
+
+
+class Report(Frozen):
+    task_id: str
+    run_id: str = ""
+    title: str = ""
+    branch: str
+    base: str = ""
+    status: Status
+    phase: str = ""
+    reason: str
+    next: str | None
+    flags: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0
+    usage: Usage = Usage()
+    subtasks: tuple[SubtaskReport, ...] = ()
+    phases: tuple[PhaseReport, ...] = ()
+    """Those that this invocation ran."""
+    profile: Profile | None = None
+    profile_source: ProfileSource | None = None
+    tags: tuple[Tag, ...] = ()
+    evidence: Evidence | None = None
+    """Only while it is about the code as it stands."""
+    gate: Shown | None = None
+    question: str | None = None
+    pause: Pause | None = None
+    resume_at: datetime | None = None
+    respin_at: datetime | None = None
+    merged: str | None = None
+    updated_at: datetime | None = None
+    damaged: bool = False
+    tracked: bool = False
+    """It lands through a pull request."""
+    issue: int | None = None
+    pull: int | None = None
+    """Known, like its address, only to a command that asked the forge."""
+    pull_url: str | None = None
+    settled: bool = Field(True, exclude=True)
+    """False if something on the forge is to be tried again."""
+
+    @property
+    def place(self) -> str:
+        """A task at a gate is recorded in the phase beyond it, which it has not entered."""
+        return self.gate.place if self.gate else self.phase
+
+    @property
+    def exit_code(self) -> int:
+        """Of a command that ran the task."""
+        return 0 if self.pause is Pause.UNTIL else _EXIT_CODES.get(self.status, 3)
+
+
+def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ()) -> Report:
+    state = view.state
+    pulse = Pulse()
+    if state.status is Status.RUNNING:
+        state, pulse = _as_it_runs(project, view)
+    subtasks = (
+        SubtaskReport.model_validate(
+            one.but(status=SubtaskStatus.RUNNING) if index in pulse.running else one, from_attributes=True
+        )
+        for index, one in enumerate(state.subtasks)
+    )
+    copied = (
+        "run_id",
+        "status",
+        "phase",
+        "reason",
+        "warnings",
+        "seconds",
+        "usage",
+        "profile",
+        "profile_source",
+    )
+    return Report(
+        **{name: getattr(state, name) for name in (*copied, "pause", "resume_at", "merged", "updated_at")},
+        task_id=view.id,
+        title=view.task.title,
+        branch=layout.branch(view.id),
+        base=view.task.base,
+        next=next_command(view.task, state),
+        flags=tuple(state.flags.values()),
+        subtasks=tuple(subtasks),
+        phases=tuple(phases),
+        tags=state.tags,
+        respin_at=respin_at(state),
+        tracked=state.tracking is not None,
+        issue=view.task.origin.number if view.task.origin else None,
+        evidence=found if (found := view.evidence) and found.tree == view.code else None,
+        gate=state.gate if state.status is Status.WAITING else None,
+        question=state.questions[0].text if state.questions else None,
+    )
+
+
+def report_or_damage(project: Project, view: TaskView) -> Report:
+    try:
+        return report(project, view)
+    except (DamagedTask, LostObject) as error:
+        return Report(
+            task_id=view.id,
+            branch=layout.branch(view.id),
+            status=Status.FAILED,
+            reason=str(error),
+            next=f"vibe restore {view.id}",
+            damaged=True,
+        )
+
+
+def next_command(task: Task, state: RunState) -> str | None:
+    task_id = task.id
+    if state.status is Status.READY and state.conflict is ConflictRemedy.RESOLVER:
+        return f"vibe merge {task_id} --resolve"
+    if state.status is Status.READY and state.conflict is ConflictRemedy.BY_HAND:
+        return f"git switch {layout.branch(task_id)} && git merge {shlex.quote(task.base)}"
+    if state.status is Status.WAITING and state.questions:
+        return f'vibe answer {task_id} "TEXT"'
+    if state.status is Status.WAITING and state.gate:
+        return f"vibe approve {task_id}"
+    twice = {
+        Pause.TOKENS: f" --max-tokens {2 * state.usage.tokens}",
+        Pause.COST: f" --max-cost {math.ceil(2 * (state.usage.cost_usd or 0))}",
+        Pause.TIME: f" --max-duration {math.ceil(2 * state.seconds) + 60}",
+    }
+    commands = {
+        Status.DONE: None,
+        Status.READY: f"vibe merge {task_id}",
+        Status.RUNNING: f"vibe status {task_id}",
+    }
+    return commands.get(state.status, f"vibe resume {task_id}{twice.get(state.pause or Pause.OUTSIDE, '')}")
+
+
+def _as_it_runs(project: Project, view: TaskView) -> tuple[RunState, Pulse]:
+    """A run that is recorded as running is so only while somebody holds it."""
+    state, lock = view.state, TaskLock(project.repo, view.id)
+    pulse, alive = lock.pulse(), lock.is_held
+    if not alive and state.push and project.remote:
+        from vibegit.store.lease import Lease
+
+        claim = Lease(project.repo, project.remote, view.id, project.clock).read()
+        if claim.pulse.holder not in lock.holders:
+            pulse, alive = claim.pulse, claim.holds(project.clock.now())
+            state = state.but(reason=str(claim.refusal(view.id)) if alive else state.reason)
+    if pulse.run_id == state.run_id and pulse.usage.tokens >= state.usage.tokens:
+        state = state.but(usage=pulse.usage, seconds=max(pulse.seconds, state.seconds))
+    if alive:
+        return state, pulse
+    return state.with_status(Status.INTERRUPTED, "The process that ran it is gone."), Pulse()

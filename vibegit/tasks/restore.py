@@ -1,0 +1,74 @@
+"""Takes a task whose state is damaged back to its last good checkpoint, by a new commit."""
+
+from vibegit.errors import DamagedTask, RepositoryError, VibeError
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.store.diverged import gather
+from vibegit.store.local_lock import TaskLock
+from vibegit.store.refs import Publisher
+from vibegit.store.salvage import Salvage
+from vibegit.store.view import TaskView
+from vibegit.tasks.hold import holding, locate
+from vibegit.tasks.report import Report, report
+
+
+def restore(project: Project, task: str) -> Report:
+    repo, view = project.repo, locate(project, task)
+    if _recover_objects(project, view.id):
+        view = project.catalog.find(view.id)
+        if view.is_readable:
+            return report(project, view)
+    # Only the records are wrong, so the code and the documents stay as they are.
+    push = _last_good(view).state.push
+    with project.halting() as halt, holding(project, view.id, halt, push=push) as hold:
+        tips = project.catalog.tips_of(view.id)
+        tip = gather(repo, view.id, tips).tip
+        good = _last_good(TaskView(repo, view.id, tip))
+        ledger = {
+            f"{layout.folder(view.id)}/{name}": repo.objects.entry(good.folder, name)
+            for name in layout.LEDGER
+        }
+        if not repo.objects.entry(tip, folder := layout.folder(view.id)):
+            ledger = {folder: repo.objects.entry(good.tip, folder)}
+        if (tree := repo.objects.edit(tip, ledger)) == repo.objects.tree_of(tip):
+            raise VibeError(f"Task {view.id} is not damaged.", f"See how it stands: vibe status {view.id}")
+        commit = repo.commit(tree, [tip], f"restore: the state of {good.tip[:12]}")
+        tip = Publisher(repo, view.id, hold, tips).publish(commit, good.state)
+        if hold.unpushed:
+            raise hold.unpushed
+    return report(project, TaskView(repo, view.id, tip))
+
+
+def _recover_objects(project: Project, task_id: str) -> bool:
+    """Fetches lost objects again, and cuts off what cannot be had. False if none were lost."""
+    repo, remote = project.repo, project.remote
+    with TaskLock(repo, task_id).take():
+        tips = project.catalog.tips_of(task_id)
+        salvage = Salvage(repo, task_id, tips)
+        if not salvage.is_needed:
+            return False
+        if remote and tips.on_remote:
+            remote.fetch_again(layout.BRANCHES + task_id, layout.ARCHIVES + task_id)
+            tips = project.catalog.tips_of(task_id)
+            salvage = Salvage(repo, task_id, tips)
+        own = {layout.BRANCHES: tips.branch, layout.ARCHIVES: tips.archive, layout.UNSAVED: tips.unsaved}
+        broken = {place + task_id: tip for place, tip in own.items() if tip and not salvage.is_intact(tip)}
+        if any(ref.checkout for name, ref in repo.refs(*broken).items() if name in broken):
+            raise RepositoryError(
+                f"{layout.branch(task_id)} is checked out, and must be rebuilt.",
+                f"Switch to another branch there. Then: vibe restore {task_id}",
+            )
+        if broken:
+            commit = salvage.rebuilt()
+            for name, tip in broken.items():
+                repo.swap(name, tip, commit)
+            project.tell(
+                f"Some objects are lost for good. Task {task_id} goes on from its last whole checkpoint."
+            )
+    return True
+
+
+def _last_good(view: TaskView) -> TaskView:
+    if (good := view.last_good()) is None:
+        raise DamagedTask(f"Task {view.id} has no checkpoint that this vibegit can read.", "Upgrade vibegit.")
+    return good

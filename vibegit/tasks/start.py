@@ -1,0 +1,224 @@
+"""Starts a task. Nothing is written until all that can be checked has been."""
+
+import secrets
+from contextlib import ExitStack
+
+from pydantic import Field, PositiveInt
+
+from vibegit import tomlfile
+from vibegit.config import GateName
+from vibegit.engine import attachments
+from vibegit.engine.preflight import check_shape, preflight
+from vibegit.engine.run import Run
+from vibegit.engine.runner import Runner
+from vibegit.errors import RepositoryError, Stop, VibeError
+from vibegit.flow.definition import Flow, FlowKind
+from vibegit.flow.events import Kind
+from vibegit.flow.outcomes import StepKind
+from vibegit.flow.profiles import Profile, ProfileSource
+from vibegit.flow.routing import move
+from vibegit.flow.state import RunState, Task
+from vibegit.flow.tags import checked_tags
+from vibegit.flow.tracking import Origin, Tracking
+from vibegit.git.branches import uncommitted
+from vibegit.project.base_branch import Base, find_base
+from vibegit.project.library import Source
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.store.cancel import Halt
+from vibegit.store.catalog import Tips
+from vibegit.store.view import TaskView
+from vibegit.tasks.hold import Options, holding, locate, writer
+from vibegit.tasks.report import Report
+from vibegit.tasks.resume import conclude, launch, with_options
+from vibegit.tasks.resume_from import seeded
+from vibegit.text import one_line
+
+
+class Request(Options):
+    """A new task. With `resume=False` it is only queued."""
+
+    text: str = ""
+    id: str | None = None
+    base: str | None = None
+    flow: str | None = None
+    complexity: Profile | None = None
+    tags: tuple[str, ...] = ()
+    attachments: dict[str, bytes] = Field(default_factory=dict, repr=False)
+    """The files' contents, by name."""
+    resume_from: str | None = None
+    """Another task, whose text and earlier documents this one starts with."""
+    resume_stage: str | None = None
+    pr: bool = False
+    """Land it through a pull request."""
+    issue: PositiveInt | None = None
+    """Take the text from this issue. It implies `pr`."""
+
+
+class IdInUse(VibeError):
+    def __init__(self, task_id: str) -> None:
+        super().__init__(
+            f"The id {task_id} is in use.", f"Choose another with --id, or see: vibe status {task_id}"
+        )
+        self.task_id = task_id
+
+
+def start(project: Project, request: Request, origin: Origin | None = None) -> Report:
+    with ExitStack() as stack:
+        try:
+            run, checked = _prepare(project, request, origin, stack)
+        except Stop as stop:
+            stop.nothing_spent = True
+            raise
+        if not request.resume:
+            run.store.emit(Kind.RUN_QUEUED, run.task.title)
+            run.checkpoint(f"queue: {run.task.title}")
+            return conclude(run)
+        launch(run, checked, Kind.RUN_STARTED, f"start: {run.task.title}")
+        return conclude(run, Runner(run, request.until).drive())
+
+
+def _prepare(
+    project: Project, request: Request, origin: Origin | None, stack: ExitStack
+) -> tuple[Run, RunState]:
+    """The new run, held until `stack` closes, and its state after the preflight."""
+    other = _seed_task(project, request)
+    text = _checked_text(project, request.text or (other.task.text if other else ""))
+    files = attachments.checked(request.attachments, project.secrets.redact)
+    source = project.library.flow_source(request.flow or _usual_flow(project, request, other))
+    flow = project.library.load(source, FlowKind.TASK)
+    if request.until:
+        flow.steps_of(request.until)
+    push = request.push or request.pr or project.config.pipeline.push
+    base = _base(project, request)
+    task = _task(project, request, text, base).but(origin=origin)
+    if push:
+        project.needed_remote()
+        project.catalog.fetch(task.id)
+    _refuse_used_id(project, task)
+    state = with_options(first_state(project, task, flow, source), request).but(
+        push=push, until=request.until
+    )
+    state = _tracked(state, flow, origin) if request.pr else state
+    if other:
+        state, documents = seeded(project, other, flow, request.resume_stage or "", state)
+        files = (files or attachments.stored(other)) | documents
+    halt = stack.enter_context(project.halting())
+    checked = _checked(project, task, flow, state, halt) if request.resume else state
+    hold = stack.enter_context(holding(project, task.id, halt, push=push))
+    _refuse_used_id(project, task)
+    project.library.remember(source)
+    store = writer(project, TaskView(project.repo, task.id, base.tip), state, hold, Tips())
+    store.write_record(layout.TASK, task)
+    for name, data in files.items():
+        store.write_bytes(name, data)
+    return Run(project, task, store, hold), checked
+
+
+def new_run_id(project: Project) -> str:
+    return f"{project.clock.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def first_state(project: Project, task: Task, flow: Flow, source: Source) -> RunState:
+    state = RunState(
+        run_id=new_run_id(project),
+        updated_at=project.clock.now(),
+        flow=source.name,
+        flow_blob=source.blob,
+        step=flow.steps[0].name,
+        phase=flow.steps[0].phase,
+        fork=task.base_commit,
+        approvals=project.config.pipeline.approvals,
+    )
+    if project.config.pipeline.fast_path:
+        state = state.but(tags=task.tags)
+    elif task.tags:
+        state = state.warned(f"fast_path is off, so the tags are ignored: {', '.join(task.tags)}.")
+    if task.complexity:
+        state = state.but(profile=task.complexity, profile_source=ProfileSource.OPTION)
+    return move(flow, state, state.step, project.config.pipeline)
+
+
+def _tracked(state: RunState, flow: Flow, origin: Origin | None) -> RunState:
+    """What an outsider wrote is never built or merged unread, whatever the config says."""
+    guards = {GateName.PLAN: StepKind.BUILD, GateName.MERGE: StepKind.MERGE}
+    forced = guards if origin and origin.outsider else {}
+    for gate, kind in forced.items():
+        if flow.first(kind) and all(
+            step.kind is not StepKind.GATE or step.gate != gate for step in flow.steps
+        ):
+            raise VibeError(
+                f"Someone without write access wrote this issue, and the flow {state.flow} has no {gate} gate.",
+                "Add the gate to the flow, or file the issue yourself.",
+            )
+    return state.but(tracking=Tracking(), approvals=tuple(dict.fromkeys((*state.approvals, *forced))))
+
+
+def _seed_task(project: Project, request: Request) -> TaskView | None:
+    if (request.resume_from is None) != (request.resume_stage is None):
+        raise VibeError("--resume-from and --resume-stage go together.", "Give both.")
+    return locate(project, request.resume_from) if request.resume_from else None
+
+
+def _usual_flow(project: Project, request: Request, other: TaskView | None) -> str:
+    """The other task's flow, if that has the stage to start at."""
+    library = project.library
+    if other and (source := library.flow_sources.get(other.state.flow)):
+        stage = (request.resume_stage or "").casefold()
+        if stage in library.load(source).phases:
+            return source.name
+    return project.config.pipeline.flow
+
+
+def _checked_text(project: Project, text: str) -> str:
+    text = tomlfile.decode(text.encode(errors="replace"), "The task").strip()
+    if not text:
+        raise VibeError(
+            "The task is empty.", 'Say what to do: vibe run "Add a --json flag to the export command"'
+        )
+    return project.secrets.redact(text)
+
+
+def _base(project: Project, request: Request) -> Base:
+    name = request.base or project.config.base or project.repo.current_branch()
+    if name is None:
+        raise RepositoryError("No branch is checked out, so the base is unknown.", "Name it: --base BRANCH")
+    if name.startswith("vibe/"):
+        raise RepositoryError(
+            f"{name} is a task's branch, and cannot be a base.", "Name another: --base BRANCH"
+        )
+    base = find_base(project.repo, project.remote, name, fetch=request.pr)
+    check_shape(project, base.tip)
+    return base
+
+
+def _task(project: Project, request: Request, text: str, base: Base) -> Task:
+    title = one_line(text.partition("\n")[0].lstrip("# ") or text, 72)
+    return Task(
+        id=layout.id_from(title) if request.id is None else layout.checked_id(request.id),
+        title=title,
+        text=text,
+        base=base.name,
+        base_commit=base.tip,
+        author=str(project.repo.identity),
+        created_at=project.clock.now(),
+        complexity=request.complexity,
+        tags=checked_tags(request.tags),
+    )
+
+
+def _refuse_used_id(project: Project, task: Task) -> None:
+    landed = project.repo.objects.entry(task.base_commit, layout.folder(task.id))
+    if landed or any(project.catalog.tips_of(task.id)):
+        raise IdInUse(task.id)
+
+
+def _checked(project: Project, task: Task, flow: Flow, state: RunState, halt: Halt) -> RunState:
+    state = preflight(project, task, flow, state, halt)
+    halt.check()
+    checkout = project.repo.checkout
+    if checkout and any(not path.startswith(".vibe/") for path in uncommitted(checkout)):
+        project.tell(
+            f"Your uncommitted edits are not part of the task, which starts from {task.base}'s last commit."
+        )
+    return state

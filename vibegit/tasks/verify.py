@@ -1,0 +1,58 @@
+"""Runs a task's evidence again, in any clone and with no model."""
+
+from vibegit.engine.evidence import Untrustworthy, gather
+from vibegit.engine.workspace import Bench
+from vibegit.flow.documents.evidence import Evidence, Standing
+from vibegit.models import Frozen
+from vibegit.project.project import Project
+from vibegit.store.view import TaskView
+from vibegit.text import one_line
+
+
+class Verified(Frozen):
+    faults: tuple[str, ...]
+    """Why the evidence does not hold. Empty if it does."""
+    evidence: Evidence | None = None
+    """What was seen this time."""
+
+    @property
+    def verdict(self) -> str:
+        if self.faults or not self.evidence:
+            return "The evidence does not hold."
+        proven = [one.status is Standing.PROVEN for one in self.evidence.criteria]
+        return f"The evidence holds. Criteria proven: {sum(proven)} of {len(proven)}."
+
+
+def verify(project: Project, view: TaskView) -> Verified:
+    """Only the commands are taken from the record. Set-up is this clone's own, and every result is new."""
+    recorded = view.evidence
+    if recorded is None:
+        return Verified(
+            faults=("The task has no evidence: its run had no verify phase, or did not finish it.",)
+        )
+    if not any(one.command for one in recorded.criteria):
+        return Verified(faults=("The evidence has no criterion with a command, so it shows nothing.",))
+    if recorded.tree != view.code:
+        again = f"Check it again: vibe restart {view.id} validate"
+        return Verified(faults=(f"The code is no longer the code that was checked. {again}",))
+    if not project.repo.is_ancestor(recorded.base_commit, view.tip):
+        return Verified(faults=("The evidence names a base that the task's branch does not hold.",))
+    log = project.repo.local_folder(f"logs/{view.id}") / "verify.log"
+    with project.halting() as halt:
+        base = view.task.base_commit
+        bench = Bench(project, project.shell(halt), project.commands(base), base)
+        bench.shell.preflight()
+        try:
+            seen = gather(bench, view.code, recorded.base_commit, recorded.criteria, log)
+        except Untrustworthy as error:
+            return Verified(faults=(str(error),))
+    faults = [
+        f"{one_line(now.criterion)} was recorded as {was.status}, and is {now.status}."
+        if was.status is not now.status
+        else f"{one_line(now.criterion)} has a command that fails."
+        for was, now in zip(recorded.criteria, seen.criteria, strict=True)
+        if now.on_change or (was.status is not now.status and now.status is not Standing.PROVEN)
+    ]
+    if not set(seen.tests.deleted) <= set(recorded.tests.deleted):
+        faults.append("The change deletes tests that the record does not list.")
+    return Verified(faults=tuple(faults), evidence=seen)

@@ -1,0 +1,116 @@
+"""Handles one event, within the time that the job has."""
+
+import os
+from datetime import datetime
+
+from vibegit.errors import VibeError
+from vibegit.flow.state import Status
+from vibegit.forges.escape import inert
+from vibegit.forges.github.job import Job
+from vibegit.forges.records import Subject
+from vibegit.git.remote import Remote
+from vibegit.project.project import Project
+from vibegit.project.settings import from_commit
+from vibegit.pulls import messages
+from vibegit.pulls.context import Desk, open_desk
+from vibegit.pulls.events import Woken, wake
+from vibegit.store import layout
+from vibegit.store.catalog import Catalog
+from vibegit.tasks.hold import Options
+from vibegit.tasks.report import Report
+from vibegit.triggers.shutdown import OutOfTime, closing_on
+
+_LOOK_SECS = 60
+_CUT = (Status.INTERRUPTED, Status.QUEUED)
+
+
+def handle(project: Project, job: Job, minutes: float) -> Woken:
+    subject = job.subject()
+    with open_desk(project, Options()) as desk:
+        desk.own_jobs, desk.sweeps = (job.name,), subject == Subject()
+        branch = desk.forge.default_branch()
+        _trust_only(desk, branch)
+        with closing_on(project, desk.closing, minutes * 60), project.needed_remote().obeying(desk.closing):
+            begun = project.clock.now()
+            woken = wake(desk, subject)
+            _wait_for_respins(desk, woken, begun)
+        late = isinstance(desk.closing.cause, OutOfTime)
+        if stuck := late and not any(one.phases or one.respin_at for one in woken.reports):
+            cause = "The job ran out of time before any step began, and so would its successor."
+            woken.errors.append(
+                VibeError(cause, "Raise the action's minutes, or make set-up and validation quicker.")
+            )
+        _report(project, job, woken)
+        if late and not stuck:
+            cut = [one.task_id for one in woken.reports if one.status in _CUT or one.respin_at]
+            alone = len(cut) == 1 and subject != Subject()
+            desk.forge.dispatch(job.workflow, branch, {"task": cut[0]} if alone else {})
+            project.tell("Out of time. The next job is started, and goes on from the checkpoint.")
+    return woken
+
+
+def _trust_only(desk: Desk, branch: str) -> None:
+    """The checkout may be a pull request's, and holds no credentials."""
+    project = desk.project
+    project.unattended = True
+    project.remote = Remote(project.repo, project.needed_remote().name, desk.forge.git_env(os.environ))
+    project.catalog = Catalog(project.repo, project.remote)
+    project.files = from_commit(project.repo, project.remote.fetch_branch(branch))
+
+
+def _wait_for_respins(desk: Desk, woken: Woken, since: datetime) -> None:
+    """No later event is sure to come. It holds no lease meanwhile, and answers what else is said.
+
+    A respin that was due when it last looked, at `since`, and did not start, is held up by something else.
+    """
+    clock = desk.project.clock
+    while not desk.closing.is_set():
+        now = clock.now()
+        moments = {
+            one.task_id: one.respin_at for one in woken.reports if one.respin_at and one.respin_at > since
+        }
+        if not moments:
+            return
+        desk.project.tell(f"Waiting for more comments until {min(moments.values()):%H:%M:%S} UTC.")
+        clock.sleep(max(min((min(moments.values()) - now).total_seconds(), _LOOK_SECS), 0), desk.closing)
+        since = clock.now()
+        for task_id in moments:
+            woken.add(wake(desk, Subject(task=task_id)))
+
+
+def _report(project: Project, job: Job, woken: Woken) -> None:
+    outputs = _outputs(woken.reports[-1]) if woken.reports else {}
+    parts = [_summary(project, one) for one in woken.reports]
+    parts += [f"**Stopped.**\n\n{inert(str(error))}" for error in woken.errors]
+    if woken.errors and (bundle := _bundle(project, job)):
+        outputs["bundle"] = bundle
+        parts.append("The commits that could not be pushed are kept as a git bundle.")
+        project.tell(f"The commits that could not be pushed are in {bundle}.")
+    job.set_outputs(outputs)
+    job.summarise(project.secrets.redact("\n\n---\n\n".join(parts)) or "Nothing was outstanding.")
+
+
+def _outputs(report: Report) -> dict[str, str]:
+    return {
+        "task": report.task_id,
+        "status": report.status,
+        "branch": report.branch,
+        "pull-request": str(report.pull or ""),
+        "cost-usd": "" if report.usage.cost_usd is None else f"{report.usage.cost_usd:.4f}",
+    }
+
+
+def _summary(project: Project, report: Report) -> str:
+    view = project.catalog.find(report.task_id)
+    return messages.status(view, view.state, None, [report.pull_url or ""])
+
+
+def _bundle(project: Project, job: Job) -> str | None:
+    """All that the tasks' refs have here and lack on the remote. Git makes no bundle if that is nothing."""
+    repo, remote = project.repo, project.needed_remote()
+    places = (layout.BRANCHES, layout.ARCHIVES)
+    pushed = repo.refs(remote.tracking("refs/heads/"), remote.tracking(layout.ARCHIVES))
+    path = (job.scratch or repo.local_folder("logs")) / "vibe-unpushed.bundle"
+    revisions = [*repo.refs(*places), *(f"^{ref.oid}" for ref in pushed.values())]
+    made = repo.git.attempt("bundle", "create", str(path), "--stdin", stdin="\n".join(revisions) + "\n")
+    return str(path) if made.ok else None

@@ -1,0 +1,38 @@
+"""Ends every run of an unattended process cleanly, when it is told to end or is out of time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vibegit.errors import Interrupted
+from vibegit.project.project import Project
+from vibegit.store.cancel import Halt
+
+
+class OutOfTime(Interrupted):
+    pass
+
+
+@contextmanager
+def closing_on(project: Project, closing: Halt, seconds: float | None = None) -> Iterator[None]:
+    """`closing` counts as one of the project's halts, so that a signal sets it too."""
+    over = threading.Event()
+
+    def keep_time() -> None:
+        if not over.wait(seconds):
+            closing.because(OutOfTime("The job is out of time."))
+
+    def pass_on() -> None:
+        # Again and again, since a task may be taken hold of just as the process is told to end.
+        while not over.wait(0.1):
+            for halt in list(project.halts) if closing.is_set() else ():
+                halt.because(closing.cause)
+
+    project.halts.append(closing)
+    for target in (keep_time, pass_on):
+        threading.Thread(target=target, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+        project.halts.remove(closing)

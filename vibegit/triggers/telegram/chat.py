@@ -1,0 +1,147 @@
+"""The chat, as a watcher uses it. Trouble with it is told and tried again later, and never stops work."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
+
+from vibegit.errors import ConfigError, RemoteError, VibeError
+from vibegit.forges.errors import ForgeError, Unavailable
+from vibegit.project.project import Project
+from vibegit.telegram.api import TOKEN_VARIABLE
+from vibegit.telegram.bot import Bot
+from vibegit.telegram.errors import OtherReader
+from vibegit.telegram.records import Place, Press, Stray, Written
+from vibegit.triggers.telegram import messages
+from vibegit.triggers.telegram.commands import obey
+from vibegit.triggers.telegram.index import Ledger
+from vibegit.triggers.telegram.posts import Display
+from vibegit.triggers.telegram.requests import order_in
+
+_AFTER_OUTAGE = timedelta(seconds=30)
+_AFTER_REFUSAL = timedelta(minutes=5)
+_REMINDER = timedelta(hours=1)
+_ALL = ""
+
+
+@contextmanager
+def open_chat(project: Project) -> Iterator["Chat | None"]:
+    """None without a `[telegram]` table. It sends nothing yet, so it opens during an outage too."""
+    if (settings := project.config.telegram) is None:
+        yield None
+        return
+    if TOKEN_VARIABLE in project.config.security.pass_env:
+        raise ConfigError(
+            f"security.pass_env would hand {TOKEN_VARIABLE} to code that agents wrote.", "Take it out there."
+        )
+    ledger = Ledger(project.repo, project.needed_remote(), settings.chat)
+    with closing(Chat(project, Bot(os.environ, settings.chat, settings.users), ledger)) as chat:
+        yield chat
+
+
+class Chat:
+    """One thread calls `hear`, and any may call `show`. They can share the project. Neither raises."""
+
+    def __init__(self, project: Project, bot: Bot, ledger: Ledger) -> None:
+        self._project = project
+        self._bot = bot
+        self._ledger = ledger
+        self._displays: dict[str, tuple[threading.Lock, Display]] = {}
+        self._not_before: dict[str, datetime] = {}
+        self._told: dict[str, tuple[str, datetime]] = {}
+        self._fetched = False
+        self._closed = threading.Event()
+        self._taking = threading.Lock()
+
+    def hear(self, wait: int) -> list[str]:
+        """One long poll: records what was ordered, and returns the ids of the tasks that changed.
+
+        After a failure it sits out `wait`, so that it can be called in a loop, and rivals poll in turns.
+        """
+        changed: list[str] = []
+        try:
+            if not self._closed.is_set():
+                self._hear(wait, changed)
+        except (VibeError, OSError) as error:
+            self._tell("rival" if isinstance(error, OtherReader) else "hear", str(error))
+            self._closed.wait(wait)
+        return list(dict.fromkeys(changed))
+
+    def show(self, task_id: str) -> None:
+        """Call it for every task at every poll: what could not be shown is left for a later call."""
+        fresh = threading.Lock(), Display(self._project, self._bot, self._ledger, task_id)
+        lock, display = self._displays.setdefault(task_id, fresh)
+        with lock:
+            now = self._project.clock.now()
+            if self._closed.is_set() or any(now < self._not_before.get(key, now) for key in (_ALL, task_id)):
+                return
+            try:
+                if not self._fetched:
+                    self._ledger.fetch()
+                    self._fetched = True
+                display.show()
+            except (Unavailable, RemoteError) as error:
+                until = error.until if isinstance(error, Unavailable) else None
+                self._not_before[_ALL] = until or self._project.clock.now() + _AFTER_OUTAGE
+                self._tell("show", f"The chat is not up to date. {error.cause}")
+            except (VibeError, OSError) as error:
+                self._not_before[task_id] = now + _AFTER_REFUSAL
+                self._tell(f"show {task_id}", f"The chat does not show task {task_id} as it stands. {error}")
+
+    def close(self) -> None:
+        """Waits for an order that is being recorded, and not for a poll: what that brings stays unconfirmed."""
+        self._closed.set()
+        with self._taking:
+            self._bot.close()
+
+    def _hear(self, wait: int, changed: list[str]) -> None:
+        batch = self._bot.poll(wait)
+        for position, said in enumerate(batch.each):
+            try:
+                with self._taking:
+                    if self._closed.is_set():
+                        return
+                    self._take(said, changed)
+            except ForgeError as error:
+                self._tell("reply", f"A reply in the chat was lost. {error}")
+            except VibeError:
+                if position:
+                    self._bot.confirm(said.update)  # this one and the rest come again
+                raise
+        if batch.offset is not None:
+            self._bot.confirm(batch.offset)
+
+    def _take(self, said: Press | Written | Stray, changed: list[str]) -> None:
+        if isinstance(said, Stray):
+            self._tell("stray", f"Ignored an order from Telegram user {said.user} in chat {said.chat}.")
+            if said.query:
+                self._bot.answer(said.query, "That does not count here.")
+            return
+        self._ledger.fetch()
+        self._project.catalog.fetch()
+        order = order_in(said, self._ledger.entries(), self._project.catalog.tips())
+        place = Place(topic=said.topic, under=said.message)
+        if order is None or order.command.word in ("help", "start"):
+            self._end_press(said)
+            self._bot.send(messages.HELP, place)
+        # Noted before it is done: an order that a crash loses can be said again, but a restart cannot be undone.
+        elif self._ledger.first_to_hear(order.task_id, order.key):
+            outcome = obey(self._project, order)
+            if outcome.changed:
+                changed.append(order.task_id)
+            self._end_press(said)
+            self._bot.send(outcome.reply, place)
+            self.show(order.task_id)
+
+    def _end_press(self, said: Press | Written) -> None:
+        if isinstance(said, Press):
+            self._bot.answer(said.query)
+
+    def _tell(self, subject: str, text: str) -> None:
+        """What goes wrong at every poll is said once an hour."""
+        now = self._project.clock.now()
+        last, at = self._told.get(subject, ("", now))
+        if (last != text or now - at > _REMINDER) and not self._closed.is_set():
+            self._told[subject] = text, now
+            self._project.tell(text)

@@ -1,0 +1,150 @@
+"""Brings the chat in line with a task: its topic, its status message, and the notice of what it waits for."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
+
+from vibegit.flow.state import Status
+from vibegit.forges.commands import Verb
+from vibegit.project.project import Project
+from vibegit.store.catalog import Tips
+from vibegit.store.view import TaskView
+from vibegit.tasks.report import Report, report
+from vibegit.telegram.bot import Bot
+from vibegit.telegram.errors import Gone
+from vibegit.telegram.records import Binding, Place, Text, digest
+from vibegit.triggers.telegram import messages
+from vibegit.triggers.telegram.index import Entry, Ledger, Notice, Posts
+from vibegit.triggers.telegram.waits import Wait, wait_of
+
+_OVER = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
+_OLD_NEWS = timedelta(hours=1)
+_POSTING = timedelta(minutes=3)
+"""Longer than the requests of one turn can take, and how long a killed watcher keeps the others off."""
+
+
+class _Picture(NamedTuple):
+    view: TaskView
+    report: Report
+    status: Text
+    wait: Wait | None
+
+    @property
+    def stamp(self) -> str:
+        return digest(f"{self.view.state.seq} {self.status} {self.wait}")
+
+
+@dataclass
+class Display:
+    """One task in the chat, for one thread at a time. Its fields only save requests: the ledger decides."""
+
+    project: Project
+    bot: Bot
+    ledger: Ledger
+    task_id: str
+    _settled: Tips | None = None
+    _edited: str | None = None
+    """The stamp of the status that this process last wrote."""
+    _unsaved: Posts | None = None
+    """What is in the chat, and not yet in the ledger."""
+
+    def show(self) -> None:
+        self._save()
+        tips = self.project.catalog.tips_of(self.task_id)
+        if tips == self._settled or not any(tips):
+            return
+        picture = self._picture()
+        if not self._is_shown(picture):
+            # In this order, the task is at least as new as anything that the ledger says was shown.
+            self.ledger.fetch(self.task_id)
+            entry = self.ledger.read(self.task_id)
+            self.project.catalog.fetch(self.task_id)
+            picture = self._picture()
+            if not (
+                self._is_shown(picture) or self._edit(picture, entry.posts) or self._post(picture, entry)
+            ):
+                return
+        # A run can lose its process while no ref moves.
+        self._settled = None if picture.view.state.status is Status.RUNNING else tips
+
+    def _picture(self) -> _Picture:
+        catalog = self.project.catalog
+        view = catalog.newest(self.task_id, catalog.tips_of(self.task_id))
+        found = report(self.project, view)
+        return _Picture(view, found, messages.status(self.project, found), wait_of(view))
+
+    def _is_shown(self, picture: _Picture) -> bool:
+        if self._edited:
+            return self._edited == picture.stamp
+        posts, state = self.ledger.read(self.task_id).posts, picture.view.state
+        if posts.status or posts.topic:
+            return posts.stamp == picture.stamp
+        return state.status in _OVER and self.project.clock.now() - state.updated_at > _OLD_NEWS
+
+    def _edit(self, picture: _Picture, posts: Posts) -> bool:
+        """An edit can be repeated, so a run's progress needs no turn in the ledger."""
+        passing = picture.report.status is Status.RUNNING and not posts.notice
+        if posts.status and (passing or posts.stamp == picture.stamp):
+            with suppress(Gone):
+                self.bot.edit(posts.status, picture.status)
+                self._edited = picture.stamp
+                return True
+        return False
+
+    def _post(self, picture: _Picture, entry: Entry) -> bool:
+        """A message cannot be sent twice without showing twice, so one watcher at a time may send."""
+        now = self.project.clock.now()
+        if entry.posting_until and now < entry.posting_until:
+            return False
+        topics = self.bot.has_topics()  # first, so that an outage leaves no trail in the ledger
+
+        def claim(newest: Entry) -> Entry | None:
+            same = (newest.posts, newest.posting_until) == (entry.posts, entry.posting_until)
+            return newest.but(posting_until=now + _POSTING) if same else None
+
+        if not self.ledger.change(self.task_id, claim):
+            return False
+        self._unsaved = entry.posts.but(stamp="")
+        try:
+            try:
+                self._write(picture, self._unsaved, topics)
+            except Gone:  # the topic, and all that was in it
+                self._write(picture, Posts(), topics)
+        finally:
+            self._save()
+        self._edited = picture.stamp
+        return True
+
+    def _write(self, picture: _Picture, posts: Posts, topics: bool) -> None:
+        """Notes each message as it goes, since the next may fail."""
+        if topics and not posts.topic and not posts.status:
+            self._unsaved = posts = Posts(
+                topic=self.bot.open_topic(messages.title(self.project, picture.view))
+            )
+        self._unsaved = posts = posts.but(status=self._status(picture, posts))
+        wait = picture.wait
+        if posts.notice and (not wait or posts.notice.key != wait.key):
+            self.bot.remove_buttons(posts.notice.message)
+            self._unsaved = posts = posts.but(notice=None)
+        if wait and not posts.notice:
+            posts = posts.but(notice=self._notice(picture, wait, posts.place))
+        self._unsaved = posts.but(stamp=picture.stamp)
+
+    def _status(self, picture: _Picture, posts: Posts) -> int:
+        if posts.status:
+            with suppress(Gone):
+                self.bot.edit(posts.status, picture.status)
+                return posts.status
+        return self.bot.send(picture.status, Place(topic=posts.topic))
+
+    def _notice(self, picture: _Picture, wait: Wait, place: Place) -> Notice:
+        verbs = (Verb.APPROVE, Verb.REJECT) if wait.content else ()
+        buttons = [Binding.of(verb, self.task_id, wait.key) for verb in verbs]
+        text = messages.notice(self.project, picture.view, picture.report, wait.content)
+        return Notice(key=wait.key, message=self.bot.send(text, place, buttons, file=f"{self.task_id}.txt"))
+
+    def _save(self) -> None:
+        if (posts := self._unsaved) is not None:
+            self.ledger.change(self.task_id, lambda entry: entry.but(posts=posts, posting_until=None))
+            self._unsaved = None

@@ -1,0 +1,119 @@
+"""Works out at each poll which tasks need a visit. What it remembers only saves reading."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from vibegit.errors import DamagedTask, LostObject
+from vibegit.flow import due
+from vibegit.flow.due import Need
+from vibegit.flow.state import Status
+from vibegit.forges.records import Activity
+from vibegit.project.project import Project
+from vibegit.pulls.events import is_listening
+from vibegit.store import layout
+from vibegit.store.catalog import Tips
+from vibegit.store.view import TaskView
+from vibegit.tasks import reflect
+from vibegit.tasks.report import report
+
+_UNLABELLED_SECS = 600
+
+
+class Visit(NamedTuple):
+    """To a task or, while it has none, to an issue."""
+
+    task: str | None = None
+    issue: int | None = None
+    tracked: bool = True
+
+    def __str__(self) -> str:
+        return layout.branch(self.task) if self.task else f"#{self.issue}"
+
+
+class Survey:
+    def __init__(self) -> None:
+        self._tips: dict[str, Tips] = {}
+        self._views: dict[str, TaskView] = {}
+        self._damage: dict[str, str] = {}
+        self._activity = Activity(issues={}, pulls={})
+        self._looked_at: datetime | None = None
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self._views)
+
+    def in_git(self, project: Project) -> list[Visit]:
+        """Oldest first."""
+        now, tips = project.clock.now(), project.catalog.tips()
+        found, due, damage = [], [], {}
+        for task_id, own in tips.items():
+            # A task can be repaired without moving, so a damaged one is read again each time.
+            moved = own != self._tips.get(task_id) or task_id in self._damage
+            try:
+                if view := _read(project, task_id, own) if moved else self._views.get(task_id):
+                    if self._is_due(project, view, own, moved, now):
+                        due.append(view)
+                    found.append(view)
+            except (DamagedTask, LostObject) as error:
+                damage[task_id] = str(error)
+                if damage[task_id] != self._damage.get(task_id):
+                    project.tell(str(error))
+        self._views = {view.id: view for view in sorted(found, key=_created_at)}
+        self._tips, self._damage, self._looked_at = tips, damage, now
+        return [_visit(view) for view in sorted(due, key=_created_at)]
+
+    def on_forge(self, activity: Activity) -> list[Visit]:
+        """What has changed, appeared or gone since the last call."""
+        before, self._activity = self._activity, activity
+        views = [view for view in self._views.values() if view.state.tracking]
+        latest = {view.task.origin.number: view for view in views if view.task.origin}
+        by_branch = {layout.branch(view.id): view for view in views}
+        issues = sorted({number for number, _ in before.issues.items() ^ activity.issues.items()})
+        branches = sorted({branch for branch, _ in before.pulls.items() ^ activity.pulls.items()})
+        return [
+            *(_visit(latest[number]) if number in latest else Visit(issue=number) for number in issues),
+            *(_visit(by_branch[branch]) for branch in branches if branch in by_branch),
+        ]
+
+    def is_running(self, visit: Visit) -> bool:
+        view = self._views.get(visit.task or "")
+        return view is not None and view.state.status is Status.RUNNING
+
+    def _is_due(self, project: Project, view: TaskView, tips: Tips, moved: bool, now: datetime) -> bool:
+        state = view.state
+        # A task that was never pushed is its owner's, unless they queued it, or a watcher began it.
+        if not (tips.on_remote or state.status is Status.QUEUED or state.hindsight):
+            return False
+        if state.status is Status.RUNNING and report(project, view).status is Status.RUNNING:
+            return False
+        if moved and tips.lack(view):
+            return True
+        need = due.need(state, now)
+        came = any((self._looked_at or now) < moment <= now for moment in due.moments(state))
+        if state.tracking is None:
+            return need is not None or ((moved or came) and reflect.is_due(project, view))
+        came = came or self._is_unheard(view, now)
+        # The move that settles it, such as a cancel from the chat, has yet to be shown on the forge.
+        settled = all(due.is_settled(one.state) for one in (view, self._views.get(view.id, view)))
+        return came or need in (Need.RUN, Need.REVIVE) or (moved and not settled)
+
+    def _is_unheard(self, view: TaskView, now: datetime) -> bool:
+        """The forge reports only on labelled issues. Another's comments are fetched now and then, for a while."""
+        origin, state = view.task.origin, view.state
+        if origin is None or origin.number in self._activity.issues:
+            return False
+        turns = {int(moment.timestamp() // _UNLABELLED_SECS) for moment in (self._looked_at or now, now)}
+        return len(turns) > 1 and is_listening(state, now)
+
+
+def _read(project: Project, task_id: str, tips: Tips) -> TaskView | None:
+    view = project.catalog.newest(task_id, tips)
+    return view if view.is_task and view.task and view.state else None
+
+
+def _created_at(view: TaskView) -> datetime:
+    return view.task.created_at
+
+
+def _visit(view: TaskView) -> Visit:
+    return Visit(task=view.id, tracked=view.state.tracking is not None)

@@ -1,0 +1,211 @@
+"""Polls, and has the tasks that need it visited, several at once. All that it knows, it can learn again."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pydantic import PositiveFloat, PositiveInt
+
+from vibegit.errors import ConfigError, Stop, VibeError
+from vibegit.forges.connect import connect, is_forge
+from vibegit.forges.errors import Unavailable
+from vibegit.forges.forge import Forge
+from vibegit.git.remote import Remote
+from vibegit.git.repository import Repository
+from vibegit.models import Strict
+from vibegit.project.project import Project
+from vibegit.pulls.context import LABEL
+from vibegit.pulls.events import Woken
+from vibegit.store.cancel import Halt
+from vibegit.tasks.report import Report
+from vibegit.triggers.shutdown import closing_on
+from vibegit.triggers.telegram.chat import Chat
+from vibegit.triggers.watch import work
+from vibegit.triggers.watch.listening import listening
+from vibegit.triggers.watch.scan import Survey, Visit
+from vibegit.triggers.watch.settings import current_settings
+
+_LONGEST_BACK_OFF_SECS = 1_800
+
+
+class Watch(Strict):
+    once: bool = False
+    jobs: PositiveInt = 2
+    interval_secs: PositiveFloat = 60
+
+
+class _Retry(NamedTuple):
+    at: datetime
+    failures: int
+
+
+class Watcher:
+    def __init__(self, project: Project, watch: Watch, on_report: Callable[[Report], None]) -> None:
+        self.closing = Halt()
+        self.errors: list[VibeError] = []
+        """Of a single pass."""
+        self._project = project
+        self._watch = watch
+        self._on_report = on_report
+        self._survey = Survey()
+        self._forge: Forge | None = None
+        self._chat: Chat | None = None
+        self._forge_after = project.clock.now()
+        self._credentials: dict[str, str] = {}
+        self._default_branch: str | None = None
+        self._owed: dict[Visit, None] = {}
+        self._under_way: dict[Visit, Future[Woken]] = {}
+        self._retries: dict[Visit, _Retry] = {}
+        self._stirred = Halt()
+        self._outages: dict[object, str] = {}
+
+    def run(self) -> None:
+        """Returns once `closing` is set or, for a single pass, once all that it began has stopped."""
+        project = self._project
+        project.unattended = True
+        project.config  # noqa: B018 (a wrong one ends it here, and later only earns a message)
+        with ExitStack() as stack:
+            self._connect(stack)
+            stack.enter_context(closing_on(project, self.closing))
+            if project.remote:
+                stack.enter_context(project.remote.obeying(self.closing))
+            project.halts.append(self._stirred)
+            stack.callback(project.halts.remove, self._stirred)
+            listener = self._fork()
+            if listener.remote:
+                stack.enter_context(listener.remote.obeying(self.closing))
+            self._chat = stack.enter_context(listening(listener, self._stirred, once=self._watch.once))
+            pool = stack.enter_context(ThreadPoolExecutor(self._watch.jobs))
+            stack.callback(self.closing.because, Stop("The watcher is ending."))
+            while not self.closing.is_set():
+                self._poll(pool)
+                if self._watch.once:
+                    wait(self._under_way.values())
+                    self._harvest()
+                    return
+                project.clock.sleep(self._watch.interval_secs, self._stirred)
+                self._stirred.clear()
+
+    def _connect(self, stack: ExitStack) -> None:
+        project, remote = self._project, self._project.remote
+        self._forge = project.forge
+        if not self._forge and remote and is_forge(os.environ, remote.url):
+            try:
+                self._forge = stack.enter_context(closing(connect(os.environ, remote.url)))
+            except ConfigError as error:
+                project.tell(f"{error} Until then, only queued tasks are run.")
+        if self._forge and remote:
+            self._credentials = self._forge.git_env(os.environ)
+            project.remote = Remote(project.repo, remote.name, self._credentials)
+
+    def _poll(self, pool: ThreadPoolExecutor) -> None:
+        self._harvest()
+        if not self._look(self._look_at_git):
+            return
+        self._look(self._look_at_forge)
+        now = self._project.clock.now()
+        for visit in list(self._owed):
+            retry = self._retries.get(visit)
+            if visit in self._under_way or (retry and now < retry.at):
+                continue
+            del self._owed[visit]
+            if self._forge or not visit.tracked:
+                self._under_way[visit] = pool.submit(self._pay, visit)
+        for task_id in self._survey.tasks:
+            self._show(task_id)
+
+    def _look(self, look: Callable[[], list[Visit]]) -> bool:
+        """An outage is said once, and the next poll tries again."""
+        try:
+            self._owed |= dict.fromkeys(look())
+        except (VibeError, OSError) as error:
+            if self._outages.get(look) != str(error):
+                self._complain(VibeError(str(error)))
+            self._outages[look] = str(error)
+            return False
+        if self._outages.pop(look, None):
+            self._project.tell("Polling works again.")
+            self._retries.clear()
+        return True
+
+    def _look_at_git(self) -> list[Visit]:
+        project = self._project
+        if project.remote and self._default_branch is None:
+            self._default_branch = project.remote.default_branch()
+        project.catalog.fetch()
+        fresh = replace(project)
+        fresh.files = current_settings(project, self._default_branch)
+        fresh.config  # noqa: B018 (while it is wrong, nothing new starts)
+        self._project = fresh
+        return self._survey.in_git(fresh)
+
+    def _look_at_forge(self) -> list[Visit]:
+        now = self._project.clock.now()
+        if self._forge is None or now < self._forge_after:
+            return []
+        try:
+            visits = self._survey.on_forge(self._forge.activity(LABEL))
+        except Unavailable as limit:
+            self._forge_after = limit.until or now
+            raise
+        for visit in dict.fromkeys(visits):
+            self._retries.pop(visit, None)  # a person may have put it right
+            if self._survey.is_running(visit):
+                self._pay(visit, may_run=False)  # a cancel must not wait for the run
+        return visits
+
+    def _fork(self) -> Project:
+        """For one thread, since a repository's handle is not to be shared."""
+        project = self._project
+        repo = Repository(project.repo.here.cwd)
+        remote = Remote(repo, project.remote.name, self._credentials) if project.remote else None
+        fork = replace(project, repo=repo, remote=remote, listeners=list(project.listeners))
+        fork.files = project.files
+        return fork
+
+    def _pay(self, visit: Visit, *, may_run: bool = True) -> Woken:
+        if self.closing.is_set():
+            return Woken()
+        try:
+            project = self._fork()
+            with project.remote.obeying(self.closing) if project.remote else nullcontext():
+                woken = work.pay(project, visit, self.closing, may_run=may_run)
+        except Stop:
+            return Woken()
+        except VibeError as error:
+            woken = Woken(errors=[error])
+        except OSError as error:
+            woken = Woken(errors=[VibeError(f"{error}.")])
+        for failure in woken.errors:
+            self._complain(VibeError(f"{visit}: {failure.cause}", failure.remedy))
+        for report in woken.reports:
+            self._on_report(report)
+            self._show(report.task_id)
+        return woken
+
+    def _show(self, task_id: str) -> None:
+        if self._chat:
+            self._chat.show(task_id)
+
+    def _harvest(self) -> None:
+        """A visit that met trouble is paid again, later each time."""
+        now = self._project.clock.now()
+        for visit, future in list(self._under_way.items()):
+            if not future.done():
+                continue
+            woken, before = self._under_way.pop(visit).result(), self._retries.pop(visit, None)
+            if woken.errors or not all(report.settled for report in woken.reports):
+                failures = before.failures if before else 0
+                pause = min(self._watch.interval_secs * (2**failures - 1), _LONGEST_BACK_OFF_SECS)
+                self._retries[visit] = _Retry(now + timedelta(seconds=pause), min(failures + 1, 20))
+            if woken.held or visit in self._retries:
+                self._owed[visit] = None
+
+    def _complain(self, error: VibeError) -> None:
+        self._project.tell(f"vibe: {error}")
+        if self._watch.once:
+            self.errors.append(error)
