@@ -19,10 +19,10 @@ from vibegit.cli.main import app
 from vibegit.config import Config
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.evidence import Evidence
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.gates import Decision
 from vibegit.flow.state import RunState, Task
-from vibegit.tasks.start import Request
+from vibegit.tasks.start import NewTask
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -183,7 +183,7 @@ def test_a_table_of_fields_has_them_all_and_no_other(page, title, model):
 
 
 def test_every_kind_of_event_is_listed():
-    assert {kind.value for kind in Kind} <= names(sections("state.md")["events.jsonl"]), (
+    assert {kind.value for kind in EventKind} <= names(sections("state.md")["events.jsonl"]), (
         "Add it to docs/state.md"
     )
 
@@ -192,7 +192,7 @@ def test_every_method_and_option_of_the_api_is_listed():
     text = next(text for title, text in sections("python-api.md").items() if title.startswith("Vibe("))
     methods = {name for name in vars(Vibe) if not name.startswith("_")}
     assert {name for row in rows(text) for name in names(row[0])} == methods, "Correct docs/python-api.md"
-    assert Request.model_fields.keys() - {"text"} <= names(text), "Add the option to docs/python-api.md"
+    assert NewTask.model_fields.keys() - {"text"} <= names(text), "Add the option to docs/python-api.md"
 
 
 def anchors(page):

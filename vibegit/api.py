@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 from vibegit.agents.call import Agent
 from vibegit.clock import Clock
 from vibegit.flow.events import Event, Listener
-from vibegit.flow.gates import Verdict
+from vibegit.flow.gates import GateVerdict
 from vibegit.flow.state import Status
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
@@ -16,7 +16,7 @@ from vibegit.pulls import dispatch
 from vibegit.tasks import commands, gates, query, verify
 from vibegit.tasks.hold import Options, locate
 from vibegit.tasks.report import Report, report
-from vibegit.tasks.start import Request
+from vibegit.tasks.start import NewTask
 
 if TYPE_CHECKING:
     from vibegit.forges.forge import Forge
@@ -51,7 +51,7 @@ class Vibe:
         return lambda: self._listeners.remove(listener)
 
     def run(self, text: str = "", **options: Any) -> Report:
-        return self._do(dispatch.run, Request.given(text=text, **options))
+        return self._do(dispatch.run, NewTask.given(text=text, **options))
 
     def resume(self, task: str, **options: Any) -> Report:
         return self._do(dispatch.resume, task, Options.given(**options))
@@ -63,11 +63,11 @@ class Vibe:
         return self._do(commands.requeue, task, Options.given(**options))
 
     def approve(self, task: str, message: str = "", *, content: str | None = None, **options: Any) -> Report:
-        ruling = gates.Ruling(verdict=Verdict.APPROVED, message=message, content=content, via="api")
+        ruling = gates.Ruling(verdict=GateVerdict.APPROVED, message=message, content=content, via="api")
         return self._do(gates.rule, task, ruling, Options.given(**options))
 
     def reject(self, task: str, message: str, *, content: str | None = None, **options: Any) -> Report:
-        ruling = gates.Ruling(verdict=Verdict.REJECTED, message=message, content=content, via="api")
+        ruling = gates.Ruling(verdict=GateVerdict.REJECTED, message=message, content=content, via="api")
         return self._do(gates.rule, task, ruling, Options.given(**options))
 
     def answer(self, task: str, text: str, **options: Any) -> Report:
@@ -93,10 +93,10 @@ class Vibe:
 
     def watch_once(self, jobs: int = 2) -> list[Report]:
         """One pass of `vibe watch`. Reports on the tasks that it visited, or raises the first error that it met."""
-        from vibegit.triggers.watch.watcher import Watch, Watcher
+        from vibegit.triggers.watch.watcher import Watcher, WatchOptions
 
         reports: list[Report] = []
-        watcher = Watcher(self._project(), Watch(once=True, jobs=max(jobs, 1)), reports.append)
+        watcher = Watcher(self._project(), WatchOptions(once=True, jobs=max(jobs, 1)), reports.append)
         watcher.run()
         if watcher.errors:
             raise watcher.errors[0]

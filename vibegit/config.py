@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from vibegit import hosts
-from vibegit.models import Strict, Word
+from vibegit.models import CaselessEnum, Strict
 
 PATH = ".vibe/config.toml"
 ACTION_COPY = ".github/actions/vibegit"
@@ -26,7 +26,7 @@ Line = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class Thinking(Word):
+class Thinking(CaselessEnum):
     OFF = "off"
     LOW = "low"
     MEDIUM = "medium"
@@ -34,34 +34,34 @@ class Thinking(Word):
     MAX = "max"
 
 
-class GateName(Word):
+class GateName(CaselessEnum):
     SPEC = "spec"
     PLAN = "plan"
     MERGE = "merge"
 
 
-class MergeMethod(Word):
+class MergeMethod(CaselessEnum):
     SQUASH = "squash"
     MERGE = "merge"
 
 
-class MergeStrategy(Word):
+class MergeStrategy(CaselessEnum):
     MANUAL = "manual"
     ASSISTED = "assisted"
 
 
-class Keep(Word):
+class Keep(CaselessEnum):
     DOCS = "docs"
     NONE = "none"
 
 
-class SandboxMode(Word):
+class SandboxMode(CaselessEnum):
     AUTO = "auto"
     REQUIRED = "required"
     OFF = "off"
 
 
-class ProviderKind(Word):
+class ProviderKind(CaselessEnum):
     ANTHROPIC = "anthropic"
     OPENAI = "openai"
     OPENAI_RESPONSES = "openai-responses"

@@ -17,13 +17,19 @@ class Frozen(BaseModel):
         return self.model_copy(update=changes)
 
 
+class Stored(Frozen):
+    """A record in git. A field's alias is the key that it is stored under."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+
 class Strict(Frozen):
     """A record that a person writes, where an unknown key is a typing mistake."""
 
     model_config = ConfigDict(extra="forbid", validate_by_name=True)
 
 
-class Word(StrEnum):
+class CaselessEnum(StrEnum):
     """A closed set of words, matched whatever their letter case."""
 
     @classmethod

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from vibegit.agents.parse_answer import Unfit, extract
 from vibegit.agents.prompts import Section, compose
-from vibegit.flow.documents.answers import Asking
+from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.project.library import Library
 
 ROLES = Library(None, {}).roles
@@ -87,7 +87,7 @@ def test_a_verdict_has_synonyms_too(role, said, meant):
 
 
 def test_a_question_stands_in_for_an_answer_and_never_beside_one():
-    assert extract('{"question": "Which port?"}', ROLES["planner"]) == Asking(question="Which port?")
+    assert extract('{"question": "Which port?"}', ROLES["planner"]) == AgentQuestion(question="Which port?")
     assert extract('{"status": "done", "question": ""}', ROLES["coder"]).status == "done"
 
 

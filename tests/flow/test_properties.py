@@ -10,10 +10,10 @@ from vibegit.config import Pipeline
 from vibegit.flow.documents import plan_markdown
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.gates import Decision, Verdict, closed_gate
-from vibegit.flow.outcomes import MISHAPS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
+from vibegit.flow.gates import Decision, GateVerdict, closed_gate
+from vibegit.flow.outcomes import ERRORS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
 from vibegit.flow.profiles import Profile
-from vibegit.flow.routing import Result, decide, move
+from vibegit.flow.routing import StepResult, decide, move
 from vibegit.flow.schedule import Schedule, carried_over
 from vibegit.flow.state import RunState, Status, SubtaskStatus
 from vibegit.flow.tags import Tag
@@ -120,14 +120,14 @@ def test_a_run_always_stops_and_no_step_runs_below_a_gate_whose_content_is_unapp
             meddling -= 1
             content[chance.choice(sorted(content))] = f"edited {turn}"
         if closed := closed_gate(flow, state, pipeline, decisions, content.get):
-            verdict = Verdict.REJECTED if meddling and chance.random() < 0.3 else Verdict.APPROVED
+            verdict = GateVerdict.REJECTED if meddling and chance.random() < 0.3 else GateVerdict.APPROVED
             decisions.append(Decision(shown=closed.shown, verdict=verdict, by="", at=NOW, via=""))
-            if verdict is Verdict.APPROVED:
+            if verdict is GateVerdict.APPROVED:
                 approved.add((closed.step.name, content[closed.step.shows]))
             else:
                 meddling -= 1
                 state = decide(
-                    flow, state, closed.step, Result(outcome=Outcome.REJECTED, summary=""), pipeline
+                    flow, state, closed.step, StepResult(outcome=Outcome.REJECTED, summary=""), pipeline
                 )
             continue
         for above in flow.steps[: flow.index(state.step)]:
@@ -138,7 +138,7 @@ def test_a_run_always_stops_and_no_step_runs_below_a_gate_whose_content_is_unapp
         if kind in writes:
             content[writes[kind]] = str(turn)
         outcomes = OF_ANSWER[kind] if step.kind is StepKind.AGENT else OF_STEP[step.kind]
-        onward = [one for one in (*outcomes, *MISHAPS) if one in step.on and step.on[one].to in flow.phases]
-        outcome = chance.choice([outcomes[0]] * 12 + onward * 12 + [*outcomes, *MISHAPS])
-        state = decide(flow, state, step, Result(outcome=outcome, summary=""), pipeline)
+        onward = [one for one in (*outcomes, *ERRORS) if one in step.on and step.on[one].to in flow.phases]
+        outcome = chance.choice([outcomes[0]] * 12 + onward * 12 + [*outcomes, *ERRORS])
+        state = decide(flow, state, step, StepResult(outcome=outcome, summary=""), pipeline)
     pytest.fail("the run did not stop")

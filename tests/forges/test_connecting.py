@@ -27,6 +27,8 @@ MAY_NAME = (
     # Protected and hidden paths, and the keys and model services of vendors.
     "flow/paths.py",
     "process/placeholders.py",
+    "process/secrets.py",
+    "git/remote_faults.py",
     "process/sandbox/view.py",
     "process/vendors.py",
     "agents/installed/opencode.py",

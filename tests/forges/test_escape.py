@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from vibegit.forges.body import mark_of
 from vibegit.forges.commands import commands
-from vibegit.forges.escape import inert, inert_line
+from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.markdown import parser
 
 PIECES = [
@@ -34,7 +34,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 @settings(max_examples=300)
 @given(texts, texts, texts)
 def test_no_text_acts_or_swallows_what_follows(first, second, third):
-    body = f"{inert(first)}\n\n{inert(second)}\n\n{inert_line(third)}\n\nThe end"
+    body = f"{escape(first)}\n\n{escape(second)}\n\n{escape_line(third)}\n\nThe end"
     tokens = [token for block in parser().parse(body) for token in block.children or [block]]
     prose = [token.content for token in tokens if token.type == "text"]
     assert commands(body) == ()
@@ -56,10 +56,10 @@ def test_no_text_acts_or_swallows_what_follows(first, second, third):
     ],
 )
 def test_closing_keywords_are_broken_and_read_the_same(text):
-    assert not re.search("clos|fix|resolv", inert(text) + inert_line(text), re.IGNORECASE)
-    assert inert(text).replace("\u2060", "") == text
+    assert not re.search("clos|fix|resolv", escape(text) + escape_line(text), re.IGNORECASE)
+    assert escape(text).replace("\u2060", "") == text
 
 
 def test_plain_prose_and_fenced_code_are_unchanged():
     text = "Fix the *prefix* #1, a < b, a@example.com.\n\n```diff\n@@ -1 +1 @@\n+@cache <b> &amp;\n```"
-    assert inert(text) == text
+    assert escape(text) == text

@@ -13,8 +13,8 @@ from vibegit.errors import PushRefused, RemoteError
 from vibegit.git import remote
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.store.cancel import Halt
-from vibegit.store.task_lock import Hold
+from vibegit.store.cancel import CancelToken
+from vibegit.store.task_lock import TaskLock
 
 TRUNK = "refs/heads/trunk"
 MIRROR = "refs/remotes/origin/vibe/t"
@@ -97,14 +97,14 @@ def test_a_refusal_is_quoted_and_not_tried_again(shop, clone, origin):
     assert (shop.origin.path / "tries").read_text() == "\n"
 
 
-def test_after_a_halt_a_stalled_remote_is_asked_only_once(shop, clone, origin):
+def test_after_a_cancel_token_a_stalled_remote_is_asked_only_once(shop, clone, origin):
     serve_through(clone, "receive-pack", f"echo >> {shop.folder}/tries; sleep 600")
-    commit, halt = clone.commit({"a.txt": "a\n"}), threading.Event()
+    commit, cancel_token = clone.commit({"a.txt": "a\n"}), threading.Event()
 
-    with origin.obeying(halt), ThreadPoolExecutor() as pool:
+    with origin.obeying(cancel_token), ThreadPoolExecutor() as pool:
         first = pool.submit(origin.push, {TRUNK: commit})
         until((shop.folder / "tries").exists)
-        halt.set()
+        cancel_token.set()
         assert "stopped while waiting" in str(first.exception())
         with pytest.raises(RemoteError, match="stopped while waiting"):
             origin.push({TRUNK: commit})
@@ -112,12 +112,12 @@ def test_after_a_halt_a_stalled_remote_is_asked_only_once(shop, clone, origin):
     assert (shop.folder / "tries").read_text() == "\n"
 
 
-def test_a_halt_ends_the_wait_for_another_fetch(clone, origin):
-    halt = threading.Event()
-    halt.set()
+def test_a_cancel_token_ends_the_wait_for_another_fetch(clone, origin):
+    cancel_token = threading.Event()
+    cancel_token.set()
     with (Repository(clone.path).local_folder("locks") / ".fetch").open("w") as other:
         fcntl.flock(other, fcntl.LOCK_EX)
-        with origin.obeying(halt), pytest.raises(RemoteError, match="another fetch"):
+        with origin.obeying(cancel_token), pytest.raises(RemoteError, match="another fetch"):
             origin.fetch("refs/heads/")
 
 
@@ -144,12 +144,12 @@ def test_taking_a_lease_leaves_the_locks_of_a_live_fetch_alone(clone, origin):
     lock = clone.path / ".git/refs/vibe/remote/lease/t.lock"
     lock.parent.mkdir(parents=True)
     lock.touch()
-    halt = Halt()
-    halt.set()  # so that it gives up waiting for its turn
+    cancel_token = CancelToken()
+    cancel_token.set()  # so that it gives up waiting for its turn
 
     with (
         (repo.local_folder("locks") / ".fetch").open("w") as live_fetch,
-        Hold(repo, "t", Clock(), halt) as hold,
+        TaskLock(repo, "t", Clock(), cancel_token) as hold,
     ):
         fcntl.flock(live_fetch, fcntl.LOCK_EX)
         with pytest.raises(RemoteError, match="another fetch"):

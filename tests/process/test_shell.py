@@ -128,9 +128,11 @@ def test_a_command_that_closes_its_output_is_still_awaited(site):
 
 
 @either_way
-def test_a_halt_ends_the_whole_group_and_starts_nothing_more(site, sandbox, stubborn_ends):
+def test_a_cancel_token_ends_the_whole_group_and_starts_nothing_more(site, sandbox, stubborn_ends):
     shell = site.shell(sandbox)
-    threading.Thread(target=lambda: (eventually((site.worktree / "ready").exists), shell.halt.set())).start()
+    threading.Thread(
+        target=lambda: (eventually((site.worktree / "ready").exists), shell.cancel_token.set())
+    ).start()
     with pytest.raises(Cancelled):
         shell.run("python stubborn.py & wait", site.worktree, timeout=60)
     assert stubborn_ends()

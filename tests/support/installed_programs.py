@@ -71,7 +71,7 @@ class Caller:
     worktree: Path
     provider: dict
     security: Security = field(default_factory=Security)
-    halt: threading.Event = field(default_factory=threading.Event)
+    cancel_token: threading.Event = field(default_factory=threading.Event)
     shell_type: type = Shell
     spends: list = field(default_factory=list)
 
@@ -88,7 +88,7 @@ class Caller:
         shell = self.shell_type(
             self.security,
             Secrets(os.environ),
-            self.halt,
+            self.cancel_token,
             cache=self.worktree.parent / "cache",
             unattended=unattended,
             warn=print,

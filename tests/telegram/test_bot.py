@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tests.support.telegram.standin import CHAT, DROP, MAINTAINER, TOKEN
 from tests.support.workshop import until
 from vibegit.errors import ConfigError
-from vibegit.forges.commands import Command, Verb
+from vibegit.forges.commands import SlashCommand, Verb
 from vibegit.forges.errors import ForgeError, Unavailable
 from vibegit.telegram.bot import Bot
 from vibegit.telegram.errors import OtherReader
@@ -166,9 +166,9 @@ def test_updates_come_until_confirmed_even_if_their_ids_start_anew(bot, telegram
 @pytest.mark.parametrize(
     ("text", "command"),
     [
-        ("/Restart@Vibe_Test_Bot plan\nand more", Command(word="restart", argument="plan\nand more")),
-        ("/approve.", Command(word="approve")),
-        ("/reject: trop long, ça", Command(word="reject", argument="trop long, ça")),
+        ("/Restart@Vibe_Test_Bot plan\nand more", SlashCommand(word="restart", argument="plan\nand more")),
+        ("/approve.", SlashCommand(word="approve")),
+        ("/reject: trop long, ça", SlashCommand(word="reject", argument="trop long, ça")),
         ("/usr/bin is a folder", None),
         ("say /cancel", None),
     ],

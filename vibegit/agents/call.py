@@ -7,14 +7,14 @@ from typing import Protocol
 
 from vibegit.clock import Clock
 from vibegit.config import Provider, Thinking
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 from vibegit.process.shell import Shell
 from vibegit.usage import Usage
 
 MAX_ANSWER_BYTES = 4_000_000
 
 
-class Tool(Word):
+class Tool(CaselessEnum):
     READ = "read"
     SEARCH = "search"
     EDIT = "edit"

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from vibegit.agents.call import MAX_ANSWER_BYTES
 from vibegit.agents.roles import Role
 from vibegit.flow.documents.answer import Answer, word
-from vibegit.flow.documents.answers import FORMATS, Asking
+from vibegit.flow.documents.answers import FORMATS, AgentQuestion
 from vibegit.models import explain
 
 _OPENING = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
@@ -111,7 +111,7 @@ def _repaired(broken: str) -> dict[str, Any]:
 def _fit(fields: dict[str, Any], model: type[Answer], role: Role) -> Answer:
     given = {word(key): value for key, value in fields.items() if value}
     asked = given.get("question")
-    asking = Asking(question=asked) if isinstance(asked, str) and asked.strip() else None
+    asking = AgentQuestion(question=asked) if isinstance(asked, str) and asked.strip() else None
     if asking and given.keys() <= {"question", "summary", "usage"}:
         return asking
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from vibegit.check.ranges import Span
+from vibegit.check.ranges import CommitRange
 from vibegit.errors import DamagedTask
 from vibegit.flow.documents.review import Review
 from vibegit.flow.gates import DIFF
@@ -21,8 +21,8 @@ from vibegit.store.view import TaskView
 _MOST_COMMITS = 100  # each costs a diff
 
 
-class Verdicts:
-    def __init__(self, project: Project, span: Span) -> None:
+class CheckCache:
+    def __init__(self, project: Project, span: CommitRange) -> None:
         self._project = project
         self._repo = project.repo
         self._span = span

@@ -8,20 +8,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from vibegit import oslock
-from vibegit.check.cache import Verdicts
-from vibegit.check.ranges import Span
+from vibegit.check.cache import CheckCache
+from vibegit.check.ranges import CommitRange
 from vibegit.engine.calls import AgentCall
-from vibegit.engine.models import check_cast, model_for
+from vibegit.engine.models import check_models, model_for
 from vibegit.engine.run import Run
 from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import AgentError, ConfigError, Stop
 from vibegit.flow.definition import Step
-from vibegit.flow.documents.answers import Asking
+from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review
 from vibegit.flow.state import CommandResult, Task
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.pool import Use
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.catalog import Tips
@@ -40,7 +40,7 @@ _TASK = (
 )
 
 
-class Result(Word):
+class CheckStatus(CaselessEnum):
     PASSED = "passed"
     SKIPPED = "skipped"
     RED = "red"
@@ -49,15 +49,15 @@ class Result(Word):
     INCONCLUSIVE = "inconclusive"
 
 
-class Wishes(Frozen):
+class CheckOptions(Frozen):
     review: bool = True
     again: bool = False
     """Goes by no earlier result."""
     model: str | None = None
 
 
-class Checked(Frozen):
-    status: Result
+class CheckReport(Frozen):
+    status: CheckStatus
     reason: str
     base: str | None = None
     head: str | None = None
@@ -72,28 +72,28 @@ class Checked(Frozen):
 
     @property
     def exit_code(self) -> int:
-        return 0 if self.status in (Result.PASSED, Result.SKIPPED) else 1
+        return 0 if self.status in (CheckStatus.PASSED, CheckStatus.SKIPPED) else 1
 
 
-def skipped_inside_a_run() -> Checked | None:
+def skipped_inside_a_run() -> CheckReport | None:
     inside = os.environ.get("VIBE_INSIDE")
-    return Checked(status=Result.SKIPPED, reason="A run checks its own work.") if inside else None
+    return CheckReport(status=CheckStatus.SKIPPED, reason="A run checks its own work.") if inside else None
 
 
-def check(project: Project, span: Span, wishes: Wishes) -> Checked:
+def check(project: Project, span: CommitRange, requests: CheckOptions) -> CheckReport:
     objects = project.repo.objects
-    found = Checked(
-        status=Result.PASSED, reason="", base=span.base, head=span.head, commits=len(span.commits)
+    found = CheckReport(
+        status=CheckStatus.PASSED, reason="", base=span.base, head=span.head, commits=len(span.commits)
     )
     if layout.code_of(objects, span.base) == layout.code_of(objects, span.head):
-        return found.but(status=Result.SKIPPED, reason="There is no change to check.")
-    with _unsaved_run(project if span.commits else _without_hooks(project), span, wishes) as run:
-        if wishes.review:
+        return found.but(status=CheckStatus.SKIPPED, reason="There is no change to check.")
+    with _unsaved_run(project if span.commits else _without_hooks(project), span, requests) as run:
+        if requests.review:
             _check_reviewer(run)
-        verdicts = Verdicts(project, span)
-        found = _validated(run, span, wishes, verdicts, found)
-        if wishes.review and found.status is Result.PASSED:
-            found = _reviewed(run, span, wishes, verdicts, found)
+        verdicts = CheckCache(project, span)
+        found = _validated(run, span, requests, verdicts, found)
+        if requests.review and found.status is CheckStatus.PASSED:
+            found = _reviewed(run, span, requests, verdicts, found)
         return found.but(usage=run.meter.usage, seconds=run.meter.seconds)
 
 
@@ -105,7 +105,7 @@ def _without_hooks(project: Project) -> Project:
 
 
 @contextmanager
-def _unsaved_run(project: Project, span: Span, wishes: Wishes) -> Iterator[Run]:
+def _unsaved_run(project: Project, span: CommitRange, requests: CheckOptions) -> Iterator[Run]:
     """Checks take turns, so the second of two on the same code finds the first one's result."""
     repo = project.repo
     # Commands are detected on the base, unless the span starts from nothing.
@@ -121,11 +121,11 @@ def _unsaved_run(project: Project, span: Span, wishes: Wishes) -> Iterator[Run]:
     )
     source = project.library.flow_source(project.config.pipeline.flow)
     state = first_state(project, task, project.library.load(source), source)
-    state = state.but(fork=span.base, model=wishes.model)
+    state = state.but(fork=span.base, model=requests.model)
     with (
         oslock.wait_for(repo.local_folder("locks") / f"{_ID}.turn"),
-        project.halting() as halt,
-        holding(project, _ID, halt, push=False) as hold,
+        project.cancellable() as cancel_token,
+        holding(project, _ID, cancel_token, push=False) as hold,
     ):
         shutil.rmtree(repo.local_folder(f"logs/{_ID}"))
         yield Run(project, task, writer(project, TaskView(repo, _ID, span.head), state, hold, Tips()), hold)
@@ -133,40 +133,46 @@ def _unsaved_run(project: Project, span: Span, wishes: Wishes) -> Iterator[Run]:
 
 def _check_reviewer(run: Run) -> None:
     try:
-        check_cast(run.project, run.flow.but(steps=(_STEP,)), run.state)
+        check_models(run.project, run.flow.but(steps=(_STEP,)), run.state)
     except ConfigError as error:
         raise ConfigError(str(error), "\nTo validate without a model, use --no-review.") from None
 
 
-def _validated(run: Run, span: Span, wishes: Wishes, verdicts: Verdicts, found: Checked) -> Checked:
-    code, checks = run.store.code, run.bench.commands.checks
+def _validated(
+    run: Run, span: CommitRange, requests: CheckOptions, verdicts: CheckCache, found: CheckReport
+) -> CheckReport:
+    code, checks = run.store.code, run.workspaces.commands.checks
     if not checks:
         found = found.but(flags=("The change is unvalidated: the project has no validation commands.",))
-    key = digest(run.bench, code)
-    if not wishes.again and verdicts.has_passed(key):
+    key = digest(run.workspaces, code)
+    if not requests.again and verdicts.has_passed(key):
         return found.but(reason="This code has passed validation before.", reused=("validation",))
     verdicts.forget_pass(key)
-    run.bench.shell.preflight()
-    validation = validate(run.bench, code, span.base, run.log("validate"))
+    run.workspaces.shell.preflight()
+    validation = validate(run.workspaces, code, span.base, run.log("validate"))
     run.store.update(validation=validation)
     found = found.but(validation=validation.results)
     if red := "; ".join(result.command for result in validation.failures):
-        return found.but(status=Result.RED, reason=f"Validation is red: {red}.")
+        return found.but(status=CheckStatus.RED, reason=f"Validation is red: {red}.")
     if rewritten := ", ".join(run.repo.objects.compare(code, validation.tree)):
-        return found.but(status=Result.RED, reason=f"As committed, {rewritten} would be rewritten by {HOOK}.")
+        return found.but(
+            status=CheckStatus.RED, reason=f"As committed, {rewritten} would be rewritten by {HOOK}."
+        )
     if not validation.results:
         return found.but(reason="Nothing was run.")
     verdicts.keep_pass(key)
     return found.but(reason=f"{count(len(validation.results), 'check')} passed.")
 
 
-def _reviewed(run: Run, span: Span, wishes: Wishes, verdicts: Verdicts, found: Checked) -> Checked:
-    model = model_for(run.project, _STEP.phase, _ROLE, wishes.model)
+def _reviewed(
+    run: Run, span: CommitRange, requests: CheckOptions, verdicts: CheckCache, found: CheckReport
+) -> CheckReport:
+    model = model_for(run.project, _STEP.phase, _ROLE, requests.model)
     reviewer = f"{model}\n{run.project.library.roles[_ROLE].prompt}"
     start, review = span.base, None
-    if not wishes.again:
+    if not requests.again:
         review = verdicts.review_of(span.base, span.head, reviewer)
-    if not wishes.again and not review:
+    if not requests.again and not review:
         start = verdicts.unreviewed_from(reviewer)
         review = verdicts.review_of(start, span.head, reviewer)
     if layout.code_of(run.repo.objects, start) == run.store.code:
@@ -177,30 +183,32 @@ def _reviewed(run: Run, span: Span, wishes: Wishes, verdicts: Verdicts, found: C
     try:
         review = _ask(run, span, start)
     except (AgentError, Stop) as error:
-        return found.but(status=Result.INCONCLUSIVE, reason=f"{found.reason} There is no review. {error}")
+        return found.but(
+            status=CheckStatus.INCONCLUSIVE, reason=f"{found.reason} There is no review. {error}"
+        )
     verdicts.keep_review(start, span.head, reviewer, review)
     return _judged(found, review)
 
 
-def _ask(run: Run, span: Span, start: Oid) -> Review:
+def _ask(run: Run, span: CommitRange, start: Oid) -> Review:
     run.store.update(fork=start)
     commits = span.commits[span.commits.index(start) + 1 :] if start in span.commits else span.commits
     messages = "\n".join(f"{commit[:12]} {run.repo.objects.message(commit)}" for commit in commits)
     call = AgentCall(run, _STEP, _ROLE, extra={"commit_messages": run.project.secrets.redact(messages)})
     run.permit()
-    with run.bench.desk(Use.WORK, span.head, call.log, set_up=call.runs_commands) as desk:
-        answer = call.answer(desk)
-    if isinstance(answer, Asking):
+    with run.workspaces.open(Use.WORK, span.head, call.log, set_up=call.runs_commands) as workspace:
+        answer = call.answer(workspace)
+    if isinstance(answer, AgentQuestion):
         raise AgentError(f"The reviewer asks: {answer.question}", "Answer it in a commit message.")
     if not isinstance(answer, Review):
         raise ConfigError("The reviewer role gives no review.", 'Set answer = "review" in its file.')
     return answer
 
 
-def _judged(found: Checked, review: Review) -> Checked:
+def _judged(found: CheckReport, review: Review) -> CheckReport:
     status, said = {
-        "approved": (Result.PASSED, "approved it"),
-        "changes_requested": (Result.CHANGES_REQUESTED, "requests changes"),
-        "blocked": (Result.BLOCKED, "blocked it"),
+        "approved": (CheckStatus.PASSED, "approved it"),
+        "changes_requested": (CheckStatus.CHANGES_REQUESTED, "requests changes"),
+        "blocked": (CheckStatus.BLOCKED, "blocked it"),
     }[review.verdict]
     return found.but(status=status, review=review, reason=f"{found.reason} The reviewer {said}.")

@@ -17,20 +17,20 @@ from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 
 
-class Span(NamedTuple):
+class CommitRange(NamedTuple):
     base: Oid
     head: Oid
     commits: tuple[Oid, ...] = ()
     """Oldest first. Staged changes have none."""
 
 
-def named(repo: Repository, text: str) -> Span:
+def named(repo: Repository, text: str) -> CommitRange:
     """`A..B` is what B has and A lacks. A single commit stands for itself."""
     *old, new = (_commit(repo, side or "HEAD") for side in re.split(r"\.{2,3}", text, maxsplit=1))
     return _beyond(repo, new, old or repo.objects.parents(new)[:1])
 
 
-def usual(project: Project) -> Span:
+def usual(project: Project) -> CommitRange:
     """What the pre-commit framework names, or else what HEAD adds to all that is known to be shared."""
     repo, given = project.repo, os.environ.get
     head = given("PRE_COMMIT_TO_REF") or given("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
@@ -50,14 +50,14 @@ def usual(project: Project) -> Span:
     )
 
 
-def pushed(repo: Repository, remote: str, update: str) -> Span:
+def pushed(repo: Repository, remote: str, update: str) -> CommitRange:
     """`update` is `OLD..NEW` for one ref. The remote may lack the ref, and this clone may lack OLD."""
     old, _, new = update.partition("..")
     known = f"--remotes={remote}" if f"remote.{remote}.url" in repo.config else "--remotes"
     return _beyond(repo, _commit(repo, new), [known, *filter(None, [_found(repo, old)])])
 
 
-def staged(repo: Repository) -> Span:
+def staged(repo: Repository) -> CommitRange:
     """In a commit hook, git names the index that it is about to commit. Only a copy of it is touched."""
     if repo.checkout is None:
         raise VibeError("Nothing can be staged without a working tree.", "Name commits: vibe check A..B")
@@ -73,16 +73,16 @@ def staged(repo: Repository) -> Span:
             raise VibeError("The index has unresolved conflicts.", "Resolve them, and git add the files.")
         tree = git.with_settings("core.splitIndex=false")("write-tree")
     base = _joined(repo, list(filter(None, (_found(repo, "HEAD"), _found(repo, "MERGE_HEAD")))))
-    return Span(base, repo.commit(tree, [base], "Staged changes"))
+    return CommitRange(base, repo.commit(tree, [base], "Staged changes"))
 
 
-def _beyond(repo: Repository, head: Oid, known: Sequence[str]) -> Span:
+def _beyond(repo: Repository, head: Oid, known: Sequence[str]) -> CommitRange:
     lines = repo.here(
         "rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *known, "--"
     ).split()
     commits = tuple(line for line in lines if not line.startswith("-"))
     edges = [line[1:] for line in reversed(lines) if line.startswith("-")]
-    return Span(_joined(repo, edges) if commits else head, head, commits)
+    return CommitRange(_joined(repo, edges) if commits else head, head, commits)
 
 
 def _joined(repo: Repository, edges: list[Oid]) -> Oid:

@@ -99,10 +99,10 @@ def _rule(
     task: str, verdict: str, message: str, content: str | None, *, resume: bool, push: bool, as_json: bool
 ) -> None:
     from vibegit.cli.session import drive
-    from vibegit.flow.gates import Verdict
+    from vibegit.flow.gates import GateVerdict
     from vibegit.tasks import gates
     from vibegit.tasks.hold import Options
 
-    ruling = gates.Ruling(verdict=Verdict(verdict), message=message, content=content)
+    ruling = gates.Ruling(verdict=GateVerdict(verdict), message=message, content=content)
     options = Options(resume=resume, push=push)
     drive(lambda project: gates.rule(project, task, ruling, options), as_json=as_json, ran=resume)

@@ -14,8 +14,8 @@ from vibegit.cli import render
 from vibegit.cli.session import watched
 from vibegit.engine.documents import EDITABLE
 from vibegit.errors import VibeError
-from vibegit.flow.gates import DIFF, Verdict
-from vibegit.flow.state import Shown, Status
+from vibegit.flow.gates import DIFF, GateVerdict
+from vibegit.flow.state import GateContent, Status
 from vibegit.project.project import Project
 from vibegit.tasks import gates, query
 from vibegit.tasks.hold import Options, locate
@@ -76,7 +76,7 @@ def _question(project: Project, report: Report, options: Options) -> Report | No
     return watched(project, partial(gates.answer, project, report.task_id, text, options))
 
 
-def _gate(project: Project, report: Report, gate: Shown, options: Options) -> Report | None:
+def _gate(project: Project, report: Report, gate: GateContent, options: Options) -> Report | None:
     view = locate(project, report.task_id)
     if gate.shows == DIFF:
         render.diff(query.diff(project, view))
@@ -95,9 +95,9 @@ def _gate(project: Project, report: Report, gate: Shown, options: Options) -> Re
             render.tell(str(error))
             return report
     if choice.casefold() in ("a", "approve", "y", "yes"):
-        ruling = gates.Ruling(verdict=Verdict.APPROVED)
+        ruling = gates.Ruling(verdict=GateVerdict.APPROVED)
     elif choice.casefold() in ("r", "reject") and (why := _prompt("Why")):
-        ruling = gates.Ruling(verdict=Verdict.REJECTED, message=why)
+        ruling = gates.Ruling(verdict=GateVerdict.REJECTED, message=why)
     else:
         return report if choice else None  # a slip of the finger is asked again
     ruling = ruling.but(content=gate.content, via="terminal")

@@ -25,14 +25,14 @@ def ci(
     # For good, so that the message of an error that ends the process is covered too.
     sys.stdout, sys.stderr = PlainLog(sys.stdout), PlainLog(sys.stderr)
     job, project = Job(os.environ), open_project()
-    woken = watched(project, lambda: handle(project, job, minutes), keyboard=False)
-    for report in woken.reports:
+    synced = watched(project, lambda: handle(project, job, minutes), keyboard=False)
+    for report in synced.reports:
         render.report(report)
-    for error in woken.errors:
+    for error in synced.errors:
         render.tell(f"vibe: {error}")
     # Waiting for a person is no failure of the job, and nor is finding a task that failed earlier.
-    failed = any(report.status == "failed" and report.phases for report in woken.reports)
-    raise typer.Exit(2 if woken.errors else int(failed))
+    failed = any(report.status == "failed" and report.phases for report in synced.reports)
+    raise typer.Exit(2 if synced.errors else int(failed))
 
 
 @app.command()
@@ -49,7 +49,7 @@ def watch(
     from vibegit.cli import progress, render
     from vibegit.cli.session import open_project, watched
     from vibegit.tasks.report import Report
-    from vibegit.triggers.watch.watcher import Watch, Watcher
+    from vibegit.triggers.watch.watcher import Watcher, WatchOptions
 
     def show(report: Report) -> None:
         if report.phases:
@@ -58,6 +58,6 @@ def watch(
 
     project = open_project()
     project.listeners.append(progress.tell_with_task)
-    watcher = Watcher(project, Watch(once=once, jobs=jobs, interval_secs=interval), show)
+    watcher = Watcher(project, WatchOptions(once=once, jobs=jobs, interval_secs=interval), show)
     watched(project, watcher.run, keyboard=False, progress=False)
     raise typer.Exit(2 if watcher.errors else 0)

@@ -32,8 +32,8 @@ def confirm(project: Project, question: str) -> bool:
 def _read_line(project: Project) -> str:
     # During a run a signal only sets the halt, so a blocking read would ignore Ctrl-C.
     while not select.select([sys.stdin], [], [], _HALT_CHECK_SECS)[0]:
-        for halt in list(project.halts):
-            halt.check()
+        for cancel_token in list(project.cancel_tokens):
+            cancel_token.check()
     line = os.read(sys.stdin.fileno(), 1024)
     if not line:
         raise Cancelled("The question was not answered.")

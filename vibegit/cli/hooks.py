@@ -12,7 +12,7 @@ from vibegit.cli import options as o
 from vibegit.errors import VibeError
 
 if TYPE_CHECKING:
-    from vibegit.check.check import Checked
+    from vibegit.check.check import CheckReport
     from vibegit.triggers.githooks.install import Changes
 
 app = typer.Typer()
@@ -54,7 +54,7 @@ def check(
             span = ranges.staged(project.repo)
         else:
             span = ranges.named(project.repo, commits) if commits else ranges.usual(project)
-        wishes = check.Wishes(review=not no_review, again=again, model=model)
+        wishes = check.CheckOptions(review=not no_review, again=again, model=model)
         checked = watched(project, lambda: check.check(project, span, wishes))
     _show_check(checked, as_json=as_json)
     raise typer.Exit(checked.exit_code)
@@ -113,7 +113,7 @@ def pre_push(remote: str, updates: list[str], no_review: NoReview = False) -> No
     from vibegit.check import check, ranges
     from vibegit.cli.session import open_project, watched
 
-    project, wishes = open_project(), check.Wishes(review=not no_review)
+    project, wishes = open_project(), check.CheckOptions(review=not no_review)
     way_out = "To push without the check: git push --no-verify"
     for update in updates:
         try:
@@ -167,7 +167,7 @@ def _leave_the_frameworks_environment() -> None:
         os.environ["PATH"] = os.pathsep.join(one for one in os.get_exec_path() if Path(one) != own)
 
 
-def _show_check(checked: "Checked", *, as_json: bool) -> None:
+def _show_check(checked: "CheckReport", *, as_json: bool) -> None:
     from vibegit.cli import render
 
     if as_json:
@@ -176,7 +176,7 @@ def _show_check(checked: "Checked", *, as_json: bool) -> None:
         render.document(_told(checked) + "\n")
 
 
-def _told(checked: "Checked") -> str:
+def _told(checked: "CheckReport") -> str:
     from vibegit.cli.render import duration
     from vibegit.engine.workspace import describe
     from vibegit.text import count

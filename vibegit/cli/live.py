@@ -11,10 +11,10 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from vibegit.cli.render import MARKS, duration
-from vibegit.flow.events import Event, Kind
+from vibegit.flow.events import Event, EventKind
 from vibegit.flow.state import SubtaskStatus
 from vibegit.project.project import Project
-from vibegit.store.local_lock import TaskLock
+from vibegit.store.local_lock import LocalLock
 from vibegit.text import one_line
 
 
@@ -48,13 +48,13 @@ class LiveSummary:
     def hear(self, event: Event) -> None:
         self._last = event
         others = tuple(title for title in self._working if title != event.subtask)
-        self._working = (*others, event.subtask or "") if event.kind is Kind.SUBTASK_STARTED else others
+        self._working = (*others, event.subtask or "") if event.kind is EventKind.SUBTASK_STARTED else others
 
     def _draw(self) -> Group:
         parts = ["checking", duration(time.monotonic() - self._began)]
         if last := self._last:
             # The pulse moves with every model request, which events do not.
-            parts[:1] = [last.phase, str(TaskLock(self._project.repo, last.task_id).pulse().usage)]
+            parts[:1] = [last.phase, str(LocalLock(self._project.repo, last.task_id).heartbeat().usage)]
         self._spinner.update(text=Text(" · ".join(parts), style="bold"))
         mark = MARKS[SubtaskStatus.RUNNING]
         lines = (

@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from vibegit.cli import render
-from vibegit.flow.events import Event, Kind
+from vibegit.flow.events import Event, EventKind
 from vibegit.project.project import Project
 
 Pause = Callable[[], AbstractContextManager[None]]
 
 _TOLD = {
-    Kind.PHASE_FINISHED: "",
-    Kind.SUBTASK_STARTED: "started ",
-    Kind.SUBTASK_FINISHED: "",
-    Kind.SUBTASK_SKIPPED: "",
-    Kind.RETRY: "",
-    Kind.DOCUMENT_EDITED: "",
-    Kind.FLAG_RAISED: "FLAG: ",
-    Kind.WARNING: "Warning: ",
+    EventKind.PHASE_FINISHED: "",
+    EventKind.SUBTASK_STARTED: "started ",
+    EventKind.SUBTASK_FINISHED: "",
+    EventKind.SUBTASK_SKIPPED: "",
+    EventKind.RETRY: "",
+    EventKind.DOCUMENT_EDITED: "",
+    EventKind.FLAG_RAISED: "FLAG: ",
+    EventKind.WARNING: "Warning: ",
 }
 
 
@@ -47,7 +47,7 @@ def tell_with_task(event: Event) -> None:
 
 
 def _tell(event: Event) -> None:
-    if event.kind in (Kind.RUN_STARTED, Kind.RUN_RESUMED):
+    if event.kind in (EventKind.RUN_STARTED, EventKind.RUN_RESUMED):
         render.tell(f"Running vibe/{event.task_id}")
     elif event.kind in _TOLD:
         render.tell(f"  {event.phase:9}  {_TOLD[event.kind]}{event.message}")

@@ -10,7 +10,7 @@ from contextlib import suppress
 import typer
 from pydantic import BaseModel
 
-from vibegit.flow.documents.evidence import Evidence, Standing
+from vibegit.flow.documents.evidence import Evidence, ProofStatus
 from vibegit.flow.events import Event
 from vibegit.flow.state import Status, SubtaskStatus
 from vibegit.tasks.report import Report
@@ -94,7 +94,7 @@ def report(one: Report) -> None:
 
 
 def evidence(found: Evidence) -> list[str]:
-    colours = {Standing.PROVEN: "green", Standing.PASSING_BEFORE: "yellow", Standing.UNPROVEN: "red"}
+    colours = {ProofStatus.PROVEN: "green", ProofStatus.PASSING_BEFORE: "yellow", ProofStatus.UNPROVEN: "red"}
     lines = ["Criteria:"]
     for proof in found.criteria:
         lines.append(f"  {paint(f'{proof.status:18}', colours[proof.status])}  {one_line(proof.criterion)}")

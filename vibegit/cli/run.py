@@ -55,11 +55,11 @@ def run(
     from vibegit.cli.session import drive
     from vibegit.engine import attachments
     from vibegit.pulls import dispatch
-    from vibegit.tasks.start import Request
+    from vibegit.tasks.start import NewTask
 
     if dry_run and until:
         raise VibeError("--dry-run is --until plan.", "Give only one of them.")
-    request = Request.given(
+    request = NewTask.given(
         text=_task_text(text, file),
         issue=issue,
         pr=pr,

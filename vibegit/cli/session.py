@@ -48,10 +48,10 @@ def watched(project: Project, action: Callable[[], T], *, keyboard: bool = True,
         cause = (
             Cancelled("Cancelled with Ctrl-C.") if cancelled else Interrupted("The process was told to end.")
         )
-        if not project.halts:
+        if not project.cancel_tokens:
             raise cause
-        for halt in list(project.halts):
-            halt.because(cause)
+        for cancel_token in list(project.cancel_tokens):
+            cancel_token.cancel(cause)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup

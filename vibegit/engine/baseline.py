@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from vibegit.config import Commands
 from vibegit.engine.validation import digest
-from vibegit.engine.workspace import CANNOT_START, Bench, describe
+from vibegit.engine.workspace import CANNOT_START, Workspaces, describe
 from vibegit.errors import ConfigError
 from vibegit.flow.state import CommandResult, Validation
 from vibegit.git.objects import Oid
@@ -17,30 +17,33 @@ from vibegit.git.pool import Use
 from vibegit.store import disk, layout
 
 
-def try_base(bench: Bench, base: Oid, *, afresh: bool = False) -> Validation:
+def try_base(workspaces: Workspaces, base: Oid, *, afresh: bool = False) -> Validation:
     """Once for each tree and set of commands. Raises ConfigError if the commands cannot work here."""
-    repo = bench.project.repo
+    repo = workspaces.project.repo
     code = layout.code_of(repo.objects, base)
-    record = repo.common_dir / "vibe" / "baselines" / digest(bench, code, with_hook=False)
+    record = repo.common_dir / "vibe" / "baselines" / digest(workspaces, code, with_hook=False)
     if not afresh:
         with suppress(OSError, ValidationError):
             return Validation.model_validate_json(record.read_bytes())
-    result = Validation(tree=code, results=_try(bench, code, base))
+    result = Validation(tree=code, results=_try(workspaces, code, base))
     if not any(disk.is_blamed_in(failure.output) for failure in result.failures):
         (repo.local_folder("baselines") / record.name).write_text(result.model_dump_json(), encoding="utf-8")
     return result
 
 
-def _try(bench: Bench, code: Oid, base: Oid) -> tuple[CommandResult, ...]:
-    project = bench.project
+def _try(workspaces: Workspaces, code: Oid, base: Oid) -> tuple[CommandResult, ...]:
+    project = workspaces.project
     log = project.repo.local_folder("logs") / ".base.log"
     log.unlink(missing_ok=True)
-    if bench.commands.setup or bench.commands.checks:
+    if workspaces.commands.setup or workspaces.commands.checks:
         project.tell("Trying the commands on the base first.")
-    with bench.desk(Use.CHECK, project.repo.commit(code, [base], "Validate"), log) as (worktree, failure):
+    with workspaces.open(Use.CHECK, project.repo.commit(code, [base], "Validate"), log) as (
+        worktree,
+        failure,
+    ):
         if failure:
             raise _unusable("Set-up fails on the base.", failure)
-        results = tuple(bench.run(command, worktree, log) for command in bench.commands.checks)
+        results = tuple(workspaces.run(command, worktree, log) for command in workspaces.commands.checks)
         for result in results:
             if result.exit_code in CANNOT_START:
                 raise _unusable("A validation command cannot start.", result)

@@ -6,7 +6,7 @@ from vibegit.clock import Clock
 from vibegit.config import PATH, Pipeline
 from vibegit.errors import Paused
 from vibegit.flow.state import Limits, Pause, RunState
-from vibegit.store.task_lock import Hold
+from vibegit.store.task_lock import TaskLock
 from vibegit.usage import Usage
 
 DEFAULT_COST_USD = 10
@@ -36,7 +36,7 @@ def limits_of(state: RunState, pipeline: Pipeline) -> Budget:
     return budget
 
 
-def overdraft(limits: Budget, usage: Usage, seconds: float) -> OverBudget | None:
+def budget_exceeded(limits: Budget, usage: Usage, seconds: float) -> OverBudget | None:
     # A limit on time bounds no spending, so the default holds beside it.
     if not limits.max_tokens and not limits.max_cost_usd and (over := _over_default(usage)):
         return over
@@ -82,11 +82,13 @@ def _cost_unknown(limits: Budget) -> OverBudget:
 
 
 class Meter:
-    def __init__(self, state: RunState, hold: Hold, clock: Clock) -> None:
+    def __init__(self, state: RunState, hold: TaskLock, clock: Clock) -> None:
         # A holder that was killed spent more than its last checkpoint says.
-        pulses = [pulse for pulse in hold.inherited if pulse.run_id == state.run_id]
-        self.usage = max((state.usage, *(pulse.usage for pulse in pulses)), key=lambda usage: usage.tokens)
-        self._seconds = max((state.seconds, *(pulse.seconds for pulse in pulses)))
+        heartbeats = [heartbeat for heartbeat in hold.inherited if heartbeat.run_id == state.run_id]
+        self.usage = max(
+            (state.usage, *(heartbeat.usage for heartbeat in heartbeats)), key=lambda usage: usage.tokens
+        )
+        self._seconds = max((state.seconds, *(heartbeat.seconds for heartbeat in heartbeats)))
         self._lap = Usage()
         self._hold = hold
         self._clock = clock
@@ -111,5 +113,5 @@ class Meter:
         return spent
 
     def check(self, limits: Budget) -> None:
-        if over := overdraft(limits, self.usage, self.seconds):
+        if over := budget_exceeded(limits, self.usage, self.seconds):
             raise over

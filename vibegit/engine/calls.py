@@ -11,13 +11,13 @@ from vibegit.agents.prompts import Section, answer_format, compose
 from vibegit.engine import attachments, prompt_sections
 from vibegit.engine.models import model_for, named, thinking_for
 from vibegit.engine.run import Run
-from vibegit.engine.workspace import Desk, describe
+from vibegit.engine.workspace import Workspace, describe
 from vibegit.errors import AgentError, Stop, VibeError
 from vibegit.flow.definition import Step, resolve
 from vibegit.flow.documents.answer import Answer
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.routing import Result
+from vibegit.flow.routing import StepResult
 from vibegit.usage import Usage
 
 
@@ -25,8 +25,8 @@ class Inconclusive(AgentError):
     """The agent gave no usable answer, though it was asked again."""
 
 
-def mishap(error: VibeError | Stop) -> Result:
-    return Result(
+def error_result(error: VibeError | Stop) -> StepResult:
+    return StepResult(
         outcome=Outcome.INCONCLUSIVE if isinstance(error, Inconclusive) else Outcome.ERROR, summary=str(error)
     )
 
@@ -75,13 +75,15 @@ class AgentCall:
     def runs_commands(self) -> bool:
         return Tool.SHELL in self.role.tools
 
-    def answer(self, desk: Desk) -> Answer:
+    def answer(self, workspace: Workspace) -> Answer:
         """Raises AgentError, ProviderRefused or `Stop`."""
-        call, agent = self._call(desk), self._run.project.agent
+        call, agent = self._call(workspace), self._run.project.agent
         conversation = Replay(agent, call) if agent else providers.converse(call)
         message = self._prompt.message
-        if desk.failed_setup:
-            message = f"<setup>\nSet-up failed here. {describe(desk.failed_setup)}\n</setup>\n\n{message}"
+        if workspace.failed_setup:
+            message = (
+                f"<setup>\nSet-up failed here. {describe(workspace.failed_setup)}\n</setup>\n\n{message}"
+            )
         for _ in range(resolve(self._step.reasks, self._run.pipeline) + 1):
             reply = call.shell.secrets.redact(conversation.ask(message))
             try:
@@ -97,7 +99,7 @@ class AgentCall:
     def account(self, subtask: str | None = None) -> None:
         """Puts the call on record. For the main thread."""
         self._run.store.emit(
-            Kind.AGENT_USAGE,
+            EventKind.AGENT_USAGE,
             f"{self.name}: {self.usage}",
             role=self.name,
             model=str(self.model),
@@ -105,21 +107,21 @@ class AgentCall:
             subtask=subtask,
         )
 
-    def _call(self, desk: Desk) -> Call:
+    def _call(self, workspace: Workspace) -> Call:
         return Call(
             role=self.name,
             model=self.model,
             instructions=self._prompt.instructions,
-            worktree=desk.worktree.path,
+            worktree=workspace.worktree.path,
             tools=self.role.tools,
-            shell=self._run.bench.shell,
+            shell=self._run.workspaces.shell,
             log=self.log,
             variables=self._variables,
             permit=self._run.permit,
             spend=self._spend,
             thinking=thinking_for(self._run.project, self._step.phase, self.role),
             max_steps=self.role.max_steps,
-            command_timeout_secs=self._run.bench.commands.timeout_secs,
+            command_timeout_secs=self._run.workspaces.commands.timeout_secs,
             images=self._images,
             priced=self._pricer is not None,
             clock=self._run.project.clock,

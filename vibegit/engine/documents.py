@@ -12,7 +12,7 @@ from vibegit.flow.definition import Step
 from vibegit.flow.documents import plan_markdown
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import AnswerKind, StepKind
 from vibegit.flow.routing import move
 from vibegit.flow.schedule import carried_over
@@ -57,7 +57,7 @@ def adopt_edits(run: Run) -> None:
         run.state = before
         raise VibeError(error.cause, f"Correct it with vibe edit {run.task.id} spec or plan.") from None
     names = " and the ".join(edited)
-    run.store.emit(Kind.DOCUMENT_EDITED, f"A person edited the {names}.")
+    run.store.emit(EventKind.DOCUMENT_EDITED, f"A person edited the {names}.")
     run.state = run.state.noted("A person", f"I edited the {names}. Go by the new text.", from_person=True)
     if target := _step_after_edit(run, before, plan_edited="plan" in edited):
         state = run.state.but(merge_despite=None)  # a person's word to merge was for the code as it was

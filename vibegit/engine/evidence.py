@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from vibegit.engine.workspace import Bench, describe
+from vibegit.engine.workspace import Workspaces, describe
 from vibegit.errors import VibeError
-from vibegit.flow.documents.evidence import Evidence, Proof, Standing, TestChanges
+from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus, TestChanges
 from vibegit.flow.state import CommandResult
 from vibegit.flow.testfiles import is_test_file, may_hold_tests, tests_in
 from vibegit.git.objects import Entry, Objects, Oid
@@ -19,17 +19,17 @@ class Untrustworthy(VibeError):
     """The commands could not be run in a way that shows anything."""
 
 
-def gather(bench: Bench, code: Oid, base: Oid, claims: Sequence[Proof], log: Path) -> Evidence:
+def gather(workspaces: Workspaces, code: Oid, base: Oid, claims: Sequence[Proof], log: Path) -> Evidence:
     """Only the criterion and the command of each claim are used."""
-    objects = bench.project.repo.objects
+    objects = workspaces.project.repo.objects
     base_tree = layout.code_of(objects, base)
     changes = objects.compare(base_tree, code)
     overlaid = objects.edit(
         base_tree, {path: one.new for path, one in changes.items() if one.new and is_test_file(path)}
     )
-    after = _run_each(bench, code, base, (claim.command for claim in claims), log)
+    after = _run_each(workspaces, code, base, (claim.command for claim in claims), log)
     passing = (command for command, result in after.items() if not result.exit_code)
-    before = _run_each(bench, overlaid, base, passing, log)
+    before = _run_each(workspaces, overlaid, base, passing, log)
     return Evidence(
         tree=code,
         base_commit=base,
@@ -79,20 +79,20 @@ def _text(objects: Objects, entry: Entry | None) -> str:
 
 
 def _run_each(
-    bench: Bench, code: Oid, base: Oid, commands: Iterable[str], log: Path
+    workspaces: Workspaces, code: Oid, base: Oid, commands: Iterable[str], log: Path
 ) -> dict[str, CommandResult]:
     """Each starts from the exact tree, so that none can prepare the ground for another."""
     results: dict[str, CommandResult] = {}
     if not (distinct := list(dict.fromkeys(filter(None, commands)))):
         return results
-    commit = bench.project.repo.commit(code, [base], "Verify")
-    with bench.desk(Use.CHECK, commit, log) as (worktree, failed_setup):
+    commit = workspaces.project.repo.commit(code, [base], "Verify")
+    with workspaces.open(Use.CHECK, commit, log) as (worktree, failed_setup):
         if failed_setup:
             raise Untrustworthy(f"No evidence can be had, since set-up fails. {describe(failed_setup)}")
         for command in distinct:
             if results:
                 worktree.reset(commit)
-            results[command] = bench.run(command, worktree, log)
+            results[command] = workspaces.run(command, worktree, log)
     return results
 
 
@@ -100,5 +100,5 @@ def _proof(claim: Proof, after: CommandResult | None, before: CommandResult | No
     proof = Proof(criterion=claim.criterion, command=claim.command)
     if after is None or before is None:
         return proof.but(on_change=after.exit_code, output=after.output) if after else proof
-    status = Standing.PROVEN if before.exit_code else Standing.PASSING_BEFORE
+    status = ProofStatus.PROVEN if before.exit_code else ProofStatus.PASSING_BEFORE
     return proof.but(on_change=after.exit_code, on_base=before.exit_code, status=status)

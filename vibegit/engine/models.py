@@ -35,7 +35,7 @@ def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
     return _settings(project, phase).thinking or role.thinking
 
 
-def cast(project: Project, flow: Flow, default: str | None = None) -> list[Model]:
+def models_for(project: Project, flow: Flow, default: str | None = None) -> list[Model]:
     """Every model that the flow may call."""
     models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.cast]
     if (second := project.config.pipeline.second_opinion) and any(step.second_opinion for step in flow.steps):
@@ -43,7 +43,7 @@ def cast(project: Project, flow: Flow, default: str | None = None) -> list[Model
     return list(dict.fromkeys(models))
 
 
-def check_cast(project: Project, flow: Flow, state: RunState | None = None) -> None:
+def check_models(project: Project, flow: Flow, state: RunState | None = None) -> None:
     _check_phase_names(project, flow)
     project.memory  # noqa: B018 (a file that cannot be read is refused before anything is paid)
     pipeline = project.config.pipeline
@@ -58,7 +58,7 @@ def check_cast(project: Project, flow: Flow, state: RunState | None = None) -> N
     # The meter pauses it again when that role is reached.
     if state and state.usage.cost_usd and not pipeline.max_cost_usd:
         capped = False
-    for model in [] if project.agent else cast(project, flow, state.model if state else None):
+    for model in [] if project.agent else models_for(project, flow, state.model if state else None):
         providers.check_ready(model)
         reports = model.provider.kind in _REPORT_THEIR_COST or model.provider_name == "openrouter"
         if capped and not reports and price_of(model, project.config.prices) is None:

@@ -9,8 +9,8 @@ from vibegit.engine.changes.patches import save_patch
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.run import Run
 from vibegit.flow.documents import markdown
-from vibegit.flow.documents.answers import Asking, Work
-from vibegit.flow.events import Kind
+from vibegit.flow.documents.answers import AgentQuestion, Work
+from vibegit.flow.events import EventKind
 from vibegit.flow.state import Question
 from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE
@@ -104,11 +104,11 @@ def _flag(run: Run, key: str, said: str, files: Iterable[Unkept], *, saved: bool
     run.state = run.state.flagged(key, said)
 
 
-def put_question(run: Run, role: str, asking: Asking) -> None:
+def put_question(run: Run, role: str, asking: AgentQuestion) -> None:
     question = Question(role=role, text=clip(asking.question, 4_000))
     if question not in run.state.questions:
         run.store.update(questions=(*run.state.questions, question))
-        run.store.emit(Kind.QUESTION_ASKED, question.text, role=role)
+        run.store.emit(EventKind.QUESTION_ASKED, question.text, role=role)
 
 
 def open_question(run: Run) -> str:

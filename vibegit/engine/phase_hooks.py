@@ -23,10 +23,10 @@ def after_phase(run: Run, phase: str, outcome: str) -> None:
 def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> Iterator[str]:
     task = run.task.id
     for command in commands:
-        finished = run.bench.shell.run(
+        finished = run.workspaces.shell.run(
             command,
             run.repo.here.cwd,
-            timeout=run.bench.commands.timeout_secs,
+            timeout=run.workspaces.commands.timeout_secs,
             variables={"VIBE_TASK": task, "VIBE_RUN": run.state.run_id, "VIBE_BRANCH": layout.branch(task)}
             | variables,
             log=run.log("hooks"),

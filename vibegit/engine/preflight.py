@@ -2,8 +2,8 @@
 
 from vibegit.config import Commands, MergeStrategy
 from vibegit.engine.baseline import misdirected, try_base
-from vibegit.engine.models import check_cast
-from vibegit.engine.workspace import Bench
+from vibegit.engine.models import check_models
+from vibegit.engine.workspace import Workspaces
 from vibegit.errors import RepositoryError
 from vibegit.flow.definition import Flow
 from vibegit.flow.outcomes import StepKind
@@ -13,7 +13,7 @@ from vibegit.flow.tags import Tag
 from vibegit.git.filters import check_filters
 from vibegit.git.pool import Use
 from vibegit.project.project import Project
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 
 _AFTERWARDS = ("respond", "respin", "reflect")
 
@@ -22,11 +22,13 @@ NO_CHECKS = (
 )
 
 
-def preflight(project: Project, task: Task, flow: Flow, state: RunState, halt: Halt) -> RunState:
+def preflight(
+    project: Project, task: Task, flow: Flow, state: RunState, cancel_token: CancelToken
+) -> RunState:
     """Raises if the run cannot work on this machine. Returns the state with what was learnt of the base."""
     only_merges = flow.step(state.step).kind is StepKind.MERGE
     if not only_merges or MergeStrategy.ASSISTED in traits(state, project.config.pipeline):
-        check_cast(project, flow, state)
+        check_models(project, flow, state)
     for name in project.config.phases if state.baseline is None else ():
         if name.casefold() not in (*flow.phases, *_AFTERWARDS):
             project.tell(
@@ -34,10 +36,13 @@ def preflight(project: Project, task: Task, flow: Flow, state: RunState, halt: H
             )
     commands = project.commands(task.base_commit)
     untested = Tag.SKIP_TEST in traits(state, project.config.pipeline)
-    bench = Bench(
-        project, project.shell(halt), commands.but(checks=()) if untested else commands, task.base_commit
+    workspaces = Workspaces(
+        project,
+        project.shell(cancel_token),
+        commands.but(checks=()) if untested else commands,
+        task.base_commit,
     )
-    bench.shell.preflight()
+    workspaces.shell.preflight()
     for warning in check_filters(project.repo, task.base_commit):
         state = state.warned(warning)
     if project.config.commands is None and state.baseline is None:
@@ -45,13 +50,13 @@ def preflight(project: Project, task: Task, flow: Flow, state: RunState, halt: H
         project.tell(found if commands.checks else NO_CHECKS)
     if not only_merges:
         with project.pool.stocking(Use.WORK, task.base_commit):
-            state = state.but(baseline=try_base(bench, task.base_commit))
+            state = state.but(baseline=try_base(workspaces, task.base_commit))
     if state.baseline and (red := "; ".join(result.command for result in state.baseline.failures)):
         state = state.warned(
             f"The base is red before any change: {red}. The change must make that pass, "
             "unless you take it out of validate in .vibe/config.toml."
         )
-    if program := misdirected(bench.commands, project.repo.checkout):
+    if program := misdirected(workspaces.commands, project.repo.checkout):
         state = state.flagged(
             "misdirected",
             f"Validation may test your checkout, not the change: {program} has an editable install of it. "

@@ -76,7 +76,7 @@ def _reviews(run: Run) -> Section:
 
 
 def _commands(run: Run) -> Section:
-    checks = "\n".join(run.bench.commands.checks)
+    checks = "\n".join(run.workspaces.commands.checks)
     return Section(checks and f"The change must pass these commands:\n{checks}")
 
 

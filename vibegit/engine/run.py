@@ -8,12 +8,12 @@ from vibegit.config import Pipeline
 from vibegit.engine.budget import Meter, limits_of
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.changes.sensitive_files import sensitive_changes
-from vibegit.engine.workspace import Bench
+from vibegit.engine.workspace import Workspaces
 from vibegit.errors import Paused
 from vibegit.flow.definition import Flow, FlowKind
 from vibegit.flow.documents.plan import Plan
-from vibegit.flow.events import Kind
-from vibegit.flow.gates import Closed, closed_gate
+from vibegit.flow.events import EventKind
+from vibegit.flow.gates import ClosedGate, closed_gate
 from vibegit.flow.routing import move, traits
 from vibegit.flow.state import RunState, Status, Task
 from vibegit.git.objects import Oid
@@ -22,20 +22,20 @@ from vibegit.project.base_branch import Base, find_base
 from vibegit.project.fork import own_change
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.task_lock import Hold
+from vibegit.store.task_lock import TaskLock
 from vibegit.store.writer import TaskWriter
 from vibegit.text import one_line
 
 
 class Run:
     def __init__(
-        self, project: Project, task: Task, store: TaskWriter, hold: Hold, meter: Meter | None = None
+        self, project: Project, task: Task, store: TaskWriter, hold: TaskLock, meter: Meter | None = None
     ) -> None:
         self.project = project
         self.repo = project.repo
         self.task = task
         self.store = store
-        self.hold = hold
+        self.lock = hold
         self.meter = meter or Meter(store.state, hold, project.clock)
         self.given: Mapping[str, str] = {}
         """Prompt sections that come from outside the task's folder."""
@@ -73,10 +73,10 @@ class Run:
         return library.proven(joined, f"the flow {state.flow} with its respin")
 
     @cached_property
-    def bench(self) -> Bench:
-        shell = self.project.shell(self.hold.halt)
+    def workspaces(self) -> Workspaces:
+        shell = self.project.shell(self.lock.cancel_token)
         base = self.task.base_commit
-        return Bench(self.project, shell, self.project.commands(base), base)
+        return Workspaces(self.project, shell, self.project.commands(base), base)
 
     @property
     def base_code(self) -> Oid:
@@ -111,7 +111,7 @@ class Run:
             flag = f"The change touches files that will run as you or steer agents: {names}."
         self.state = self.state.flagged("sensitive files", flag)
 
-    def closed_gate(self) -> Closed | None:
+    def closed_gate(self) -> ClosedGate | None:
         view = self.store.view
         content = partial(view.content_id, fork=self.state.fork)
         return closed_gate(self.flow, self.state, self.pipeline, view.decisions, content)
@@ -120,18 +120,18 @@ class Run:
         """With every loop's budget fresh."""
         state = self.state.but(loops={}, streak_from=len(self.state.reviews), gate=None)
         self.state = move(self.flow, state.with_status(Status.QUEUED, reason), step, self.pipeline, reason)
-        self.store.emit(Kind.RUN_QUEUED, reason)
+        self.store.emit(EventKind.RUN_QUEUED, reason)
 
     def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
         """Reads back work that was paid for, even on a full disk."""
-        return self.store.publisher.reserve.cover(lambda: self.bench.collect(worktree, start, log))
+        return self.store.publisher.reserve.cover(lambda: self.workspaces.collect(worktree, start, log))
 
     def log(self, label: str) -> Path:
         return self.repo.local_folder(f"logs/{self.task.id}") / f"{self.state.seq:04}-{label}.log"
 
     def permit(self) -> None:
         """Raises `Stop` unless the run may spend. Any thread may call it."""
-        self.hold.permit()
+        self.lock.permit()
         if self.store.publisher.reserve.spent:
             raise Paused("The disk is full. The work so far is saved; free some space.")
         self.meter.check(limits_of(self.state, self.pipeline))
@@ -140,5 +140,5 @@ class Run:
         if self.store.code != self.store.view.code:
             self.flag_sensitive_files()
         self.store.update(usage=self.meter.usage, seconds=self.meter.seconds)
-        self.hold.beat(run_id=self.state.run_id, seconds=self.state.seconds)
+        self.lock.beat(run_id=self.state.run_id, seconds=self.state.seconds)
         self.store.checkpoint(message)

@@ -20,14 +20,14 @@ from vibegit.errors import (
     VibeError,
 )
 from vibegit.flow.definition import FlowKind, Step
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.events import PhaseReport as PhaseReport
-from vibegit.flow.outcomes import MISHAPS, Outcome, StepKind
-from vibegit.flow.routing import Result, decide, is_past
+from vibegit.flow.outcomes import ERRORS, Outcome, StepKind
+from vibegit.flow.routing import StepResult, decide, is_past
 from vibegit.flow.state import DIFF, Pause, Status
 from vibegit.text import one_line
 
-_PERFORM: dict[StepKind, Callable[[Run, Step], Result]] = {
+_PERFORM: dict[StepKind, Callable[[Run, Step], StepResult]] = {
     StepKind.AGENT: agent.perform,
     StepKind.COMMANDS: commands.perform,
     StepKind.BUILD: build.perform,
@@ -39,7 +39,7 @@ class Runner:
     def __init__(self, run: Run, until: str | None = None) -> None:
         self._run = run
         self._until = until and run.flow.steps_of(until)[0].phase
-        self._is_errand = run.flow.kind is FlowKind.ERRAND
+        self._is_side_flow = run.flow.kind is FlowKind.SIDE
         self._open_phase: str | None = None
         self._phases: list[PhaseReport] = []
 
@@ -60,13 +60,13 @@ class Runner:
         except (RepositoryError, DamagedTask, TaskHeld):
             raise
         except (Stop, VibeError) as cause:
-            self._break_off(run.hold.halt.cause if run.hold.halt.is_set() else cause)
+            self._break_off(run.lock.cancel_token.cause if run.lock.cancel_token.is_set() else cause)
         return self._phases
 
     def _turn(self) -> None:
         run = self._run
-        run.hold.halt.check()
-        if not self._is_errand:
+        run.lock.cancel_token.check()
+        if not self._is_side_flow:
             adopt_edits(run)
         step = run.flow.step(run.state.step)
         if self._has_reached_until():
@@ -74,7 +74,7 @@ class Runner:
             run.store.update(pause=Pause.UNTIL, until=None)
             self._save(f"pause: {run.state.reason}")
         elif run.state.questions:
-            self._wait("question", Result(outcome=Outcome.WAITING, summary=notes.open_question(run)))
+            self._wait("question", StepResult(outcome=Outcome.WAITING, summary=notes.open_question(run)))
         elif closed := run.closed_gate():
             if closed.shown.shows == DIFF:
                 respin.finish(run)
@@ -88,7 +88,7 @@ class Runner:
         ran = any(report.phase == self._until for report in self._phases)
         return ran or is_past(self._run.flow, self._run.state, self._until)
 
-    def _wait(self, what: str, result: Result) -> None:
+    def _wait(self, what: str, result: StepResult) -> None:
         self._run.state = self._run.state.with_status(Status.WAITING, result.summary)
         self._save(f"{what}: {result.summary}")
 
@@ -102,10 +102,10 @@ class Runner:
             phase_hooks.before_phase(run, step.phase)
             self._open_phase = step.phase
             run.store.update(gate=None)
-            run.store.emit(Kind.PHASE_STARTED, step.phase)
+            run.store.emit(EventKind.PHASE_STARTED, step.phase)
         result = _PERFORM[step.kind](run, step)
         run.state = decide(run.flow, run.state, step, result, run.pipeline)
-        if result.outcome not in (Outcome.WAITING, *MISHAPS):
+        if result.outcome not in (Outcome.WAITING, *ERRORS):
             run.state = run.state.noted(step.name, one_line(result.summary, 600))
         leaves = run.state.status is not Status.RUNNING or run.state.phase != step.phase
         if leaves:
@@ -121,7 +121,7 @@ class Runner:
             report = PhaseReport(phase=phase, outcome=outcome, summary=summary, usage=self._run.meter.lap())
             self._phases.append(report)
             self._run.store.emit(
-                Kind.PHASE_FINISHED, summary, phase=phase, outcome=outcome, usage=report.usage
+                EventKind.PHASE_FINISHED, summary, phase=phase, outcome=outcome, usage=report.usage
             )
 
     def _break_off(self, cause: Stop | VibeError) -> None:
@@ -138,7 +138,7 @@ class Runner:
         self._save(f"{run.state.phase}: {run.state.status}. {run.state.reason}")
 
     def _save(self, message: str) -> None:
-        if self._run.state.status is not Status.RUNNING and not self._is_errand:
+        if self._run.state.status is not Status.RUNNING and not self._is_side_flow:
             self._round_off()
         self._run.checkpoint(message)
 
@@ -149,7 +149,7 @@ class Runner:
         if shipping.is_due(run.state):
             shipping.ship(run)
         run.store.announce_caveats()
-        kind = Kind.RUN_PAUSED if run.state.status is Status.PAUSED else Kind.RUN_STOPPED
+        kind = EventKind.RUN_PAUSED if run.state.status is Status.PAUSED else EventKind.RUN_STOPPED
         run.store.emit(kind, run.state.reason, outcome=run.state.status)
 
 

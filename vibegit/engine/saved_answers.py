@@ -9,25 +9,25 @@ from vibegit.flow.documents.answer import Answer
 A = TypeVar("A", bound=Answer)
 
 
-def keep(run: Run, step: Step, seat: str, answer: Answer) -> None:
-    run.store.write_record(_file(step, seat), answer)
-    run.store.update(opinions=run.state.opinions | {_file(step, seat): _occasion(run)})
+def keep(run: Run, step: Step, reviewer: str, answer: Answer) -> None:
+    run.store.write_record(_file(step, reviewer), answer)
+    run.store.update(saved_answers=run.state.saved_answers | {_file(step, reviewer): _occasion(run)})
 
 
-def kept(run: Run, step: Step, seat: str, model: type[A]) -> A | None:
+def kept(run: Run, step: Step, reviewer: str, model: type[A]) -> A | None:
     """Only if this run was given it, about the code as it stands."""
-    name = _file(step, seat)
-    return run.store.view.record(name, model) if run.state.opinions.get(name) == _occasion(run) else None
+    name = _file(step, reviewer)
+    return run.store.view.record(name, model) if run.state.saved_answers.get(name) == _occasion(run) else None
 
 
 def use_up(run: Run) -> None:
-    for name in run.state.opinions:
+    for name in run.state.saved_answers:
         run.store.remove(name)
-    run.store.update(opinions={})
+    run.store.update(saved_answers={})
 
 
-def _file(step: Step, seat: str) -> str:
-    return f"opinions/{step.name}.{seat}.json"
+def _file(step: Step, reviewer: str) -> str:
+    return f"opinions/{step.name}.{reviewer}.json"
 
 
 def _occasion(run: Run) -> str:

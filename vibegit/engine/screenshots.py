@@ -17,17 +17,17 @@ _MOST = 8
 
 def take(run: Run) -> dict[Path, Image]:
     """By where each is kept, beside the logs. None unless there is both a mockup and a command."""
-    bench, log = run.bench, run.log("screenshots")
-    if not bench.commands.screenshot or not attachments.images(run.store.view):
+    workspaces, log = run.workspaces, run.log("screenshots")
+    if not workspaces.commands.screenshot or not attachments.images(run.store.view):
         return {}
     commit = run.repo.commit(run.store.code, [run.state.fork], "Screenshot")
     with (
-        bench.desk(Use.CHECK, commit, log) as (worktree, failure),
+        workspaces.open(Use.CHECK, commit, log) as (worktree, failure),
         tempfile.TemporaryDirectory(dir=worktree.path.parent) as name,
     ):
         folder = Path(name)
-        for command in bench.commands.screenshot:
-            result = failure or bench.run(
+        for command in workspaces.commands.screenshot:
+            result = failure or workspaces.run(
                 command, worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
             )
             if result.exit_code:

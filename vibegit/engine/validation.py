@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from vibegit.engine.workspace import Bench
+from vibegit.engine.workspace import Workspaces
 from vibegit.flow.state import CommandResult, Validation
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
@@ -15,33 +15,36 @@ from vibegit.store import layout
 HOOK = "the pre-commit hook"
 
 
-def digest(bench: Bench, code: Oid, *, with_hook: bool = True) -> str:
+def digest(workspaces: Workspaces, code: Oid, *, with_hook: bool = True) -> str:
     """A pass belongs to a tree and the commands that it met."""
-    hook = bench.project.repo.hook("pre-commit") if with_hook else None
-    inputs = (code, bench.commands.setup, bench.commands.checks, hook and hook.read_bytes())
+    hook = workspaces.project.repo.hook("pre-commit") if with_hook else None
+    inputs = (code, workspaces.commands.setup, workspaces.commands.checks, hook and hook.read_bytes())
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
 
-def validate(bench: Bench, code: Oid, base: Oid, log: Path) -> Validation:
+def validate(workspaces: Workspaces, code: Oid, base: Oid, log: Path) -> Validation:
     """The result's tree differs from `code` if the repository's pre-commit hook changed or generated files."""
-    repo = bench.project.repo
+    repo = workspaces.project.repo
     hook = repo.hook("pre-commit")
-    if not hook and not bench.commands.checks:
+    if not hook and not workspaces.commands.checks:
         return Validation(tree=code)
-    with bench.desk(Use.CHECK, _commit(bench, code, base), log) as (worktree, failed_setup):
+    with workspaces.open(Use.CHECK, _commit(workspaces, code, base), log) as (worktree, failed_setup):
         if failed_setup:
             return Validation(tree=code, results=(failed_setup,))
         results = []
         if hook:
-            verdict, code = _satisfy_hook(bench, hook, worktree, code, base, log)
-            results += [verdict, *filter(None, [bench.prepare(worktree, _commit(bench, code, base), log)[1]])]
-        results += [bench.run(command, worktree, log) for command in bench.commands.checks]
+            verdict, code = _satisfy_hook(workspaces, hook, worktree, code, base, log)
+            results += [
+                verdict,
+                *filter(None, [workspaces.prepare(worktree, _commit(workspaces, code, base), log)[1]]),
+            ]
+        results += [workspaces.run(command, worktree, log) for command in workspaces.commands.checks]
         return Validation(tree=code, results=tuple(results))
 
 
-def _commit(bench: Bench, code: Oid, base: Oid) -> Oid:
+def _commit(workspaces: Workspaces, code: Oid, base: Oid) -> Oid:
     """On top of the base, for tools that read the history, and without any task's files, for linters."""
-    return bench.project.repo.commit(code, [base], "Validate")
+    return workspaces.project.repo.commit(code, [base], "Validate")
 
 
 class _HookRun(NamedTuple):
@@ -53,15 +56,15 @@ class _HookRun(NamedTuple):
 
 
 def _satisfy_hook(
-    bench: Bench, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
+    workspaces: Workspaces, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
 ) -> tuple[CommandResult, Oid]:
     """Formatters and generators fail once, to have their work looked at."""
 
     def run_on(tree: Oid) -> _HookRun:
-        worktree.reset(_commit(bench, tree, base))
-        return _run_hook(bench, hook, worktree, tree, base, log)
+        worktree.reset(_commit(workspaces, tree, base))
+        return _run_hook(workspaces, hook, worktree, tree, base, log)
 
-    last = _run_hook(bench, hook, worktree, code, base, log)
+    last = _run_hook(workspaces, hook, worktree, code, base, log)
     if last.result.exit_code and last.code != code:
         last = run_on(last.code)
     if last.result.exit_code and last.with_unstaged != last.code:
@@ -71,14 +74,16 @@ def _satisfy_hook(
     return last.result, last.code
 
 
-def _run_hook(bench: Bench, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path) -> _HookRun:
+def _run_hook(
+    workspaces: Workspaces, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
+) -> _HookRun:
     """The hook sees the task's diff staged."""
-    objects = bench.project.repo.objects
-    worktree.private.move_head(_commit(bench, layout.code_of(objects, base), base))
+    objects = workspaces.project.repo.objects
+    worktree.private.move_head(_commit(workspaces, layout.code_of(objects, base), base))
     worktree.private.copy_hooks()
-    result = bench.run(shlex.quote(str(hook)), worktree, log, variables={"VIBE_PRE_COMMIT": "1"})
+    result = workspaces.run(shlex.quote(str(hook)), worktree, log, variables={"VIBE_PRE_COMMIT": "1"})
     staged = worktree.private.staged_paths() or set()
-    everything = bench.snapshot(worktree, code).code
+    everything = workspaces.snapshot(worktree, code).code
     changes = objects.compare(code, everything)
     kept = {path: change.new for path, change in changes.items() if change.old or path in staged}
     return _HookRun(result.but(command=HOOK), objects.edit(code, kept), everything)

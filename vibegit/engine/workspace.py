@@ -15,7 +15,7 @@ from vibegit.errors import AgentError
 from vibegit.flow.state import CommandResult
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
-from vibegit.git.setup_files import Installed
+from vibegit.git.setup_files import SetupFiles
 from vibegit.git.worktree import Worktree
 from vibegit.process.child import Finished
 from vibegit.process.network import Network
@@ -34,7 +34,7 @@ _NOT_COPIED = re.compile(
 )
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     worktree: Worktree
     failed_setup: CommandResult | None
 
@@ -54,7 +54,7 @@ def describe(result: CommandResult) -> str:
     return f"`{result.command}` {ending}".strip()
 
 
-class Bench:
+class Workspaces:
     def __init__(self, project: Project, shell: Shell, commands: Commands, base: Oid) -> None:
         """`base` is a commit of the base branch: code that no model has changed."""
         self._base = base
@@ -64,24 +64,24 @@ class Bench:
         self._objects = project.repo.objects
 
     @contextmanager
-    def desk(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Desk]:
+    def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
         with self.project.pool.borrow(use) as worktree:
             if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
-                worktree.installed = Installed(stamp=_STALE)  # or one check could decide the next
+                worktree.installed = SetupFiles(stamp=_STALE)  # or one check could decide the next
             yield self.prepare(worktree, commit, log, set_up=set_up)
 
-    def prepare(self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True) -> Desk:
+    def prepare(self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True) -> Workspace:
         if not set_up or (stamp := self._stamp(commit)) == worktree.installed.stamp:
             worktree.reset(commit)
-            return Desk(worktree, None)
-        worktree.installed = Installed(stamp=_STALE)
+            return Workspace(worktree, None)
+        worktree.installed = SetupFiles(stamp=_STALE)
         worktree.reset(commit)
         is_base = layout.code_of(self._objects, commit) == layout.code_of(self._objects, self._base)
         network = Network.OPEN if is_base else Network.REGISTRIES
         failure = self._first_failure(self.commands.setup, worktree, log, network)
         worktree.note_installed(_STALE if failure else stamp)
         worktree.reset(commit)  # set-up may have rewritten a tracked file
-        return Desk(worktree, failure)
+        return Workspace(worktree, failure)
 
     def run(self, command: str, worktree: Worktree, log: Path, **how: Any) -> CommandResult:
         """`how` goes to `Shell.run`."""

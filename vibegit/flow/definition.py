@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, ValidationInfo, fie
 from vibegit.config import GateName, Pipeline
 from vibegit.errors import VibeError
 from vibegit.flow.outcomes import Outcome, StepKind
-from vibegit.models import Strict, Word
+from vibegit.models import CaselessEnum, Strict
 from vibegit.text import suggest
 
 NEXT = "next"
@@ -141,9 +141,9 @@ class Step(Conditional):
         return self.approval or self.name
 
 
-class FlowKind(Word):
+class FlowKind(CaselessEnum):
     TASK = "task"
-    ERRAND = "errand"
+    SIDE = "errand"
     """Runs beside a task's own run, and changes no code."""
     RESPIN = "respin"
     """Its steps join a task's own flow, before the validation."""

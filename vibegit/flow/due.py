@@ -3,8 +3,8 @@
 import hashlib
 from datetime import datetime
 
-from vibegit.flow.state import Hindsight, RunState, Status
-from vibegit.models import Word
+from vibegit.flow.state import ReflectionStatus, RunState, Status
+from vibegit.models import CaselessEnum
 
 MOST_REQUEUES = 2
 MOST_STALLS = 3
@@ -12,7 +12,7 @@ MOST_RESPINS = 10
 """So that a program that comments on every push cannot spend without end."""
 
 
-class Need(Word):
+class Need(CaselessEnum):
     RUN = "run"
     """It is queued, has what it waited for, or its pause is over."""
     REVIVE = "revive"
@@ -33,7 +33,7 @@ def need(state: RunState, now: datetime) -> Need | None:
 def is_settled(state: RunState) -> bool:
     """Whether only a person's word could give it more to do."""
     over = state.status in (Status.DONE, Status.CANCELLED)
-    return over and state.hindsight not in (Hindsight.DUE, Hindsight.WRITTEN)
+    return over and state.reflection not in (ReflectionStatus.DUE, ReflectionStatus.WRITTEN)
 
 
 def respin_at(state: RunState) -> datetime | None:
@@ -44,11 +44,11 @@ def respin_at(state: RunState) -> datetime | None:
 
 def moments(state: RunState) -> list[datetime]:
     """When time alone makes something due."""
-    errand = state.errand.not_before if state.errand else None
-    return list(filter(None, (state.resume_at, respin_at(state), errand)))
+    side_flow = state.side_flow.not_before if state.side_flow else None
+    return list(filter(None, (state.resume_at, respin_at(state), side_flow)))
 
 
 def progress_mark(state: RunState) -> str:
     """Changes with each piece of work that is saved, and not with a mere start or stop."""
-    work = {"run_id", "step", "repeats", "loops", "subtasks", "reviews", "opinions", "notes"}
+    work = {"run_id", "step", "repeats", "loops", "subtasks", "reviews", "saved_answers", "notes"}
     return hashlib.sha256(state.model_dump_json(include=work).encode()).hexdigest()[:16]

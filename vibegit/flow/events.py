@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 from vibegit.usage import Usage
 
 
-class Kind(Word):
+class EventKind(CaselessEnum):
     RUN_QUEUED = "run_queued"
     RUN_STARTED = "run_started"
     RUN_RESUMED = "run_resumed"
@@ -37,7 +37,7 @@ class Event(Frozen):
     at: datetime
     task_id: str
     run_id: str
-    kind: Kind
+    kind: EventKind
     phase: str
     message: str
     outcome: str | None = None

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from vibegit.config import Pipeline
 from vibegit.flow.definition import Flow, Step
 from vibegit.flow.outcomes import Outcome, StepKind
-from vibegit.flow.routing import Result, decide, traits
+from vibegit.flow.routing import StepResult, decide, traits
 from vibegit.flow.state import DIFF as DIFF
-from vibegit.flow.state import RunState, Shown, Status
-from vibegit.models import Frozen, Word
+from vibegit.flow.state import GateContent, RunState, Status
+from vibegit.models import CaselessEnum, Frozen
 
 
-class Verdict(Word):
+class GateVerdict(CaselessEnum):
     APPROVED = "approved"
     REJECTED = "rejected"
 
@@ -21,20 +21,20 @@ class Verdict(Word):
 class Decision(Frozen):
     """One entry of `approvals.json`."""
 
-    shown: Shown
-    verdict: Verdict
+    shown: GateContent
+    verdict: GateVerdict
     by: str
     at: datetime
     via: str
     message: str = ""
 
 
-class Closed(NamedTuple):
+class ClosedGate(NamedTuple):
     step: Step
-    shown: Shown
+    shown: GateContent
 
 
-def how_to_read(task_id: str, shown: Shown) -> str:
+def how_to_read(task_id: str, shown: GateContent) -> str:
     return f"vibe diff {task_id}" if shown.shows == DIFF else f"vibe show {task_id} {shown.shows}"
 
 
@@ -44,7 +44,7 @@ def closed_gate(
     pipeline: Pipeline,
     decisions: Sequence[Decision],
     content: Callable[[str], str | None],
-) -> Closed | None:
+) -> ClosedGate | None:
     """The first gate above the run's step whose content, as it stands, nobody has approved.
 
     `content` gives the id of what a gate shows, or None if there is no such document.
@@ -53,18 +53,20 @@ def closed_gate(
     for position, step in enumerate(gates):
         if _is_on(step, state, pipeline) and (now := content(step.shows)):
             earlier = (content(one.shows) for one in gates[:position] if one.shows != DIFF)
-            shown = Shown(gate=step.gate, shows=step.shows, content=now, basis=tuple(filter(None, earlier)))
+            shown = GateContent(
+                gate=step.gate, shows=step.shows, content=now, basis=tuple(filter(None, earlier))
+            )
             verdicts = [decision.verdict for decision in decisions if decision.shown == shown]
-            if verdicts[-1:] == [Verdict.REJECTED] and _is_sent_back(flow, state, pipeline, step):
+            if verdicts[-1:] == [GateVerdict.REJECTED] and _is_sent_back(flow, state, pipeline, step):
                 return None
-            if verdicts[-1:] != [Verdict.APPROVED]:
-                return Closed(step, shown)
+            if verdicts[-1:] != [GateVerdict.APPROVED]:
+                return ClosedGate(step, shown)
     return None
 
 
 def _is_sent_back(flow: Flow, state: RunState, pipeline: Pipeline, gate: Step) -> bool:
     """Whether the run is where a rejection leads. That can be below the gate, as under the tag `small`."""
-    rejected = Result(outcome=Outcome.REJECTED, summary="")
+    rejected = StepResult(outcome=Outcome.REJECTED, summary="")
     after = decide(flow, state.with_status(Status.RUNNING).but(loops={}), gate, rejected, pipeline)
     return after.status is Status.RUNNING and after.step == state.step
 

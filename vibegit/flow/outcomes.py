@@ -1,9 +1,9 @@
 """How each kind of step can end. The first outcome in a row is the one that goes on by default."""
 
-from vibegit.models import Word
+from vibegit.models import CaselessEnum
 
 
-class StepKind(Word):
+class StepKind(CaselessEnum):
     AGENT = "agent"
     COMMANDS = "commands"
     BUILD = "build"
@@ -11,7 +11,7 @@ class StepKind(Word):
     MERGE = "merge"
 
 
-class AnswerKind(Word):
+class AnswerKind(CaselessEnum):
     """What a role hands in, and so what the engine does with it."""
 
     ASSESSMENT = "assessment"
@@ -28,7 +28,7 @@ class AnswerKind(Word):
     REFLECTION = "reflection"
 
 
-class Outcome(Word):
+class Outcome(CaselessEnum):
     DONE = "done"
     UNCHANGED = "unchanged"
     FAILED = "failed"
@@ -77,7 +77,7 @@ OF_ANSWER = {
     AnswerKind.REFLECTION: (_.DONE,),
 }
 
-MISHAPS = (_.ERROR, _.INCONCLUSIVE)
+ERRORS = (_.ERROR, _.INCONCLUSIVE)
 """No usable result. Unless routed they fail the run, or for an optional step, leave a warning."""
 
 GO_ON = frozenset(row[0] for row in (*OF_STEP.values(), *OF_ANSWER.values()))

@@ -2,17 +2,17 @@
 
 import re
 
-from vibegit.models import Word
+from vibegit.models import CaselessEnum
 
 
-class Profile(Word):
+class Profile(CaselessEnum):
     TRIVIAL = "trivial"
     SIMPLE = "simple"
     STANDARD = "standard"
     COMPLEX = "complex"
 
 
-class ProfileSource(Word):
+class ProfileSource(CaselessEnum):
     OPTION = "option"
     TASK = "task"
     RULE = "rule"

@@ -7,7 +7,7 @@ from vibegit.models import Frozen
 from vibegit.text import one_line
 
 
-class Wish(Frozen):
+class ChangeRequest(Frozen):
     """One change that a respin is to make."""
 
     title: str
@@ -26,17 +26,17 @@ class Wish(Frozen):
 
 
 class Respins(Frozen):
-    waiting: tuple[Wish, ...] = ()
+    waiting: tuple[ChangeRequest, ...] = ()
     due_at: datetime | None = None
     """When the quiet period ends."""
     asked: bool = False
     """A person wants it now."""
-    building: tuple[Wish, ...] = ()
+    building: tuple[ChangeRequest, ...] = ()
     flow_blob: str | None = None
     """Of the respin flow, while its steps are part of the run's."""
-    made: tuple[Wish, ...] = ()
+    made: tuple[ChangeRequest, ...] = ()
     """By the last respin, until the pull request has been told."""
-    left: tuple[Wish, ...] = ()
+    left: tuple[ChangeRequest, ...] = ()
     count: int = 0
     for_checks: int = 0
     """How many of them red checks asked for."""

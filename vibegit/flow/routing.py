@@ -2,7 +2,7 @@
 
 from vibegit.config import Pipeline
 from vibegit.flow.definition import ENDS, NEXT, Flow, Route, Step
-from vibegit.flow.outcomes import GO_ON, MISHAPS, Outcome, StepKind
+from vibegit.flow.outcomes import ERRORS, GO_ON, Outcome, StepKind
 from vibegit.flow.state import RunState, Status
 from vibegit.flow.tags import SKIPPING
 from vibegit.models import Frozen
@@ -10,12 +10,12 @@ from vibegit.models import Frozen
 _SKIPPED_STEP_FLAGS = ("The tag ", "A restart skipped ", "The task began at ")
 
 
-class Result(Frozen):
+class StepResult(Frozen):
     outcome: Outcome
     summary: str
 
 
-def decide(flow: Flow, state: RunState, step: Step, result: Result, pipeline: Pipeline) -> RunState:
+def decide(flow: Flow, state: RunState, step: Step, result: StepResult, pipeline: Pipeline) -> RunState:
     if result.outcome is Outcome.WAITING:
         return state.with_status(Status.WAITING, result.summary)
     if result.outcome in GO_ON:
@@ -23,7 +23,7 @@ def decide(flow: Flow, state: RunState, step: Step, result: Result, pipeline: Pi
         if state.repeats + 1 < step.repeat:
             return state.but(repeats=state.repeats + 1)
     route = step.on.get(result.outcome)
-    if route is None and result.outcome in MISHAPS:
+    if route is None and result.outcome in ERRORS:
         if not step.optional:
             return state.with_status(Status.FAILED, result.summary)
         state = state.warned(f"The run went on without the step {step.name}. {result.summary}")

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from vibegit.config import MergeStrategy
 from vibegit.errors import ConfigError
 from vibegit.flow.definition import ENDS, NEXT, SECTIONS, Flow, FlowKind, Step
-from vibegit.flow.outcomes import MISHAPS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
+from vibegit.flow.outcomes import ERRORS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
 from vibegit.flow.profiles import NEEDS, Profile
 from vibegit.flow.tags import Tag
 from vibegit.text import suggest
@@ -22,7 +22,7 @@ _WRITTEN_BY = {
 _AFTERWARDS = (AnswerKind.RESPONSE, AnswerKind.REFLECTION)
 _ANSWERS_IN = {
     FlowKind.TASK: tuple(kind for kind in AnswerKind if kind not in _AFTERWARDS),
-    FlowKind.ERRAND: (AnswerKind.NOTE, *_AFTERWARDS),
+    FlowKind.SIDE: (AnswerKind.NOTE, *_AFTERWARDS),
     FlowKind.RESPIN: (AnswerKind.NOTE, AnswerKind.WORK, AnswerKind.REVIEW),
 }
 
@@ -118,7 +118,7 @@ def _documents(step: Step, answers: Mapping[str, AnswerKind]) -> set[str]:
 def _route_faults(flow: Flow, step: Step, outcomes: tuple[Outcome, ...]) -> Iterator[str]:
     targets = [*(one.name for one in flow.steps), *ENDS, NEXT]
     for outcome, route in step.on.items():
-        if outcome not in (*outcomes, *MISHAPS):
+        if outcome not in (*outcomes, *ERRORS):
             yield f"it never ends as {outcome}. Its outcomes are {', '.join(outcomes)}."
         for target in {route.to, route.otherwise}.difference(targets):
             yield f"{outcome} leads to {target}, which is no step or end. {suggest(target, targets)}"

@@ -9,7 +9,7 @@ from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.respins import Respins
 from vibegit.flow.tags import Tag
 from vibegit.flow.tracking import Origin, Tracking
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen, Stored
 from vibegit.text import encodable
 from vibegit.usage import Usage
 
@@ -32,7 +32,7 @@ class Task(Frozen):
     origin: Origin | None = None
 
 
-class Status(Word):
+class Status(CaselessEnum):
     QUEUED = "queued"
     RUNNING = "running"
     INTERRUPTED = "interrupted"
@@ -49,7 +49,7 @@ class Status(Word):
         return self in (Status.READY, Status.DONE)
 
 
-class Pause(Word):
+class Pause(CaselessEnum):
     UNTIL = "until"
     TOKENS = "max_tokens"
     COST = "max_cost_usd"
@@ -58,7 +58,7 @@ class Pause(Word):
     """A provider, the remote or the disk."""
 
 
-class SubtaskStatus(Word):
+class SubtaskStatus(CaselessEnum):
     PENDING = "pending"
     RUNNING = "running"
     """Shown, never stored: after a crash the subtask is simply still pending."""
@@ -101,7 +101,7 @@ class Validation(Frozen):
         return [result for result in self.results if result.exit_code]
 
 
-class ReviewMark(Frozen):
+class ReviewRecord(Frozen):
     round: int
     step: str = ""
     verdict: str
@@ -122,7 +122,7 @@ class Question(Frozen):
     text: str
 
 
-class Shown(Frozen):
+class GateContent(Frozen):
     """What a gate puts before a person."""
 
     gate: str
@@ -144,7 +144,7 @@ class Limits(Frozen):
     max_duration_secs: float | None = None
 
 
-class Errand(Frozen):
+class SideFlow(Frozen):
     """Where a short flow stands that runs beside the task's own."""
 
     flow: str
@@ -160,7 +160,7 @@ class Errand(Frozen):
         return self.status in (Status.READY, Status.FAILED, Status.BLOCKED, Status.WAITING)
 
 
-class Sweeps(Frozen):
+class Retries(Frozen):
     """What was done for the run with nobody's word."""
 
     requeues: int = 0
@@ -169,7 +169,7 @@ class Sweeps(Frozen):
     mark: str = ""
 
 
-class Hindsight(Word):
+class ReflectionStatus(CaselessEnum):
     """How far the reflection on a task is."""
 
     IF_USEFUL = "if_useful"
@@ -179,12 +179,12 @@ class Hindsight(Word):
     OVER = "over"
 
 
-class ConflictRemedy(Word):
+class ConflictRemedy(CaselessEnum):
     RESOLVER = "resolver"
     BY_HAND = "by_hand"
 
 
-class RunState(Frozen):
+class RunState(Stored):
     format: int = FORMAT
     run_id: str
     seq: int = 0
@@ -201,7 +201,7 @@ class RunState(Frozen):
     until: str | None = None
     """The phase to pause after, however many waits come first."""
     resume_at: datetime | None = None
-    gate: Shown | None = None
+    gate: GateContent | None = None
     questions: tuple[Question, ...] = ()
     profile: Profile = Profile.STANDARD
     profile_source: ProfileSource = ProfileSource.DEFAULT
@@ -210,7 +210,7 @@ class RunState(Frozen):
     """The task's tags, unless `fast_path` was off when it came in."""
     repeats: int = 0
     """How often the step has been done in a row."""
-    opinions: dict[str, str] = Field(default_factory=dict)
+    saved_answers: dict[str, str] = Field(default_factory=dict, alias="opinions")
     """While reviewers work side by side: the code tree that each finished one judged."""
     loops: dict[str, int] = Field(default_factory=dict)
     fork: str
@@ -226,7 +226,7 @@ class RunState(Frozen):
     """Digests of a code tree and its commands, for each that passed."""
     accepted: tuple[str, ...] = ()
     """The same, for each that was red and that a person let through."""
-    reviews: tuple[ReviewMark, ...] = ()
+    reviews: tuple[ReviewRecord, ...] = ()
     streak_from: int = 0
     """Reviews before this position came before a person stepped in, and prove no deadlock."""
     findings: str | None = None
@@ -252,9 +252,9 @@ class RunState(Frozen):
     tracking: Tracking | None = None
     """None unless the task lands through a pull request."""
     respins: Respins = Respins()
-    errand: Errand | None = None
-    sweeps: Sweeps = Sweeps()
-    hindsight: Hindsight | None = None
+    side_flow: SideFlow | None = Field(None, alias="errand")
+    retries: Retries = Field(Retries(), alias="sweeps")
+    reflection: ReflectionStatus | None = Field(None, alias="hindsight")
 
     @property
     def tracked(self) -> Tracking:
@@ -280,10 +280,10 @@ class RunState(Frozen):
 
     def called_off(self) -> "RunState":
         """Without whatever was asked for, and would set it going again."""
-        return self.tracking_with(asked_to_resume=False, clearance=None).respins_with(asked=False)
+        return self.tracking_with(asked_to_resume=False, merge_permission=None).respins_with(asked=False)
 
-    def hearing(self, key: str) -> "RunState":
-        return self.tracking_with(heard=(*self.tracked.heard, key))
+    def handling(self, key: str) -> "RunState":
+        return self.tracking_with(handled=(*self.tracked.handled, key))
 
     def flagged(self, key: str, text: str | None) -> "RunState":
         others = {name: flag for name, flag in self.flags.items() if name != key}

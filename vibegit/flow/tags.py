@@ -1,11 +1,11 @@
 """Tags: a person's word that a task needs less process. No model sets one."""
 
 from vibegit.errors import VibeError
-from vibegit.models import Word
+from vibegit.models import CaselessEnum
 from vibegit.text import suggest
 
 
-class Tag(Word):
+class Tag(CaselessEnum):
     SMALL = "small"
     SKIP_REVIEW = "skip-review"
     SKIP_TEST = "skip-test"

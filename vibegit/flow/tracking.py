@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from vibegit.models import Frozen
+from vibegit.models import Frozen, Stored
 
 
 class Origin(Frozen):
@@ -28,7 +28,7 @@ class Notice(Frozen):
     """By the forge's clock. Only what is said later can be an answer to it."""
 
 
-class Clearance(Frozen):
+class MergePermission(Frozen):
     """Leave to merge the pull request."""
 
     code: str
@@ -38,13 +38,13 @@ class Clearance(Frozen):
     by_person: bool
 
 
-class Tracking(Frozen):
-    heard: tuple[str, ...] = ()
+class Tracking(Stored):
+    handled: tuple[str, ...] = Field((), alias="heard")
     """The keys of the remarks, labellings and closings that have been acted on."""
     notice: Notice | None = None
     asked_to_resume: bool = False
     shipped: str | None = None
     """The branch's tip when vibe last shipped. From then on, the state is on the archive ref alone."""
-    clearance: Clearance | None = None
+    merge_permission: MergePermission | None = Field(None, alias="clearance")
     replies: dict[str, int] = Field(default_factory=dict)
     """How often the responder has replied in each thread."""

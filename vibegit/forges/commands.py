@@ -8,14 +8,14 @@ from itertools import pairwise
 from markdown_it.token import Token
 
 from vibegit.forges.markdown import lines_of, parser
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 
 _COMMAND = re.compile(r" {0,3}/vibe(?:[ \t]+(?P<word>\S+)|[ \t]*$)(?P<rest>.*)", re.IGNORECASE | re.ASCII)
 _QUOTING = re.compile(r"<(/?)(?:blockquote|q|pre|code|samp|kbd|tt|details)(?=[\s>])", re.IGNORECASE)
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|(\Z))", re.DOTALL)
 
 
-class Verb(Word):
+class Verb(CaselessEnum):
     APPROVE = "approve"
     REJECT = "reject"
     ANSWER = "answer"
@@ -28,7 +28,7 @@ class Verb(Word):
     HISTORY = "history"
 
 
-class Command(Frozen):
+class SlashCommand(Frozen):
     word: str
     """As typed, in lower case, so that a slip can be answered with a hint."""
     argument: str = ""
@@ -39,7 +39,7 @@ class Command(Frozen):
         return next((verb for verb in Verb if verb.value == self.word), None)
 
 
-def commands(body: str) -> tuple[Command, ...]:
+def commands(body: str) -> tuple[SlashCommand, ...]:
     """A command starts a line of the writer's own prose: not a quote, a list, code or a hidden comment."""
     lines = lines_of(body)
     found = {number: match for number, line in enumerate(lines) if (match := _COMMAND.match(line))}
@@ -55,9 +55,9 @@ def commands(body: str) -> tuple[Command, ...]:
     )
 
 
-def _command(match: re.Match[str], following: list[str]) -> Command:
+def _command(match: re.Match[str], following: list[str]) -> SlashCommand:
     word = (match["word"] or "").lower().rstrip(".,:!")
-    return Command(word=word, argument="\n".join([match["rest"], *following]).strip())
+    return SlashCommand(word=word, argument="\n".join([match["rest"], *following]).strip())
 
 
 def _own_prose(tokens: list[Token]) -> Iterator[str]:

@@ -21,7 +21,7 @@ _CLOSING = re.compile(
 )
 
 
-def inert(text: str) -> str:
+def escape(text: str) -> str:
     """Markdown that mentions nobody, closes no issue, gives no command and holds no HTML or image.
 
     Fenced code is kept fit to copy, and is harmless only as a block: put the result between blank lines, not
@@ -38,7 +38,7 @@ def inert(text: str) -> str:
     return body + closing_fence(body)
 
 
-def inert_line(text: str, limit: int = 200) -> str:
+def escape_line(text: str, limit: int = 200) -> str:
     """The same as one line, for a title, a list item or part of a sentence."""
     line = _unclose(_defuse(one_line(text, limit)))
     return re.sub("([`~])(?=\\1\\1)", rf"\1{_JOINER}", line)

@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import Field
 
 from vibegit.forges.hidden_text import visible, without_invisibles
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 
 
 class Label(Frozen):
@@ -20,7 +20,7 @@ class Label(Frozen):
     at: datetime
 
 
-class Part(Word):
+class Part(CaselessEnum):
     TITLE = "title"
     BODY = "body"
 
@@ -66,14 +66,14 @@ class Issue(Frozen):
         return Wording(title=without_invisibles(title), body=visible(body))
 
 
-class RemarkKind(Word):
+class RemarkKind(CaselessEnum):
     ISSUE_COMMENT = "issue_comment"
     PULL_COMMENT = "pull_comment"
     REVIEW = "review"
     INLINE = "inline"
 
 
-class Verdict(Word):
+class Verdict(CaselessEnum):
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes_requested"
     COMMENTED = "commented"
@@ -115,7 +115,7 @@ class Remark(Frozen):
         return self.mark is not None
 
 
-class PullState(Word):
+class PullState(CaselessEnum):
     OPEN = "open"
     CLOSED = "closed"
     MERGED = "merged"
@@ -153,7 +153,7 @@ class Proposal(Frozen):
     rest_url: str = ""
 
 
-class CheckState(Word):
+class CheckState(CaselessEnum):
     NONE = "none"
     PENDING = "pending"
     FAILED = "failed"
@@ -184,7 +184,7 @@ class Checks(Frozen):
         return next((state for state in worst_first if state in found), CheckState.NONE)
 
 
-class MergeOutcome(Word):
+class MergeOutcome(CaselessEnum):
     MERGED = "merged"
     HEAD_MOVED = "head_moved"
     CONFLICT = "conflict"

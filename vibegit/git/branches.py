@@ -35,7 +35,7 @@ def fast_forward(
 
     `waiting` hears why each try has to be repeated, and may raise to stop.
     """
-    from vibegit.git.fast_forward import Move, Outcome, Result
+    from vibegit.git.fast_forward import Move, MoveOutcome, MoveResult
 
     if repo.ref(name) != old:
         return False
@@ -45,12 +45,12 @@ def fast_forward(
     while True:
         checkouts = {str(path): str(git_dir) for path, git_dir in repo.checkouts().items()}
         move = Move(name, old or "", new, old_files, new_files, str(repo.common_dir), checkouts)
-        result = Result(*json.loads(_in_own_process(repo, json.dumps(move))))
-        if result.outcome in (Outcome.MOVED, Outcome.OUTDATED):
-            return result.outcome == Outcome.MOVED
-        if result.outcome == Outcome.DISK_FULL:
+        result = MoveResult(*json.loads(_in_own_process(repo, json.dumps(move))))
+        if result.outcome in (MoveOutcome.MOVED, MoveOutcome.OUTDATED):
+            return result.outcome == MoveOutcome.MOVED
+        if result.outcome == MoveOutcome.DISK_FULL:
             raise DiskFull(result.cause, result.remedy)
-        if result.outcome == Outcome.REFUSED or awake_seconds() > deadline:
+        if result.outcome == MoveOutcome.REFUSED or awake_seconds() > deadline:
             raise RepositoryError(result.cause, result.remedy)
         waiting(result.cause)
 

@@ -26,7 +26,7 @@ _LOST_OBJECT = re.compile(
 
 
 @dataclass(frozen=True)
-class Reply:
+class GitReply:
     code: int
     out: str
     err: str
@@ -69,7 +69,7 @@ class Git:
         """The fields of a command that was given `-z`."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
 
-    def attempt(self, *arguments: str, stdin: str = "") -> Reply:
+    def attempt(self, *arguments: str, stdin: str = "") -> GitReply:
         prompts = self.interactive and os.isatty(0)
         environment = {
             **without_git_variables(os.environ),
@@ -96,7 +96,7 @@ class Git:
             raise failure("Starting git", str(error)) from None
         return self._reply_of(process, os.fsencode(stdin), has_own_group=not prompts)
 
-    def _reply_of(self, process: "subprocess.Popen[bytes]", stdin: bytes, *, has_own_group: bool) -> Reply:
+    def _reply_of(self, process: "subprocess.Popen[bytes]", stdin: bytes, *, has_own_group: bool) -> GitReply:
         output: list[bytes] = []
         # In a thread that can be left behind, since a stalled ssh keeps the pipes open after git has gone.
         reader = threading.Thread(target=lambda: output.extend(process.communicate(stdin)), daemon=True)
@@ -106,9 +106,9 @@ class Git:
             reader.join(_POLL_SECS)
             while reader.is_alive():
                 if self.give_up and self.give_up():
-                    return Reply(1, "", "stopped while waiting for an answer", abandoned=True)
+                    return GitReply(1, "", "stopped while waiting for an answer", abandoned=True)
                 if awake_seconds() > deadline:
-                    return Reply(1, "", f"no answer within {_TIMEOUT_SECS} seconds", abandoned=True)
+                    return GitReply(1, "", f"no answer within {_TIMEOUT_SECS} seconds", abandoned=True)
                 reader.join(_POLL_SECS)
         except KeyboardInterrupt:
             with suppress(subprocess.TimeoutExpired):
@@ -120,7 +120,7 @@ class Git:
         out, err = output
         if process.returncode < 0:
             err += f"\ngit was killed by signal {-process.returncode}".encode()
-        return Reply(process.returncode, os.fsdecode(out), err.decode(errors="replace"))
+        return GitReply(process.returncode, os.fsdecode(out), err.decode(errors="replace"))
 
 
 def _end(process: "subprocess.Popen[bytes]", *, has_own_group: bool) -> None:

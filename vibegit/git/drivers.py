@@ -120,7 +120,7 @@ def _run(
             Launch(["/bin/sh", "-c", script], git.cwd, environment),
             stdin=b"",
             timeout=_TIMEOUT_SECS,
-            halt=threading.Event(),
+            cancel_token=threading.Event(),
             stdout=lambda _: None,
             stderr=None,
         )

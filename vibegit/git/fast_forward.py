@@ -1,7 +1,7 @@
 """Moves a branch, with its checkout's files and index, as one step that no other git command can split.
 
 `branches.py` runs this module as a process of its own, so that the step ends whole even if vibe is killed. It reads a
-`Move` as JSON and prints a `Result`, and imports little, since every merge waits for it to start.
+`Move` as JSON and prints a `MoveResult`, and imports little, since every merge waits for it to start.
 """
 
 import json
@@ -41,7 +41,7 @@ class Move(NamedTuple):
     """The git folder of each of the user's working trees."""
 
 
-class Outcome(StrEnum):
+class MoveOutcome(StrEnum):
     MOVED = "moved"
     OUTDATED = "outdated"
     """The branch no longer stands at `old`."""
@@ -50,8 +50,8 @@ class Outcome(StrEnum):
     DISK_FULL = "disk_full"
 
 
-class Result(NamedTuple):
-    outcome: Outcome
+class MoveResult(NamedTuple):
+    outcome: MoveOutcome
     cause: str = ""
     remedy: str = ""
 
@@ -187,18 +187,18 @@ def _require_ended(commands: Sequence[GitProcess]) -> None:
         )
 
 
-def _result(move: Move) -> Result:
+def _result(move: Move) -> MoveResult:
     try:
         try:
-            return Result(Outcome.MOVED if _FastForward(move).run() else Outcome.OUTDATED)
+            return MoveResult(MoveOutcome.MOVED if _FastForward(move).run() else MoveOutcome.OUTDATED)
         except OSError as error:
             raise failure("Updating the checkout", str(error)) from None
     except _Busy as error:
-        return Result(Outcome.BUSY, error.cause, error.remedy)
+        return MoveResult(MoveOutcome.BUSY, error.cause, error.remedy)
     except DiskFull as error:
-        return Result(Outcome.DISK_FULL, error.cause, error.remedy)
+        return MoveResult(MoveOutcome.DISK_FULL, error.cause, error.remedy)
     except RepositoryError as error:
-        return Result(Outcome.REFUSED, error.cause, error.remedy)
+        return MoveResult(MoveOutcome.REFUSED, error.cause, error.remedy)
 
 
 if __name__ == "__main__":

@@ -15,12 +15,12 @@ from pydantic import ValidationError
 from vibegit import oslock
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.git.objects import Oid
-from vibegit.git.private import Source, remove
+from vibegit.git.private import GitFolder, remove
 from vibegit.git.repository import Repository
-from vibegit.git.setup_files import Installed
+from vibegit.git.setup_files import SetupFiles
 from vibegit.git.submodules import FETCHED
 from vibegit.git.worktree import Worktree
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 from vibegit.process.sandbox.repository import private_git_folder
 
 _RECORD = "returned.json"
@@ -29,7 +29,7 @@ _OWNER = "repository"
 _PACKAGES = "packages"
 
 
-class Use(Word):
+class Use(CaselessEnum):
     WORK = "work"
     CHECK = "check"
     """No agent ever works in one of these."""
@@ -38,13 +38,13 @@ class Use(Word):
 class _Returned(Frozen):
     """Exists only while the worktree is not lent. A free slot without it lost its holder."""
 
-    installed: Installed
+    installed: SetupFiles
 
 
 class Pool:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        self._source = Source(repo.common_dir)
+        self._source = GitFolder(repo.common_dir)
         digest = hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
         self.root = platformdirs.user_cache_path("vibegit").resolve() / f"{repo.name}-{digest}"
 
@@ -112,9 +112,9 @@ class Pool:
             (slot / self._repo.name).mkdir(parents=True)
             # If a command deletes its own `.git`, git stops here and finds no repository around the cache.
             (slot / ".git").touch()
-            return oslock.wait_for(slot / "lock"), self._worktree(slot, Installed())
+            return oslock.wait_for(slot / "lock"), self._worktree(slot, SetupFiles())
 
-    def _worktree(self, slot: Path, installed: Installed) -> Worktree:
+    def _worktree(self, slot: Path, installed: SetupFiles) -> Worktree:
         path = slot / self._repo.name
         return Worktree(self._source, path, slot / _INDEX, installed, private_git_folder(path))
 

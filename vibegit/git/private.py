@@ -25,7 +25,7 @@ _QUIET = ("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "commit
 _COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
 
 
-class Source:
+class GitFolder:
     """The git folder that a worktree's objects and settings come from."""
 
     def __init__(self, git_dir: Path) -> None:
@@ -49,7 +49,7 @@ class Source:
 
 
 class PrivateRepository:
-    def __init__(self, worktree: Path, folder: Path, source: Source, settings: Iterable[str]) -> None:
+    def __init__(self, worktree: Path, folder: Path, source: GitFolder, settings: Iterable[str]) -> None:
         self._entry = worktree / ".git"
         self._folder = folder
         self._source = source

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from vibegit import oslock
 from vibegit.clock import awake_seconds
 from vibegit.errors import PushRefused, RemoteError
-from vibegit.git.command import Reply
+from vibegit.git.command import GitReply
 from vibegit.git.objects import Oid
 from vibegit.git.remote_faults import Fault, fault_of, was_rejected
 from vibegit.git.repository import Repository
@@ -42,7 +42,7 @@ class Remote:
         self._git = replace(repo.git, interactive=True, variables=variables).with_settings(
             "http.lowSpeedLimit=1", "http.lowSpeedTime=60"
         )
-        self._halts: list[threading.Event] = []
+        self._cancel_tokens: list[threading.Event] = []
         self._has_stalled = False
         self._is_down = False
         self._is_atomic = True
@@ -60,13 +60,13 @@ class Remote:
         return self._repo.config.get(f"remote.{self.name}.url", "")
 
     @contextmanager
-    def obeying(self, halt: threading.Event) -> Iterator[None]:
+    def obeying(self, cancel_token: threading.Event) -> Iterator[None]:
         """Once `halt` is set, an exchange that stalls is ended, and no other is begun."""
-        self._halts.append(halt)
+        self._cancel_tokens.append(cancel_token)
         try:
             yield
         finally:
-            self._halts.remove(halt)
+            self._cancel_tokens.remove(cancel_token)
             if not self._is_halted:
                 self._has_stalled = False
 
@@ -129,12 +129,12 @@ class Remote:
     def _refspec(self, prefix: str) -> str:
         return f"+{prefix}*:{self.tracking(prefix)}*"
 
-    def _send(self, updates: Mapping[str, Oid], *options: str) -> Reply:
+    def _send(self, updates: Mapping[str, Oid], *options: str) -> GitReply:
         """Sending twice is safe: a ref that moved before its answer was lost is simply up to date."""
         refspecs = [f"{oid}:{name}" for name, oid in updates.items()]
         return self._retried(_PUSH_PAUSES, *_PUSH, *options, self.name, *refspecs)
 
-    def _has_arrived(self, updates: Mapping[str, Oid], reply: Reply) -> bool:
+    def _has_arrived(self, updates: Mapping[str, Oid], reply: GitReply) -> bool:
         if reply.ok:
             self._note_pushed(updates)
             return True
@@ -173,14 +173,14 @@ class Remote:
 
     def _turn_to_fetch(self) -> BinaryIO:
         """Two fetches in one clone would trip over each other's ref locks."""
-        path, patience = self._repo.local_folder("locks") / ".fetch", _Patience(self._halts)
+        path, patience = self._repo.local_folder("locks") / ".fetch", _Patience(self._cancel_tokens)
         while not (lock := oslock.try_lock(path)):
             if patience.has_run_out():
                 raise self._failed("fetch from", "stopped while waiting for another fetch in this clone")
             time.sleep(0.01)
         return lock
 
-    def _retried(self, pauses: tuple[float, ...], *arguments: str) -> Reply:
+    def _retried(self, pauses: tuple[float, ...], *arguments: str) -> GitReply:
         """A remote that has failed all its tries gets only one from then on, until it answers again."""
         reply = self._exchange(*arguments)
         for pause in () if self._is_down else pauses:
@@ -193,17 +193,17 @@ class Remote:
         self._is_down = _may_pass(reply) and not was_rejected(reply)
         return reply
 
-    def _exchange(self, *arguments: str) -> Reply:
+    def _exchange(self, *arguments: str) -> GitReply:
         if self._has_stalled:
-            return Reply(1, "", "stopped while waiting for an answer", abandoned=True)
-        reply = replace(self._git, give_up=_Patience(self._halts).has_run_out).attempt(*arguments)
+            return GitReply(1, "", "stopped while waiting for an answer", abandoned=True)
+        reply = replace(self._git, give_up=_Patience(self._cancel_tokens).has_run_out).attempt(*arguments)
         if reply.abandoned and self._is_halted:
             self._has_stalled = True
         return reply
 
     @property
     def _is_halted(self) -> bool:
-        return any(halt.is_set() for halt in self._halts)
+        return any(cancel_token.is_set() for cancel_token in self._cancel_tokens)
 
     def _drop_stale_locks(self) -> None:
         """On the mirrors of vibe's own refs, which no living git keeps locked for a second."""
@@ -234,17 +234,17 @@ class Remote:
 class _Patience:
     """Runs out some seconds after a halt is first seen."""
 
-    def __init__(self, halts: list[threading.Event]) -> None:
-        self._halts = halts
+    def __init__(self, cancel_tokens: list[threading.Event]) -> None:
+        self._cancel_tokens = cancel_tokens
         self._deadline: float | None = None
 
     def has_run_out(self) -> bool:
-        if self._deadline is None and any(halt.is_set() for halt in self._halts):
+        if self._deadline is None and any(cancel_token.is_set() for cancel_token in self._cancel_tokens):
             self._deadline = awake_seconds() + _GRACE_SECS
         return self._deadline is not None and awake_seconds() > self._deadline
 
 
-def _may_pass(reply: Reply) -> bool:
+def _may_pass(reply: GitReply) -> bool:
     if reply.ok:
         return False
     if was_rejected(reply):
@@ -252,6 +252,6 @@ def _may_pass(reply: Reply) -> bool:
     return fault_of(reply) is Fault.PASSING and not _REF_BUSY.search(reply.err)
 
 
-def _rejections(reply: Reply) -> str:
+def _rejections(reply: GitReply) -> str:
     """Each rejected ref with its reason."""
     return "; ".join(map(" ".join, re.findall(r"^!\t\w*:(\S+)\t(.*)$", reply.out, re.M)))

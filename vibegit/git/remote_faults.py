@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from vibegit.git.command import Reply
+from vibegit.git.command import GitReply
 
 
 class Fault(Enum):
@@ -37,7 +37,7 @@ _LASTING = re.compile(
 )
 
 
-def fault_of(reply: Reply) -> Fault:
+def fault_of(reply: GitReply) -> Fault:
     said = reply.err + reply.out
     if _BEHIND.search(reply.out):
         return Fault.BEHIND
@@ -52,6 +52,6 @@ def fault_of(reply: Reply) -> Fault:
     return Fault.PASSING
 
 
-def was_rejected(reply: Reply) -> bool:
+def was_rejected(reply: GitReply) -> bool:
     """Whether the remote received a push, and declined to move a ref."""
     return bool(_REJECTED.search(reply.out))

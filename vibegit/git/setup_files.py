@@ -20,7 +20,7 @@ _MAX_PATHS = 10_000  # each is an argument to git, and macOS allows 1 MB of thos
 _CACHES = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp"}
 
 
-class Installed(Frozen):
+class SetupFiles(Frozen):
     stamp: str = ""
     paths: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class Installed(Frozen):
         return _seal(root, self.guarded) == self.seal
 
 
-def survey(git: Git, stamp: str) -> Installed:
+def survey(git: Git, stamp: str) -> SetupFiles:
     """Takes all that is untracked for the work of set-up."""
     untracked = ("ls-files", "-z", "--others")
     paths = sorted(git.names(*untracked, "--directory"))
@@ -63,7 +63,7 @@ def survey(git: Git, stamp: str) -> Installed:
             "Have `commands.setup` write them into one ignored folder, or move that build to `validate`.",
         )
     guarded = tuple(path for path in paths if any(_changes(git.cwd / path)))
-    return Installed(stamp=stamp, paths=tuple(paths), guarded=guarded, seal=_seal(git.cwd, guarded))
+    return SetupFiles(stamp=stamp, paths=tuple(paths), guarded=guarded, seal=_seal(git.cwd, guarded))
 
 
 def _holder(path: str, paths: list[str]) -> str | None:

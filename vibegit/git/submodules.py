@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from vibegit import oslock
 from vibegit.git.objects import Oid
-from vibegit.git.private import Source
+from vibegit.git.private import GitFolder
 
 FETCHED = "vibe/submodules"
 """Where vibe keeps its own clones, in the git folder of the superproject."""
@@ -19,10 +19,10 @@ FETCHED = "vibe/submodules"
 class Submodule(NamedTuple):
     path: str
     commit: Oid
-    source: Source
+    source: GitFolder
 
 
-def submodules_of(parent: Source, commit: Oid) -> Iterator[Submodule]:
+def submodules_of(parent: GitFolder, commit: Oid) -> Iterator[Submodule]:
     listing = parent.objects.entry(commit, ".gitmodules")
     if listing is None or not listing.is_file:
         return
@@ -35,7 +35,7 @@ def submodules_of(parent: Source, commit: Oid) -> Iterator[Submodule]:
         entry = parent.objects.entry(commit, path)
         if entry is None or not entry.is_submodule:
             continue
-        source = Source(parent.git_dir / "modules" / name[1]) if _is_cloned(parent, name[1]) else None
+        source = GitFolder(parent.git_dir / "modules" / name[1]) if _is_cloned(parent, name[1]) else None
         if source is None or not _holds(source, entry.oid):
             setting = f"submodule.{name[1]}.url"
             url = dict(parent.config).get(setting) or _absolute(declared.get(setting, ""), parent)
@@ -43,17 +43,17 @@ def submodules_of(parent: Source, commit: Oid) -> Iterator[Submodule]:
         yield Submodule(path, entry.oid, source)
 
 
-def _is_cloned(parent: Source, name: str) -> bool:
+def _is_cloned(parent: GitFolder, name: str) -> bool:
     if name.startswith("/") or ".." in Path(name).parts:
         return False
     return (parent.git_dir / "modules" / name / "objects").is_dir()
 
 
-def _holds(source: Source, commit: Oid) -> bool:
+def _holds(source: GitFolder, commit: Oid) -> bool:
     return source.git.attempt("cat-file", "-e", commit).ok
 
 
-def _absolute(url: str, parent: Source) -> str:
+def _absolute(url: str, parent: GitFolder) -> str:
     """As git has it, `../x` is relative to the superproject's remote, or with none to its own folder."""
     if not url.startswith(("./", "../")):
         return url
@@ -65,15 +65,15 @@ def _absolute(url: str, parent: Source) -> str:
     return base + url
 
 
-def _fetch(parent: Source, url: str, commit: Oid) -> Source:
+def _fetch(parent: GitFolder, url: str, commit: Oid) -> GitFolder:
     folder = parent.git_dir / FETCHED / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with oslock.wait_for(folder / "lock"):
         if not (folder / "ready").exists():
             replace(parent.git, cwd=folder, options=())("init", "--quiet", "--bare", "--template=")
-            Source(folder).git("config", "--", "remote.origin.url", url)
+            GitFolder(folder).git("config", "--", "remote.origin.url", url)
             (folder / "ready").touch()
-        source = Source(folder)
+        source = GitFolder(folder)
         # The address comes from a file, so git allows only the protocols that it allows for submodules.
         git = replace(source.git, variables={"GIT_PROTOCOL_FROM_USER": "0"})
         fetch = ("fetch", "--quiet", "--no-recurse-submodules", "origin")

@@ -15,8 +15,8 @@ from vibegit.errors import AgentError
 from vibegit.git.command import Git, failure
 from vibegit.git.index_cache import note_filled, trusting_stamps
 from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
-from vibegit.git.private import PrivateRepository, Source, remove
-from vibegit.git.setup_files import LITTER, Installed, survey
+from vibegit.git.private import GitFolder, PrivateRepository, remove
+from vibegit.git.setup_files import LITTER, SetupFiles, survey
 from vibegit.git.submodules import submodules_of
 
 MAX_NEW_FILE_BYTES = 50_000_000
@@ -42,7 +42,9 @@ class Uncommittable(NamedTuple):
 
 
 class Worktree:
-    def __init__(self, source: Source, path: Path, index: Path, installed: Installed, git_dir: Path) -> None:
+    def __init__(
+        self, source: GitFolder, path: Path, index: Path, installed: SetupFiles, git_dir: Path
+    ) -> None:
         """`git_dir` is where its private repository goes."""
         self.path = path
         self.index = index
@@ -110,7 +112,9 @@ class Worktree:
         for path, pinned, source in submodules_of(self._source, commit):
             index = self.index.parent / hashlib.sha256(os.fsencode(path)).hexdigest()[:16] / "index"
             folder = self.path / path
-            submodule = self._submodules[path] = Worktree(source, folder, index, Installed(), folder / ".git")
+            submodule = self._submodules[path] = Worktree(
+                source, folder, index, SetupFiles(), folder / ".git"
+            )
             submodule._check_out(pinned, ())  # its ignored files stay, since set-up may have built them
 
     def _present_submodules(self) -> Iterator[tuple[str, "Worktree"]]:

@@ -47,10 +47,16 @@ class Launch:
 
 
 def supervise(
-    launch: Launch, *, stdin: bytes, timeout: float, halt: threading.Event, stdout: Sink, stderr: Sink | None
+    launch: Launch,
+    *,
+    stdin: bytes,
+    timeout: float,
+    cancel_token: threading.Event,
+    stdout: Sink,
+    stderr: Sink | None,
 ) -> int | None:
     """The exit code as a shell gives it, or None after a timeout. With no `stderr`, both are one stream."""
-    if halt.is_set():
+    if cancel_token.is_set():
         raise Cancelled("The run was cancelled.")
     try:
         process = _start(launch, has_input=bool(stdin), merged=stderr is None)
@@ -59,14 +65,14 @@ def supervise(
         return 127 if isinstance(error, FileNotFoundError) else 126
     with process, _group_ends(process), _Pipes(process, stdin, stdout, stderr) as pipes:
         try:
-            in_time = pipes.pump(timeout, lambda: pipes.exited or halt.is_set())
+            in_time = pipes.pump(timeout, lambda: pipes.exited or cancel_token.is_set())
         finally:
             _signal_group(process, signal.SIGTERM)
         exited = pipes.exited
         pipes.pump(_GRACE_SECS, lambda: pipes.all_closed)
         _signal_group(process, signal.SIGKILL)
         pipes.drain()
-    if halt.is_set() and not (exited and process.returncode == 0):
+    if cancel_token.is_set() and not (exited and process.returncode == 0):
         raise Cancelled("The run was cancelled.")
     code = process.returncode
     return None if not in_time else code if code >= 0 else 128 - code

@@ -38,7 +38,7 @@ class Shell:
         self,
         security: Security,
         secrets: Secrets,
-        halt: threading.Event,
+        cancel_token: threading.Event,
         *,
         cache: Path,
         readable: Sequence[Path] = (),
@@ -48,7 +48,7 @@ class Shell:
     ) -> None:
         self.security = security
         self.secrets = secrets
-        self.halt = halt
+        self.cancel_token = cancel_token
         self.unattended = unattended
         self._cache = cache
         self._readable = tuple(readable)
@@ -204,7 +204,7 @@ class Shell:
                 launch,
                 stdin=stdin.encode(errors="replace"),
                 timeout=timeout,
-                halt=self.halt,
+                cancel_token=self.cancel_token,
                 stdout=sinks[0],
                 stderr=sinks[1] if len(sinks) > 1 else None,
             )

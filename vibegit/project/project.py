@@ -18,7 +18,7 @@ from vibegit.flow.events import Listener
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Catalog
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Project:
     """Asks the person a yes-or-no question. None if there is no terminal to ask on."""
     listeners: list[Listener] = field(default_factory=list)
     unattended: bool = field(default_factory=_in_ci)
-    halts: list[Halt] = field(default_factory=list)
+    cancel_tokens: list[CancelToken] = field(default_factory=list)
     """One for each task that this process is working on."""
     _last_shell: Shell | None = field(default=None, init=False, repr=False)
 
@@ -113,16 +113,16 @@ class Project:
 
         return detect(partial(self.repo.objects.read, base), self.repo.objects.children(base))
 
-    def shell(self, halt: Halt) -> Shell:
+    def shell(self, cancel_token: CancelToken) -> Shell:
         """A run goes on with its preflight's shell, which has tried the sandbox already."""
         from vibegit.process.shell import Shell
 
-        if (last := self._last_shell) and last.halt is halt:
+        if (last := self._last_shell) and last.cancel_token is cancel_token:
             return last
         self._last_shell = shell = Shell(
             self.config.security,
             self.secrets,
-            halt,
+            cancel_token,
             cache=self.pool.package_cache,
             readable=[path for path in (self.repo.checkout, self.repo.common_dir) if path],
             unattended=self.unattended,
@@ -140,9 +140,9 @@ class Project:
         return self.remote
 
     @contextmanager
-    def halting(self) -> Iterator[Halt]:
-        self.halts.append(halt := Halt())
+    def cancellable(self) -> Iterator[CancelToken]:
+        self.cancel_tokens.append(cancel_token := CancelToken())
         try:
-            yield halt
+            yield cancel_token
         finally:
-            self.halts.remove(halt)
+            self.cancel_tokens.remove(cancel_token)

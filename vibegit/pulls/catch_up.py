@@ -3,49 +3,49 @@
 from vibegit.engine.run import Run
 from vibegit.flow.state import Status
 from vibegit.forges.errors import ForgeError, PullsForbidden
-from vibegit.forges.escape import inert_line
+from vibegit.forges.escape import escape_line
 from vibegit.pulls import merge, messages, status
-from vibegit.pulls.commands import obey
-from vibegit.pulls.context import Desk
+from vibegit.pulls.commands import carry_out
+from vibegit.pulls.context import ForgeContext
 from vibegit.pulls.early_approvals import withdraw_early_approvals
 from vibegit.pulls.pull_request import propose
 from vibegit.pulls.requests import outstanding
 from vibegit.pulls.respin import tell_outcome
-from vibegit.pulls.snapshot import Scene, read_scene
+from vibegit.pulls.snapshot import ForgeSnapshot, read_snapshot
 
 
-def catch_up(desk: Desk, run: Run) -> Scene:
-    scene = read_scene(desk, run.store.view)
-    merge.note_ending(run, scene.pull)
+def catch_up(context: ForgeContext, run: Run) -> ForgeSnapshot:
+    snapshot = read_snapshot(context, run.store.view)
+    merge.note_ending(run, snapshot.pull)
     if run.state.status is not Status.DONE:
         run.follow_base()
         _note_pushes(run)
-    for order in outstanding(desk, run.store.view, scene):
-        obey(desk, run, scene, order)
-    return scene if run.hold.unpushed else _act_on_forge(desk, run, scene)
+    for request in outstanding(context, run.store.view, snapshot):
+        carry_out(context, run, snapshot, request)
+    return snapshot if run.lock.unpushed else _act_on_forge(context, run, snapshot)
 
 
-def _act_on_forge(desk: Desk, run: Run, scene: Scene) -> Scene:
+def _act_on_forge(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> ForgeSnapshot:
     """What fails is left for the next wake-up, and never fails the run."""
-    asides: list[str] = []
+    notes: list[str] = []
     settled = True
     try:
         # First, so that there is no moment at which the pull request is ready and such an approval counts.
-        standing = withdraw_early_approvals(desk, run.store.view, scene)
-        asides += map(messages.early_approval, standing)
-        if pull := propose(desk, run, scene, asides):
-            scene = scene.but(pull=pull)
-            tell_outcome(desk, run, pull)
+        standing = withdraw_early_approvals(context, run.store.view, snapshot)
+        notes += map(messages.early_approval, standing)
+        if pull := propose(context, run, snapshot, notes):
+            snapshot = snapshot.but(pull=pull)
+            tell_outcome(context, run, pull)
             if not standing:
-                scene = scene.but(pull=merge.land(desk, run, scene, pull, asides))
+                snapshot = snapshot.but(pull=merge.land(context, run, snapshot, pull, notes))
     except PullsForbidden as refusal:
-        asides += messages.pulls_forbidden(refusal)
+        notes += messages.pulls_forbidden(refusal)
     except ForgeError as error:
-        desk.project.tell(f"The pull request is not up to date. {error}")
-        asides.append(f"The pull request is not up to date. {inert_line(str(error), 500)}")
+        context.project.tell(f"The pull request is not up to date. {error}")
+        notes.append(f"The pull request is not up to date. {escape_line(str(error), 500)}")
         settled = False
-    status.show(desk, run, scene, asides, settled=settled)
-    return scene
+    status.show(context, run, snapshot, notes, settled=settled)
+    return snapshot
 
 
 def _note_pushes(run: Run) -> None:

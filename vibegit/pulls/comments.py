@@ -2,24 +2,24 @@
 
 from datetime import timedelta
 
-from vibegit.engine.respin import wish_for
+from vibegit.engine.respin import request_change
 from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport
 from vibegit.flow.documents.follow_ups import Response
-from vibegit.flow.respins import Wish
-from vibegit.flow.state import Errand, Status
+from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.state import SideFlow, Status
 from vibegit.forges.body import mark_of
 from vibegit.forges.commands import commands
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
-from vibegit.forges.escape import inert, inert_line
+from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.hidden_text import visible
 from vibegit.forges.records import PullRequest, Remark, RemarkKind
-from vibegit.pulls.context import Desk
+from vibegit.pulls.context import ForgeContext
 from vibegit.pulls.requests import place_of
-from vibegit.pulls.snapshot import Scene
+from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-from vibegit.tasks.side_flow import run_errand
+from vibegit.tasks.side_flow import run_side_flow
 from vibegit.text import clip, one_line
 
 MOST_REPLIES = 3
@@ -32,56 +32,58 @@ _LAST = (
 _BY_HAND = "To have a change made, comment `/vibe respin CHANGE`."
 
 
-def unanswered(desk: Desk, view: TaskView, scene: Scene) -> list[Remark]:
+def unanswered(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
     """Oldest first."""
-    listens = desk.project.config.pipeline.respond and view.state.status is not Status.CANCELLED
-    return list(filter(desk.is_writers, unread(view, scene))) if listens and scene.open_pull else []
+    listens = context.project.config.pipeline.respond and view.state.status is not Status.CANCELLED
+    return list(filter(context.is_writers, unread(view, snapshot))) if listens and snapshot.open_pull else []
 
 
-def unread(view: TaskView, scene: Scene) -> list[Remark]:
+def unread(view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
     """By anyone. A command, and the reason of a decision at a gate, have had their effect."""
     used = {decision.via for decision in view.decisions}
     return [
         remark
-        for remark in _by_people(scene)
-        if _key(remark) not in view.state.tracked.heard
+        for remark in _by_people(snapshot)
+        if _key(remark) not in view.state.tracked.handled
         and used.isdisjoint((remark.id, remark.review))
         and _has_prose(remark.body)
     ]
 
 
-def respond(desk: Desk, run: Run, scene: Scene, remark: Remark, phases: list[PhaseReport]) -> bool:
+def respond(
+    context: ForgeContext, run: Run, snapshot: ForgeSnapshot, remark: Remark, phases: list[PhaseReport]
+) -> bool:
     """False if it has to wait. The answer is saved before it is posted, so it is paid for once."""
-    given = {"thread": _thread(desk, scene, remark), "comment": _quoted(remark)}
-    errand = run_errand(run, "respond", remark.id, given, phases)
-    if not errand.is_over or scene.pull is None:
+    given = {"thread": _thread(context, snapshot, remark), "comment": _quoted(remark)}
+    side_flow = run_side_flow(run, "respond", remark.id, given, phases)
+    if not side_flow.is_over or snapshot.pull is None:
         return False
     view, name = run.store.view, layout.response(remark.id)
     response = view.record(name, Response) if view.blob_id(name) else None
-    if body := _reply(errand, response):
-        _post(desk, run, scene.pull, remark, body)
+    if body := _reply(side_flow, response):
+        _post(context, run, snapshot.pull, remark, body)
     if response is None:
         run.state = run.state.flagged(f"unread {remark.id}", f"A comment was not understood: {remark.url}")
     elif response.agreed:
-        wish_for(run, _wish(remark, response), remark.author)
+        request_change(run, _change(remark, response), remark.author)
     elif response.kind == "withdrawal":
         _withdraw(run, remark)
     # The forge's clock may run ahead of this one.
     quiet = min(remark.at, run.project.clock.now()) + timedelta(seconds=run.pipeline.respin_quiet_secs)
     state = run.state.respins_with(due_at=max(quiet, run.state.respins.due_at or quiet))
-    run.state = state.hearing(_key(remark)).but(errand=None)
+    run.state = state.handling(_key(remark)).but(side_flow=None)
     run.checkpoint(f"respond: a comment by {remark.author} is dealt with")
     return True
 
 
-def conversation(desk: Desk, scene: Scene) -> str:
+def conversation(context: ForgeContext, snapshot: ForgeSnapshot) -> str:
     """All that people with write access said on the pull request."""
-    return "\n\n".join(_quoted(remark) for remark in _by_people(scene) if desk.is_writers(remark))
+    return "\n\n".join(_quoted(remark) for remark in _by_people(snapshot) if context.is_writers(remark))
 
 
-def _by_people(scene: Scene) -> list[Remark]:
+def _by_people(snapshot: ForgeSnapshot) -> list[Remark]:
     """A marker under another account is vibe's too, as when a job and a checkout take turns."""
-    on_pull = (remark for remark in scene.remarks if remark.kind is not RemarkKind.ISSUE_COMMENT)
+    on_pull = (remark for remark in snapshot.remarks if remark.kind is not RemarkKind.ISSUE_COMMENT)
     return [one for one in on_pull if not (one.own or mark_of(one.body)) and visible(one.body).strip()]
 
 
@@ -99,11 +101,11 @@ def _quoted(remark: Remark) -> str:
     return f"{who}{where}:\n{clip(visible(remark.body).strip(), 8_000)}"
 
 
-def _thread(desk: Desk, scene: Scene, remark: Remark) -> str:
-    people = {one.id for one in _by_people(scene) if desk.is_writers(one)}
+def _thread(context: ForgeContext, snapshot: ForgeSnapshot, remark: Remark) -> str:
+    people = {one.id for one in _by_people(snapshot) if context.is_writers(one)}
     earlier = [
         one
-        for one in scene.remarks
+        for one in snapshot.remarks
         if one.thread == remark.thread
         and (
             (one.id in people and one.at <= remark.at and one != remark) or (one.mark or "").startswith(_MARK)
@@ -112,17 +114,17 @@ def _thread(desk: Desk, scene: Scene, remark: Remark) -> str:
     return "\n\n".join(map(_quoted, earlier[-_EARLIER:]))
 
 
-def _reply(errand: Errand, response: Response | None) -> str:
+def _reply(side_flow: SideFlow, response: Response | None) -> str:
     if response is None:
-        trouble = "" if errand.status is Status.WAITING else "vibe could not work out an answer. "
-        return f"{trouble}{inert_line(errand.reason, 1_000)} {_BY_HAND}"
+        trouble = "" if side_flow.status is Status.WAITING else "vibe could not work out an answer. "
+        return f"{trouble}{escape_line(side_flow.reason, 1_000)} {_BY_HAND}"
     if response.kind == "nit":
         return ""
     queued = "\n\nThis change is in the next respin. For that now, comment `/vibe respin`."
-    return inert(clip(response.reply, 6_000, head=1)) + (queued if response.agreed else "")
+    return escape(clip(response.reply, 6_000, head=1)) + (queued if response.agreed else "")
 
 
-def _post(desk: Desk, run: Run, pull: PullRequest, remark: Remark, body: str) -> None:
+def _post(context: ForgeContext, run: Run, pull: PullRequest, remark: Remark, body: str) -> None:
     """Where there are no threads, all that is said between two respins counts as one."""
     thread, replies = remark.thread or f"conversation-{run.state.respins.count}", run.state.tracked.replies
     if (number := replies.get(thread, 0) + 1) > MOST_REPLIES:
@@ -130,16 +132,16 @@ def _post(desk: Desk, run: Run, pull: PullRequest, remark: Remark, body: str) ->
     lead = "" if remark.thread else f"[In reply to this]({remark.url}):"
     text = "\n\n".join(filter(None, (lead, body, _LAST if number == MOST_REPLIES else "")))
     try:
-        desk.forge.reply(pull, remark, _MARK + remark.id, desk.project.secrets.redact(text))
+        context.forge.reply(pull, remark, _MARK + remark.id, context.project.secrets.redact(text))
     except (Forbidden, Invalid, NotFound) as error:  # no later try would do better
-        desk.project.tell(f"A reply on {pull.short} was not posted. {error}")
+        context.project.tell(f"A reply on {pull.short} was not posted. {error}")
     run.state = run.state.tracking_with(replies=replies | {thread: number})
 
 
-def _wish(remark: Remark, response: Response) -> Wish:
+def _change(remark: Remark, response: Response) -> ChangeRequest:
     said = clip(visible(remark.body).strip(), 4_000)
     detail = "\n\n".join(filter(None, (said, response.change and f"Agreed: {response.change}")))
-    return placed(Wish.of(response.change or said).but(detail=detail), remark)
+    return placed(ChangeRequest.of(response.change or said).but(detail=detail), remark)
 
 
 def _withdraw(run: Run, remark: Remark) -> None:
@@ -151,5 +153,5 @@ def _withdraw(run: Run, remark: Remark) -> None:
         run.state = state.respins_with(waiting=tuple(one for one in waiting if one is not last))
 
 
-def placed(wish: Wish, remark: Remark) -> Wish:
-    return wish.but(location=place_of(remark), url=remark.url, thread=remark.thread)
+def placed(change: ChangeRequest, remark: Remark) -> ChangeRequest:
+    return change.but(location=place_of(remark), url=remark.url, thread=remark.thread)

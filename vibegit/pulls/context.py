@@ -10,7 +10,7 @@ from vibegit.forges.forge import Forge
 from vibegit.forges.records import Remark
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 from vibegit.store.view import TaskView
 from vibegit.tasks.hold import Options
 
@@ -18,14 +18,14 @@ LABEL = "vibe"
 
 
 @dataclass
-class Desk:
+class ForgeContext:
     project: Project
     forge: Forge
     options: Options = field(default_factory=Options)
     """With `resume=False`, what people said is recorded and shown, and no agent runs."""
     own_jobs: tuple[str, ...] = ("vibe",)
     """The checks that are vibe's own."""
-    closing: Halt = field(default_factory=Halt)
+    closing: CancelToken = field(default_factory=CancelToken)
     """Once it is set, no further run is started."""
     sweeps: bool = False
     """Failed runs are requeued too."""
@@ -50,11 +50,11 @@ class Desk:
 
 
 @contextmanager
-def open_desk(project: Project, options: Options) -> Iterator[Desk]:
+def open_forge(project: Project, options: Options) -> Iterator[ForgeContext]:
     """With the caller's forge, or else the one that the remote is on."""
     url = project.needed_remote().url
     if project.forge:
-        yield Desk(project, project.forge, options)
+        yield ForgeContext(project, project.forge, options)
         return
     with closing(connect(os.environ, url)) as forge:
-        yield Desk(project, forge, options)
+        yield ForgeContext(project, forge, options)

@@ -7,10 +7,10 @@ from vibegit.project.project import Project
 from vibegit.tasks import commands
 from vibegit.tasks.hold import Options, locate
 from vibegit.tasks.report import Report
-from vibegit.tasks.start import Request, start
+from vibegit.tasks.start import NewTask, start
 
 
-def run(project: Project, request: Request) -> Report:
+def run(project: Project, request: NewTask) -> Report:
     if request.issue is None and not request.pr:
         return start(project, request)
     from vibegit.pulls import local

@@ -2,24 +2,24 @@
 
 from vibegit.flow.gates import DIFF
 from vibegit.forges.records import Remark, Verdict
-from vibegit.pulls.context import Desk
-from vibegit.pulls.snapshot import Scene
+from vibegit.pulls.context import ForgeContext
+from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 
 _WHY = "This approval came before the code was finished, so it must not count as a review of the code."
 
 
-def withdraw_early_approvals(desk: Desk, view: TaskView, scene: Scene) -> list[Remark]:
+def withdraw_early_approvals(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
     """Returns those that the forge would not dismiss, and that still stand."""
-    if (pull := scene.open_pull) is None:
+    if (pull := snapshot.open_pull) is None:
         return []
     approvals = [
-        one for one in scene.remarks if one.verdict is Verdict.APPROVED and desk.is_writer(one.author)
+        one for one in snapshot.remarks if one.verdict is Verdict.APPROVED and context.is_writer(one.author)
     ]
     early = [review for review in approvals if _is_early(view, review)]
     reviewed_code = {review.author for review in approvals if review not in early}
-    kept = [review for review in early if not desk.forge.dismiss(pull, review, _WHY)]
+    kept = [review for review in early if not context.forge.dismiss(pull, review, _WHY)]
     return [review for review in kept if review.author not in reviewed_code]
 
 

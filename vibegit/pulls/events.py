@@ -10,31 +10,31 @@ from vibegit.flow.due import is_settled
 from vibegit.flow.state import RunState, Status
 from vibegit.forges.commands import commands
 from vibegit.forges.errors import ForgeError
-from vibegit.forges.escape import inert
+from vibegit.forges.escape import escape
 from vibegit.forges.records import Issue, Label, PullRequest, Subject
 from vibegit.pulls import issues
-from vibegit.pulls.context import LABEL, Desk
+from vibegit.pulls.context import LABEL, ForgeContext
 from vibegit.pulls.posting import post
 from vibegit.pulls.requests import label_key
-from vibegit.pulls.sync import reconcile
+from vibegit.pulls.sync import sync
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.report import Report, report_or_damage
-from vibegit.tasks.start import IdInUse, Request
+from vibegit.tasks.start import IdInUse, NewTask
 
 _FORK = "Nothing was done: vibe takes no commands on a pull request from a fork."
 _LISTENING = timedelta(days=7)
 
 
 @dataclass
-class Woken:
+class SyncResult:
     reports: list[Report] = field(default_factory=list)
     errors: list[VibeError] = field(default_factory=list)
     """One task's trouble does not keep the others waiting."""
     held: bool = False
     """Someone else had a task that there was work for."""
 
-    def add(self, later: "Woken") -> None:
+    def add(self, later: "SyncResult") -> None:
         """A later report on a task replaces the earlier one, and takes over its phases."""
         for report in later.reports:
             earlier = [one for one in self.reports if one.task_id == report.task_id]
@@ -44,22 +44,22 @@ class Woken:
         self.held |= later.held
 
 
-def wake(desk: Desk, subject: Subject) -> Woken:
-    woken = Woken()
-    for attend in _visits(desk, subject):
-        if desk.closing.is_set():
+def handle_event(context: ForgeContext, subject: Subject) -> SyncResult:
+    synced = SyncResult()
+    for attend in _items(context, subject):
+        if context.closing.is_set():
             break
         try:
             for report in attend():
-                woken.reports.append(report)
+                synced.reports.append(report)
         except Stop as stop:  # it came before the run began, so the task is as it was
-            desk.project.tell(str(stop))
+            context.project.tell(str(stop))
         except TaskHeld as held:
-            woken.held = True
-            desk.project.tell(f"{held.cause} It will see to whatever is outstanding.")
+            synced.held = True
+            context.project.tell(f"{held.cause} It will see to whatever is outstanding.")
         except VibeError as error:
-            woken.errors.append(error)
-    return woken
+            synced.errors.append(error)
+    return synced
 
 
 def is_listening(state: RunState, now: datetime) -> bool:
@@ -67,23 +67,23 @@ def is_listening(state: RunState, now: datetime) -> bool:
     return state.status is not Status.DONE and now - state.updated_at < _LISTENING
 
 
-def _visits(desk: Desk, subject: Subject) -> list[Callable[[], Iterator[Report]]]:
+def _items(context: ForgeContext, subject: Subject) -> list[Callable[[], Iterator[Report]]]:
     if subject.issue is not None:
-        return [partial(_issue, desk, subject.issue)]
+        return [partial(_issue, context, subject.issue)]
     if subject.pull is not None:
-        return [partial(_pull, desk, subject.pull)]
+        return [partial(_pull, context, subject.pull)]
     if subject.branches is not None:
-        return [partial(_branch, desk, name) for name in subject.branches]
+        return [partial(_branch, context, name) for name in subject.branches]
     if subject.task is not None:
-        return [partial(_named, desk, subject.task.removeprefix("vibe/"))]
-    return _sweep(desk)
+        return [partial(_named, context, subject.task.removeprefix("vibe/"))]
+    return _sweep(context)
 
 
-def _sweep(desk: Desk) -> list[Callable[[], Iterator[Report]]]:
-    desk.project.catalog.fetch()
-    now, issues, branches = desk.project.clock.now(), set(desk.forge.labelled(LABEL)), []
-    for view in desk.project.catalog.views():
-        found = report_or_damage(desk.project, view)
+def _sweep(context: ForgeContext) -> list[Callable[[], Iterator[Report]]]:
+    context.project.catalog.fetch()
+    now, issues, branches = context.project.clock.now(), set(context.forge.labelled(LABEL)), []
+    for view in context.project.catalog.views():
+        found = report_or_damage(context.project, view)
         if not found.tracked or (is_settled(view.state) and not is_listening(view.state, now)):
             continue
         if found.issue is None:
@@ -91,78 +91,80 @@ def _sweep(desk: Desk) -> list[Callable[[], Iterator[Report]]]:
         else:
             issues.add(found.issue)
     return [
-        *(partial(_issue, desk, one) for one in sorted(issues)),
-        *(partial(_branch, desk, one) for one in branches),
+        *(partial(_issue, context, one) for one in sorted(issues)),
+        *(partial(_branch, context, one) for one in branches),
     ]
 
 
-def _named(desk: Desk, name: str) -> Iterator[Report]:
-    if view := _tracked(desk, layout.branch(name)):
-        yield reconcile(desk, view.id)
+def _named(context: ForgeContext, name: str) -> Iterator[Report]:
+    if view := _tracked(context, layout.branch(name)):
+        yield sync(context, view.id)
         if view.task.origin:
-            yield from _new_task(desk, view.task.origin.number)
+            yield from _new_task(context, view.task.origin.number)
     elif name.isdecimal():
-        yield from _issue(desk, int(name))
+        yield from _issue(context, int(name))
     else:
         raise VibeError(
             f"No task {name[:80]!r} has an issue or a pull request.", "Give its id, or an issue's number."
         )
 
 
-def _issue(desk: Desk, number: int) -> Iterator[Report]:
-    tasks = issues.tasks_of(desk, number)
+def _issue(context: ForgeContext, number: int) -> Iterator[Report]:
+    tasks = issues.tasks_of(context, number)
     for view in tasks:
         if view is tasks[-1] or not is_settled(view.state):
-            yield reconcile(desk, view.id)
-    yield from _new_task(desk, number)
+            yield sync(context, view.id)
+    yield from _new_task(context, number)
 
 
-def _new_task(desk: Desk, number: int) -> Iterator[Report]:
-    issue = desk.forge.issue(number)
-    label = issues.new_label(desk, issue, issues.tasks_of(desk, number))
-    if label and (task_id := _take_in(desk, issue, label)):
-        yield reconcile(desk, task_id)
+def _new_task(context: ForgeContext, number: int) -> Iterator[Report]:
+    issue = context.forge.issue(number)
+    label = issues.new_label(context, issue, issues.tasks_of(context, number))
+    if label and (task_id := _take_in(context, issue, label)):
+        yield sync(context, task_id)
 
 
-def _take_in(desk: Desk, issue: Issue, label: Label) -> str | None:
+def _take_in(context: ForgeContext, issue: Issue, label: Label) -> str | None:
     try:
-        return issues.take_in(desk, issue, label, Request())
+        return issues.take_in(context, issue, label, NewTask())
     except IdInUse as raced:  # by another job, which may have left since, on finding this one's lease
         return raced.task_id
     except (TaskHeld, RemoteError, ForgeError):
         raise
     except VibeError as error:
-        post(desk, issue, f"refused/{label_key(label)}", f"**No task was started.**\n\n{inert(str(error))}")
+        post(
+            context, issue, f"refused/{label_key(label)}", f"**No task was started.**\n\n{escape(str(error))}"
+        )
         if not isinstance(error, issues.Refused):
             raise
-        desk.project.tell(f"#{issue.number} is refused. {error}")
+        context.project.tell(f"#{issue.number} is refused. {error}")
         return None
 
 
-def _pull(desk: Desk, number: int) -> Iterator[Report]:
-    pull = desk.forge.pull(number)
+def _pull(context: ForgeContext, number: int) -> Iterator[Report]:
+    pull = context.forge.pull(number)
     if pull.from_fork:
-        _refuse_fork(desk, pull)
+        _refuse_fork(context, pull)
     else:
-        yield from _branch(desk, pull.branch)
+        yield from _branch(context, pull.branch)
 
 
-def _refuse_fork(desk: Desk, pull: PullRequest) -> None:
-    desk.project.tell(f"{pull.short} is refused: it comes from a fork.")
-    remarks = desk.forge.remarks(None, pull)
-    if any(not one.own and commands(one.body) and desk.is_writer(one.author) for one in remarks):
-        post(desk, pull, "refused/fork", _FORK)
+def _refuse_fork(context: ForgeContext, pull: PullRequest) -> None:
+    context.project.tell(f"{pull.short} is refused: it comes from a fork.")
+    remarks = context.forge.remarks(None, pull)
+    if any(not one.own and commands(one.body) and context.is_writer(one.author) for one in remarks):
+        post(context, pull, "refused/fork", _FORK)
 
 
-def _branch(desk: Desk, name: str) -> Iterator[Report]:
-    if view := _tracked(desk, name):
-        yield reconcile(desk, view.id)
+def _branch(context: ForgeContext, name: str) -> Iterator[Report]:
+    if view := _tracked(context, name):
+        yield sync(context, view.id)
 
 
-def _tracked(desk: Desk, branch: str) -> TaskView | None:
+def _tracked(context: ForgeContext, branch: str) -> TaskView | None:
     task_id = branch.removeprefix("vibe/")
     if task_id == branch or not layout.is_id(task_id):
         return None
-    desk.project.catalog.fetch(task_id)
-    view = next((one for one in desk.project.catalog.views(task_id) if one.id == task_id), None)
+    context.project.catalog.fetch(task_id)
+    view = next((one for one in context.project.catalog.views(task_id) if one.id == task_id), None)
     return view if view and view.state.tracking else None

@@ -7,60 +7,60 @@ from vibegit.flow.tags import tag_of
 from vibegit.flow.tracking import Origin
 from vibegit.forges.hidden_text import visible, without_invisibles
 from vibegit.forges.records import Issue, Label, Wording
-from vibegit.pulls.context import LABEL, Desk
+from vibegit.pulls.context import LABEL, ForgeContext
 from vibegit.pulls.requests import label_key, writers_label
 from vibegit.pulls.snapshot import turn_of
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-from vibegit.tasks.start import Request, start
+from vibegit.tasks.start import NewTask, start
 
 
 class Refused(VibeError):
     """The issue cannot be trusted to say what the person who labelled it read."""
 
 
-def tasks_of(desk: Desk, number: int) -> list[TaskView]:
+def tasks_of(context: ForgeContext, number: int) -> list[TaskView]:
     """Oldest first."""
-    desk.project.catalog.fetch(str(number))
-    views = [one for one in desk.project.catalog.views(str(number)) if _is_for(one, number)]
+    context.project.catalog.fetch(str(number))
+    views = [one for one in context.project.catalog.views(str(number)) if _is_for(one, number)]
     return sorted(views, key=turn_of)
 
 
-def new_label(desk: Desk, issue: Issue, tasks: list[TaskView]) -> Label | None:
+def new_label(context: ForgeContext, issue: Issue, tasks: list[TaskView]) -> Label | None:
     """The labelling that asks for a task, if it has not had one."""
-    label = writers_label(desk, issue) if issue.open else None
+    label = writers_label(context, issue) if issue.open else None
     if label is None:
         return None
     key = label_key(label)
     used = any(
-        key in view.state.tracked.heard or (view.task.origin and view.task.origin.label == key)
+        key in view.state.tracked.handled or (view.task.origin and view.task.origin.label == key)
         for view in tasks
     )
     return None if used else label
 
 
-def take_in(desk: Desk, issue: Issue, label: Label | None, request: Request) -> str:
+def take_in(context: ForgeContext, issue: Issue, label: Label | None, request: NewTask) -> str:
     """Queues the issue as it stood at `label` or, without one, as it stands. Returns the task's id."""
-    project = desk.project
-    wording = _as_labelled(desk, issue, label) if label else _as_it_stands(issue)
-    images = desk.forge.images(issue, wording.body)
+    project = context.project
+    wording = _as_labelled(context, issue, label) if label else _as_it_stands(issue)
+    images = context.forge.images(issue, wording.body)
     for skipped in images.skipped:
         project.tell(f"The image {skipped.url} is left out: {skipped.reason}.")
     attachments = {
         f"image-{number}.{image.media_type.partition('/')[2]}": image.data
         for number, image in enumerate(images.fetched, 1)
     }
-    base = request.base or project.config.base or desk.forge.default_branch()
+    base = request.base or project.config.base or context.forge.default_branch()
     request = request.but(
         text=f"{wording.title}\n\n{wording.body}",
-        id=request.id or _free_id(desk, issue.number, base),
+        id=request.id or _free_id(context, issue.number, base),
         base=base,
-        tags=(*request.tags, *_tags(desk, issue)),
+        tags=(*request.tags, *_tags(context, issue)),
         attachments=attachments | request.attachments,
         pr=True,
         resume=False,
     )
-    return start(project, request, _origin(desk, issue, label)).task_id
+    return start(project, request, _origin(context, issue, label)).task_id
 
 
 def _is_for(view: TaskView, number: int) -> bool:
@@ -72,35 +72,35 @@ def _as_it_stands(issue: Issue) -> Wording:
     return Wording(title=without_invisibles(issue.title), body=visible(issue.body))
 
 
-def _as_labelled(desk: Desk, issue: Issue, label: Label) -> Wording:
+def _as_labelled(context: ForgeContext, issue: Issue, label: Label) -> Wording:
     again = f"Read it, then remove the label {LABEL} and apply it again."
-    if not all(desk.is_writer(edit.by) for edit in issue.edits_since(label.at)):
+    if not all(context.is_writer(edit.by) for edit in issue.edits_since(label.at)):
         raise Refused("Someone without write access edited this issue after it was labelled.", again)
     if (wording := issue.as_of(label.at)) is None:
         raise Refused("What this issue said when it was labelled has been erased from its history.", again)
     return wording
 
 
-def _tags(desk: Desk, issue: Issue) -> list[str]:
+def _tags(context: ForgeContext, issue: Issue) -> list[str]:
     """A repository may have a label `small` of its own, which is no word to vibe."""
     prefixed = (one for one in issue.labels if one.name.strip("[] ").casefold().startswith(f"{LABEL}-"))
-    return [label.name for label in prefixed if tag_of(label.name) and desk.is_writer(label.by)]
+    return [label.name for label in prefixed if tag_of(label.name) and context.is_writer(label.by)]
 
 
-def _origin(desk: Desk, issue: Issue, label: Label | None) -> Origin:
-    outsider = not all(map(desk.is_writer, (issue.author, *(edit.by for edit in issue.edits))))
+def _origin(context: ForgeContext, issue: Issue, label: Label | None) -> Origin:
+    outsider = not all(map(context.is_writer, (issue.author, *(edit.by for edit in issue.edits))))
     origin = Origin(number=issue.number, url=issue.url, outsider=outsider)
     if label:
         return origin.but(since=label.at, label=label_key(label))
     standing = issue.label(LABEL)
-    moments = [remark.at for remark in desk.forge.remarks(issue, None)]
+    moments = [remark.at for remark in context.forge.remarks(issue, None)]
     moments += (one.at for one in (*issue.labels, *issue.removed_labels))
     return origin.but(since=max(moments, default=None), label=label_key(standing) if standing else None)
 
 
-def _free_id(desk: Desk, number: int, base: str) -> str:
+def _free_id(context: ForgeContext, number: int, base: str) -> str:
     """By the refs as they were fetched, so that two jobs that race choose the same id, and one loses."""
-    project = desk.project
+    project = context.project
     tip = project.needed_remote().fetch_branch(base)
     names = (str(number) if turn == 1 else f"{number}-{turn}" for turn in count(1))
     return next(

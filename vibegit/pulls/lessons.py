@@ -4,39 +4,39 @@ from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport
 from vibegit.flow.documents import markdown
 from vibegit.forges.errors import NothingToPropose, PullsForbidden
-from vibegit.forges.escape import inert, inert_line
+from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import Proposal, PullRequest
 from vibegit.pulls.comments import conversation
-from vibegit.pulls.context import Desk
-from vibegit.pulls.snapshot import Scene
+from vibegit.pulls.context import ForgeContext
+from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.tasks import reflect
 
 
-def look_back(desk: Desk, run: Run, scene: Scene, phases: list[PhaseReport]) -> bool:
+def look_back(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, phases: list[PhaseReport]) -> bool:
     """False if it has to wait."""
-    checks = desk.forge.checks(scene.pull.head, desk.own_jobs).each if scene.pull else ()
+    checks = context.forge.checks(snapshot.pull.head, context.own_jobs).each if snapshot.pull else ()
     given = {
         "checks": "\n".join(f"{check.name}: {check.state}" for check in checks),
-        "comments": conversation(desk, scene),
+        "comments": conversation(context, snapshot),
     }
     if not reflect.reflect(run, given, phases):
         return False
     lessons = reflect.lessons_of(run.store.view)
-    reflect.close(run, _propose(desk, run, scene.pull, lessons) if lessons else "")
+    reflect.close(run, _propose(context, run, snapshot.pull, lessons) if lessons else "")
     return True
 
 
-def _propose(desk: Desk, run: Run, source: PullRequest | None, lessons: list[str]) -> str:
+def _propose(context: ForgeContext, run: Run, source: PullRequest | None, lessons: list[str]) -> str:
     """Returns where a person finds them."""
-    forge, branch = desk.forge, reflect.branch_for(run.task.id)
+    forge, branch = context.forge, reflect.branch_for(run.task.id)
     if known := forge.find_pull(branch):
         return known.url
     reflect.offer(run, base := forge.default_branch())
     lead = f"A model drew these lessons from {source.url if source else 'a task'}."
     use = "Once merged, they go into the prompts of related tasks. Edit or drop any that you doubt."
     proposal = Proposal(
-        title=inert_line(reflect.title_for(run.store.view)),
-        body=f"{lead} {use}\n\n{inert(markdown.bullets(lessons))}",
+        title=escape_line(reflect.title_for(run.store.view)),
+        body=f"{lead} {use}\n\n{escape(markdown.bullets(lessons))}",
     )
     try:
         return forge.open_pull(branch, base, proposal, draft=False).url

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from vibegit.errors import VibeError
 from vibegit.flow.due import respin_at
 from vibegit.flow.gates import DIFF
-from vibegit.flow.respins import Wish
+from vibegit.flow.respins import ChangeRequest
 from vibegit.flow.state import Pause, RunState, Status
 from vibegit.forges.errors import PullsForbidden
-from vibegit.forges.escape import inert, inert_line
+from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import PullRequest, Remark
 from vibegit.store import layout
 from vibegit.store.view import TaskView
@@ -29,12 +29,12 @@ _WAYS_ON = {
 }
 
 
-def status(view: TaskView, state: RunState, pull: PullRequest | None, asides: Sequence[str]) -> str:
+def status(view: TaskView, state: RunState, pull: PullRequest | None, notes: Sequence[str]) -> str:
     """`state` may be newer than the view's."""
     where = "" if state.status.finished or state.status is Status.WAITING else f" at {state.phase}"
     link = f" See {pull.short}." if pull else ""
     subtasks = (
-        f"- [{'x' if one.status.succeeded else ' '}] {inert_line(one.title)}"
+        f"- [{'x' if one.status.succeeded else ' '}] {escape_line(one.title)}"
         + (f" ({one.status})" if one.status.lost else "")
         for one in state.subtasks
     )
@@ -42,7 +42,7 @@ def status(view: TaskView, state: RunState, pull: PullRequest | None, asides: Se
         _flags(state),
         f"**`{layout.branch(view.id)}` is {state.status}{where}.**{link}",
         _reason(state),
-        *asides,
+        *notes,
         _way_on(state),
         _awaited(state),
         _facts(state),
@@ -51,37 +51,37 @@ def status(view: TaskView, state: RunState, pull: PullRequest | None, asides: Se
     )
 
 
-def pull_request(view: TaskView, asides: Sequence[str], folder_url: str) -> str:
+def pull_request(view: TaskView, notes: Sequence[str], folder_url: str) -> str:
     state = view.state
     unfinished = "The code is not finished. Until it is, the branch also holds the run's state."
     checked = view.evidence is not None and view.evidence.tree == view.code
     return _blocks(
         _PULL,
         _flags(state),
-        *asides,
+        *notes,
         "" if state.tracked.shipped else unfinished,
         f"{_facts(state)} [All documents]({folder_url}).",
         _warnings(state),
         _document(view, "evidence.md") if checked else "",
-        _document(view, "spec.md") or _blocks("# Task", inert(clip(view.task.text, _DOCUMENT_CAP))),
+        _document(view, "spec.md") or _blocks("# Task", escape(clip(view.task.text, _DOCUMENT_CAP))),
         _document(view, "plan.md"),
         *_patches(view),
     )
 
 
-def notice(view: TaskView, asides: Sequence[str], folder_url: str, *, with_document: bool) -> str:
+def notice(view: TaskView, notes: Sequence[str], folder_url: str, *, with_document: bool) -> str:
     state = view.state
     shows = state.gate.shows if state.gate and with_document else DIFF
     document = "" if shows == DIFF else _document(view, f"{shows}.md")
     blocked = f"**The task is blocked at {state.phase}.**" if state.status is Status.BLOCKED else ""
     link = f"[All documents]({folder_url})." if document or blocked else ""  # either may be cut
-    return _blocks(_flags(state), blocked, _reason(state), *asides, _way_on(state), link, document)
+    return _blocks(_flags(state), blocked, _reason(state), *notes, _way_on(state), link, document)
 
 
 def refusal(task_id: str, word: str, error: VibeError) -> str:
     # Remedies that are written for the command line name the task, which a comment need not.
     remedy = "" if f" {task_id}" in error.remedy else error.remedy
-    return f"Nothing was done for {inert_line(f'`/vibe {word}`', 60)}. {inert_line(f'{error.cause} {remedy}', 800)}"
+    return f"Nothing was done for {escape_line(f'`/vibe {word}`', 60)}. {escape_line(f'{error.cause} {remedy}', 800)}"
 
 
 def early_approval(review: Remark) -> str:
@@ -100,8 +100,8 @@ def pulls_forbidden(error: PullsForbidden) -> list[str]:
 
 
 def respin(state: RunState) -> str:
-    def listed(title: str, wishes: Sequence[Wish]) -> str:
-        lines = (f"- {inert_line(one.title)}{one.url and f' ([comment]({one.url}))'}" for one in wishes)
+    def listed(title: str, wishes: Sequence[ChangeRequest]) -> str:
+        lines = (f"- {escape_line(one.title)}{one.url and f' ([comment]({one.url}))'}" for one in wishes)
         return _blocks(title, "\n".join(lines)) if wishes else ""
 
     respins = state.respins
@@ -115,7 +115,7 @@ def respin(state: RunState) -> str:
 
 def history(view: TaskView) -> str:
     lines = (
-        f"- {one.seq}. {one.at:%m-%d %H:%M} UTC, {one.phase}, {one.kind}: {inert_line(one.message, 300)}"
+        f"- {one.seq}. {one.at:%m-%d %H:%M} UTC, {one.phase}, {one.kind}: {escape_line(one.message, 300)}"
         for one in view.events()[-_HISTORY:]
     )
     return _blocks(f"The last events of `{layout.branch(view.id)}`:", "\n".join(lines))
@@ -126,11 +126,11 @@ def _blocks(*blocks: str) -> str:
 
 
 def _flags(state: RunState) -> str:
-    return "\n>\n".join(f"> **Flag:** {inert_line(flag, 600)}" for flag in state.flags.values())
+    return "\n>\n".join(f"> **Flag:** {escape_line(flag, 600)}" for flag in state.flags.values())
 
 
 def _warnings(state: RunState) -> str:
-    return "\n".join(f"- Warning: {inert_line(warning, 600)}" for warning in state.warnings)
+    return "\n".join(f"- Warning: {escape_line(warning, 600)}" for warning in state.warnings)
 
 
 def _awaited(state: RunState) -> str:
@@ -148,11 +148,11 @@ def _facts(state: RunState) -> str:
 
 def _reason(state: RunState) -> str:
     if state.status is Status.WAITING and state.questions:
-        return _blocks(f"**The {state.questions[0].role} asks:**", inert(state.questions[0].text))
+        return _blocks(f"**The {state.questions[0].role} asks:**", escape(state.questions[0].text))
     if state.status is Status.WAITING and (gate := state.gate):
         what = "The code" if gate.shows == DIFF else f"The {gate.shows}"
         return f"**{what} (`{gate.content[:12]}`) waits for approval.**"
-    return inert(clip(state.reason, 4_000))
+    return escape(clip(state.reason, 4_000))
 
 
 def _way_on(state: RunState) -> str:
@@ -170,11 +170,11 @@ def _way_on(state: RunState) -> str:
 
 
 def _document(view: TaskView, name: str) -> str:
-    return inert(clip(view.read(name).strip(), _DOCUMENT_CAP, "the rest is under All documents", head=1))
+    return escape(clip(view.read(name).strip(), _DOCUMENT_CAP, "the rest is under All documents", head=1))
 
 
 def _patches(view: TaskView) -> Iterator[str]:
     for path, _ in view.repo.objects.walk(view.folder):
         if path.startswith("protected/"):
             yield f"# Left out: `{path}`\n\nvibe could not commit this. A person can apply it."
-            yield inert(fenced(clip(view.read(path), _DOCUMENT_CAP, head=1), "diff"))
+            yield escape(fenced(clip(view.read(path), _DOCUMENT_CAP, head=1), "diff"))

@@ -2,16 +2,16 @@
 
 from vibegit.forges.errors import ForgeError
 from vibegit.forges.records import Issue, PullRequest, Remark
-from vibegit.pulls.context import Desk
+from vibegit.pulls.context import ForgeContext
 
 
 def post(
-    desk: Desk, on: Issue | PullRequest | None, mark: str, body: str, rest_url: str = ""
+    context: ForgeContext, on: Issue | PullRequest | None, mark: str, body: str, rest_url: str = ""
 ) -> Remark | None:
     if on is None:
         return None
     try:
-        return desk.forge.comment(on, mark, desk.project.secrets.redact(body), rest_url)
+        return context.forge.comment(on, mark, context.project.secrets.redact(body), rest_url)
     except ForgeError as error:
-        desk.project.tell(f"A comment on {on.url} was not posted. {error}")
+        context.project.tell(f"A comment on {on.url} was not posted. {error}")
         return None

@@ -5,21 +5,21 @@ from datetime import datetime
 
 from vibegit.flow.state import Status
 from vibegit.flow.tracking import Origin
-from vibegit.forges.commands import Command, Verb, commands
+from vibegit.forges.commands import SlashCommand, Verb, commands
 from vibegit.forges.records import Issue, Label, Remark, RemarkKind, Verdict
 from vibegit.models import Frozen
-from vibegit.pulls.context import LABEL, Desk
-from vibegit.pulls.snapshot import Scene
+from vibegit.pulls.context import LABEL, ForgeContext
+from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store.view import TaskView
 
 _VOTES = {Verdict.APPROVED: Verb.APPROVE, Verdict.CHANGES_REQUESTED: Verb.REJECT}
 _RULINGS = (Verb.APPROVE, Verb.REJECT)
 
 
-class Order(Frozen):
+class ForgeRequest(Frozen):
     key: str
     """Stored with its effect, so that it has that effect once."""
-    command: Command
+    command: SlashCommand
     by: str
     at: datetime
     remark: Remark | None = None
@@ -36,70 +36,78 @@ def label_key(label: Label) -> str:
     return f"label-{label.at.timestamp():.0f}"
 
 
-def writers_label(desk: Desk, issue: Issue) -> Label | None:
+def writers_label(context: ForgeContext, issue: Issue) -> Label | None:
     label = issue.label(LABEL)
-    return label if label and desk.is_writer(label.by) else None
+    return label if label and context.is_writer(label.by) else None
 
 
 def is_over(view: TaskView) -> bool:
     return view.state.status.finished or view.state.status is Status.CANCELLED
 
 
-def outstanding(desk: Desk, view: TaskView, scene: Scene) -> list[Order]:
+def outstanding(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[ForgeRequest]:
     """Oldest first."""
-    origin, heard = view.task.origin, view.state.tracked.heard
-    remarks = [one for one in scene.remarks if not one.own and _concerns(desk, origin, scene.issue, one)]
-    orders = [
-        order
-        for remark in remarks
-        for order in _orders_in(remark, remarks)
-        if order.key not in heard and desk.is_writers(remark)
+    origin, heard = view.task.origin, view.state.tracked.handled
+    remarks = [
+        one for one in snapshot.remarks if not one.own and _concerns(context, origin, snapshot.issue, one)
     ]
-    if origin and scene.issue and view.state.status is not Status.DONE:
-        orders += (order for order in _by_label(desk, origin, scene.issue) if order.key not in heard)
+    requests = [
+        request
+        for remark in remarks
+        for request in _requests_in(remark, remarks)
+        if request.key not in heard and context.is_writers(remark)
+    ]
+    if origin and snapshot.issue and view.state.status is not Status.DONE:
+        requests += (
+            request for request in _by_label(context, origin, snapshot.issue) if request.key not in heard
+        )
         # A task that was started from a checkout is the one that a later label asks for.
-        label = None if origin.label or is_over(view) else writers_label(desk, scene.issue)
+        label = None if origin.label or is_over(view) else writers_label(context, snapshot.issue)
         if label and label_key(label) not in heard:
-            orders.append(
-                Order(key=label_key(label), command=Command(word=Verb.RESUME), by=label.by, at=label.at)
+            requests.append(
+                ForgeRequest(
+                    key=label_key(label), command=SlashCommand(word=Verb.RESUME), by=label.by, at=label.at
+                )
             )
-    return sorted((one for one in orders if not _is_successors(scene, one)), key=lambda order: order.at)
+    return sorted(
+        (one for one in requests if not _is_successors(snapshot, one)), key=lambda request: request.at
+    )
 
 
-def _is_successors(scene: Scene, order: Order) -> bool:
+def _is_successors(snapshot: ForgeSnapshot, request: ForgeRequest) -> bool:
     """Once an issue has a newer task, an older one takes orders only on its own pull request."""
-    newer = scene.successor
-    return newer is not None and order.is_on_issue and (newer.since is None or order.at > newer.since)
+    newer = snapshot.successor
+    return newer is not None and request.is_on_issue and (newer.since is None or request.at > newer.since)
 
 
-def _concerns(desk: Desk, origin: Origin | None, issue: Issue | None, remark: Remark) -> bool:
+def _concerns(context: ForgeContext, origin: Origin | None, issue: Issue | None, remark: Remark) -> bool:
     """An issue can have one task after another. A comment on it is for the task of its time."""
     if remark.kind is not RemarkKind.ISSUE_COMMENT or origin is None or issue is None:
         return True
-    later = _relabelling(desk, origin, issue)
+    later = _relabelling(context, origin, issue)
     return (origin.since is None or remark.at > origin.since) and not (later and remark.at > later.at)
 
 
-def _relabelling(desk: Desk, origin: Origin, issue: Issue) -> Label | None:
-    label = writers_label(desk, issue) if origin.label else None
+def _relabelling(context: ForgeContext, origin: Origin, issue: Issue) -> Label | None:
+    label = writers_label(context, issue) if origin.label else None
     return label if label and label_key(label) != origin.label else None
 
 
-def _by_label(desk: Desk, origin: Origin, issue: Issue) -> Iterator[Order]:
+def _by_label(context: ForgeContext, origin: Origin, issue: Issue) -> Iterator[ForgeRequest]:
     """A label that is there anew was removed in between, whether or not anybody saw that."""
     removals = [
         label
         for label in issue.removed_labels
         if label.name.casefold() == LABEL and not (origin.since and label.at < origin.since)
     ]
-    for label in filter(None, (*removals, _relabelling(desk, origin, issue))):
-        if desk.is_writer(label.by):
-            yield Order(
-                key=f"un{label_key(label)}", command=Command(word=Verb.CANCEL), by=label.by, at=label.at
+    for label in filter(None, (*removals, _relabelling(context, origin, issue))):
+        if context.is_writer(label.by):
+            yield ForgeRequest(
+                key=f"un{label_key(label)}", command=SlashCommand(word=Verb.CANCEL), by=label.by, at=label.at
             )
 
 
-def _orders_in(remark: Remark, remarks: Sequence[Remark]) -> Iterator[Order]:
+def _requests_in(remark: Remark, remarks: Sequence[Remark]) -> Iterator[ForgeRequest]:
     """A review and its inline comments give one ruling between them."""
     said = {"by": remark.author, "at": remark.at, "remark": remark}
     if remark.kind is not RemarkKind.INLINE or all(one.id != remark.review for one in remarks):
@@ -107,11 +115,11 @@ def _orders_in(remark: Remark, remarks: Sequence[Remark]) -> Iterator[Order]:
         typed = {command.verb for part in parts for command in commands(part.body)}.intersection(_RULINGS)
         if verbs := typed | {verb for verdict, verb in _VOTES.items() if verdict is remark.verdict}:
             verb = Verb.REJECT if Verb.REJECT in verbs else Verb.APPROVE
-            command = Command(word=verb, argument="\n\n".join(filter(None, map(_reason, parts))))
-            yield Order(key=remark.id, command=command, typed=bool(typed), **said)
+            command = SlashCommand(word=verb, argument="\n\n".join(filter(None, map(_reason, parts))))
+            yield ForgeRequest(key=remark.id, command=command, typed=bool(typed), **said)
     for number, command in enumerate(commands(remark.body), 1):
         if command.verb not in _RULINGS:
-            yield Order(key=f"{remark.id}.{number}", command=command, typed=True, **said)
+            yield ForgeRequest(key=f"{remark.id}.{number}", command=command, typed=True, **said)
 
 
 def _reason(remark: Remark) -> str:

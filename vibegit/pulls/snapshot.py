@@ -3,12 +3,12 @@
 from vibegit.flow.tracking import Origin
 from vibegit.forges.records import Checks, Issue, PullRequest, PullState, Remark
 from vibegit.models import Frozen
-from vibegit.pulls.context import Desk
+from vibegit.pulls.context import ForgeContext
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 
 
-class Scene(Frozen):
+class ForgeSnapshot(Frozen):
     issue: Issue | None
     pull: PullRequest | None
     remarks: tuple[Remark, ...]
@@ -25,18 +25,18 @@ class Scene(Frozen):
         return next((remark for remark in self.remarks if remark.mark == mark), None)
 
 
-def read_scene(desk: Desk, view: TaskView) -> Scene:
-    forge, origin = desk.forge, view.task.origin
+def read_snapshot(context: ForgeContext, view: TaskView) -> ForgeSnapshot:
+    forge, origin = context.forge, view.task.origin
     issue = forge.issue(origin.number) if origin else None
     pull = forge.find_pull(layout.branch(view.id))
     checked = pull and pull.state is PullState.OPEN and view.state.tracked.shipped
-    checks = forge.checks(pull.head, desk.own_jobs) if pull and checked else Checks(each=())
-    remarks, successor = forge.remarks(issue, pull), _successor(desk, view, issue) if issue else None
-    return Scene(issue=issue, pull=pull, remarks=remarks, checks=checks, successor=successor)
+    checks = forge.checks(pull.head, context.own_jobs) if pull and checked else Checks(each=())
+    remarks, successor = forge.remarks(issue, pull), _successor(context, view, issue) if issue else None
+    return ForgeSnapshot(issue=issue, pull=pull, remarks=remarks, checks=checks, successor=successor)
 
 
-def _successor(desk: Desk, view: TaskView, issue: Issue) -> Origin | None:
-    later = (one for one in desk.project.catalog.views(f"{issue.number}-") if turn_of(one) > turn_of(view))
+def _successor(context: ForgeContext, view: TaskView, issue: Issue) -> Origin | None:
+    later = (one for one in context.project.catalog.views(f"{issue.number}-") if turn_of(one) > turn_of(view))
     origins = (one.task.origin for one in sorted(later, key=turn_of))
     return next((origin for origin in origins if origin and origin.number == issue.number), None)
 

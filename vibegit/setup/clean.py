@@ -9,7 +9,7 @@ from vibegit.models import Frozen
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.local_lock import TaskLock
+from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
 
 
@@ -28,7 +28,7 @@ def clean(project: Project) -> Cleaned:
         if (branch := branches.get(name := layout.BRANCHES + view.id)) is None:
             continue
         try:
-            with TaskLock(repo, view.id).take():
+            with LocalLock(repo, view.id).take():
                 if why := "it is checked out" if branch.checkout else _needed(project, view, branch.oid):
                     raise VibeError(why)
                 if repo.swap(name, branch.oid, None):

@@ -12,9 +12,9 @@ from vibegit.errors import VibeError
 from vibegit.git.command import Git
 from vibegit.git.repository import BOT
 from vibegit.project.library import DATA
-from vibegit.tasks.start import Request
+from vibegit.tasks.start import NewTask
 
-REQUEST = Request(
+REQUEST = NewTask(
     id="demo",
     merge=True,
     text=(

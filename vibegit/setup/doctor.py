@@ -10,9 +10,9 @@ from vibegit.agents import providers
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.config import SandboxMode
 from vibegit.engine.baseline import misdirected, try_base
-from vibegit.engine.models import cast, check_cast
+from vibegit.engine.models import check_models, models_for
 from vibegit.engine.preflight import check_shape, listed
-from vibegit.engine.workspace import Bench, describe
+from vibegit.engine.workspace import Workspaces, describe
 from vibegit.errors import Stop, VibeError
 from vibegit.flow.definition import Flow
 from vibegit.git.command import Git
@@ -20,18 +20,18 @@ from vibegit.git.filters import check_filters
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import BOT, Repository
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 from vibegit.process.sandbox import backends, consent, why_unavailable
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.setup.github_workflow import check_own_copy
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 from vibegit.text import clip
 
 _OLDEST_GIT = (2, 34)
 
 
-class Level(Word):
+class Level(CaselessEnum):
     OK = "ok"
     WARNING = "warning"
     PROBLEM = "problem"
@@ -161,7 +161,9 @@ def _commands(project: Project) -> Findings:
     base = _base(project)
     commands = project.commands(base)
     change = "change [commands] in .vibe/config.toml (vibe init writes it)."
-    failures = try_base(Bench(project, project.shell(Halt()), commands, base), base, afresh=True).failures
+    failures = try_base(
+        Workspaces(project, project.shell(CancelToken()), commands, base), base, afresh=True
+    ).failures
     for failure in failures:
         text = describe(failure.but(output=clip(failure.output, 1_000, head=0)))
         yield Finding(level=Level.WARNING, text=f"The base is red. {text}", fix=f"Mend the base, or {change}")
@@ -179,8 +181,8 @@ def _commands(project: Project) -> Findings:
 
 def _models(project: Project, *, probe: bool) -> Findings:
     flow = _flow(project)
-    check_cast(project, flow)
-    for model in cast(project, flow):
+    check_models(project, flow)
+    for model in models_for(project, flow):
         if not probe:
             yield Finding(
                 text=f"{model} is set up, but was not asked anything. To try it: vibe doctor --probe"
@@ -208,7 +210,7 @@ def _calls_tools(project: Project, model: Model) -> bool:
             instructions="You are the doctor's probe.",
             worktree=folder,
             tools=frozenset((Tool.READ,)),
-            shell=project.shell(Halt()),
+            shell=project.shell(CancelToken()),
             log=project.repo.local_folder("logs") / ".doctor.log",
             variables=dict.fromkeys(("VIBE_TASK", "VIBE_PHASE", "VIBE_ROLE"), "doctor")
             | {"VIBE_MODEL": model.name},

@@ -5,12 +5,12 @@ import threading
 from vibegit.errors import Cancelled, Stop, VibeError
 
 
-class Halt(threading.Event):
+class CancelToken(threading.Event):
     def __init__(self) -> None:
         super().__init__()
         self.cause: Stop | VibeError = Cancelled("Cancelled.")
 
-    def because(self, cause: Stop | VibeError) -> None:
+    def cancel(self, cause: Stop | VibeError) -> None:
         """The first cause stands."""
         if not self.is_set():
             self.cause = cause

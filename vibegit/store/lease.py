@@ -5,24 +5,24 @@ import threading
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from vibegit.clock import Clock
 from vibegit.errors import RemoteError, TaskHeld
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.models import Frozen
+from vibegit.models import Stored
 from vibegit.store import layout
-from vibegit.store.local_lock import Pulse, TaskLock
+from vibegit.store.local_lock import Heartbeat, LocalLock
 
 _TRIES = 5
 
 
-class Claim(Frozen):
+class Claim(Stored):
     """The message of a lease commit. The holder's random name in it makes each commit unlike any rival's."""
 
-    pulse: Pulse = Pulse()
+    heartbeat: Heartbeat = Field(Heartbeat(), alias="pulse")
     who: str = ""
     expires_at: datetime | None = None
     """None once released."""
@@ -61,17 +61,19 @@ class Lease:
             self.claim = Claim()
         return self.claim
 
-    def take(self, pulse: Pulse, seconds: float, lock: TaskLock, *, take_over: bool) -> Pulse:
+    def take(self, heartbeat: Heartbeat, seconds: float, lock: LocalLock, *, take_over: bool) -> Heartbeat:
         """Returns the last holder's pulse. The caller has the lock."""
         last = self._fetch()
-        if last.holds(self._clock.now()) and last.pulse.holder not in lock.holders and not take_over:
+        if last.holds(self._clock.now()) and last.heartbeat.holder not in lock.holders and not take_over:
             raise last.refusal(self._id)
-        lock.add_holder(pulse.holder)  # first, since the push may land though this process never learns of it
-        if not self._append(self._mine(last.pulse.but(holder=pulse.holder, running=()), seconds), {}):
+        lock.add_holder(
+            heartbeat.holder
+        )  # first, since the push may land though this process never learns of it
+        if not self._append(self._mine(last.heartbeat.but(holder=heartbeat.holder, running=()), seconds), {}):
             raise self._fetch().refusal(self._id)
-        return last.pulse
+        return last.heartbeat
 
-    def renew(self, pulse: Pulse, seconds: float | None, also: Mapping[str, Oid]) -> bool:
+    def renew(self, heartbeat: Heartbeat, seconds: float | None, also: Mapping[str, Oid]) -> bool:
         """Pushes `also` with it. False means that one of those refs moved on the remote.
 
         The lease comes first, so that with no atomic push, a holder that has lost it still moves nothing.
@@ -80,13 +82,13 @@ class Lease:
         """
         with self._mutex:
             for _ in range(_TRIES):
-                if self.claim.pulse.holder != pulse.holder:
+                if self.claim.heartbeat.holder != heartbeat.holder:
                     raise TaskHeld(
                         f"Task {self._id} was taken over by {self.claim.who}. Nothing more was pushed from here.",
                         f"Follow it: vibe status {self._id}",
                     )
                 before = self._tip
-                claim = self._mine(pulse, seconds).but(cancelled_by=self.claim.cancelled_by)
+                claim = self._mine(heartbeat, seconds).but(cancelled_by=self.claim.cancelled_by)
                 if self._append(claim, also):
                     return True
                 renewed_alone = self._fetch() == claim
@@ -106,10 +108,12 @@ class Lease:
             f"The lease of task {self._id} keeps changing on {self._remote.name}.", "Try again."
         )
 
-    def _mine(self, pulse: Pulse, seconds: float | None) -> Claim:
+    def _mine(self, heartbeat: Heartbeat, seconds: float | None) -> Claim:
         expiry = None if seconds is None else self._clock.now() + timedelta(seconds=seconds)
         return Claim(
-            pulse=pulse, who=f"{self._repo.identity.name} on {socket.gethostname()}", expires_at=expiry
+            heartbeat=heartbeat,
+            who=f"{self._repo.identity.name} on {socket.gethostname()}",
+            expires_at=expiry,
         )
 
     def _fetch(self) -> Claim:

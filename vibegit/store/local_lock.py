@@ -13,7 +13,7 @@ from vibegit.models import Frozen
 from vibegit.usage import Usage
 
 
-class Pulse(Frozen):
+class Heartbeat(Frozen):
     """What a holder has done since its last checkpoint. It outlives a killed holder, so nothing goes uncounted."""
 
     holder: str = ""
@@ -23,16 +23,16 @@ class Pulse(Frozen):
     running: tuple[int, ...] = ()
     """The indexes of the subtasks under way."""
 
-    def is_ahead_of(self, other: "Pulse") -> bool:
+    def is_ahead_of(self, other: "Heartbeat") -> bool:
         return self.run_id == other.run_id and self.usage.tokens > other.usage.tokens
 
 
-class TaskLock:
+class LocalLock:
     def __init__(self, repo: Repository, task_id: str) -> None:
         self._repo = repo
         self._id = task_id
         folder = repo.common_dir / "vibe" / "locks"
-        self._lock, self._pulse, self._cancel, self._holders = (
+        self._lock, self._heartbeat, self._cancel, self._holders = (
             folder / f"{task_id}.{end}" for end in ("lock", "json", "cancel", "holders")
         )
 
@@ -52,17 +52,17 @@ class TaskLock:
             f"Wait for it, or stop it: vibe cancel {self._id}",
         )
 
-    def pulse(self) -> Pulse:
+    def heartbeat(self) -> Heartbeat:
         try:
-            return Pulse.model_validate_json(self._pulse.read_bytes())
+            return Heartbeat.model_validate_json(self._heartbeat.read_bytes())
         except (OSError, ValidationError):
-            return Pulse()
+            return Heartbeat()
 
-    def write_pulse(self, pulse: Pulse) -> None:
+    def write_heartbeat(self, heartbeat: Heartbeat) -> None:
         with suppress(OSError):  # a full disk must not stop the checkpoint that follows
-            draft = self._pulse.with_suffix(".draft")
-            draft.write_text(pulse.model_dump_json(), encoding="utf-8")
-            draft.replace(self._pulse)
+            draft = self._heartbeat.with_suffix(".draft")
+            draft.write_text(heartbeat.model_dump_json(), encoding="utf-8")
+            draft.replace(self._heartbeat)
 
     @property
     def holders(self) -> list[str]:

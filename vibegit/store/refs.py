@@ -13,14 +13,14 @@ from vibegit.store.catalog import Catalog, Tips
 from vibegit.store.disk_reserve import Reserve
 from vibegit.store.diverged import awaits_first_shipment, is_pushed, join, join_shipped, own_commits
 from vibegit.store.squashing import squash_unpushed
-from vibegit.store.task_lock import Hold
+from vibegit.store.task_lock import TaskLock
 
 _TRIES = 5
 _ARCHIVED = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
 
 
 class Publisher:
-    def __init__(self, repo: Repository, task_id: str, hold: Hold, tips: Tips) -> None:
+    def __init__(self, repo: Repository, task_id: str, hold: TaskLock, tips: Tips) -> None:
         self.overruled: list[str] = []
         """Files in which a person's version replaced the run's."""
         self.head: Oid | None = None

@@ -13,26 +13,26 @@ from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.store import disk, layout
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 from vibegit.store.lease import Lease
-from vibegit.store.local_lock import TaskLock
+from vibegit.store.local_lock import LocalLock
 
 _RENEW_SECS = 120
 _OUTAGE = timedelta(minutes=1)
 _CANCEL_POLL_SECS = 0.1
 
 
-class Hold(ExitStack):
-    def __init__(self, repo: Repository, task_id: str, clock: Clock, halt: Halt) -> None:
+class TaskLock(ExitStack):
+    def __init__(self, repo: Repository, task_id: str, clock: Clock, cancel_token: CancelToken) -> None:
         super().__init__()
-        self.halt = halt
+        self.cancel_token = cancel_token
         self.remote: Remote | None = None
         self.unpushed: RemoteError | None = None
         """Why the remote lacks the last checkpoint, if it does."""
         self._repo = repo
         self._id = task_id
         self._clock = clock
-        self._lock = TaskLock(repo, task_id)
+        self._lock = LocalLock(repo, task_id)
         self._lease: Lease | None = None
         self._lease_secs = 0.0
         self._mutex = threading.Lock()
@@ -41,45 +41,45 @@ class Hold(ExitStack):
         ]
 
         self.enter_context(self._lock.take())
-        self.inherited = [self._lock.pulse()]
+        self.inherited = [self._lock.heartbeat()]
         """What earlier holders last said that they had spent."""
-        self._pulse = self.inherited[0].but(holder=secrets.token_hex(8), running=())
+        self._heartbeat = self.inherited[0].but(holder=secrets.token_hex(8), running=())
         repo.drop_ref_locks(*self._refs)
         self._every(_CANCEL_POLL_SECS, self._notice_cancel)
 
     def take_lease(self, remote: Remote, seconds: float, *, take_over: bool) -> None:
-        self.enter_context(remote.obeying(self.halt))
+        self.enter_context(remote.obeying(self.cancel_token))
         remote.drop_mirror_locks(*self._refs)
         lease = Lease(self._repo, remote, self._id, self._clock)
-        last = lease.take(self._pulse, seconds, self._lock, take_over=take_over)
+        last = lease.take(self._heartbeat, seconds, self._lock, take_over=take_over)
         self.inherited.append(last)
         self.remote, self._lease, self._lease_secs = remote, lease, seconds
-        if not self._pulse.is_ahead_of(last):
+        if not self._heartbeat.is_ahead_of(last):
             self.beat(run_id=last.run_id, seconds=last.seconds, usage=last.usage)
         self.callback(self._release, lease)
         self._every(min(_RENEW_SECS, seconds / 3), self._renew_in_background)
 
     def beat(self, **changes: Any) -> None:
         with self._mutex:
-            self._pulse = self._pulse.but(**changes)
-            self._lock.write_pulse(self._pulse)
+            self._heartbeat = self._heartbeat.but(**changes)
+            self._lock.write_heartbeat(self._heartbeat)
 
     def send(self, refs: Mapping[str, Oid]) -> bool:
         """Renews the lease and moves the refs, as `Remote.push` does. False means that one had moved there."""
         if self._lease is None:
             return True
         try:
-            pushed = self._lease.renew(self._pulse, self._lease_secs, refs)
+            pushed = self._lease.renew(self._heartbeat, self._lease_secs, refs)
         except TaskHeld as loss:
-            self.halt.because(loss)
+            self.cancel_token.cancel(loss)
             raise
         if by := self._lease.claim.cancelled_by:
-            self.halt.because(Cancelled(f"Cancelled from another clone, by {by}."))
+            self.cancel_token.cancel(Cancelled(f"Cancelled from another clone, by {by}."))
         return pushed
 
     def permit(self) -> None:
         """Raises unless it is safe to spend: work that cannot be pushed might be paid for again elsewhere."""
-        self.halt.check()
+        self.cancel_token.check()
         if self.unpushed:
             raise self._pause(f"{self.unpushed} The work so far is safe in this clone.", self.unpushed)
         if disk.is_full(self._repo):
@@ -89,7 +89,7 @@ class Hold(ExitStack):
                 self.send({})
             except RemoteError as error:
                 raise self._pause(f"The lease ran out. {error}", error) from None
-            self.halt.check()
+            self.cancel_token.check()
 
     def _pause(self, reason: str, error: RemoteError) -> Paused:
         """Only an outage is over by itself."""
@@ -99,7 +99,7 @@ class Hold(ExitStack):
 
     def _notice_cancel(self) -> None:
         if by := self._lock.cancelled_by:
-            self.halt.because(Cancelled(f"Cancelled by {by}."))
+            self.cancel_token.cancel(Cancelled(f"Cancelled by {by}."))
 
     def _renew_in_background(self) -> None:
         with suppress(
@@ -109,7 +109,7 @@ class Hold(ExitStack):
 
     def _release(self, lease: Lease) -> None:
         with suppress(RemoteError, RepositoryError, TaskHeld):  # then it lapses
-            lease.renew(self._pulse, None, {})
+            lease.renew(self._heartbeat, None, {})
 
     def _every(self, seconds: float, action: Callable[[], None]) -> None:
         over = threading.Event()

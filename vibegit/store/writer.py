@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from vibegit.clock import Clock
-from vibegit.flow.events import Event, Kind, Listener
+from vibegit.flow.events import Event, EventKind, Listener
 from vibegit.flow.gates import Decision
 from vibegit.flow.state import RunState
 from vibegit.git.objects import Oid, blob_id
@@ -87,7 +87,7 @@ class TaskWriter:
         self._shipment = commit
         self.state = self.state.tracking_with(shipped=commit)
 
-    def emit(self, kind: Kind, message: str, **details: Any) -> None:
+    def emit(self, kind: EventKind, message: str, **details: Any) -> None:
         self.update(seq=self.state.seq + 1)
         event = Event(
             seq=self.state.seq,
@@ -108,8 +108,8 @@ class TaskWriter:
 
     def announce_caveats(self) -> None:
         """Each flag and warning becomes an event once, wherever it was raised."""
-        caveats = dict.fromkeys(self.state.warnings, Kind.WARNING)
-        caveats |= dict.fromkeys(self.state.flags.values(), Kind.FLAG_RAISED)
+        caveats = dict.fromkeys(self.state.warnings, EventKind.WARNING)
+        caveats |= dict.fromkeys(self.state.flags.values(), EventKind.FLAG_RAISED)
         for text, kind in caveats.items():
             if text not in self._announced:
                 self.emit(kind, text)

@@ -9,23 +9,23 @@ from vibegit.engine.runner import PhaseReport
 from vibegit.engine.validation import digest
 from vibegit.errors import TaskHeld, VibeError
 from vibegit.flow.definition import FlowKind
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import StepKind
-from vibegit.flow.respins import Wish
+from vibegit.flow.respins import ChangeRequest
 from vibegit.flow.routing import traits
 from vibegit.flow.schedule import reopened
-from vibegit.flow.state import Hindsight, RunState, Status, SubtaskState
+from vibegit.flow.state import ReflectionStatus, RunState, Status, SubtaskState
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.lease import Lease
-from vibegit.store.local_lock import TaskLock
+from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
 from vibegit.tasks.hold import Options, held_run, locate
 from vibegit.tasks.reflect import without_forge
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.respin import ask, begin
-from vibegit.tasks.resume import conclude, go_on, needs, record, refuse_finished, with_options
-from vibegit.tasks.side_flow import hindrance
+from vibegit.tasks.resume import continue_run, final_report, needs, record, refuse_finished, with_options
+from vibegit.tasks.side_flow import why_blocked
 from vibegit.tasks.start import new_run_id
 from vibegit.text import encodable
 
@@ -41,7 +41,7 @@ def resume_view(project: Project, view: TaskView, options: Options) -> Report:
     with held_run(project, view, options) as run:
         refuse_finished(view.id, run.state)
         run.state = with_options(run.state, options)
-        return go_on(run, options.until)
+        return continue_run(run, options.until)
 
 
 def restart(project: Project, task: str, phase: str, options: Options) -> Report:
@@ -101,7 +101,7 @@ def apply_requeue(run: Run) -> str:
 def respin(project: Project, task: str, options: Options, by: str = "") -> Report:
     """`options.note` is a change to make. Where a forge has comments to be read first, this only asks."""
     with held_run(project, _unmerged(project, task), options) as run:
-        message = ask(run, Wish.of(options.note), by or project.repo.identity.name)
+        message = ask(run, ChangeRequest.of(options.note), by or project.repo.identity.name)
         if run.state.tracking:
             return record(run, message, options.but(note="", resume=False))
         if not run.state.respins.waiting:
@@ -115,15 +115,15 @@ def reflect(project: Project, task: str) -> Report:
     """For a task that has no pull request."""
     with held_run(project, locate(project, task), Options()) as run:
         needs(run, Status.DONE, "it is too early to look back")
-        if run.state.hindsight is Hindsight.OVER:
-            return conclude(run)
+        if run.state.reflection is ReflectionStatus.OVER:
+            return final_report(run)
         phases: list[PhaseReport] = []
-        if not hindrance(project, run.state):
+        if not why_blocked(project, run.state):
             without_forge(run, phases)
-        if run.store.view.state.hindsight is not Hindsight.OVER:
-            why = hindrance(project, run.state) or "It was stopped."
+        if run.store.view.state.reflection is not ReflectionStatus.OVER:
+            why = why_blocked(project, run.state) or "It was stopped."
             raise VibeError(f"There is no reflection yet. {why}", f"Later: vibe reflect {run.task.id}")
-        return conclude(run, phases)
+        return final_report(run, phases)
 
 
 def accept(project: Project, task: str, why: str, options: Options) -> Report:
@@ -139,10 +139,10 @@ def apply_accept(run: Run, why: str, by: str) -> str:
     state, step = run.state, run.flow.step(run.state.step)
     text = f"{by} accepted a block at {step.phase} ({state.reason}) because: {encodable(why)}"
     if state.validation and state.validation.failures:
-        state = state.but(accepted=(*state.accepted, digest(run.bench, state.validation.tree)))
+        state = state.but(accepted=(*state.accepted, digest(run.workspaces, state.validation.tree)))
     state = state.flagged(f"accepted {step.name}", text).noted("A person", text, from_person=True)
     run.state = state.but(findings=None)
-    run.store.emit(Kind.BLOCK_ACCEPTED, text)
+    run.store.emit(EventKind.BLOCK_ACCEPTED, text)
     onward = step.recheck if step.detour and step.recheck else run.flow.after(step)
     if step.kind is StepKind.BUILD:
         run.state = run.state.flagged("subtasks", "The build was cut short, so subtasks are missing.")
@@ -158,7 +158,7 @@ def merge(project: Project, task: str, options: Options) -> Report:
         return report(project, view)
     with held_run(project, view, options) as run:
         if run.state.status is not Status.READY:
-            return conclude(run)
+            return final_report(run)
         if (step := run.flow.first(StepKind.MERGE)) is None:
             raise VibeError(
                 f"The flow {run.state.flow} has no merge step.", "Its result is on the task's branch."
@@ -174,18 +174,18 @@ def merge(project: Project, task: str, options: Options) -> Report:
             run.store.update(traits=(*others, MergeStrategy.ASSISTED))
         adopt_edits(run)
         if run.state.status is not Status.READY:
-            return conclude(run)
+            return final_report(run)
         run.store.update(merge_despite=tuple(view.state.flags.values()))  # not those that taking hold raised
-        return go_on(run)
+        return continue_run(run)
 
 
 def cancel(project: Project, task: str, by: str = "") -> Report:
     by = by or project.repo.identity.name
-    if layout.is_id(task) and (lock := TaskLock(project.repo, task)).is_held:
+    if layout.is_id(task) and (lock := LocalLock(project.repo, task)).is_held:
         lock.request_cancel(by)  # before the fetch below, which can stall as the run's own push has
     view = locate(project, task)
     _refuse_to_cancel(view.id, view.state)
-    lock = TaskLock(project.repo, view.id)
+    lock = LocalLock(project.repo, view.id)
     if lock.is_held:
         lock.request_cancel(by)
         deadline = time.monotonic() + _CANCEL_WAIT_SECS
@@ -196,7 +196,7 @@ def cancel(project: Project, task: str, by: str = "") -> Report:
             _refuse_to_cancel(view.id, run.state)
             if run.state.status is not Status.CANCELLED:
                 run.checkpoint(apply_cancel(run, by))
-            return conclude(run)
+            return final_report(run)
     except TaskHeld:
         lease = Lease(project.repo, project.remote, view.id, project.clock) if project.remote else None
         if not lock.is_held and not (lease and lease.request_cancel(by)):
@@ -207,7 +207,7 @@ def cancel(project: Project, task: str, by: str = "") -> Report:
 def apply_cancel(run: Run, by: str) -> str:
     _refuse_to_cancel(run.task.id, run.state)
     run.state = run.state.with_status(Status.CANCELLED, f"Cancelled by {by}.").called_off()
-    run.store.emit(Kind.RUN_STOPPED, run.state.reason, outcome=Status.CANCELLED)
+    run.store.emit(EventKind.RUN_STOPPED, run.state.reason, outcome=Status.CANCELLED)
     return f"cancel: {run.state.reason}"
 
 
@@ -216,9 +216,9 @@ def push(project: Project, task: str) -> Report:
     with held_run(project, locate(project, task), Options(push=True)) as run:
         if not run.store.view.state.push:
             run.checkpoint("push: share the task")
-        if run.hold.unpushed:
-            raise run.hold.unpushed
-        return conclude(run)
+        if run.lock.unpushed:
+            raise run.lock.unpushed
+        return final_report(run)
 
 
 def _unmerged(project: Project, task: str) -> TaskView:

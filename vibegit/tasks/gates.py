@@ -10,25 +10,25 @@ from vibegit.engine.answers import file_review
 from vibegit.engine.run import Run
 from vibegit.engine.steps import gate
 from vibegit.errors import VibeError
-from vibegit.flow.documents.review import Issue, Review
-from vibegit.flow.events import Kind
-from vibegit.flow.gates import DIFF, Closed, Decision, Verdict, how_to_read
+from vibegit.flow.documents.review import Review, ReviewIssue
+from vibegit.flow.events import EventKind
+from vibegit.flow.gates import DIFF, ClosedGate, Decision, GateVerdict, how_to_read
 from vibegit.flow.outcomes import Outcome, StepKind
-from vibegit.flow.routing import Result, decide
+from vibegit.flow.routing import StepResult, decide
 from vibegit.flow.state import Status
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
 from vibegit.tasks.hold import Options, held_run, locate
 from vibegit.tasks.report import Report, next_command, report
-from vibegit.tasks.resume import conclude, go_on, record, refuse_finished, with_options
+from vibegit.tasks.resume import continue_run, final_report, record, refuse_finished, with_options
 from vibegit.text import encodable, one_line
 
 
 class Ruling(Frozen):
     """A decision at a gate."""
 
-    verdict: Verdict
+    verdict: GateVerdict
     message: Annotated[str, AfterValidator(encodable)] = ""
     content: str | None = None
     """The id, or the start of the id, of what the person read. The ruling is refused for anything else."""
@@ -41,7 +41,7 @@ class Outdated(VibeError):
 
 
 def rule(project: Project, task: str, ruling: Ruling, options: Options) -> Report:
-    if ruling.verdict is Verdict.REJECTED and not ruling.message.strip():
+    if ruling.verdict is GateVerdict.REJECTED and not ruling.message.strip():
         raise VibeError("A rejection needs a reason, which goes to the agent.", 'Give it: -m "WHY"')
     known = project.catalog.tips()  # before the fetch: all that the person can have read here
     view = locate(project, task)
@@ -52,7 +52,7 @@ def rule(project: Project, task: str, ruling: Ruling, options: Options) -> Repor
     with held_run(project, view, options) as run:
         run.follow_base()
         documents.adopt_edits(run)
-        taken_back = unused_approval(run) if ruling.verdict is Verdict.REJECTED else None
+        taken_back = unused_approval(run) if ruling.verdict is GateVerdict.REJECTED else None
         if (closed := run.closed_gate() or taken_back) is None:
             return _nothing_waits(run, ruling, options)
         seen = [TaskView(project.repo, view.id, tip) for tip in known.get(view.id, ()) if tip]
@@ -60,22 +60,24 @@ def rule(project: Project, task: str, ruling: Ruling, options: Options) -> Repor
         return record(run, apply_ruling(run, closed, ruling), options)
 
 
-def unused_approval(run: Run) -> Closed | None:
+def unused_approval(run: Run) -> ClosedGate | None:
     """The gate whose approval can still be taken back, since nothing has been built or merged on it."""
     view, state = run.store.view, run.state
     last = view.decisions[-1] if view.decisions else None
-    if last is None or last.verdict is not Verdict.APPROVED:
+    if last is None or last.verdict is not GateVerdict.APPROVED:
         return None
-    kinds = [one.kind for one in view.events() if one.kind in (Kind.APPROVAL_GIVEN, Kind.RUN_RESUMED)]
-    pending = state.wants_runner and kinds[-1:] == [Kind.APPROVAL_GIVEN]
-    unused = pending or (last.shown.shows == DIFF and state.tracked.clearance)
+    kinds = [
+        one.kind for one in view.events() if one.kind in (EventKind.APPROVAL_GIVEN, EventKind.RUN_RESUMED)
+    ]
+    pending = state.wants_runner and kinds[-1:] == [EventKind.APPROVAL_GIVEN]
+    unused = pending or (last.shown.shows == DIFF and state.tracked.merge_permission)
     if not unused or view.content_id(last.shown.shows, state.fork) != last.shown.content:
         return None
     gates = (one for one in run.flow.steps if one.kind is StepKind.GATE and one.gate == last.shown.gate)
-    return next((Closed(step, last.shown) for step in gates), None)
+    return next((ClosedGate(step, last.shown) for step in gates), None)
 
 
-def apply_ruling(run: Run, closed: Closed, ruling: Ruling) -> str:
+def apply_ruling(run: Run, closed: ClosedGate, ruling: Ruling) -> str:
     """Stages the decision and what follows from it. Returns the checkpoint's message."""
     name, by = closed.shown.gate, ruling.by or str(run.repo.identity)
     now = run.project.clock.now()
@@ -86,21 +88,21 @@ def apply_ruling(run: Run, closed: Closed, ruling: Ruling) -> str:
     )
     said = f"{by} {ruling.verdict} the {name} ({closed.shown.content[:12]}). {ruling.message}".strip()
     run.state = run.state.with_status(Status.WAITING, f"The {name} is {ruling.verdict}.").but(gate=None)
-    run.state = run.state.tracking_with(clearance=None)
+    run.state = run.state.tracking_with(merge_permission=None)
     if ruling.message.strip():
         run.state = run.state.noted(f"A person {ruling.verdict} the {name}", ruling.message, from_person=True)
-    if ruling.verdict is Verdict.APPROVED:
-        run.store.emit(Kind.APPROVAL_GIVEN, said, phase=closed.shown.place)
+    if ruling.verdict is GateVerdict.APPROVED:
+        run.store.emit(EventKind.APPROVAL_GIVEN, said, phase=closed.shown.place)
         return f"approve: {said}"
-    run.store.emit(Kind.APPROVAL_REFUSED, said, phase=closed.shown.place)
+    run.store.emit(EventKind.APPROVAL_REFUSED, said, phase=closed.shown.place)
     if closed.step.shows == DIFF:
-        issue = Issue(title=one_line(ruling.message, 100), severity="high", detail=ruling.message)
+        issue = ReviewIssue(title=one_line(ruling.message, 100), severity="high", detail=ruling.message)
         file_review(
             run, Review(verdict="changes_requested", summary=f"{by} rejected the merge.", issues=(issue,))
         )
         run.store.update(streak_from=len(run.state.reviews))
     run.state = decide(
-        run.flow, run.state, closed.step, Result(outcome=Outcome.REJECTED, summary=said), run.pipeline
+        run.flow, run.state, closed.step, StepResult(outcome=Outcome.REJECTED, summary=said), run.pipeline
     )
     return f"reject: {said}"
 
@@ -126,7 +128,7 @@ def apply_answer(run: Run, text: str) -> str:
     run.state = run.state.with_status(
         Status.WAITING, notes.open_question(run) if rest else "It has its answer."
     )
-    run.store.emit(Kind.QUESTION_ANSWERED, text, role=question.role)
+    run.store.emit(EventKind.QUESTION_ANSWERED, text, role=question.role)
     return f"answer: {text}"
 
 
@@ -155,7 +157,7 @@ def edit(project: Project, task: str, name: str, change: Callable[[str], bytes])
             waiting = gate.announce(run, closed.shown)
             run.state = run.state.with_status(Status.WAITING, waiting.summary)
             run.checkpoint(f"gate: {run.state.reason}")
-        return conclude(run)
+        return final_report(run)
 
 
 def _repeats(view: TaskView, ruling: Ruling) -> bool:
@@ -168,7 +170,7 @@ def _repeats(view: TaskView, ruling: Ruling) -> bool:
 def _nothing_waits(run: Run, ruling: Ruling, options: Options) -> Report:
     """Saying the same twice is harmless."""
     if not _repeats(run.store.view, ruling) or (
-        ruling.verdict is Verdict.REJECTED and not run.state.wants_runner
+        ruling.verdict is GateVerdict.REJECTED and not run.state.wants_runner
     ):
         command = next_command(run.task, run.state)
         raise VibeError(
@@ -185,11 +187,11 @@ def _nothing_waits(run: Run, ruling: Ruling, options: Options) -> Report:
         run.checkpoint(f"note: {ruling.message}")
     if options.resume and run.state.wants_runner:
         run.state = with_options(run.state, options)
-        return go_on(run, options.until)
-    return conclude(run)
+        return continue_run(run, options.until)
+    return final_report(run)
 
 
-def _refuse_unseen(run: Run, closed: Closed, ruling: Ruling, seen: list[TaskView]) -> None:
+def _refuse_unseen(run: Run, closed: ClosedGate, ruling: Ruling, seen: list[TaskView]) -> None:
     """A ruling that names no content is taken to be about what this clone had before it fetched."""
     shown = closed.shown
     if ruling.content is not None:

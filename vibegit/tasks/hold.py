@@ -13,11 +13,11 @@ from vibegit.git.branches import advance
 from vibegit.models import Strict, explain
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Tips
 from vibegit.store.diverged import gather
 from vibegit.store.refs import Publisher
-from vibegit.store.task_lock import Hold
+from vibegit.store.task_lock import TaskLock
 from vibegit.store.view import TaskView
 from vibegit.store.writer import TaskWriter
 from vibegit.tasks.query import locate as locate
@@ -53,9 +53,9 @@ class Options(Strict):
 
 @contextmanager
 def holding(
-    project: Project, task_id: str, halt: Halt, *, push: bool, take_over: bool = False
-) -> Iterator[Hold]:
-    with Hold(project.repo, task_id, project.clock, halt) as hold:
+    project: Project, task_id: str, cancel_token: CancelToken, *, push: bool, take_over: bool = False
+) -> Iterator[TaskLock]:
+    with TaskLock(project.repo, task_id, project.clock, cancel_token) as hold:
         if push:
             hold.take_lease(project.needed_remote(), project.config.pipeline.lease_secs, take_over=take_over)
             project.catalog.fetch(task_id)  # only now can the branch not move on under another holder
@@ -66,7 +66,7 @@ def holding(
             raise
 
 
-def writer(project: Project, view: TaskView, state: RunState, hold: Hold, tips: Tips) -> TaskWriter:
+def writer(project: Project, view: TaskView, state: RunState, hold: TaskLock, tips: Tips) -> TaskWriter:
     return TaskWriter(
         view,
         state,
@@ -82,8 +82,8 @@ def held_run(project: Project, view: TaskView, options: Options) -> Iterator[Run
     """The run at its newest, with the branch brought up to date here and on the remote."""
     push = options.push or view.state.push or project.config.pipeline.push
     with (
-        project.halting() as halt,
-        holding(project, view.id, halt, push=push, take_over=options.take_over) as hold,
+        project.cancellable() as cancel_token,
+        holding(project, view.id, cancel_token, push=push, take_over=options.take_over) as hold,
     ):
         tips = project.catalog.tips_of(view.id)
         joined = gather(project.repo, view.id, tips)

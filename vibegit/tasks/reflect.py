@@ -5,19 +5,19 @@ from vibegit.engine.runner import PhaseReport
 from vibegit.errors import RemoteError
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.follow_ups import REFLECTION, Reflection
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.state import Hindsight, Status
+from vibegit.flow.state import ReflectionStatus, Status
 from vibegit.git.objects import Oid
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks.side_flow import hindrance, run_errand
+from vibegit.tasks.side_flow import run_side_flow, why_blocked
 from vibegit.text import one_line
 
 MOST_LESSONS = 5
 
-_CHATTER = (Kind.AGENT_USAGE, Kind.PHASE_STARTED, Kind.SUBTASK_STARTED)
+_CHATTER = (EventKind.AGENT_USAGE, EventKind.PHASE_STARTED, EventKind.SUBTASK_STARTED)
 _SETBACKS = (Outcome.RED, Outcome.CHANGES_REQUESTED, Outcome.FAILED, Outcome.BLOCKED)
 
 
@@ -25,24 +25,26 @@ def is_due(project: Project, view: TaskView) -> bool:
     state = view.state
     if not project.config.pipeline.reflect:
         return False
-    if state.hindsight is Hindsight.WRITTEN:
+    if state.reflection is ReflectionStatus.WRITTEN:
         return True
-    watched = state.hindsight is Hindsight.IF_USEFUL and state.status is Status.DONE and _had_setbacks(view)
-    return (watched or state.hindsight is Hindsight.DUE) and not hindrance(project, state)
+    watched = (
+        state.reflection is ReflectionStatus.IF_USEFUL and state.status is Status.DONE and _had_setbacks(view)
+    )
+    return (watched or state.reflection is ReflectionStatus.DUE) and not why_blocked(project, state)
 
 
 def reflect(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
     """Writes `reflection.json`, unless that is done. False if it has to wait."""
-    if run.state.hindsight is Hindsight.WRITTEN:
+    if run.state.reflection is ReflectionStatus.WRITTEN:
         return True
     events = (one for one in run.store.view.events() if one.kind not in _CHATTER)
     story = "\n".join(f"{one.phase}, {one.outcome or one.kind}: {one.message}" for one in events)
-    errand = run_errand(run, "reflect", run.state.status, {"events": story, **given}, phases)
-    if not errand.is_over:
+    side_flow = run_side_flow(run, "reflect", run.state.status, {"events": story, **given}, phases)
+    if not side_flow.is_over:
         return False
-    run.store.update(errand=None, hindsight=Hindsight.WRITTEN)
-    if errand.status is not Status.READY:
-        run.store.warn(f"There is no reflection. {errand.reason}")
+    run.store.update(side_flow=None, reflection=ReflectionStatus.WRITTEN)
+    if side_flow.status is not Status.READY:
+        run.store.warn(f"There is no reflection. {side_flow.reason}")
     run.checkpoint("reflect: the reflection is over")
     return True
 
@@ -62,21 +64,21 @@ def title_for(view: TaskView) -> str:
 
 def offer(run: Run, base: str) -> None:
     """Puts the lessons on a branch off `base`, which only a person merges. One that is there is left alone."""
-    repo, remote, name = run.repo, run.hold.remote, branch_for(run.task.id)
+    repo, remote, name = run.repo, run.lock.remote, branch_for(run.task.id)
     if remote.fetch_branch(name) if remote else repo.ref(f"refs/heads/{name}"):
         return
     found = find_base(repo, remote, base, fetch=remote is not None)
     commit = _commit(run, found.remote or found.tip)
     if remote is None:
         repo.swap(f"refs/heads/{name}", None, commit)
-    elif not run.hold.send({f"refs/heads/{name}": commit}):
+    elif not run.lock.send({f"refs/heads/{name}": commit}):
         raise RemoteError(f"The remote refused {name}.")
 
 
 def close(run: Run, where: str) -> None:
     said = f"Its lessons wait for a person on {where}." if where else "It has no lessons to offer."
-    run.store.update(hindsight=Hindsight.OVER)
-    run.store.emit(Kind.LESSONS_OFFERED, said, phase="reflect")
+    run.store.update(reflection=ReflectionStatus.OVER)
+    run.store.emit(EventKind.LESSONS_OFFERED, said, phase="reflect")
     run.project.tell(said)
     run.checkpoint(f"reflect: {said}")
 
@@ -85,7 +87,7 @@ def without_forge(run: Run, phases: list[PhaseReport]) -> None:
     if not reflect(run, {}, phases):
         return
     if lessons := lessons_of(run.store.view):
-        remote = run.hold.remote
+        remote = run.lock.remote
         offer(run, (remote.default_branch() if remote else None) or run.task.base)
     close(run, f"the branch {branch_for(run.task.id)}, to read and merge with git" if lessons else "")
 
@@ -99,5 +101,5 @@ def _commit(run: Run, parent: Oid) -> Oid:
 
 
 def _had_setbacks(view: TaskView) -> bool:
-    kinds = (Kind.RETRY, Kind.APPROVAL_REFUSED)
+    kinds = (EventKind.RETRY, EventKind.APPROVAL_REFUSED)
     return any(one.kind in kinds or one.outcome in _SETBACKS for one in view.events())

@@ -12,12 +12,12 @@ from vibegit.flow.documents.evidence import Evidence
 from vibegit.flow.due import respin_at
 from vibegit.flow.events import PhaseReport
 from vibegit.flow.profiles import Profile, ProfileSource
-from vibegit.flow.state import ConflictRemedy, Pause, RunState, Shown, Status, SubtaskStatus, Task
+from vibegit.flow.state import ConflictRemedy, GateContent, Pause, RunState, Status, SubtaskStatus, Task
 from vibegit.flow.tags import Tag
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.local_lock import Pulse, TaskLock
+from vibegit.store.local_lock import Heartbeat, LocalLock
 from vibegit.store.view import TaskView
 from vibegit.usage import Usage
 
@@ -53,7 +53,7 @@ class Report(Frozen):
     tags: tuple[Tag, ...] = ()
     evidence: Evidence | None = None
     """Only while it is about the code as it stands."""
-    gate: Shown | None = None
+    gate: GateContent | None = None
     question: str | None = None
     pause: Pause | None = None
     resume_at: datetime | None = None
@@ -83,12 +83,12 @@ class Report(Frozen):
 
 def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ()) -> Report:
     state = view.state
-    pulse = Pulse()
+    heartbeat = Heartbeat()
     if state.status is Status.RUNNING:
-        state, pulse = _as_it_runs(project, view)
+        state, heartbeat = _as_it_runs(project, view)
     subtasks = (
         SubtaskReport.model_validate(
-            one.but(status=SubtaskStatus.RUNNING) if index in pulse.running else one, from_attributes=True
+            one.but(status=SubtaskStatus.RUNNING) if index in heartbeat.running else one, from_attributes=True
         )
         for index, one in enumerate(state.subtasks)
     )
@@ -160,19 +160,19 @@ def next_command(task: Task, state: RunState) -> str | None:
     return commands.get(state.status, f"vibe resume {task_id}{twice.get(state.pause or Pause.OUTSIDE, '')}")
 
 
-def _as_it_runs(project: Project, view: TaskView) -> tuple[RunState, Pulse]:
+def _as_it_runs(project: Project, view: TaskView) -> tuple[RunState, Heartbeat]:
     """A run that is recorded as running is so only while somebody holds it."""
-    state, lock = view.state, TaskLock(project.repo, view.id)
-    pulse, alive = lock.pulse(), lock.is_held
+    state, lock = view.state, LocalLock(project.repo, view.id)
+    heartbeat, alive = lock.heartbeat(), lock.is_held
     if not alive and state.push and project.remote:
         from vibegit.store.lease import Lease
 
         claim = Lease(project.repo, project.remote, view.id, project.clock).read()
-        if claim.pulse.holder not in lock.holders:
-            pulse, alive = claim.pulse, claim.holds(project.clock.now())
+        if claim.heartbeat.holder not in lock.holders:
+            heartbeat, alive = claim.heartbeat, claim.holds(project.clock.now())
             state = state.but(reason=str(claim.refusal(view.id)) if alive else state.reason)
-    if pulse.run_id == state.run_id and pulse.usage.tokens >= state.usage.tokens:
-        state = state.but(usage=pulse.usage, seconds=max(pulse.seconds, state.seconds))
+    if heartbeat.run_id == state.run_id and heartbeat.usage.tokens >= state.usage.tokens:
+        state = state.but(usage=heartbeat.usage, seconds=max(heartbeat.seconds, state.seconds))
     if alive:
-        return state, pulse
-    return state.with_status(Status.INTERRUPTED, "The process that ran it is gone."), Pulse()
+        return state, heartbeat
+    return state.with_status(Status.INTERRUPTED, "The process that ran it is gone."), Heartbeat()

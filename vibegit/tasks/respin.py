@@ -6,20 +6,20 @@ from vibegit.engine import respin
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
 from vibegit.flow.due import respin_at
-from vibegit.flow.respins import Wish
+from vibegit.flow.respins import ChangeRequest
 from vibegit.flow.state import RunState, Status
 from vibegit.text import count
 
 
-def ask(run: Run, wish: Wish, by: str) -> str:
+def ask(run: Run, change: ChangeRequest, by: str) -> str:
     """Stages a person's word to respin now, with `wish` unless that is empty. Returns the checkpoint's message."""
     if not _can_be_asked(run.state):
         raise VibeError(
             f"The task is {run.state.status}, and a respin changes finished code.",
             f"See how it stands: vibe status {run.task.id}",
         )
-    if wish.detail:
-        respin.wish_for(run, wish, by)
+    if change.detail:
+        respin.request_change(run, change, by)
     run.state = run.state.respins_with(asked=True)
     return f"respin: asked for by {by}"
 

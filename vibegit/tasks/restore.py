@@ -4,7 +4,7 @@ from vibegit.errors import DamagedTask, RepositoryError, VibeError
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.diverged import gather
-from vibegit.store.local_lock import TaskLock
+from vibegit.store.local_lock import LocalLock
 from vibegit.store.refs import Publisher
 from vibegit.store.salvage import Salvage
 from vibegit.store.view import TaskView
@@ -20,7 +20,7 @@ def restore(project: Project, task: str) -> Report:
             return report(project, view)
     # Only the records are wrong, so the code and the documents stay as they are.
     push = _last_good(view).state.push
-    with project.halting() as halt, holding(project, view.id, halt, push=push) as hold:
+    with project.cancellable() as cancel_token, holding(project, view.id, cancel_token, push=push) as hold:
         tips = project.catalog.tips_of(view.id)
         tip = gather(repo, view.id, tips).tip
         good = _last_good(TaskView(repo, view.id, tip))
@@ -42,7 +42,7 @@ def restore(project: Project, task: str) -> Report:
 def _recover_objects(project: Project, task_id: str) -> bool:
     """Fetches lost objects again, and cuts off what cannot be had. False if none were lost."""
     repo, remote = project.repo, project.remote
-    with TaskLock(repo, task_id).take():
+    with LocalLock(repo, task_id).take():
         tips = project.catalog.tips_of(task_id)
         salvage = Salvage(repo, task_id, tips)
         if not salvage.is_needed:

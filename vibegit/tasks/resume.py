@@ -7,7 +7,7 @@ from vibegit.engine.preflight import preflight
 from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport, Runner
 from vibegit.errors import PushRefused, RemoteError, VibeError
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import move
 from vibegit.flow.schedule import reopened
@@ -40,10 +40,10 @@ def record(run: Run, message: str, options: Options) -> Report:
     """Saves what a person did before anything can go wrong with going on, and then goes on if asked to."""
     run.state = with_options(run.state, options)
     run.checkpoint(message)
-    return go_on(run, options.until) if options.resume else conclude(run)
+    return continue_run(run, options.until) if options.resume else final_report(run)
 
 
-def go_on(run: Run, until: str | None = None) -> Report:
+def continue_run(run: Run, until: str | None = None) -> Report:
     if run.state.step not in (step.name for step in run.flow.steps):
         raise run.store.view.damaged(f"run.json names the step {run.state.step}, which its flow lacks")
     runner = Runner(run, until or run.state.until)
@@ -53,29 +53,29 @@ def go_on(run: Run, until: str | None = None) -> Report:
     if _still_waits(run):
         if run.state != run.store.view.state:
             run.checkpoint("note: nothing can go on yet")
-        return conclude(run)
+        return final_report(run)
     begun = run.state.baseline is not None
     _reopen(run)
-    checked = preflight(run.project, run.task, run.flow, run.state, run.hold.halt)
+    checked = preflight(run.project, run.task, run.flow, run.state, run.lock.cancel_token)
     launch(
         run,
         checked,
-        Kind.RUN_RESUMED if begun else Kind.RUN_STARTED,
+        EventKind.RUN_RESUMED if begun else EventKind.RUN_STARTED,
         f"resume: at {run.state.phase}" if begun else f"start: {run.task.title}",
     )
-    return conclude(run, runner.drive())
+    return final_report(run, runner.drive())
 
 
-def launch(run: Run, checked: RunState, kind: Kind, message: str) -> None:
+def launch(run: Run, checked: RunState, kind: EventKind, message: str) -> None:
     run.state = checked.with_status(Status.RUNNING)
     run.store.emit(kind, message.partition(": ")[2])
     run.checkpoint(message)
 
 
-def conclude(run: Run, phases: Sequence[PhaseReport] = ()) -> Report:
+def final_report(run: Run, phases: Sequence[PhaseReport] = ()) -> Report:
     """Nothing is reported as it stands until the remote has it too."""
     task_id = run.task.id
-    if (error := run.hold.unpushed) and run.state.pause is not Pause.OUTSIDE:
+    if (error := run.lock.unpushed) and run.state.pause is not Pause.OUTSIDE:
         where = f"Task {task_id} is {run.state.status} in this clone only."
         if isinstance(error, PushRefused):
             raise PushRefused(f"{error.cause} {where}", error.remedy)

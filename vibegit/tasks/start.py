@@ -13,7 +13,7 @@ from vibegit.engine.run import Run
 from vibegit.engine.runner import Runner
 from vibegit.errors import RepositoryError, Stop, VibeError
 from vibegit.flow.definition import Flow, FlowKind
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.routing import move
@@ -25,17 +25,17 @@ from vibegit.project.base_branch import Base, find_base
 from vibegit.project.library import Source
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
 from vibegit.tasks.hold import Options, holding, locate, writer
 from vibegit.tasks.report import Report
-from vibegit.tasks.resume import conclude, launch, with_options
+from vibegit.tasks.resume import final_report, launch, with_options
 from vibegit.tasks.resume_from import seeded
 from vibegit.text import one_line
 
 
-class Request(Options):
+class NewTask(Options):
     """A new task. With `resume=False` it is only queued."""
 
     text: str = ""
@@ -63,7 +63,7 @@ class IdInUse(VibeError):
         self.task_id = task_id
 
 
-def start(project: Project, request: Request, origin: Origin | None = None) -> Report:
+def start(project: Project, request: NewTask, origin: Origin | None = None) -> Report:
     with ExitStack() as stack:
         try:
             run, checked = _prepare(project, request, origin, stack)
@@ -71,15 +71,15 @@ def start(project: Project, request: Request, origin: Origin | None = None) -> R
             stop.nothing_spent = True
             raise
         if not request.resume:
-            run.store.emit(Kind.RUN_QUEUED, run.task.title)
+            run.store.emit(EventKind.RUN_QUEUED, run.task.title)
             run.checkpoint(f"queue: {run.task.title}")
-            return conclude(run)
-        launch(run, checked, Kind.RUN_STARTED, f"start: {run.task.title}")
-        return conclude(run, Runner(run, request.until).drive())
+            return final_report(run)
+        launch(run, checked, EventKind.RUN_STARTED, f"start: {run.task.title}")
+        return final_report(run, Runner(run, request.until).drive())
 
 
 def _prepare(
-    project: Project, request: Request, origin: Origin | None, stack: ExitStack
+    project: Project, request: NewTask, origin: Origin | None, stack: ExitStack
 ) -> tuple[Run, RunState]:
     """The new run, held until `stack` closes, and its state after the preflight."""
     other = _seed_task(project, request)
@@ -103,9 +103,9 @@ def _prepare(
     if other:
         state, documents = seeded(project, other, flow, request.resume_stage or "", state)
         files = (files or attachments.stored(other)) | documents
-    halt = stack.enter_context(project.halting())
-    checked = _checked(project, task, flow, state, halt) if request.resume else state
-    hold = stack.enter_context(holding(project, task.id, halt, push=push))
+    cancel_token = stack.enter_context(project.cancellable())
+    checked = _checked(project, task, flow, state, cancel_token) if request.resume else state
+    hold = stack.enter_context(holding(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)
     project.library.remember(source)
     store = writer(project, TaskView(project.repo, task.id, base.tip), state, hold, Tips())
@@ -154,13 +154,13 @@ def _tracked(state: RunState, flow: Flow, origin: Origin | None) -> RunState:
     return state.but(tracking=Tracking(), approvals=tuple(dict.fromkeys((*state.approvals, *forced))))
 
 
-def _seed_task(project: Project, request: Request) -> TaskView | None:
+def _seed_task(project: Project, request: NewTask) -> TaskView | None:
     if (request.resume_from is None) != (request.resume_stage is None):
         raise VibeError("--resume-from and --resume-stage go together.", "Give both.")
     return locate(project, request.resume_from) if request.resume_from else None
 
 
-def _usual_flow(project: Project, request: Request, other: TaskView | None) -> str:
+def _usual_flow(project: Project, request: NewTask, other: TaskView | None) -> str:
     """The other task's flow, if that has the stage to start at."""
     library = project.library
     if other and (source := library.flow_sources.get(other.state.flow)):
@@ -179,7 +179,7 @@ def _checked_text(project: Project, text: str) -> str:
     return project.secrets.redact(text)
 
 
-def _base(project: Project, request: Request) -> Base:
+def _base(project: Project, request: NewTask) -> Base:
     name = request.base or project.config.base or project.repo.current_branch()
     if name is None:
         raise RepositoryError("No branch is checked out, so the base is unknown.", "Name it: --base BRANCH")
@@ -192,7 +192,7 @@ def _base(project: Project, request: Request) -> Base:
     return base
 
 
-def _task(project: Project, request: Request, text: str, base: Base) -> Task:
+def _task(project: Project, request: NewTask, text: str, base: Base) -> Task:
     title = one_line(text.partition("\n")[0].lstrip("# ") or text, 72)
     return Task(
         id=layout.id_from(title) if request.id is None else layout.checked_id(request.id),
@@ -213,9 +213,11 @@ def _refuse_used_id(project: Project, task: Task) -> None:
         raise IdInUse(task.id)
 
 
-def _checked(project: Project, task: Task, flow: Flow, state: RunState, halt: Halt) -> RunState:
-    state = preflight(project, task, flow, state, halt)
-    halt.check()
+def _checked(
+    project: Project, task: Task, flow: Flow, state: RunState, cancel_token: CancelToken
+) -> RunState:
+    state = preflight(project, task, flow, state, cancel_token)
+    cancel_token.check()
     checkout = project.repo.checkout
     if checkout and any(not path.startswith(".vibe/") for path in uncommitted(checkout)):
         project.tell(

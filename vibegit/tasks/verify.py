@@ -1,8 +1,8 @@
 """Runs a task's evidence again, in any clone and with no model."""
 
 from vibegit.engine.evidence import Untrustworthy, gather
-from vibegit.engine.workspace import Bench
-from vibegit.flow.documents.evidence import Evidence, Standing
+from vibegit.engine.workspace import Workspaces
+from vibegit.flow.documents.evidence import Evidence, ProofStatus
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
@@ -19,7 +19,7 @@ class Verified(Frozen):
     def verdict(self) -> str:
         if self.faults or not self.evidence:
             return "The evidence does not hold."
-        proven = [one.status is Standing.PROVEN for one in self.evidence.criteria]
+        proven = [one.status is ProofStatus.PROVEN for one in self.evidence.criteria]
         return f"The evidence holds. Criteria proven: {sum(proven)} of {len(proven)}."
 
 
@@ -38,12 +38,12 @@ def verify(project: Project, view: TaskView) -> Verified:
     if not project.repo.is_ancestor(recorded.base_commit, view.tip):
         return Verified(faults=("The evidence names a base that the task's branch does not hold.",))
     log = project.repo.local_folder(f"logs/{view.id}") / "verify.log"
-    with project.halting() as halt:
+    with project.cancellable() as cancel_token:
         base = view.task.base_commit
-        bench = Bench(project, project.shell(halt), project.commands(base), base)
-        bench.shell.preflight()
+        workspaces = Workspaces(project, project.shell(cancel_token), project.commands(base), base)
+        workspaces.shell.preflight()
         try:
-            seen = gather(bench, view.code, recorded.base_commit, recorded.criteria, log)
+            seen = gather(workspaces, view.code, recorded.base_commit, recorded.criteria, log)
         except Untrustworthy as error:
             return Verified(faults=(str(error),))
     faults = [
@@ -51,7 +51,7 @@ def verify(project: Project, view: TaskView) -> Verified:
         if was.status is not now.status
         else f"{one_line(now.criterion)} has a command that fails."
         for was, now in zip(recorded.criteria, seen.criteria, strict=True)
-        if now.on_change or (was.status is not now.status and now.status is not Standing.PROVEN)
+        if now.on_change or (was.status is not now.status and now.status is not ProofStatus.PROVEN)
     ]
     if not set(seen.tests.deleted) <= set(recorded.tests.deleted):
         faults.append("The change deletes tests that the record does not list.")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import Self
 
-from vibegit.forges.commands import Command, Verb
+from vibegit.forges.commands import SlashCommand, Verb
 from vibegit.models import Frozen
 
 _DATA = re.compile(r"([a-z]+):([0-9a-f]{20}):([0-9a-f]{20})")
@@ -41,7 +41,7 @@ class Binding(Frozen):
     def parse(cls, data: str) -> Self | None:
         """A client can send any data, whether or not a button holds it."""
         found = _DATA.fullmatch(data)
-        verb = Command(word=found[1]).verb if found else None
+        verb = SlashCommand(word=found[1]).verb if found else None
         return cls(verb=verb, task_key=found[2], content_key=found[3]) if found and verb else None
 
     @property
@@ -73,7 +73,7 @@ class Press(Incoming):
 class Written(Incoming):
     """A command such as `/restart plan`, or plain words in reply to the bot."""
 
-    command: Command | None
+    command: SlashCommand | None
     text: str
     to: int | None
     """The bot's message that it replies to."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from vibegit.forges.commands import Command
+from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
 from vibegit.telegram.records import Binding, Press, Stray, Written
 
@@ -109,7 +109,7 @@ class Audience(NamedTuple):
             user=message.sender.id,
             message=message.message_id,
             topic=message.topic,
-            command=Command(word=found["word"].lower(), argument=(found["rest"] or "").strip())
+            command=SlashCommand(word=found["word"].lower(), argument=(found["rest"] or "").strip())
             if found
             else None,
             text=message.text,

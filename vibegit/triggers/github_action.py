@@ -5,15 +5,15 @@ from datetime import datetime
 
 from vibegit.errors import VibeError
 from vibegit.flow.state import Status
-from vibegit.forges.escape import inert
+from vibegit.forges.escape import escape
 from vibegit.forges.github.job import Job
 from vibegit.forges.records import Subject
 from vibegit.git.remote import Remote
 from vibegit.project.project import Project
 from vibegit.project.settings import from_commit
 from vibegit.pulls import messages
-from vibegit.pulls.context import Desk, open_desk
-from vibegit.pulls.events import Woken, wake
+from vibegit.pulls.context import ForgeContext, open_forge
+from vibegit.pulls.events import SyncResult, handle_event
 from vibegit.store import layout
 from vibegit.store.catalog import Catalog
 from vibegit.tasks.hold import Options
@@ -24,65 +24,68 @@ _LOOK_SECS = 60
 _CUT = (Status.INTERRUPTED, Status.QUEUED)
 
 
-def handle(project: Project, job: Job, minutes: float) -> Woken:
+def handle(project: Project, job: Job, minutes: float) -> SyncResult:
     subject = job.subject()
-    with open_desk(project, Options()) as desk:
-        desk.own_jobs, desk.sweeps = (job.name,), subject == Subject()
-        branch = desk.forge.default_branch()
-        _trust_only(desk, branch)
-        with closing_on(project, desk.closing, minutes * 60), project.needed_remote().obeying(desk.closing):
+    with open_forge(project, Options()) as context:
+        context.own_jobs, context.sweeps = (job.name,), subject == Subject()
+        branch = context.forge.default_branch()
+        _trust_only(context, branch)
+        with (
+            closing_on(project, context.closing, minutes * 60),
+            project.needed_remote().obeying(context.closing),
+        ):
             begun = project.clock.now()
-            woken = wake(desk, subject)
-            _wait_for_respins(desk, woken, begun)
-        late = isinstance(desk.closing.cause, OutOfTime)
-        if stuck := late and not any(one.phases or one.respin_at for one in woken.reports):
+            synced = handle_event(context, subject)
+            _wait_for_respins(context, synced, begun)
+        late = isinstance(context.closing.cause, OutOfTime)
+        if stuck := late and not any(one.phases or one.respin_at for one in synced.reports):
             cause = "The job ran out of time before any step began, and so would its successor."
-            woken.errors.append(
+            synced.errors.append(
                 VibeError(cause, "Raise the action's minutes, or make set-up and validation quicker.")
             )
-        _report(project, job, woken)
+        _report(project, job, synced)
         if late and not stuck:
-            cut = [one.task_id for one in woken.reports if one.status in _CUT or one.respin_at]
+            cut = [one.task_id for one in synced.reports if one.status in _CUT or one.respin_at]
             alone = len(cut) == 1 and subject != Subject()
-            desk.forge.dispatch(job.workflow, branch, {"task": cut[0]} if alone else {})
+            context.forge.dispatch(job.workflow, branch, {"task": cut[0]} if alone else {})
             project.tell("Out of time. The next job is started, and goes on from the checkpoint.")
-    return woken
+    return synced
 
 
-def _trust_only(desk: Desk, branch: str) -> None:
+def _trust_only(context: ForgeContext, branch: str) -> None:
     """The checkout may be a pull request's, and holds no credentials."""
-    project = desk.project
+    project = context.project
     project.unattended = True
-    project.remote = Remote(project.repo, project.needed_remote().name, desk.forge.git_env(os.environ))
+    project.remote = Remote(project.repo, project.needed_remote().name, context.forge.git_env(os.environ))
     project.catalog = Catalog(project.repo, project.remote)
     project.files = from_commit(project.repo, project.remote.fetch_branch(branch))
 
 
-def _wait_for_respins(desk: Desk, woken: Woken, since: datetime) -> None:
+def _wait_for_respins(context: ForgeContext, synced: SyncResult, since: datetime) -> None:
     """No later event is sure to come. It holds no lease meanwhile, and answers what else is said.
 
     A respin that was due when it last looked, at `since`, and did not start, is held up by something else.
     """
-    clock = desk.project.clock
-    while not desk.closing.is_set():
+    clock = context.project.clock
+    while not context.closing.is_set():
         now = clock.now()
         moments = {
-            one.task_id: one.respin_at for one in woken.reports if one.respin_at and one.respin_at > since
+            one.task_id: one.respin_at for one in synced.reports if one.respin_at and one.respin_at > since
         }
         if not moments:
             return
-        desk.project.tell(f"Waiting for more comments until {min(moments.values()):%H:%M:%S} UTC.")
-        clock.sleep(max(min((min(moments.values()) - now).total_seconds(), _LOOK_SECS), 0), desk.closing)
+        context.project.tell(f"Waiting for more comments until {min(moments.values()):%H:%M:%S} UTC.")
+        clock.sleep(max(min((min(moments.values()) - now).total_seconds(), _LOOK_SECS), 0), context.closing)
         since = clock.now()
         for task_id in moments:
-            woken.add(wake(desk, Subject(task=task_id)))
+            synced.add(handle_event(context, Subject(task=task_id)))
 
 
-def _report(project: Project, job: Job, woken: Woken) -> None:
-    outputs = _outputs(woken.reports[-1]) if woken.reports else {}
-    parts = [_summary(project, one) for one in woken.reports]
-    parts += [f"**Stopped.**\n\n{inert(str(error))}" for error in woken.errors]
-    if woken.errors and (bundle := _bundle(project, job)):
+def _report(project: Project, job: Job, synced: SyncResult) -> None:
+    outputs = _outputs(synced.reports[-1]) if synced.reports else {}
+    parts = [_summary(project, one) for one in synced.reports]
+    parts += [f"**Stopped.**\n\n{escape(str(error))}" for error in synced.errors]
+    if synced.errors and (bundle := _bundle(project, job)):
         outputs["bundle"] = bundle
         parts.append("The commits that could not be pushed are kept as a git bundle.")
         project.tell(f"The commits that could not be pushed are in {bundle}.")

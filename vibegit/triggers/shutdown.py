@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from vibegit.errors import Interrupted
 from vibegit.project.project import Project
-from vibegit.store.cancel import Halt
+from vibegit.store.cancel import CancelToken
 
 
 class OutOfTime(Interrupted):
@@ -14,25 +14,25 @@ class OutOfTime(Interrupted):
 
 
 @contextmanager
-def closing_on(project: Project, closing: Halt, seconds: float | None = None) -> Iterator[None]:
+def closing_on(project: Project, closing: CancelToken, seconds: float | None = None) -> Iterator[None]:
     """`closing` counts as one of the project's halts, so that a signal sets it too."""
     over = threading.Event()
 
     def keep_time() -> None:
         if not over.wait(seconds):
-            closing.because(OutOfTime("The job is out of time."))
+            closing.cancel(OutOfTime("The job is out of time."))
 
     def pass_on() -> None:
         # Again and again, since a task may be taken hold of just as the process is told to end.
         while not over.wait(0.1):
-            for halt in list(project.halts) if closing.is_set() else ():
-                halt.because(closing.cause)
+            for cancel_token in list(project.cancel_tokens) if closing.is_set() else ():
+                cancel_token.cancel(closing.cause)
 
-    project.halts.append(closing)
+    project.cancel_tokens.append(closing)
     for target in (keep_time, pass_on):
         threading.Thread(target=target, daemon=True).start()
     try:
         yield
     finally:
         over.set()
-        project.halts.remove(closing)
+        project.cancel_tokens.remove(closing)

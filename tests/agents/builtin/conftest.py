@@ -33,7 +33,7 @@ class Rig:
         self.worktree.mkdir()
         self.log = folder / "call.log"
         self.kind = "anthropic"
-        self.halt = Hasty()
+        self.cancel_token = Hasty()
         self.spent = []
         self.server = None
 
@@ -51,7 +51,9 @@ class Rig:
         provider_name, _, name = model.partition("/")
         settings = {"kind": self.kind, "base_url": self.server and self.server.url, **dict(provider)}
         secrets = Secrets(os.environ)
-        shell = Shell(Security(sandbox="off"), secrets, self.halt, cache=self.folder / "cache", warn=print)
+        shell = Shell(
+            Security(sandbox="off"), secrets, self.cancel_token, cache=self.folder / "cache", warn=print
+        )
         usual = {
             "role": "coder",
             "model": Model(provider_name=provider_name, provider=Provider(**settings), name=name),

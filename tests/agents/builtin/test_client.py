@@ -27,8 +27,8 @@ def minutes_until(paused):
 
 def test_an_outage_and_then_a_rate_limit_are_waited_out(rig, kind):
     assert rig.serve(OVERLOADED, limited(retry_after="7"), "Done.").ask() == "Done."
-    assert 0.75 <= rig.halt.waits[0] <= 1
-    assert rig.halt.waits[1:] == [7]
+    assert 0.75 <= rig.cancel_token.waits[0] <= 1
+    assert rig.cancel_token.waits[1:] == [7]
     assert rig.spent[:2] == [Usage(), Usage()]
     assert rig.requests[0].body == rig.requests[2].body
 
@@ -37,7 +37,7 @@ def test_an_outage_that_lasts_pauses_the_run(rig, kind):
     with pytest.raises(Paused, match=r"unavailable at http://127.*Overloaded") as paused:
         rig.serve(OVERLOADED).ask(provider={"max_retries": 3})
     assert len(rig.requests) == 4
-    assert rig.halt.waits[0] < rig.halt.waits[1] < rig.halt.waits[2]
+    assert rig.cancel_token.waits[0] < rig.cancel_token.waits[1] < rig.cancel_token.waits[2]
     assert minutes_until(paused) == 5
 
 
@@ -56,7 +56,7 @@ def test_an_outage_that_lasts_pauses_the_run(rig, kind):
 )
 def test_a_passing_failure_is_retried(rig, failure):
     assert rig.serve(failure, "Done.").ask() == "Done."
-    assert len(rig.halt.waits) == 1
+    assert len(rig.cancel_token.waits) == 1
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_passing_failure_is_retried(rig, failure):
 )
 def test_the_wait_is_the_one_that_the_server_names(rig, failure, seconds):
     rig.serve(failure, "Done.").ask()
-    assert rig.halt.waits == [seconds]
+    assert rig.cancel_token.waits == [seconds]
 
 
 @pytest.mark.parametrize("as_date", [False, True])
@@ -82,7 +82,7 @@ def test_a_long_wait_pauses_at_once_until_then(rig, as_date):
     when = format_datetime(datetime.now(UTC) + timedelta(hours=1)) if as_date else "3600"
     with pytest.raises(Paused, match="rate limited") as paused:
         rig.serve(limited(retry_after=when)).ask()
-    assert (minutes_until(paused), rig.halt.waits) == (60, [])
+    assert (minutes_until(paused), rig.cancel_token.waits) == (60, [])
 
 
 def test_a_wait_past_the_deadline_pauses_and_does_not_fail(rig):
@@ -94,7 +94,7 @@ def test_a_server_that_is_not_there_is_an_outage(rig):
     with socket.socket() as closed, pytest.raises(Paused, match="connection failed"):
         closed.bind(("127.0.0.1", 0))
         rig.ask(provider={"base_url": f"http://127.0.0.1:{closed.getsockname()[1]}/v1"})
-    assert len(rig.halt.waits) == 4
+    assert len(rig.cancel_token.waits) == 4
 
 
 @pytest.mark.parametrize("breaks", ["close", "reset", OVERLOADED], ids=["close", "reset", "error"])
@@ -190,17 +190,17 @@ def test_a_cancel_gets_through_a_silent_socket_and_hangs_up(rig, kind, reply):
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(rig.serve(reply).ask)
         assert rig.server.hanging.wait(30)
-        rig.halt.set()
+        rig.cancel_token.set()
         assert isinstance(answer.exception(30), Cancelled)
     assert rig.server.hung_up.wait(30)
     assert len(rig.spent) == 1
 
 
 def test_a_cancel_ends_a_wait(rig):
-    rig.halt = threading.Event()
+    rig.cancel_token = threading.Event()
     rig.serve(limited(retry_after="60"))
     with ThreadPoolExecutor() as pool:
-        answer = pool.submit(rig.ask, spend=lambda usage: threading.Timer(0.05, rig.halt.set).start())
+        answer = pool.submit(rig.ask, spend=lambda usage: threading.Timer(0.05, rig.cancel_token.set).start())
         assert isinstance(answer.exception(30), Cancelled)
     assert len(rig.requests) == 1
 

@@ -36,8 +36,8 @@ def test_a_command_that_cannot_be_passed_to_a_shell_is_explained(rig):
 
 
 def test_after_a_cancel_no_further_call_is_run(rig):
-    rig.halt = threading.Event()
+    rig.cancel_token = threading.Event()
     rig.serve([use("write", path="a", content=""), use("shell", command="touch b")])
     with pytest.raises(Cancelled):
-        rig.ask(spend=lambda usage: rig.halt.set())
+        rig.ask(spend=lambda usage: rig.cancel_token.set())
     assert not list(rig.worktree.iterdir())

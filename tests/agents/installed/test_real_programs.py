@@ -167,8 +167,8 @@ def test_an_image_reaches_the_model(kind, model, real, unattended):
 def test_a_cancelled_call_reports_what_it_had_spent(kind, model, real):
     def script(request):
         if request.step:
-            real.halt.wait(1)
-            real.halt.set()
+            real.cancel_token.wait(1)
+            real.cancel_token.set()
             return Fail(503, {"message": "Too late"})
         return read_file(kind, "notes.txt")
 
@@ -188,7 +188,7 @@ def test_a_cancel_ends_the_command_that_it_is_running(kind, model, real, unatten
         call = pool.submit(real, unattended=unattended)
         while not (call.done() or (real.worktree / "started").exists()):
             time.sleep(0.05)
-        real.halt.set()
+        real.cancel_token.set()
 
     assert isinstance(call.exception(), Cancelled)
     assert subprocess.run(["flock", "--wait", "3", real.worktree / "held", "true"]).returncode == 0

@@ -3,7 +3,7 @@ import pytest
 from tests.support.github.state import Protection
 from vibegit.config import MergeMethod
 from vibegit.forges.errors import PullsForbidden
-from vibegit.forges.escape import inert
+from vibegit.forges.escape import escape
 from vibegit.forges.records import CheckState, MergeOutcome, Proposal
 
 PROPOSAL = Proposal(title="Add a flag", body="The plan.", closes=1)
@@ -49,7 +49,7 @@ def test_an_update_fits_the_limits_and_is_sent_once(github, forge, pull):
 
 def test_a_squash_closes_the_issue_and_none_that_a_model_named(github, forge, pull):
     other = github.reader.open_issue("Unrelated").number
-    forge.update_pull(pull, PROPOSAL.but(body=inert(f"This also fixes #{other}.")))
+    forge.update_pull(pull, PROPOSAL.but(body=escape(f"This also fixes #{other}.")))
     result = merge(forge, pull)
     assert (result.outcome, result.commit) == (MergeOutcome.MERGED, github.tips["trunk"])
     assert github.repository.git("log", "-1", "--format=%B", "trunk") == "Add a flag\n\nVibe-Task: 1"

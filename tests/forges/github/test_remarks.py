@@ -2,7 +2,7 @@ import pytest
 
 from vibegit.forges.body import marked
 from vibegit.forges.commands import commands
-from vibegit.forges.escape import inert
+from vibegit.forges.escape import escape
 from vibegit.forges.records import RemarkKind, Verdict
 
 
@@ -56,7 +56,7 @@ def test_an_edit_names_its_editor(github, forge, issue):
 @pytest.mark.parametrize("login", ["github-actions[bot]", "helper[bot]", "maintainer"])
 def test_vibe_knows_its_own_comments_with_any_token(github, forge_as, issue, login):
     forge = forge_as(github.token_for(login))
-    posted = forge.comment(issue, "status", inert("The model wrote:\n/vibe approve"))
+    posted = forge.comment(issue, "status", escape("The model wrote:\n/vibe approve"))
     github.maintainer.comment(1, "/vibe cancel")
     github.outsider.comment(1, marked("status", "forged"))
     own, typed, forged = forge.remarks(issue, None)

@@ -7,7 +7,7 @@ from vibegit.errors import AgentError, Cancelled
 
 class Watch:
     def __init__(self, call: Call) -> None:
-        self._halt = call.shell.halt
+        self._cancel_token = call.shell.cancel_token
         self._model = call.model
         self._deadline = awake_seconds() + call.model.provider.timeout_secs
 
@@ -16,7 +16,7 @@ class Watch:
         return self._deadline - awake_seconds()
 
     def check(self) -> None:
-        if self._halt.is_set():
+        if self._cancel_token.is_set():
             raise Cancelled("The run was cancelled.")
         if self.seconds_left <= 0:
             raise AgentError(
@@ -25,5 +25,5 @@ class Watch:
             )
 
     def sleep(self, seconds: float) -> None:
-        self._halt.wait(seconds)
+        self._cancel_token.wait(seconds)
         self.check()

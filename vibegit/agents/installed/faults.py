@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 
 from vibegit.errors import AgentError, Paused, ProviderRefused
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 from vibegit.text import one_line
 
 USUAL_WAIT = timedelta(minutes=5)
@@ -43,7 +43,7 @@ _DELAY = _any_of(r"(?:retry|try again|reset) (?:in|after) ((?:\d{1,9}(?:\.\d+)?(
 _UNIT_SECS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-class Trouble(Word):
+class Trouble(CaselessEnum):
     BUSY = "busy"
     UNPAID = "unpaid"
     SET_UP = "set-up"

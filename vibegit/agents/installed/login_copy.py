@@ -48,9 +48,9 @@ class Loan:
         self.failure: OSError | None = None
         """Why renewed tokens are not in the user's store yet."""
 
-    def start(self, halt: threading.Event) -> None:
+    def start(self, cancel_token: threading.Event) -> None:
         if is_due(self._stored()):
-            self._wait_for_turn(halt)
+            self._wait_for_turn(cancel_token)
         if stored := self._stored():
             self._lend(stored)
             self._thread.start()
@@ -94,12 +94,12 @@ class Loan:
             except OSError as error:
                 self.failure = error
 
-    def _wait_for_turn(self, halt: threading.Event) -> None:
+    def _wait_for_turn(self, cancel_token: threading.Event) -> None:
         """Of the calls that start on an expired login, one renews it and the others get the result."""
         deadline = awake_seconds() + _LONGEST_WAIT_SECS
         while True:
             self._turn = oslock.try_lock(self._lock("turn"))
-            if self._turn or awake_seconds() > deadline or halt.wait(_POLL_SECS):
+            if self._turn or awake_seconds() > deadline or cancel_token.wait(_POLL_SECS):
                 return
 
     def _follow(self) -> None:

@@ -129,7 +129,7 @@ class Program(ABC):
             return
         self._loan = Loan(login, copy, self.keep_secret)
         try:
-            self._loan.start(self.call.shell.halt)
+            self._loan.start(self.call.shell.cancel_token)
         except OSError as error:
             raise ProviderRefused(
                 f"{self.title} cannot be given its login: {error}.",

@@ -9,7 +9,7 @@ from rich.text import Text
 from vibegit.cli.dashboard import pages, theme
 from vibegit.cli.dashboard.board import Row
 from vibegit.cli.dashboard.dialog import Ask
-from vibegit.flow.gates import Verdict
+from vibegit.flow.gates import GateVerdict
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
@@ -53,7 +53,7 @@ NEW = Ask(
 )
 
 
-def _rule(subject: Subject, verdict: Verdict, verb: str, field: str | None) -> Offer:
+def _rule(subject: Subject, verdict: GateVerdict, verb: str, field: str | None) -> Offer:
     report = subject.row.report
     assert report.gate
     shown, content = pages.at_gate(subject.project, subject.row, report.gate)
@@ -128,13 +128,13 @@ ACTIONS = {
         "a",
         "Read what waits at the gate, and approve exactly that",
         lambda report: bool(report.gate),
-        lambda subject: _rule(subject, Verdict.APPROVED, "approve", None),
+        lambda subject: _rule(subject, GateVerdict.APPROVED, "approve", None),
     ),
     "reject": Action(
         "x",
         "Send it back, with a reason",
         lambda report: bool(report.gate),
-        lambda subject: _rule(subject, Verdict.REJECTED, "reject", "Why? The agent gets this."),
+        lambda subject: _rule(subject, GateVerdict.REJECTED, "reject", "Why? The agent gets this."),
     ),
     "answer": Action("w", "Answer an agent's question", _asks, _answer),
     "resume": Action("r", "Resume, with an optional note", _can_resume, _resume),

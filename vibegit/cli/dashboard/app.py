@@ -24,7 +24,7 @@ from vibegit.flow.state import Status
 from vibegit.tasks import commands
 from vibegit.tasks.hold import Options
 from vibegit.tasks.report import Report
-from vibegit.tasks.start import Request, start
+from vibegit.tasks.start import NewTask, start
 from vibegit.text import count, one_line
 
 _FETCH_SECS = 60
@@ -96,7 +96,7 @@ class Dashboard(App[None]):
         """The task is recorded before it runs, so that it is listed, and can be cancelled, during set-up."""
         if (text := await self._ask(NEW._replace(text=self._draft))) is None:
             return
-        queued = await self._perform("", lambda project: start(project, Request(text=text, resume=False)))
+        queued = await self._perform("", lambda project: start(project, NewTask(text=text, resume=False)))
         self._draft = "" if queued else text
         if queued:
             self.main.wanted, self.main.search = queued.task_id, ""
@@ -132,7 +132,7 @@ class Dashboard(App[None]):
 
     def leave(self) -> None:
         """Stops this dashboard's runs, and exits when they have saved. A signal handler may call it."""
-        self.jobs.halt()
+        self.jobs.cancel_token()
 
     def _leave_with_a_word(self) -> None:
         self._say("Stopping…")
@@ -140,7 +140,7 @@ class Dashboard(App[None]):
 
     def _exit_once_stopped(self) -> None:
         if self.jobs.closing:
-            self.jobs.halt()
+            self.jobs.cancel_token()
             if not self.jobs.busy:
                 self.exit()
 

@@ -47,18 +47,18 @@ class Jobs:
         self._jobs = [*(one for one in self._jobs if not one.future.done()), job]
         return job.future
 
-    def halt(self) -> None:
+    def cancel_token(self) -> None:
         """Asks every run to stop. One that is only just starting needs asking again."""
         if not self.closing:
             self.closing, self.stopped = True, sorted(filter(None, self.busy))
         for project in list(self._projects):
-            for halt in list(project.halts):
-                halt.because(Interrupted("The dashboard was closed."))
+            for cancel_token in list(project.cancel_tokens):
+                cancel_token.cancel(Interrupted("The dashboard was closed."))
 
     def stop(self) -> None:
         """Returns once every run has saved its checkpoint."""
         while self.busy:
-            self.halt()
+            self.cancel_token()
             time.sleep(0.02)
         self._threads.shutdown()
 

@@ -10,28 +10,30 @@ from rich.text import Text
 from vibegit.cli.dashboard import graph, theme
 from vibegit.cli.dashboard.theme import AMBER, BLUE, GREEN, MUTED, RED
 from vibegit.cli.render import duration
-from vibegit.flow.events import Event, Kind
+from vibegit.flow.events import Event, EventKind
 from vibegit.flow.state import Status
 from vibegit.tasks.conflicts import Collisions
 from vibegit.tasks.report import Report
 from vibegit.text import one_line, printable
 
 _LATEST = 20
-_ROUTINE = (Kind.PHASE_STARTED, Kind.AGENT_USAGE)
+_ROUTINE = (EventKind.PHASE_STARTED, EventKind.AGENT_USAGE)
 _COLOURS = {
     **dict.fromkeys(_ROUTINE, MUTED),
-    **dict.fromkeys((Kind.WARNING, Kind.RETRY, Kind.APPROVAL_REQUESTED, Kind.QUESTION_ASKED), AMBER),
-    Kind.FLAG_RAISED: f"bold {RED}",
-    Kind.APPROVAL_GIVEN: GREEN,
+    **dict.fromkeys(
+        (EventKind.WARNING, EventKind.RETRY, EventKind.APPROVAL_REQUESTED, EventKind.QUESTION_ASKED), AMBER
+    ),
+    EventKind.FLAG_RAISED: f"bold {RED}",
+    EventKind.APPROVAL_GIVEN: GREEN,
 }
 _PREFIXES = {
-    **dict.fromkeys((Kind.PHASE_STARTED, Kind.SUBTASK_STARTED), "started "),
-    Kind.RUN_QUEUED: "Queued: ",
-    Kind.RUN_STARTED: "Run started: ",
-    Kind.RUN_RESUMED: "Run resumed ",
-    Kind.QUESTION_ASKED: "Question: ",
-    Kind.QUESTION_ANSWERED: "Answer: ",
-    Kind.FLAG_RAISED: "FLAG: ",
+    **dict.fromkeys((EventKind.PHASE_STARTED, EventKind.SUBTASK_STARTED), "started "),
+    EventKind.RUN_QUEUED: "Queued: ",
+    EventKind.RUN_STARTED: "Run started: ",
+    EventKind.RUN_RESUMED: "Run resumed ",
+    EventKind.QUESTION_ASKED: "Question: ",
+    EventKind.QUESTION_ANSWERED: "Answer: ",
+    EventKind.FLAG_RAISED: "FLAG: ",
 }
 
 
@@ -86,7 +88,9 @@ def log(events: Sequence[Event]) -> Table:
 
 def _trail(report: Report, events: Sequence[Event]) -> list[Text]:
     """The phases that this run has entered, whatever its flow, and how often."""
-    entered = [one.phase for one in events if one.kind is Kind.PHASE_STARTED and one.run_id == report.run_id]
+    entered = [
+        one.phase for one in events if one.kind is EventKind.PHASE_STARTED and one.run_id == report.run_id
+    ]
     steps, now = [], theme.phase(report)
     for phase in dict.fromkeys([*entered, now] if now else ()):
         here = phase == now and report.status is not Status.DONE

@@ -15,7 +15,7 @@ from vibegit.errors import DamagedTask, VibeError
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.events import Event
 from vibegit.flow.gates import DIFF, how_to_read
-from vibegit.flow.state import Shown
+from vibegit.flow.state import GateContent
 from vibegit.project.base_branch import find_base, fork_point
 from vibegit.project.project import Project
 from vibegit.tasks import query
@@ -55,7 +55,7 @@ def read(project: Project, page: Page) -> RenderableType:
         return Text(printable(str(error)), MUTED)
 
 
-def at_gate(project: Project, row: Row, gate: Shown) -> tuple[Text, str]:
+def at_gate(project: Project, row: Row, gate: GateContent) -> tuple[Text, str]:
     """What waits at the gate, and its id. Both come from one commit, so the id names what is shown."""
     view, fork = row.view, row.view.state.fork
     rest = f"all of it: {how_to_read(view.id, gate)}"

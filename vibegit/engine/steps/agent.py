@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vibegit.agents.call import Image
 from vibegit.engine import answers, notes, respin, saved_answers, screenshots
-from vibegit.engine.calls import AgentCall, Inconclusive, mishap
+from vibegit.engine.calls import AgentCall, Inconclusive, error_result
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.evidence import Untrustworthy
 from vibegit.engine.run import Run
@@ -14,10 +14,10 @@ from vibegit.engine.steps import review, verify
 from vibegit.engine.steps.merge import on_newest_base
 from vibegit.errors import AgentError
 from vibegit.flow.definition import Step
-from vibegit.flow.documents.answers import Asking, Verification, Work
-from vibegit.flow.events import Kind
+from vibegit.flow.documents.answers import AgentQuestion, Verification, Work
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import AnswerKind, Outcome
-from vibegit.flow.routing import Result
+from vibegit.flow.routing import StepResult
 from vibegit.git.merge import with_markers
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
@@ -34,8 +34,8 @@ class _Start(NamedTuple):
     conflicts: tuple[str, ...] = ()
 
 
-def perform(run: Run, step: Step) -> Result:
-    first, *others = review.seats(run, step)
+def perform(run: Run, step: Step) -> StepResult:
+    first, *others = review.reviewers(run, step)
     if others:
         return review.perform(run, step, [first, *others])
     kind = run.project.library.roles[first.role].answer
@@ -48,11 +48,11 @@ def perform(run: Run, step: Step) -> Result:
     try:
         shots = screenshots.take(run) if kind is AnswerKind.VERIFICATION else {}
     except Untrustworthy as error:
-        return Result(outcome=Outcome.NEEDS_HUMAN, summary=one_line(str(error), 600))
+        return StepResult(outcome=Outcome.NEEDS_HUMAN, summary=one_line(str(error), 600))
     return _with_retries(run, step, first.role, shots)
 
 
-def _with_retries(run: Run, step: Step, role: str, shots: Mapping[Path, Image]) -> Result:
+def _with_retries(run: Run, step: Step, role: str, shots: Mapping[Path, Image]) -> StepResult:
     resolves = run.project.library.roles[role].answer is AnswerKind.RESOLUTION
     extra = {"screenshots": "\n".join(map(str, shots))}
     retries = run.pipeline.max_phase_retries
@@ -65,10 +65,10 @@ def _with_retries(run: Run, step: Step, role: str, shots: Mapping[Path, Image]) 
             )
         except AgentError as error:
             if isinstance(error, Inconclusive) or not retries:
-                return mishap(error)
+                return error_result(error)
             extra["earlier_attempt"] = failure = str(error)
         retries -= 1
-        run.store.emit(Kind.RETRY, failure, role=role)
+        run.store.emit(EventKind.RETRY, failure, role=role)
         run.checkpoint(f"{step.phase}: try the {role} again. {failure}")
 
 
@@ -79,21 +79,21 @@ def _mid_merge(run: Run) -> _Start:
     return _Start(run.repo.commit(tree, [tip, base.tip], "Resolve"), merged.tree, base.tip, merged.conflicts)
 
 
-def _call(run: Run, step: Step, call: AgentCall, start: _Start) -> Result:
+def _call(run: Run, step: Step, call: AgentCall, start: _Start) -> StepResult:
     run.permit()
-    with run.bench.desk(Use.WORK, start.commit, call.log, set_up=call.runs_commands) as desk:
+    with run.workspaces.open(Use.WORK, start.commit, call.log, set_up=call.runs_commands) as workspace:
         try:
-            answer = call.answer(desk)
+            answer = call.answer(workspace)
         finally:
             call.account()
-        if isinstance(answer, Asking):
+        if isinstance(answer, AgentQuestion):
             notes.put_question(run, call.name, answer)
-            return Result(outcome=Outcome.WAITING, summary=notes.open_question(run))
+            return StepResult(outcome=Outcome.WAITING, summary=notes.open_question(run))
         if not isinstance(answer, Work):
             return answers.record(run, step, answer)
         change = None
         if answer.status in ("done", "unchanged"):
-            change = run.collect(desk.worktree, start.code, call.log)
+            change = run.collect(workspace.worktree, start.code, call.log)
         respin.note_declined(run, answer)
         return _take(run, call.name, answer, start, change)
 
@@ -112,7 +112,7 @@ def _drops_the_tasks_side(run: Run, start: _Start, change: Change) -> bool:
     return False
 
 
-def _take(run: Run, role: str, work: Work, start: _Start, change: Change | None) -> Result:
+def _take(run: Run, role: str, work: Work, start: _Start, change: Change | None) -> StepResult:
     if change and start.base and _drops_the_tasks_side(run, start, change):
         change = None
     outcome = Outcome.FAILED if start.base and not change else Outcome(work.status)
@@ -125,6 +125,8 @@ def _take(run: Run, role: str, work: Work, start: _Start, change: Change | None)
     notes.work_done(run, f"The {role}: {outcome}", work)
     said = one_line(work.summary, 400)
     if outcome is Outcome.DONE:
-        return Result(outcome=outcome, summary=said or f"The {role} is done.")
+        return StepResult(outcome=outcome, summary=said or f"The {role} is done.")
     files = f" Conflicts remain in {one_line(', '.join(start.conflicts), 1_000)}." if start.conflicts else ""
-    return Result(outcome=outcome, summary=f"The {role} changed nothing ({outcome}). {said}{files}".strip())
+    return StepResult(
+        outcome=outcome, summary=f"The {role} changed nothing ({outcome}). {said}{files}".strip()
+    )

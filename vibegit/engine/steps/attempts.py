@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from vibegit.engine.calls import AgentCall
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.run import Run
-from vibegit.engine.workspace import Desk
+from vibegit.engine.workspace import Workspace
 from vibegit.errors import Cancelled, Stop, VibeError
 from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import Work
@@ -46,7 +46,7 @@ def _errors_kept_on(*attempts: Attempt) -> Iterator[None]:
             attempt.error = error
 
 
-class Crew(ExitStack):
+class AttemptPool(ExitStack):
     """Each attempt has a worktree to itself."""
 
     def __init__(self, run: Run) -> None:
@@ -84,34 +84,34 @@ class Crew(ExitStack):
 
     def _work(self, attempt: Attempt) -> None:
         log = attempt.call.log
-        with _errors_kept_on(attempt), self._run.bench.desk(Use.WORK, attempt.commit, log) as desk:
-            attempt.answer = attempt.call.answer(desk)
+        with _errors_kept_on(attempt), self._run.workspaces.open(Use.WORK, attempt.commit, log) as workspace:
+            attempt.answer = attempt.call.answer(workspace)
             if attempt.claims_success:
-                attempt.change = self._run.collect(desk.worktree, attempt.start, log)
+                attempt.change = self._run.collect(workspace.worktree, attempt.start, log)
 
     def _call_off(self) -> None:
         if self._running:
-            self._run.hold.halt.because(Cancelled("The build was broken off."))
+            self._run.lock.cancel_token.cancel(Cancelled("The build was broken off."))
             wait(self._running)
 
 
-class SharedCrew(Crew):
+class SharedAttemptPool(AttemptPool):
     """All attempts share one worktree, which is read back only while nobody is writing to it."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._worktree = self.enter_context(run.project.pool.borrow(Use.WORK))
         self.callback(self._call_off)  # before the worktree goes back
-        self._desk = Desk(self._worktree, None)
+        self._workspace = Workspace(self._worktree, None)
 
     def start(self, attempt: Attempt) -> None:
         if not self.busy:
-            self._desk = self._run.bench.prepare(self._worktree, attempt.commit, attempt.call.log)
+            self._workspace = self._run.workspaces.prepare(self._worktree, attempt.commit, attempt.call.log)
         super().start(attempt)
 
     def _work(self, attempt: Attempt) -> None:
         with _errors_kept_on(attempt):
-            attempt.answer = attempt.call.answer(self._desk)
+            attempt.answer = attempt.call.answer(self._workspace)
 
     def _can_commit(self) -> bool:
         if self._running:

@@ -5,14 +5,14 @@ from collections import Counter
 from vibegit.engine import notes
 from vibegit.engine.calls import AgentCall
 from vibegit.engine.run import Run
-from vibegit.engine.steps.attempts import Attempt, Crew, SharedCrew
+from vibegit.engine.steps.attempts import Attempt, AttemptPool, SharedAttemptPool
 from vibegit.errors import AgentError, Stop, VibeError
 from vibegit.flow.definition import Step
-from vibegit.flow.documents.answers import Asking, Work
+from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.documents.plan_markdown import render_subtask
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.routing import Result
+from vibegit.flow.routing import StepResult
 from vibegit.flow.schedule import Schedule
 from vibegit.flow.state import SubtaskState, SubtaskStatus
 from vibegit.git.merge import merge_trees
@@ -20,7 +20,7 @@ from vibegit.store import layout
 from vibegit.text import clip, one_line
 
 
-def perform(run: Run, step: Step) -> Result:
+def perform(run: Run, step: Step) -> StepResult:
     return _Build(run, step).perform()
 
 
@@ -34,32 +34,32 @@ class _Build:
         self._stop: VibeError | Stop | None = None
         self._misfit: str | None = None
 
-    def perform(self) -> Result:
+    def perform(self) -> StepResult:
         run = self._run
-        with (Crew if run.pipeline.isolate_subtasks else SharedCrew)(run) as crew:
-            self._fill(crew)
-            while crew.busy:
-                for attempt in crew.finished():
+        with (AttemptPool if run.pipeline.isolate_subtasks else SharedAttemptPool)(run) as pool:
+            self._fill(pool)
+            while pool.busy:
+                for attempt in pool.finished():
                     self._settle(attempt)
-                self._fill(crew)
+                self._fill(pool)
         if self._misfit:
-            return Result(outcome=Outcome.PLAN_INCONSISTENT, summary=self._misfit)
+            return StepResult(outcome=Outcome.PLAN_INCONSISTENT, summary=self._misfit)
         if self._stop and any(one.status is SubtaskStatus.PENDING for one in run.state.subtasks):
             raise self._stop
         if run.state.questions:
-            return Result(outcome=Outcome.WAITING, summary=notes.open_question(run))
+            return StepResult(outcome=Outcome.WAITING, summary=notes.open_question(run))
         return self._result()
 
-    def _fill(self, crew: Crew) -> None:
+    def _fill(self, pool: AttemptPool) -> None:
         run = self._run
         if not (self._stop or self._misfit or run.state.questions):
             try:
-                for index in self._schedule.startable(run.state.subtasks, crew.busy)[: crew.free_slots]:
+                for index in self._schedule.startable(run.state.subtasks, pool.busy)[: pool.free_slots]:
                     run.permit()
-                    crew.start(self._attempt(index))
+                    pool.start(self._attempt(index))
             except Stop as stop:
                 self._stop = stop
-        run.hold.beat(running=tuple(crew.busy))
+        run.lock.beat(running=tuple(pool.busy))
 
     def _attempt(self, index: int) -> Attempt:
         run, step = self._run, self._step
@@ -68,7 +68,9 @@ class _Build:
         is_last = number >= run.pipeline.max_subtask_attempts > 1
         role = (step.last_role if is_last else None) or step.role or ""
         label = f"s{index + 1}-a{number}"
-        run.store.emit(Kind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
+        run.store.emit(
+            EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role
+        )
         call = AgentCall(
             run,
             step,
@@ -86,7 +88,7 @@ class _Build:
         if attempt.error and not isinstance(attempt.error, AgentError):
             self._stop = self._stop or attempt.error
             return
-        if isinstance(attempt.answer, Asking):
+        if isinstance(attempt.answer, AgentQuestion):
             notes.put_question(run, attempt.call.name, attempt.answer)
             ending = "has a question"
         elif isinstance(attempt.answer, Work) and attempt.answer.status == "plan_inconsistent":
@@ -107,7 +109,7 @@ class _Build:
             subtask = self._failed(subtask.but(reason=clip(str(error), 4_000)))
         retried = subtask.status is SubtaskStatus.PENDING
         self._run.store.emit(
-            Kind.RETRY if retried else Kind.SUBTASK_FINISHED,
+            EventKind.RETRY if retried else EventKind.SUBTASK_FINISHED,
             f"{subtask.title}: {'to be tried again' if retried else subtask.status}. {subtask.reason}",
             subtask=subtask.title,
             outcome=SubtaskStatus.FAILED if retried else subtask.status,
@@ -153,10 +155,12 @@ class _Build:
         run.store.update(subtasks=self._schedule.with_skips(before))
         for was, now in zip(before, run.state.subtasks, strict=True):
             if was != now:
-                run.store.emit(Kind.SUBTASK_SKIPPED, f"{now.title}: skipped. {now.reason}", subtask=now.title)
+                run.store.emit(
+                    EventKind.SUBTASK_SKIPPED, f"{now.title}: skipped. {now.reason}", subtask=now.title
+                )
                 notes.progress(run, f"{now.title}: skipped", now.reason)
 
-    def _result(self) -> Result:
+    def _result(self) -> StepResult:
         run = self._run
         tally = Counter(subtask.status for subtask in run.state.subtasks)
         shown = (status for status in SubtaskStatus if tally[status] or status is SubtaskStatus.DONE)
@@ -168,7 +172,7 @@ class _Build:
         )
         if lost and not tally[SubtaskStatus.DONE]:
             first = next(one for one in lost if one.status is SubtaskStatus.FAILED)
-            return Result(
+            return StepResult(
                 outcome=Outcome.FAILED, summary=f"{counts} {first.title}: {one_line(first.reason, 400)}"
             )
         only_left_out = run.store.code == run.base_code and notes.has_left_out(run)
@@ -176,5 +180,5 @@ class _Build:
             "protected", "All of the change was left out." if only_left_out else None
         )
         if not lost and not only_left_out and run.store.code == run.base_code:
-            return Result(outcome=Outcome.UNCHANGED, summary=f"{counts} There is nothing to merge.")
-        return Result(outcome=Outcome.DONE, summary=counts)
+            return StepResult(outcome=Outcome.UNCHANGED, summary=f"{counts} There is nothing to merge.")
+        return StepResult(outcome=Outcome.DONE, summary=counts)

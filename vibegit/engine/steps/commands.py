@@ -7,36 +7,38 @@ from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import DiskFull
 from vibegit.flow.definition import Step
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.routing import Result
+from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Validation
 from vibegit.git.objects import Oid
 from vibegit.store import disk
 from vibegit.text import count
 
 
-def perform(run: Run, step: Step) -> Result:
+def perform(run: Run, step: Step) -> StepResult:
     validation = check(run, run.store.code, run.state.fork, step.name)
     run.store.stage_code(validation.tree)
     flag_deleted_tests(run, changed_tests(run.repo.objects, run.base_code, validation.tree))
     if validation.failures:
-        return Result(outcome=Outcome.RED, summary=why_red(run, validation))
-    if not run.bench.commands.checks:
-        return Result(outcome=Outcome.GREEN, summary="There are no validation commands, so none ran.")
-    if digest(run.bench, validation.tree) in run.state.accepted:
-        return Result(outcome=Outcome.GREEN, summary="This code is red, and a person has accepted that.")
+        return StepResult(outcome=Outcome.RED, summary=why_red(run, validation))
+    if not run.workspaces.commands.checks:
+        return StepResult(outcome=Outcome.GREEN, summary="There are no validation commands, so none ran.")
+    if digest(run.workspaces, validation.tree) in run.state.accepted:
+        return StepResult(outcome=Outcome.GREEN, summary="This code is red, and a person has accepted that.")
     if not validation.results:
-        return Result(outcome=Outcome.GREEN, summary="This code has passed before.")
-    return Result(outcome=Outcome.GREEN, summary=f"Green: {count(len(validation.results), 'check')} passed.")
+        return StepResult(outcome=Outcome.GREEN, summary="This code has passed before.")
+    return StepResult(
+        outcome=Outcome.GREEN, summary=f"Green: {count(len(validation.results), 'check')} passed."
+    )
 
 
 def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     """Validates `code` and keeps the result. A pass is never worked out twice; red always is."""
     flag = "The change is unvalidated: the project has no validation commands."
-    run.state = run.state.flagged("unvalidated", None if run.bench.commands.checks else flag)
-    if digest(run.bench, code) in (*run.state.passed, *run.state.accepted):
+    run.state = run.state.flagged("unvalidated", None if run.workspaces.commands.checks else flag)
+    if digest(run.workspaces, code) in (*run.state.passed, *run.state.accepted):
         return Validation(tree=code)
-    validation = validate(run.bench, code, base, run.log(label))
-    passed = () if validation.failures else (digest(run.bench, validation.tree),)
+    validation = validate(run.workspaces, code, base, run.log(label))
+    passed = () if validation.failures else (digest(run.workspaces, validation.tree),)
     earlier = run.state.validation
     run.store.update(validation=validation, passed=run.state.passed + passed)
     if validation.failures and _lacked_space(run, validation, earlier):

@@ -31,14 +31,14 @@ def turn(run: Run) -> BinaryIO:
     if oslock.is_locked(path):
         run.project.tell(f"Waiting for another merge into {run.task.base}.")
     while (lock := oslock.try_lock(path)) is None:
-        run.hold.halt.wait(_POLL_SECS)
-        run.hold.halt.check()
+        run.lock.cancel_token.wait(_POLL_SECS)
+        run.lock.cancel_token.check()
     return lock
 
 
 def land(run: Run, base: Base, commit: Oid) -> bool:
     """False if the base has moved meanwhile."""
-    remote = run.hold.remote
+    remote = run.lock.remote
     if remote is None:
         return _move_local(run, base, commit)
     if base.remote == base.tip:
@@ -59,7 +59,7 @@ def land(run: Run, base: Base, commit: Oid) -> bool:
 def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
     if not base.rewritten:
         refuse_overlap(run.repo, base.ref, commit)
-    if not run.hold.send({base.ref: commit}):
+    if not run.lock.send({base.ref: commit}):
         return False
     if base.rewritten:
         run.store.warn(
@@ -80,7 +80,7 @@ def _move_local(run: Run, base: Base, commit: Oid) -> bool:
     told: set[str] = set()
 
     def waiting(reason: str) -> None:
-        run.hold.halt.check()
+        run.lock.cancel_token.check()
         if reason not in told:
             told.add(reason)
             run.project.tell(f"Waiting: {reason}")

@@ -10,12 +10,12 @@ from vibegit.errors import DiskFull, RemoteError, RepositoryError
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.gates import DIFF, Decision, Verdict
+from vibegit.flow.gates import DIFF, Decision, GateVerdict
 from vibegit.flow.outcomes import Outcome, StepKind
-from vibegit.flow.routing import Result
+from vibegit.flow.routing import StepResult
 from vibegit.flow.state import ConflictRemedy, Validation
 from vibegit.flow.tags import Tag
-from vibegit.flow.tracking import Clearance
+from vibegit.flow.tracking import MergePermission
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Entry, Oid
 from vibegit.project.base_branch import Base
@@ -28,8 +28,8 @@ _PATIENCE_SECS = 600
 """How long to go on trying, while the base moves under each validation."""
 
 
-def perform(run: Run, step: Step) -> Result:
-    run.state = run.state.tracking_with(clearance=None).but(conflict=None)
+def perform(run: Run, step: Step) -> StepResult:
+    run.state = run.state.tracking_with(merge_permission=None).but(conflict=None)
     run.flag_sensitive_files()
     if run.store.code == run.base_code and (not run.state.flags or run.state.merge_despite is not None):
         summary = f"There is nothing to merge into {run.task.base}."
@@ -38,10 +38,10 @@ def perform(run: Run, step: Step) -> Result:
                 f" Read the plan: vibe show {run.task.id} plan."
                 f" Build it: vibe run --resume-from {run.task.id} --resume-stage build"
             )
-        return Result(outcome=Outcome.MERGED, summary=summary)
+        return StepResult(outcome=Outcome.MERGED, summary=summary)
     try:
         if (why := held_back(run)) and not _would_ship_dropped_commits(run):
-            return Result(outcome=Outcome.READY, summary=why)
+            return StepResult(outcome=Outcome.READY, summary=why)
         if run.state.tracking is None:
             landing.refuse_inside_hook(run)
         with landing.turn(run):
@@ -49,7 +49,7 @@ def perform(run: Run, step: Step) -> Result:
     except DiskFull:
         raise
     except (RepositoryError, RemoteError) as error:
-        return Result(outcome=Outcome.READY, summary=f"Not merged. {error}")
+        return StepResult(outcome=Outcome.READY, summary=f"Not merged. {error}")
 
 
 def on_newest_base(run: Run) -> tuple[Base, Merged]:
@@ -72,7 +72,7 @@ def approval(run: Run) -> Decision | None:
     """A person's approval of the code as it stands."""
     view = run.store.view
     last = view.decisions[-1] if view.decisions else None
-    if last is None or last.verdict is not Verdict.APPROVED or last.shown.shows != DIFF:
+    if last is None or last.verdict is not GateVerdict.APPROVED or last.shown.shows != DIFF:
         return None
     return last if last.shown.content == view.content_id(DIFF, run.state.fork) else None
 
@@ -96,56 +96,58 @@ def _would_ship_dropped_commits(run: Run) -> bool:
     return run.state.tracking is not None and not run.repo.is_ancestor(run.state.fork, run.find_base().tip)
 
 
-def _keep_trying(run: Run, step: Step) -> Result:
+def _keep_trying(run: Run, step: Step) -> StepResult:
     clock = run.project.clock
     deadline, tries = clock.monotonic() + _PATIENCE_SECS, 0
     while tries < _LEAST_TRIES or clock.monotonic() < deadline:
-        run.hold.halt.check()
+        run.lock.cancel_token.check()
         if result := _try(run, step):
             return result
         tries += 1
-    return Result(
+    return StepResult(
         outcome=Outcome.READY,
         summary=f"Not merged: {run.task.base} moved during each of {tries} validations.",
     )
 
 
-def _try(run: Run, step: Step) -> Result | None:
+def _try(run: Run, step: Step) -> StepResult | None:
     """None if the base moved meanwhile."""
     fork = run.state.fork
     base, merged = on_newest_base(run)
     if merged.conflicts:
         run.store.update(conflict=_conflict_remedy(run))
         paths = one_line(", ".join(merged.conflicts), 1_000)
-        return Result(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
+        return StepResult(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
     if merged.tree == layout.code_of(run.repo.objects, base.tip):
         run.store.update(merged=base.tip, fork=fork)
-        return Result(
+        return StepResult(
             outcome=Outcome.MERGED, summary=f"Nothing is left to merge: {base.name} holds the work."
         )
     untested = Tag.SKIP_TEST in run.traits
     validation = Validation(tree=merged.tree) if untested else check(run, merged.tree, base.tip, step.name)
     if validation.failures:
         run.store.stage_code(validation.tree, base.tip)  # so that a fix starts from what was red
-        return Result(outcome=Outcome.RED, summary=f"Not merged into {base.name}. {why_red(run, validation)}")
+        return StepResult(
+            outcome=Outcome.RED, summary=f"Not merged into {base.name}. {why_red(run, validation)}"
+        )
     if run.state.tracking and not run.repo.is_ancestor(run.state.fork, base.tip):
         run.store.stage_code(validation.tree, base.tip)
     if validation.tree != merged.tree:  # the pre-commit hook has changed files
         run.flag_sensitive_files(layout.code_of(run.repo.objects, base.tip), validation.tree)
     if why := held_back(run):
-        return Result(outcome=Outcome.READY, summary=why)
+        return StepResult(outcome=Outcome.READY, summary=why)
     if run.state.tracking:
         by_person = run.state.merge_despite is not None or approval(run) is not None
         run.state = run.state.tracking_with(
-            clearance=Clearance(code=run.store.code, base=base.tip, by_person=by_person)
+            merge_permission=MergePermission(code=run.store.code, base=base.tip, by_person=by_person)
         )
-        return Result(outcome=Outcome.READY, summary=f"Its pull request may merge into {base.name}.")
-    run.hold.permit()
+        return StepResult(outcome=Outcome.READY, summary=f"Its pull request may merge into {base.name}.")
+    run.lock.permit()
     candidate = _candidate(run, base, validation.tree)
     if not landing.land(run, base, candidate):
         return None
     run.store.update(merged=candidate)
-    return Result(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
+    return StepResult(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
 
 
 def _conflict_remedy(run: Run) -> ConflictRemedy:

@@ -11,24 +11,24 @@ from vibegit.engine.workspace import CANNOT_START
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import evidence, markdown
 from vibegit.flow.documents.answers import Criterion, Verification
-from vibegit.flow.documents.evidence import Evidence, Proof, Standing, TestChanges
+from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus, TestChanges
 from vibegit.flow.documents.spec import Spec
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.routing import Result
+from vibegit.flow.routing import StepResult
 from vibegit.text import fenced, fold, one_line
 
 _FINDINGS = "verification.md"
 _TABLE = "evidence.md"
 
 
-def conclude(run: Run, step: Step, answer: Verification) -> Result:
+def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
     outcome, summary, details = Outcome(answer.verdict), one_line(answer.summary, 400), ""
     for stale in (evidence.FILE, _TABLE):
         run.store.remove(stale)
     if outcome not in (Outcome.FAILED, Outcome.NEEDS_HUMAN):
         try:
             found = gather(
-                run.bench, run.store.code, run.state.fork, _claims(run, answer), run.log("evidence")
+                run.workspaces, run.store.code, run.state.fork, _claims(run, answer), run.log("evidence")
             )
         except Untrustworthy as error:
             outcome, summary = Outcome.NEEDS_HUMAN, one_line(str(error), 600)
@@ -39,7 +39,7 @@ def conclude(run: Run, step: Step, answer: Verification) -> Result:
     report = f"# Verification\n\nOutcome: **{outcome}**\n\n{markdown.escape(answer.summary)}\n\n{details}"
     run.store.write(_FINDINGS, report.rstrip() + "\n")
     run.store.update(findings=None if outcome is Outcome.PASSED else _FINDINGS)
-    return Result(outcome=outcome, summary=summary or f"The {step.role}'s verdict is {outcome}.")
+    return StepResult(outcome=outcome, summary=summary or f"The {step.role}'s verdict is {outcome}.")
 
 
 def flag_deleted_tests(run: Run, tests: TestChanges) -> None:
@@ -54,7 +54,7 @@ def _judged(run: Run, verdict: Outcome, said: str, found: Evidence) -> tuple[Out
     flag_deleted_tests(run, found.tests)
     if failing := [one for one in found.criteria if one.on_change and one.on_change not in CANNOT_START]:
         return Outcome.FAILED, f"A criterion's command fails: {_names(failing)}."
-    unproven = [one for one in found.criteria if one.status is Standing.UNPROVEN]
+    unproven = [one for one in found.criteria if one.status is ProofStatus.UNPROVEN]
     gap = f"No passing command shows: {_names(unproven)}." if unproven else ""
     gap = gap if found.criteria else "There is no criterion, so nothing was shown."
     run.state = run.state.flagged("unproven", gap if verdict is Outcome.MOCKUP_MISMATCH else None)
@@ -62,7 +62,7 @@ def _judged(run: Run, verdict: Outcome, said: str, found: Evidence) -> tuple[Out
         return verdict, said
     if gap or verdict is Outcome.COVERAGE_INCOMPLETE:
         return Outcome.COVERAGE_INCOMPLETE, gap or said
-    proven = sum(one.status is Standing.PROVEN for one in found.criteria)
+    proven = sum(one.status is ProofStatus.PROVEN for one in found.criteria)
     before = len(found.criteria) - proven
     return Outcome.PASSED, f"Criteria: {proven} proven" + (
         f", {before} passing before too." if before else "."
@@ -106,7 +106,7 @@ def _names(proofs: Sequence[Proof]) -> str:
 def _details(found: Evidence) -> str:
     sections = []
     for one in found.criteria:
-        if one.status is Standing.UNPROVEN:
+        if one.status is ProofStatus.UNPROVEN:
             seen = fenced(f"$ {one.command}\n{one.output}") if one.command else "No test shows it. Add one."
             sections.append(markdown.section(f"Unproven: {markdown.inline(one.criterion)}", seen))
     return "".join(sections)

@@ -25,7 +25,7 @@ _VERIFICATIONS = {
 }
 
 
-class Asking(Answer):
+class AgentQuestion(Answer):
     """Any role may give this in place of its answer."""
 
     question: Text

@@ -1,12 +1,12 @@
 """What the engine itself saw of each acceptance criterion: `evidence.json`, and its table."""
 
 from vibegit.flow.documents import markdown
-from vibegit.models import Frozen, Word
+from vibegit.models import CaselessEnum, Frozen
 
 FILE = "evidence.json"
 
 
-class Standing(Word):
+class ProofStatus(CaselessEnum):
     PROVEN = "proven"
     PASSING_BEFORE = "passing before too"
     UNPROVEN = "unproven"
@@ -19,7 +19,7 @@ class Proof(Frozen):
     """The command's exit code."""
     on_base: int | None = None
     """The same on the base, with the change's test files laid over it."""
-    status: Standing = Standing.UNPROVEN
+    status: ProofStatus = ProofStatus.UNPROVEN
     output: str = ""
     """Of a failure on the change."""
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, model_validator
 
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.answer import Answer, Listed, Text, synonyms, word
-from vibegit.flow.state import ReviewMark
+from vibegit.flow.state import ReviewRecord
 from vibegit.text import fold
 
 _VERDICTS = {
@@ -21,7 +21,7 @@ _VERDICTS = {
 _SEVERITIES = {"low": 0, "medium": 1, "high": 2, "critical": 3}
 
 
-class Issue(Answer):
+class ReviewIssue(Answer):
     title: Text
     severity: Annotated[Text, BeforeValidator(word)] = "medium"
     location: Text = ""
@@ -40,7 +40,7 @@ class Issue(Answer):
 class Review(Answer):
     verdict: Annotated[Literal["approved", "changes_requested", "blocked"], synonyms(_VERDICTS)]
     summary: Text = ""
-    issues: Annotated[tuple[Issue, ...], Listed] = ()
+    issues: Annotated[tuple[ReviewIssue, ...], Listed] = ()
 
     def render(self, round_: int) -> str:
         text = f"# QA report {round_}\n\nVerdict: **{self.verdict}**\n\n{markdown.escape(self.summary)}"
@@ -53,7 +53,7 @@ class Review(Answer):
 
 def combined(reviews: Mapping[str, Review]) -> Review:
     """Each finding once, with who raised it, under the strictest verdict."""
-    raised: dict[str, list[tuple[str, Issue]]] = {}
+    raised: dict[str, list[tuple[str, ReviewIssue]]] = {}
     for name, review in reviews.items():
         for issue in review.issues:
             raised.setdefault(fold(issue.title), []).append((name, issue))
@@ -70,7 +70,7 @@ def combined(reviews: Mapping[str, Review]) -> Review:
     )
 
 
-def recurring(reviews: Sequence[ReviewMark]) -> str | None:
+def recurring(reviews: Sequence[ReviewRecord]) -> str | None:
     """A title that each of the last three reports has."""
     if len(reviews) < 3:
         return None
@@ -78,7 +78,7 @@ def recurring(reviews: Sequence[ReviewMark]) -> str | None:
     return next((title for title in reviews[-1].titles if fold(title) in shared), None)
 
 
-def stalled(reviews: Sequence[ReviewMark]) -> bool:
+def stalled(reviews: Sequence[ReviewRecord]) -> bool:
     """Whether the last two reports have the same findings on the same code."""
     marks = [(mark.verdict, mark.tree, {fold(title) for title in mark.titles}) for mark in reviews[-2:]]
     return len(marks) == 2 and marks[0] == marks[1]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 from vibegit.errors import ConfigError
 from vibegit.process.child import Launch
 from vibegit.process.sandbox import bubblewrap, seatbelt
-from vibegit.process.sandbox.mounts import Kind, Mount, real
+from vibegit.process.sandbox.mounts import Mount, MountKind, real
 from vibegit.text import one_line
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _try(backend: Backend, folder: Path) -> None:
     hidden.mkdir()
     (hidden / "secret").write_text(f"{_SECRET}\n", encoding="utf-8")
     trial = Launch(["/bin/sh", "-c", _TRIAL], work, {})
-    mounts = [Mount(Kind.EMPTY, hidden), Mount(Kind.WRITE, work)]
+    mounts = [Mount(MountKind.EMPTY, hidden), Mount(MountKind.WRITE, work)]
     with backend.confine(trial, mounts, online=False, proxy=None) as launch:
         printed = _run(backend, launch)
     if _SECRET in printed:

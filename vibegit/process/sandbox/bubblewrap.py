@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from vibegit.errors import ConfigError
 from vibegit.process.child import Launch
 from vibegit.process.sandbox.config_copies import read
-from vibegit.process.sandbox.mounts import Kind, Mount, in_effect
+from vibegit.process.sandbox.mounts import Mount, MountKind, in_effect
 
 if TYPE_CHECKING:
     from vibegit.process.network.proxy import Proxy
@@ -107,18 +107,18 @@ def confine(
         yield Launch(argv, launch.cwd, env, descriptors, confined=True)
 
 
-def _option(mount: Mount, around: Kind, descriptor: Callable[[bytes], int]) -> list[str]:
-    path, in_private_folder = str(mount.path), around is Kind.EMPTY
+def _option(mount: Mount, around: MountKind, descriptor: Callable[[bytes], int]) -> list[str]:
+    path, in_private_folder = str(mount.path), around is MountKind.EMPTY
     match mount.kind:
-        case Kind.READ:
+        case MountKind.READ:
             return ["--ro-bind-try", path, path]
-        case Kind.LINK:
+        case MountKind.LINK:
             return ["--symlink", os.fsdecode(mount.data), path]
-        case Kind.EMPTY:
+        case MountKind.EMPTY:
             return ["--dir" if in_private_folder else "--tmpfs", path]
-        case Kind.COPY:
+        case MountKind.COPY:
             return ["--file" if in_private_folder else "--ro-bind-data", str(descriptor(mount.data)), path]
-        case Kind.WRITE:
+        case MountKind.WRITE:
             return ["--bind", path, path]
-        case Kind.PINNED:
+        case MountKind.PINNED:
             return ["--ro-bind", path, path]

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vibegit.errors import ConfigError
-from vibegit.process.sandbox.mounts import Kind, Mount, at, link, readable, real
+from vibegit.process.sandbox.mounts import Mount, MountKind, at, link, readable, real
 from vibegit.process.sandbox.toolchains import cargo_home, xdg
 
 _VARIABLES = {
@@ -48,7 +48,7 @@ def redirected(env: Mapping[str, str], cache: Path) -> dict[str, str]:
 
 def mounts(env: Mapping[str, str], cache: Path) -> Iterator[Mount]:
     _prepare(cache)
-    yield from at(Kind.WRITE, cache)
+    yield from at(MountKind.WRITE, cache)
     for name in (*_CARGO_FOLDERS, *_CARGO_LOCKS):
         yield link(real(cargo_home(env)) / name, cache / f"cargo-{name}")
     hooks = Path(env.get("PRE_COMMIT_HOME") or xdg(env, "CACHE", ".cache") / "pre-commit")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from vibegit.process.sandbox.mounts import Kind, Mount, at, readable
+from vibegit.process.sandbox.mounts import Mount, MountKind, at, readable
 from vibegit.process.secrets import Secrets, without_url_credentials
 
 _MAX_BYTES = 1024 * 1024
@@ -36,7 +36,7 @@ def cleaned(secrets: Secrets, *paths: Path) -> Iterator[Mount]:
     for path in paths:
         if text := read(path):
             yield from at(
-                Kind.COPY, path, _without_credentials(text, secrets).encode(errors="surrogateescape")
+                MountKind.COPY, path, _without_credentials(text, secrets).encode(errors="surrogateescape")
             )
 
 

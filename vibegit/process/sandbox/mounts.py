@@ -9,7 +9,7 @@ from pathlib import Path
 _MAX_LINKS = 40
 
 
-class Kind(IntEnum):
+class MountKind(IntEnum):
     """Of two mounts on one path, the later kind here wins."""
 
     READ = auto()  # the real path, read-only; needed only below something hidden
@@ -22,12 +22,12 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Mount:
-    kind: Kind
+    kind: MountKind
     path: Path
     data: bytes = b""
 
 
-def at(kind: Kind, path: Path, data: bytes = b"") -> Iterator[Mount]:
+def at(kind: MountKind, path: Path, data: bytes = b"") -> Iterator[Mount]:
     """A mount on the real place of `path`, with each symbolic link that leads there."""
     place = real(path)
     if place != path:
@@ -38,34 +38,36 @@ def at(kind: Kind, path: Path, data: bytes = b"") -> Iterator[Mount]:
 def readable(*paths: Path) -> Iterator[Mount]:
     for path in paths:
         if os.access(path, os.F_OK):
-            yield from at(Kind.READ, path)
+            yield from at(MountKind.READ, path)
 
 
 def hidden(*paths: Path) -> Iterator[Mount]:
     for path in paths:
         if os.access(path, os.F_OK) and real(path) != Path("/"):
-            yield from at(Kind.EMPTY if path.is_dir() else Kind.COPY, path)
+            yield from at(MountKind.EMPTY if path.is_dir() else MountKind.COPY, path)
 
 
 def link(path: Path, target: Path) -> Mount:
-    return Mount(Kind.LINK, path, os.fsencode(target))
+    return Mount(MountKind.LINK, path, os.fsencode(target))
 
 
 def real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
 
 
-def in_effect(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, Kind]]:
+def in_effect(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, MountKind]]:
     """The mounts that change anything, each with the kind that is around it.
 
     Folders come before what they hold, so the most specific mount decides.
     """
     by_path = {mount.path: mount for mount in sorted(mounts, key=lambda mount: mount.kind)}
-    applied = {Path("/"): Kind.READ}
+    applied = {Path("/"): MountKind.READ}
     for path in sorted(by_path.keys() - applied.keys(), key=lambda path: (len(path.parts), path)):
         mount = by_path[path]
         around = next(applied[parent] for parent in path.parents if parent in applied)
-        if around is Kind.LINK or (mount.kind in (Kind.READ, Kind.LINK) and around is not Kind.EMPTY):
+        if around is MountKind.LINK or (
+            mount.kind in (MountKind.READ, MountKind.LINK) and around is not MountKind.EMPTY
+        ):
             continue
         applied[path] = mount.kind
         yield mount, around

@@ -7,7 +7,7 @@ any for its family (`file-read*`), so every mount uses the same operations.
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from vibegit.process.sandbox.mounts import Kind, Mount, in_effect
+from vibegit.process.sandbox.mounts import Mount, MountKind, in_effect
 
 
 def _each(kind: str, names: str) -> str:
@@ -72,10 +72,10 @@ class Profile:
         writable: set[Path] = set()
         fixed: set[Path] = set()
         for mount, _ in in_effect(mounts):
-            if mount.kind is Kind.LINK:
+            if mount.kind is MountKind.LINK:
                 continue
             self._add_mount(mount)
-            if mount.kind is Kind.WRITE:
+            if mount.kind is MountKind.WRITE:
                 writable.add(mount.path)
             for path in (mount.path, *mount.path.parents):
                 if not writable.isdisjoint((path, *path.parents)):
@@ -107,9 +107,9 @@ class Profile:
 
     def _add_mount(self, mount: Mount) -> None:
         place = f"(subpath {self._parameter(mount.path)})"
-        if mount.kind is Kind.WRITE:
+        if mount.kind is MountKind.WRITE:
             self._rules.append(f"(allow file-read* {_WRITING} {place})")
-        elif mount.kind in (Kind.EMPTY, Kind.COPY):
+        elif mount.kind in (MountKind.EMPTY, MountKind.COPY):
             self._rules.append(f"(deny file-read* {_WRITING} {place})")
         else:
             self._rules += [f"(allow file-read* {place})", f"(deny {_WRITING} {place})"]

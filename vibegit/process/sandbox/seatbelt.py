@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from vibegit.hosts import Host
 from vibegit.process.child import Launch
 from vibegit.process.network.loopback import listening_ports
-from vibegit.process.sandbox.mounts import Kind, Mount, real
+from vibegit.process.sandbox.mounts import Mount, MountKind, real
 from vibegit.process.sandbox.profile import Profile
 from vibegit.process.sandbox.substitutes import Substitutes
 
@@ -42,7 +42,7 @@ def confine(
         substitutes = Substitutes(scratch, mounts)
         env = substitutes.redirected(launch.env)
         profile = Profile()
-        profile.add_files([*substitutes.mounts, Mount(Kind.WRITE, scratch)])
+        profile.add_files([*substitutes.mounts, Mount(MountKind.WRITE, scratch)])
         if online:
             profile.allow_network()
         else:

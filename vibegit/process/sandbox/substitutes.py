@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vibegit.process.sandbox.mounts import Kind, Mount, in_effect, real
+from vibegit.process.sandbox.mounts import Mount, MountKind, in_effect, real
 
 # Git stops at a settings file that it may not read.
 _DEFAULTS = {"GIT_CONFIG_SYSTEM": "/etc/gitconfig"}
@@ -21,7 +21,9 @@ class Substitutes:
         effective = [mount for mount, _ in in_effect(mounts)]
         self.mounts = [_unchanged_as_pinned(mount) for mount in effective]
         """What to allow and refuse of the real paths."""
-        self._replaced = {mount.path for mount in effective if mount.kind in (Kind.EMPTY, Kind.COPY)}
+        self._replaced = {
+            mount.path for mount in effective if mount.kind in (MountKind.EMPTY, MountKind.COPY)
+        }
         for mount in effective:
             self._build(mount)
         (scratch / "tmp").mkdir()
@@ -38,11 +40,11 @@ class Substitutes:
         if real(place) != place or place.exists():
             return  # a link leads there already, and nothing may be written through it
         place.parent.mkdir(parents=True, exist_ok=True)
-        if mount.kind is Kind.EMPTY:
+        if mount.kind is MountKind.EMPTY:
             place.mkdir()
-        elif mount.kind is Kind.COPY:
+        elif mount.kind is MountKind.COPY:
             place.write_bytes(self._with_includes_moved(mount.data))
-        elif mount.kind is Kind.LINK:
+        elif mount.kind is MountKind.LINK:
             place.symlink_to(self._moved(Path(os.fsdecode(mount.data))))
         else:
             place.symlink_to(mount.path)
@@ -64,10 +66,10 @@ class Substitutes:
 
 def _unchanged_as_pinned(mount: Mount) -> Mount:
     """A file that had nothing to take out can be read where it is."""
-    if mount.kind is not Kind.COPY or not mount.data:
+    if mount.kind is not MountKind.COPY or not mount.data:
         return mount
     try:
         is_unchanged = mount.path.stat().st_size == len(mount.data) and mount.path.read_bytes() == mount.data
     except OSError:
         return mount
-    return Mount(Kind.PINNED, mount.path) if is_unchanged else mount
+    return Mount(MountKind.PINNED, mount.path) if is_unchanged else mount

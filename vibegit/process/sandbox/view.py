@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from vibegit.process.child import Launch
 from vibegit.process.sandbox import backends, caches, repository, toolchains
-from vibegit.process.sandbox.mounts import Kind, Mount, at, hidden, readable, real
+from vibegit.process.sandbox.mounts import Mount, MountKind, at, hidden, readable, real
 from vibegit.process.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Sandbox:
             *self._tools(launch, env, inside, [launch.cwd, self._cache, *writable]),
             *self._project(launch.cwd, toolchains.home(env)),
             *caches.mounts(env, self._cache),
-            *(mount for path in writable if path.exists() for mount in at(Kind.WRITE, path)),
+            *(mount for path in writable if path.exists() for mount in at(MountKind.WRITE, path)),
         ]
         return backends.current().confine(replace(launch, env=inside), mounts, online=online, proxy=proxy)
 
@@ -87,9 +87,9 @@ class Sandbox:
     def _project(self, cwd: Path, home: Path) -> Iterator[Mount]:
         for folder in self._shown:
             yield from repository.shown(folder, home)
-        yield from at(Kind.WRITE, cwd)
+        yield from at(MountKind.WRITE, cwd)
         if cwd.name and (git_folder := repository.private_git_folder(cwd)).is_dir():
-            yield from at(Kind.WRITE, git_folder)
+            yield from at(MountKind.WRITE, git_folder)
 
 
 def _private(env: Mapping[str, str]) -> Iterator[Mount]:

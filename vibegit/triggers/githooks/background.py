@@ -7,14 +7,14 @@ from pathlib import Path
 
 from vibegit.engine.run import Run
 from vibegit.errors import ConfigError, TaskHeld
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.state import Status
 from vibegit.git.repository import Repository
 from vibegit.process.environment import without_git_variables
 from vibegit.project.project import Project
 from vibegit.tasks.hold import Options, held_run, locate
 from vibegit.tasks.report import Report
-from vibegit.tasks.resume import conclude, go_on
+from vibegit.tasks.resume import continue_run, final_report
 
 
 def detach(repo: Repository, task_id: str) -> Path:
@@ -40,7 +40,7 @@ def run_if_wanted(project: Project, task_id: str, *, push: bool = False) -> Repo
     """None if somebody else holds the task. Whether it wants a runner is known only once it is held."""
     try:
         with held_run(project, locate(project, task_id), Options(push=push)) as run:
-            return _go_on(run) if run.state.wants_runner else conclude(run)
+            return _go_on(run) if run.state.wants_runner else final_report(run)
     except TaskHeld as held:
         project.tell(str(held))
         return None
@@ -49,10 +49,10 @@ def run_if_wanted(project: Project, task_id: str, *, push: bool = False) -> Repo
 def _go_on(run: Run) -> Report:
     """Nobody reads this process's output, so a run that cannot start says why on its branch."""
     try:
-        return go_on(run)
+        return continue_run(run)
     except ConfigError as error:
         again = f"Then: vibe requeue {run.task.id} --no-resume"
         run.state = run.state.with_status(Status.FAILED, f"A git hook could not start it. {error} {again}")
-        run.store.emit(Kind.RUN_STOPPED, run.state.reason, outcome=Status.FAILED)
+        run.store.emit(EventKind.RUN_STOPPED, run.state.reason, outcome=Status.FAILED)
         run.checkpoint(f"start: {run.state.reason}")
-        return conclude(run)
+        return final_report(run)

@@ -10,7 +10,7 @@ from vibegit.git.repository import Repository
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.tasks.report import Report
-from vibegit.tasks.start import Request, start
+from vibegit.tasks.start import NewTask, start
 from vibegit.text import fold, one_line
 
 _LOG = ("log", "--no-show-signature", "--encoding=UTF-8")
@@ -23,7 +23,7 @@ def queue_trailers(project: Project) -> Iterator[Report]:
     for text in _asked_for(project, head):
         task_id = _id_for(repo, head, project.secrets.redact(text))
         if not any(project.catalog.tips_of(task_id)):
-            yield start(project, Request(text=text, id=task_id, base=_branch(repo), resume=False))
+            yield start(project, NewTask(text=text, id=task_id, base=_branch(repo), resume=False))
 
 
 def _asked_for(project: Project, head: Oid) -> list[str]:

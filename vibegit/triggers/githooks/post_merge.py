@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vibegit.errors import VibeError
-from vibegit.flow.events import Kind
+from vibegit.flow.events import EventKind
 from vibegit.flow.state import Status
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Oid
@@ -12,7 +12,7 @@ from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.hold import Options, held_run
 from vibegit.tasks.report import Report
-from vibegit.tasks.resume import conclude
+from vibegit.tasks.resume import final_report
 
 _LOOK_BACK = 50
 
@@ -32,9 +32,9 @@ def _record(project: Project, view: TaskView) -> Report | None:
             return None
         reason = f"Merged by hand: {run.task.base} holds the work at {commit[:12]}."
         run.state = run.state.with_status(Status.DONE, reason).but(merged=commit)
-        run.store.emit(Kind.RUN_STOPPED, reason, outcome=Status.DONE)
+        run.store.emit(EventKind.RUN_STOPPED, reason, outcome=Status.DONE)
         run.checkpoint(f"merge: {reason}")
-        return conclude(run)
+        return final_report(run)
 
 
 def _landing(view: TaskView) -> Oid | None:

@@ -14,10 +14,10 @@ from vibegit.telegram.bot import Bot
 from vibegit.telegram.errors import OtherReader
 from vibegit.telegram.records import Place, Press, Stray, Written
 from vibegit.triggers.telegram import messages
-from vibegit.triggers.telegram.commands import obey
-from vibegit.triggers.telegram.index import Ledger
+from vibegit.triggers.telegram.commands import carry_out
+from vibegit.triggers.telegram.index import ChatIndex
 from vibegit.triggers.telegram.posts import Display
-from vibegit.triggers.telegram.requests import order_in
+from vibegit.triggers.telegram.requests import request_in
 
 _AFTER_OUTAGE = timedelta(seconds=30)
 _AFTER_REFUSAL = timedelta(minutes=5)
@@ -35,18 +35,18 @@ def open_chat(project: Project) -> Iterator["Chat | None"]:
         raise ConfigError(
             f"security.pass_env would hand {TOKEN_VARIABLE} to code that agents wrote.", "Take it out there."
         )
-    ledger = Ledger(project.repo, project.needed_remote(), settings.chat)
-    with closing(Chat(project, Bot(os.environ, settings.chat, settings.users), ledger)) as chat:
+    index = ChatIndex(project.repo, project.needed_remote(), settings.chat)
+    with closing(Chat(project, Bot(os.environ, settings.chat, settings.users), index)) as chat:
         yield chat
 
 
 class Chat:
     """One thread calls `hear`, and any may call `show`. They can share the project. Neither raises."""
 
-    def __init__(self, project: Project, bot: Bot, ledger: Ledger) -> None:
+    def __init__(self, project: Project, bot: Bot, index: ChatIndex) -> None:
         self._project = project
         self._bot = bot
-        self._ledger = ledger
+        self._index = index
         self._displays: dict[str, tuple[threading.Lock, Display]] = {}
         self._not_before: dict[str, datetime] = {}
         self._told: dict[str, tuple[str, datetime]] = {}
@@ -70,7 +70,7 @@ class Chat:
 
     def show(self, task_id: str) -> None:
         """Call it for every task at every poll: what could not be shown is left for a later call."""
-        fresh = threading.Lock(), Display(self._project, self._bot, self._ledger, task_id)
+        fresh = threading.Lock(), Display(self._project, self._bot, self._index, task_id)
         lock, display = self._displays.setdefault(task_id, fresh)
         with lock:
             now = self._project.clock.now()
@@ -78,7 +78,7 @@ class Chat:
                 return
             try:
                 if not self._fetched:
-                    self._ledger.fetch()
+                    self._index.fetch()
                     self._fetched = True
                 display.show()
             except (Unavailable, RemoteError) as error:
@@ -118,21 +118,21 @@ class Chat:
             if said.query:
                 self._bot.answer(said.query, "That does not count here.")
             return
-        self._ledger.fetch()
+        self._index.fetch()
         self._project.catalog.fetch()
-        order = order_in(said, self._ledger.entries(), self._project.catalog.tips())
+        request = request_in(said, self._index.entries(), self._project.catalog.tips())
         place = Place(topic=said.topic, under=said.message)
-        if order is None or order.command.word in ("help", "start"):
+        if request is None or request.command.word in ("help", "start"):
             self._end_press(said)
             self._bot.send(messages.HELP, place)
         # Noted before it is done: an order that a crash loses can be said again, but a restart cannot be undone.
-        elif self._ledger.first_to_hear(order.task_id, order.key):
-            outcome = obey(self._project, order)
+        elif self._index.first_to_hear(request.task_id, request.key):
+            outcome = carry_out(self._project, request)
             if outcome.changed:
-                changed.append(order.task_id)
+                changed.append(request.task_id)
             self._end_press(said)
             self._bot.send(outcome.reply, place)
-            self.show(order.task_id)
+            self.show(request.task_id)
 
     def _end_press(self, said: Press | Written) -> None:
         if isinstance(said, Press):

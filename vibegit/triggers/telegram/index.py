@@ -19,7 +19,7 @@ _HEARD = 100
 """As many as one poll delivers."""
 
 
-class Notice(Frozen):
+class PostedNotice(Frozen):
     """The message that asks a person for something."""
 
     key: str
@@ -31,14 +31,14 @@ class Posts(Frozen):
     status: int | None = None
     stamp: str = ""
     """Of all that was shown."""
-    notice: Notice | None = None
+    notice: PostedNotice | None = None
 
     @property
     def place(self) -> Place:
         return Place(topic=self.topic) if self.topic else Place(under=self.status)
 
 
-class Entry(Frozen):
+class IndexEntry(Frozen):
     """The message of the ref's last commit."""
 
     chat: int
@@ -50,7 +50,7 @@ class Entry(Frozen):
     """Without it two rivals could make the very same commit, and both would think that they had won."""
 
 
-class Ledger:
+class ChatIndex:
     def __init__(self, repo: Repository, remote: Remote, chat: int) -> None:
         self._repo = repo
         self._remote = remote
@@ -59,17 +59,17 @@ class Ledger:
     def fetch(self, task_id: str = "") -> None:
         self._remote.fetch(REFS + task_id)
 
-    def read(self, task_id: str) -> Entry:
+    def read(self, task_id: str) -> IndexEntry:
         """As of the last fetch."""
         return self._entry(self._tip(task_id))
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, IndexEntry]:
         place = self._remote.tracking(REFS)
         return {
             name.removeprefix(place): self._entry(ref.oid) for name, ref in self._repo.refs(place).items()
         }
 
-    def change(self, task_id: str, edit: Callable[[Entry], Entry | None]) -> bool:
+    def change(self, task_id: str, edit: Callable[[IndexEntry], IndexEntry | None]) -> bool:
         """`edit` is asked again if a rival came first. False if it declined, by returning None."""
         for _ in range(_TRIES):
             tip = self._tip(task_id)
@@ -86,16 +86,16 @@ class Ledger:
     def first_to_hear(self, task_id: str, key: str) -> bool:
         """True once for each key, among all watchers."""
         return self.change(
-            task_id, lambda old: None if key in old.heard else old.but(heard=(*old.heard, key)[-_HEARD:])
+            task_id, lambda old: None if key in old.heard else old.but(handled=(*old.heard, key)[-_HEARD:])
         )
 
     def _tip(self, task_id: str) -> Oid | None:
         return self._repo.ref(self._remote.tracking(REFS + task_id))
 
-    def _entry(self, tip: Oid | None) -> Entry:
+    def _entry(self, tip: Oid | None) -> IndexEntry:
         """Message ids mean nothing in another chat, so a change of chat starts afresh."""
         try:
-            found = Entry.model_validate_json(self._repo.objects.message(tip)) if tip else None
+            found = IndexEntry.model_validate_json(self._repo.objects.message(tip)) if tip else None
         except ValidationError:
             found = None
-        return found if found and found.chat == self._chat else Entry(chat=self._chat)
+        return found if found and found.chat == self._chat else IndexEntry(chat=self._chat)

@@ -15,7 +15,7 @@ from vibegit.telegram.bot import Bot
 from vibegit.telegram.errors import Gone
 from vibegit.telegram.records import Binding, Place, Text, digest
 from vibegit.triggers.telegram import messages
-from vibegit.triggers.telegram.index import Entry, Ledger, Notice, Posts
+from vibegit.triggers.telegram.index import ChatIndex, IndexEntry, PostedNotice, Posts
 from vibegit.triggers.telegram.waits import Wait, wait_of
 
 _OVER = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
@@ -41,7 +41,7 @@ class Display:
 
     project: Project
     bot: Bot
-    ledger: Ledger
+    index: ChatIndex
     task_id: str
     _settled: Tips | None = None
     _edited: str | None = None
@@ -57,8 +57,8 @@ class Display:
         picture = self._picture()
         if not self._is_shown(picture):
             # In this order, the task is at least as new as anything that the ledger says was shown.
-            self.ledger.fetch(self.task_id)
-            entry = self.ledger.read(self.task_id)
+            self.index.fetch(self.task_id)
+            entry = self.index.read(self.task_id)
             self.project.catalog.fetch(self.task_id)
             picture = self._picture()
             if not (
@@ -77,7 +77,7 @@ class Display:
     def _is_shown(self, picture: _Picture) -> bool:
         if self._edited:
             return self._edited == picture.stamp
-        posts, state = self.ledger.read(self.task_id).posts, picture.view.state
+        posts, state = self.index.read(self.task_id).posts, picture.view.state
         if posts.status or posts.topic:
             return posts.stamp == picture.stamp
         return state.status in _OVER and self.project.clock.now() - state.updated_at > _OLD_NEWS
@@ -92,18 +92,18 @@ class Display:
                 return True
         return False
 
-    def _post(self, picture: _Picture, entry: Entry) -> bool:
+    def _post(self, picture: _Picture, entry: IndexEntry) -> bool:
         """A message cannot be sent twice without showing twice, so one watcher at a time may send."""
         now = self.project.clock.now()
         if entry.posting_until and now < entry.posting_until:
             return False
         topics = self.bot.has_topics()  # first, so that an outage leaves no trail in the ledger
 
-        def claim(newest: Entry) -> Entry | None:
+        def claim(newest: IndexEntry) -> IndexEntry | None:
             same = (newest.posts, newest.posting_until) == (entry.posts, entry.posting_until)
             return newest.but(posting_until=now + _POSTING) if same else None
 
-        if not self.ledger.change(self.task_id, claim):
+        if not self.index.change(self.task_id, claim):
             return False
         self._unsaved = entry.posts.but(stamp="")
         try:
@@ -138,13 +138,15 @@ class Display:
                 return posts.status
         return self.bot.send(picture.status, Place(topic=posts.topic))
 
-    def _notice(self, picture: _Picture, wait: Wait, place: Place) -> Notice:
+    def _notice(self, picture: _Picture, wait: Wait, place: Place) -> PostedNotice:
         verbs = (Verb.APPROVE, Verb.REJECT) if wait.content else ()
         buttons = [Binding.of(verb, self.task_id, wait.key) for verb in verbs]
         text = messages.notice(self.project, picture.view, picture.report, wait.content)
-        return Notice(key=wait.key, message=self.bot.send(text, place, buttons, file=f"{self.task_id}.txt"))
+        return PostedNotice(
+            key=wait.key, message=self.bot.send(text, place, buttons, file=f"{self.task_id}.txt")
+        )
 
     def _save(self) -> None:
         if (posts := self._unsaved) is not None:
-            self.ledger.change(self.task_id, lambda entry: entry.but(posts=posts, posting_until=None))
+            self.index.change(self.task_id, lambda entry: entry.but(posts=posts, posting_until=None))
             self._unsaved = None

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Mapping
 
-from vibegit.forges.commands import Command, Verb
+from vibegit.forges.commands import SlashCommand, Verb
 from vibegit.models import Frozen
 from vibegit.telegram.records import Binding, Press, Written
 from vibegit.triggers.telegram import messages
-from vibegit.triggers.telegram.index import Entry, Posts
+from vibegit.triggers.telegram.index import IndexEntry, Posts
 from vibegit.triggers.telegram.waits import Wait
 
 _FREE_TEXT = (Verb.ANSWER, Verb.REJECT, Verb.ACCEPT)
 
 
-class Order(Frozen):
+class ChatRequest(Frozen):
     task_id: str
-    command: Command
+    command: SlashCommand
     said: Press | Written
     posts: Posts
     """What the chat holds of the task."""
@@ -41,26 +41,31 @@ class Order(Frozen):
         return said.to is None or said.to == self.posts.status or said.to >= notice.message
 
 
-def order_in(said: Press | Written, entries: Mapping[str, Entry], tasks: Collection[str]) -> Order | None:
+def request_in(
+    said: Press | Written, entries: Mapping[str, IndexEntry], tasks: Collection[str]
+) -> ChatRequest | None:
     """None if it is for no task."""
     if isinstance(said, Press):
-        task_id, command = next(filter(said.binding.is_for, tasks), None), Command(word=said.binding.verb)
+        task_id, command = (
+            next(filter(said.binding.is_for, tasks), None),
+            SlashCommand(word=said.binding.verb),
+        )
     else:
         task_id, command = _addressed(said, entries, tasks)
     if task_id is None or task_id not in tasks:
         return None
     posts = entries[task_id].posts if task_id in entries else Posts()
-    return Order(task_id=task_id, command=command, said=said, posts=posts)
+    return ChatRequest(task_id=task_id, command=command, said=said, posts=posts)
 
 
 def _addressed(
-    said: Written, entries: Mapping[str, Entry], tasks: Collection[str]
-) -> tuple[str | None, Command]:
+    said: Written, entries: Mapping[str, IndexEntry], tasks: Collection[str]
+) -> tuple[str | None, SlashCommand]:
     in_topic = (task for task, entry in entries.items() if said.topic and entry.posts.topic == said.topic)
     here = messages.task_in(said.quoted) or next(in_topic, None)
     if (command := said.command) is None:
         verb = Verb.REJECT if here and messages.asks_why(here, said.quoted) else Verb.ANSWER
-        return here, Command(word=verb, argument=said.text)
+        return here, SlashCommand(word=verb, argument=said.text)
     first, *rest = command.argument.split(maxsplit=1) or [""]
     # In a task's thread, the answer "42" is no task's id, but `/cancel 42` must not cancel another.
     if (named := first.removeprefix("vibe/")) in tasks and not (here and command.verb in _FREE_TEXT):

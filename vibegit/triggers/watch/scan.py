@@ -19,7 +19,7 @@ from vibegit.tasks.report import report
 _UNLABELLED_SECS = 600
 
 
-class Visit(NamedTuple):
+class WorkItem(NamedTuple):
     """To a task or, while it has none, to an issue."""
 
     task: str | None = None
@@ -30,7 +30,7 @@ class Visit(NamedTuple):
         return layout.branch(self.task) if self.task else f"#{self.issue}"
 
 
-class Survey:
+class Scanner:
     def __init__(self) -> None:
         self._tips: dict[str, Tips] = {}
         self._views: dict[str, TaskView] = {}
@@ -42,7 +42,7 @@ class Survey:
     def tasks(self) -> list[str]:
         return list(self._views)
 
-    def in_git(self, project: Project) -> list[Visit]:
+    def in_git(self, project: Project) -> list[WorkItem]:
         """Oldest first."""
         now, tips = project.clock.now(), project.catalog.tips()
         found, due, damage = [], [], {}
@@ -60,9 +60,9 @@ class Survey:
                     project.tell(str(error))
         self._views = {view.id: view for view in sorted(found, key=_created_at)}
         self._tips, self._damage, self._looked_at = tips, damage, now
-        return [_visit(view) for view in sorted(due, key=_created_at)]
+        return [_item(view) for view in sorted(due, key=_created_at)]
 
-    def on_forge(self, activity: Activity) -> list[Visit]:
+    def on_forge(self, activity: Activity) -> list[WorkItem]:
         """What has changed, appeared or gone since the last call."""
         before, self._activity = self._activity, activity
         views = [view for view in self._views.values() if view.state.tracking]
@@ -71,18 +71,18 @@ class Survey:
         issues = sorted({number for number, _ in before.issues.items() ^ activity.issues.items()})
         branches = sorted({branch for branch, _ in before.pulls.items() ^ activity.pulls.items()})
         return [
-            *(_visit(latest[number]) if number in latest else Visit(issue=number) for number in issues),
-            *(_visit(by_branch[branch]) for branch in branches if branch in by_branch),
+            *(_item(latest[number]) if number in latest else WorkItem(issue=number) for number in issues),
+            *(_item(by_branch[branch]) for branch in branches if branch in by_branch),
         ]
 
-    def is_running(self, visit: Visit) -> bool:
-        view = self._views.get(visit.task or "")
+    def is_running(self, item: WorkItem) -> bool:
+        view = self._views.get(item.task or "")
         return view is not None and view.state.status is Status.RUNNING
 
     def _is_due(self, project: Project, view: TaskView, tips: Tips, moved: bool, now: datetime) -> bool:
         state = view.state
         # A task that was never pushed is its owner's, unless they queued it, or a watcher began it.
-        if not (tips.on_remote or state.status is Status.QUEUED or state.hindsight):
+        if not (tips.on_remote or state.status is Status.QUEUED or state.reflection):
             return False
         if state.status is Status.RUNNING and report(project, view).status is Status.RUNNING:
             return False
@@ -115,5 +115,5 @@ def _created_at(view: TaskView) -> datetime:
     return view.task.created_at
 
 
-def _visit(view: TaskView) -> Visit:
-    return Visit(task=view.id, tracked=view.state.tracking is not None)
+def _item(view: TaskView) -> WorkItem:
+    return WorkItem(task=view.id, tracked=view.state.tracking is not None)

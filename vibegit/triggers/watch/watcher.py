@@ -19,20 +19,20 @@ from vibegit.git.repository import Repository
 from vibegit.models import Strict
 from vibegit.project.project import Project
 from vibegit.pulls.context import LABEL
-from vibegit.pulls.events import Woken
-from vibegit.store.cancel import Halt
+from vibegit.pulls.events import SyncResult
+from vibegit.store.cancel import CancelToken
 from vibegit.tasks.report import Report
 from vibegit.triggers.shutdown import closing_on
 from vibegit.triggers.telegram.chat import Chat
 from vibegit.triggers.watch import work
 from vibegit.triggers.watch.listening import listening
-from vibegit.triggers.watch.scan import Survey, Visit
+from vibegit.triggers.watch.scan import Scanner, WorkItem
 from vibegit.triggers.watch.settings import current_settings
 
 _LONGEST_BACK_OFF_SECS = 1_800
 
 
-class Watch(Strict):
+class WatchOptions(Strict):
     once: bool = False
     jobs: PositiveInt = 2
     interval_secs: PositiveFloat = 60
@@ -44,23 +44,23 @@ class _Retry(NamedTuple):
 
 
 class Watcher:
-    def __init__(self, project: Project, watch: Watch, on_report: Callable[[Report], None]) -> None:
-        self.closing = Halt()
+    def __init__(self, project: Project, watch: WatchOptions, on_report: Callable[[Report], None]) -> None:
+        self.closing = CancelToken()
         self.errors: list[VibeError] = []
         """Of a single pass."""
         self._project = project
         self._watch = watch
         self._on_report = on_report
-        self._survey = Survey()
+        self._scanner = Scanner()
         self._forge: Forge | None = None
         self._chat: Chat | None = None
         self._forge_after = project.clock.now()
         self._credentials: dict[str, str] = {}
         self._default_branch: str | None = None
-        self._owed: dict[Visit, None] = {}
-        self._under_way: dict[Visit, Future[Woken]] = {}
-        self._retries: dict[Visit, _Retry] = {}
-        self._stirred = Halt()
+        self._owed: dict[WorkItem, None] = {}
+        self._under_way: dict[WorkItem, Future[SyncResult]] = {}
+        self._retries: dict[WorkItem, _Retry] = {}
+        self._stirred = CancelToken()
         self._outages: dict[object, str] = {}
 
     def run(self) -> None:
@@ -73,14 +73,14 @@ class Watcher:
             stack.enter_context(closing_on(project, self.closing))
             if project.remote:
                 stack.enter_context(project.remote.obeying(self.closing))
-            project.halts.append(self._stirred)
-            stack.callback(project.halts.remove, self._stirred)
+            project.cancel_tokens.append(self._stirred)
+            stack.callback(project.cancel_tokens.remove, self._stirred)
             listener = self._fork()
             if listener.remote:
                 stack.enter_context(listener.remote.obeying(self.closing))
             self._chat = stack.enter_context(listening(listener, self._stirred, once=self._watch.once))
             pool = stack.enter_context(ThreadPoolExecutor(self._watch.jobs))
-            stack.callback(self.closing.because, Stop("The watcher is ending."))
+            stack.callback(self.closing.cancel, Stop("The watcher is ending."))
             while not self.closing.is_set():
                 self._poll(pool)
                 if self._watch.once:
@@ -108,17 +108,17 @@ class Watcher:
             return
         self._look(self._look_at_forge)
         now = self._project.clock.now()
-        for visit in list(self._owed):
-            retry = self._retries.get(visit)
-            if visit in self._under_way or (retry and now < retry.at):
+        for item in list(self._owed):
+            retry = self._retries.get(item)
+            if item in self._under_way or (retry and now < retry.at):
                 continue
-            del self._owed[visit]
-            if self._forge or not visit.tracked:
-                self._under_way[visit] = pool.submit(self._pay, visit)
-        for task_id in self._survey.tasks:
+            del self._owed[item]
+            if self._forge or not item.tracked:
+                self._under_way[item] = pool.submit(self._pay, item)
+        for task_id in self._scanner.tasks:
             self._show(task_id)
 
-    def _look(self, look: Callable[[], list[Visit]]) -> bool:
+    def _look(self, look: Callable[[], list[WorkItem]]) -> bool:
         """An outage is said once, and the next poll tries again."""
         try:
             self._owed |= dict.fromkeys(look())
@@ -132,7 +132,7 @@ class Watcher:
             self._retries.clear()
         return True
 
-    def _look_at_git(self) -> list[Visit]:
+    def _look_at_git(self) -> list[WorkItem]:
         project = self._project
         if project.remote and self._default_branch is None:
             self._default_branch = project.remote.default_branch()
@@ -141,22 +141,22 @@ class Watcher:
         fresh.files = current_settings(project, self._default_branch)
         fresh.config  # noqa: B018 (while it is wrong, nothing new starts)
         self._project = fresh
-        return self._survey.in_git(fresh)
+        return self._scanner.in_git(fresh)
 
-    def _look_at_forge(self) -> list[Visit]:
+    def _look_at_forge(self) -> list[WorkItem]:
         now = self._project.clock.now()
         if self._forge is None or now < self._forge_after:
             return []
         try:
-            visits = self._survey.on_forge(self._forge.activity(LABEL))
+            items = self._scanner.on_forge(self._forge.activity(LABEL))
         except Unavailable as limit:
             self._forge_after = limit.until or now
             raise
-        for visit in dict.fromkeys(visits):
-            self._retries.pop(visit, None)  # a person may have put it right
-            if self._survey.is_running(visit):
-                self._pay(visit, may_run=False)  # a cancel must not wait for the run
-        return visits
+        for item in dict.fromkeys(items):
+            self._retries.pop(item, None)  # a person may have put it right
+            if self._scanner.is_running(item):
+                self._pay(item, may_run=False)  # a cancel must not wait for the run
+        return items
 
     def _fork(self) -> Project:
         """For one thread, since a repository's handle is not to be shared."""
@@ -167,25 +167,25 @@ class Watcher:
         fork.files = project.files
         return fork
 
-    def _pay(self, visit: Visit, *, may_run: bool = True) -> Woken:
+    def _pay(self, item: WorkItem, *, may_run: bool = True) -> SyncResult:
         if self.closing.is_set():
-            return Woken()
+            return SyncResult()
         try:
             project = self._fork()
             with project.remote.obeying(self.closing) if project.remote else nullcontext():
-                woken = work.pay(project, visit, self.closing, may_run=may_run)
+                synced = work.process(project, item, self.closing, may_run=may_run)
         except Stop:
-            return Woken()
+            return SyncResult()
         except VibeError as error:
-            woken = Woken(errors=[error])
+            synced = SyncResult(errors=[error])
         except OSError as error:
-            woken = Woken(errors=[VibeError(f"{error}.")])
-        for failure in woken.errors:
-            self._complain(VibeError(f"{visit}: {failure.cause}", failure.remedy))
-        for report in woken.reports:
+            synced = SyncResult(errors=[VibeError(f"{error}.")])
+        for failure in synced.errors:
+            self._complain(VibeError(f"{item}: {failure.cause}", failure.remedy))
+        for report in synced.reports:
             self._on_report(report)
             self._show(report.task_id)
-        return woken
+        return synced
 
     def _show(self, task_id: str) -> None:
         if self._chat:
@@ -194,16 +194,16 @@ class Watcher:
     def _harvest(self) -> None:
         """A visit that met trouble is paid again, later each time."""
         now = self._project.clock.now()
-        for visit, future in list(self._under_way.items()):
+        for item, future in list(self._under_way.items()):
             if not future.done():
                 continue
-            woken, before = self._under_way.pop(visit).result(), self._retries.pop(visit, None)
-            if woken.errors or not all(report.settled for report in woken.reports):
+            synced, before = self._under_way.pop(item).result(), self._retries.pop(item, None)
+            if synced.errors or not all(report.settled for report in synced.reports):
                 failures = before.failures if before else 0
                 pause = min(self._watch.interval_secs * (2**failures - 1), _LONGEST_BACK_OFF_SECS)
-                self._retries[visit] = _Retry(now + timedelta(seconds=pause), min(failures + 1, 20))
-            if woken.held or visit in self._retries:
-                self._owed[visit] = None
+                self._retries[item] = _Retry(now + timedelta(seconds=pause), min(failures + 1, 20))
+            if synced.held or item in self._retries:
+                self._owed[item] = None
 
     def _complain(self, error: VibeError) -> None:
         self._project.tell(f"vibe: {error}")

@@ -4,38 +4,38 @@ from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport
 from vibegit.errors import TaskHeld
 from vibegit.flow import due
-from vibegit.flow.state import Hindsight
+from vibegit.flow.state import ReflectionStatus
 from vibegit.forges.records import Subject
 from vibegit.project.project import Project
-from vibegit.pulls.context import open_desk
-from vibegit.pulls.events import Woken, wake
-from vibegit.store.cancel import Halt
+from vibegit.pulls.context import open_forge
+from vibegit.pulls.events import SyncResult, handle_event
+from vibegit.store.cancel import CancelToken
 from vibegit.store.view import TaskView
 from vibegit.tasks import recover, reflect
 from vibegit.tasks.hold import Options, held_run, locate
-from vibegit.tasks.resume import conclude, go_on
-from vibegit.triggers.watch.scan import Visit
+from vibegit.tasks.resume import continue_run, final_report
+from vibegit.triggers.watch.scan import WorkItem
 
 
-def pay(project: Project, visit: Visit, closing: Halt, *, may_run: bool = True) -> Woken:
-    if not visit.tracked and visit.task:
-        return _without_forge(project, visit.task)
-    with open_desk(project, Options(resume=may_run)) as desk:
-        desk.closing, desk.sweeps = closing, True
-        return wake(desk, Subject(task=visit.task, issue=visit.issue))
+def process(project: Project, item: WorkItem, closing: CancelToken, *, may_run: bool = True) -> SyncResult:
+    if not item.tracked and item.task:
+        return _without_forge(project, item.task)
+    with open_forge(project, Options(resume=may_run)) as context:
+        context.closing, context.sweeps = closing, True
+        return handle_event(context, Subject(task=item.task, issue=item.issue))
 
 
-def _without_forge(project: Project, task_id: str) -> Woken:
+def _without_forge(project: Project, task_id: str) -> SyncResult:
     """It looks again first: another watcher may have done it all while the visit waited its turn."""
     view = locate(project, task_id)
     tips = project.catalog.tips_of(task_id)
     if not (tips.lack(view) or _has_work(project, view)):
-        return Woken()
+        return SyncResult()
     try:
         with held_run(project, view, Options(push=tips.on_remote)) as run:
-            return Woken(reports=[conclude(run, _work(run))])
+            return SyncResult(reports=[final_report(run, _work(run))])
     except TaskHeld:
-        return Woken(held=True)
+        return SyncResult(held=True)
 
 
 def _has_work(project: Project, view: TaskView) -> bool:
@@ -44,9 +44,9 @@ def _has_work(project: Project, view: TaskView) -> bool:
 
 def _work(run: Run) -> list[PhaseReport]:
     phases: list[PhaseReport] = []
-    if (need := due.need(run.state, run.project.clock.now())) and recover.meet(run, need):
-        run.store.update(hindsight=run.state.hindsight or Hindsight.IF_USEFUL)
-        phases += go_on(run).phases
-    if reflect.is_due(run.project, run.store.view) and not run.hold.halt.is_set():
+    if (need := due.need(run.state, run.project.clock.now())) and recover.recover(run, need):
+        run.store.update(reflection=run.state.reflection or ReflectionStatus.IF_USEFUL)
+        phases += continue_run(run).phases
+    if reflect.is_due(run.project, run.store.view) and not run.lock.cancel_token.is_set():
         reflect.without_forge(run, phases)
     return phases
