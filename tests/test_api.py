@@ -39,7 +39,8 @@ def test_a_rejection_and_an_answer_reach_the_planner_and_the_command_line_finish
     repo.vibe("resume", "t")
 
     assert all(words in agent.prompts("planner")[-1] for words in ("Too terse", "Welsh"))
-    assert (vibe.status("t").status, "+hello" in vibe.diff("t")) == (Status.READY, True)
+    assert vibe.status("t").status == Status.READY
+    assert "+hello" in vibe.diff("t")
     assert [one["via"] for one in json.loads(repo.stored("approvals.json"))] == ["api", "api"]
 
 
@@ -51,7 +52,8 @@ def test_verify_holds_until_the_code_changes(shop):
     verified = vibe.verify("t")
     repo.commit_on("vibe/t", {"hello.txt": "changed\n"})
 
-    assert (verified.faults, verified.evidence.criteria[0].status) == ((), "proven")
+    assert verified.faults == ()
+    assert verified.evidence.criteria[0].status == "proven"
     assert "no longer the code that was checked" in vibe.verify("t").faults[0]
 
 
@@ -64,7 +66,8 @@ def test_a_listener_hears_what_is_stored_until_it_unsubscribes(shop):
     unsubscribe()
     vibe.merge("t")
 
-    assert (heard, report.usage.input_tokens) == (stored, 15)
+    assert heard == stored
+    assert report.usage.input_tokens == 15
     assert len(vibe.history("t")) > len(heard)
 
 
@@ -86,7 +89,8 @@ def test_threads_drive_tasks_side_by_side_and_a_held_one_is_refused(shop):
             vibe.resume("a")
         meeting.wait()
 
-    assert ([run.result().status for run in runs], vibe.active()) == ([Status.READY] * 2, [])
+    assert [run.result().status for run in runs] == [Status.READY] * 2
+    assert vibe.active() == []
 
 
 def test_a_failed_run_is_a_report_and_can_be_requeued(shop):
@@ -97,7 +101,8 @@ def test_a_failed_run_is_a_report_and_can_be_requeued(shop):
 
     failed = Vibe(path, agent=broken).run("Greet", id="t", complexity="trivial")
 
-    assert (failed.status, "asleep" in failed.reason) == (Status.FAILED, True)
+    assert failed.status == Status.FAILED
+    assert "asleep" in failed.reason
     assert Vibe(path, agent=play).requeue("t").status is Status.READY
 
 

@@ -232,7 +232,8 @@ def test_the_example_of_the_api_runs(shop, monkeypatch, capsys):
     exec(fences(DOCS / "python-api.md", "python")[0], {})
 
     printed = capsys.readouterr().out
-    assert ("### 1. Write the greeting" in printed, printed.splitlines()[-1]) == (True, "done")
+    assert "### 1. Write the greeting" in printed
+    assert printed.splitlines()[-1] == "done"
     assert repo.show("trunk", "hello.txt") == "Hello"
 
 

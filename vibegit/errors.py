@@ -1,12 +1,15 @@
 """Errors that carry their remedy, and the signals that stop a run."""
 
+import re
 from datetime import datetime
 
 
 class VibeError(Exception):
     """Something that a person can put right. Shown as one message, never as a traceback."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
+    def __init__(self, cause: str, remedy: str = "", *, code: str = "") -> None:
+        """`code` names the case for programs and tests, whatever the wording. By default it is the class's name."""
+        self.code = code or re.sub("(?<!^)(?=[A-Z])", "_", type(self).__name__).lower()
         super().__init__(f"{cause} {remedy}".strip())
         self.cause = cause
         self.remedy = remedy

@@ -36,7 +36,8 @@ ANSWER = '{"verdict": "changes_requested", "issues": [{"title": "A {brace}"}]}'
 def test_the_candidate_that_fits_is_taken(reply):
     review = extract(reply, ROLES["reviewer"])
 
-    assert (review.verdict, [issue.title for issue in review.issues]) == ("changes_requested", ["A {brace}"])
+    assert review.verdict == "changes_requested"
+    assert [issue.title for issue in review.issues] == ["A {brace}"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,10 @@ def test_a_section_is_cut_to_its_cap_and_says_where_the_rest_is(name, cap, kept)
     message = compose(ROLES["coder"], ["task", name], lambda _: long, "").message
 
     task, section = (message.split(f"<{tag}>\n")[1].split(f"\n</{tag}>")[0] for tag in ("task", name))
-    assert (task, len(section), kept in section, "see the file" in section) == (long.text, cap, True, True)
+    assert task == long.text
+    assert len(section) == cap
+    assert kept in section
+    assert "see the file" in section
 
 
 def test_text_cannot_close_its_section():

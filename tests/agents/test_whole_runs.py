@@ -89,7 +89,8 @@ def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_a
         overloaded = False
         resumed = repo.report("resume", "t", env=key)
 
-    assert (paused["status"], bool(paused["resume_at"])) == ("paused", True)
+    assert paused["status"] == "paused"
+    assert bool(paused["resume_at"]) is True
     assert [(one["status"], one["attempts"]) for one in paused["subtasks"]] == [
         ("done", 1),
         *[("pending", 0)] * 2,
@@ -101,18 +102,17 @@ def test_at_a_token_limit_no_further_request_starts_within_a_call(shop):
     with ModelServer(model, key=KEY) as server:
         report = configured(shop, server).run("--max-tokens", "1", env={"LOCAL_KEY": server.key}, code=3)
 
-    assert (report["status"], len(server.requests), report["usage"]["output_tokens"] > 0) == (
-        "paused",
-        1,
-        True,
-    )
+    assert report["status"] == "paused"
+    assert len(server.requests) == 1
+    assert report["usage"]["output_tokens"] > 0
 
 
 def test_a_wrong_key_fails_at_once_with_its_remedy(shop):
     with ModelServer(lambda _: Failure(401), key=KEY) as server:
         report = configured(shop, server).run(env={"LOCAL_KEY": server.key}, code=1)
 
-    assert ("LOCAL_KEY" in report["reason"], len(server.requests)) == (True, 1)
+    assert "LOCAL_KEY" in report["reason"]
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,8 @@ def test_list_warns_of_conflicts_in_colour_unless_no_color_is_set(repo, agent):
     warning = "It would conflict with task other in hello.txt."
 
     other, greet = repo.report("list")
-    assert (greet["warnings"], other["conflicts"]) == ([warning], [{"task": "greet", "paths": ["hello.txt"]}])
+    assert greet["warnings"] == [warning]
+    assert other["conflicts"] == [{"task": "greet", "paths": ["hello.txt"]}]
     assert f"\x1b[33mWarning for greet: {warning}" in on_a_terminal(repo, "list")
     plain = on_a_terminal(repo, "list", NO_COLOR="1")
     assert warning in plain

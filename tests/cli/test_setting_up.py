@@ -18,7 +18,9 @@ def test_the_demo_needs_nothing_says_that_it_is_scripted_and_leaves_its_reposito
     )
 
     report = json.loads(done.stdout)
-    assert (done.returncode, report["status"], "It is a script" in done.stderr) == (0, "done", True)
+    assert done.returncode == 0
+    assert report["status"] == "done"
+    assert "It is a script" in done.stderr
     assert [phase["outcome"] for phase in report["phases"] if phase["phase"] == "validate"] == [
         "red",
         "green",

@@ -96,7 +96,8 @@ def test_poetry_installs_into_the_worktree_and_locks_only_if_the_project_does():
 
 def test_pipenv_installs_into_the_worktree():
     commands = found({"Pipfile": '[dev-packages]\npytest = "*"', "Pipfile.lock": ""})
-    assert (commands.setup, commands.checks) == (("PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev",), (PYTEST,))
+    assert commands.setup == ("PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev",)
+    assert commands.checks == (PYTEST,)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,8 @@ def test_a_linter_is_installed_at_the_version_of_its_hook():
 )
 def test_the_node_package_manager_follows_the_lock_file(files, setup, locks):
     commands = found(files)
-    assert (commands.setup, bool(commands.lock)) == ((setup,), locks)
+    assert commands.setup == (setup,)
+    assert bool(commands.lock) == locks
 
 
 DIRECT = 'export CI=true PATH="$PWD/node_modules/.bin:$PATH" && '
@@ -197,9 +199,12 @@ def test_workspaces_are_tested_where_the_root_has_no_test():
 
 def test_cargo_fetches_in_set_up_and_tests_offline():
     plain = found({"Cargo.toml": "[package]"})
-    assert (plain.setup[0], plain.checks, plain.lock) == ("cargo fetch", ("cargo test --offline",), ())
+    assert plain.setup[0] == "cargo fetch"
+    assert plain.checks == ("cargo test --offline",)
+    assert plain.lock == ()
     whole = found({"Cargo.toml": "[workspace.lints.clippy]", "Cargo.lock": ""})
-    assert (whole.setup[0], whole.lock) == ("cargo fetch --locked", ("cargo fetch",))
+    assert whole.setup[0] == "cargo fetch --locked"
+    assert whole.lock == ("cargo fetch",)
     assert whole.checks == (
         "cargo test --offline --workspace",
         "cargo clippy --offline --workspace --all-targets",
@@ -211,7 +216,8 @@ def test_go_downloads_unless_it_vendors():
         setup=("go mod download",), checks=("go vet ./...", "go test ./..."), lock=("go mod tidy",)
     )
     vendored = found({"go.mod": "", "vendor/modules.txt": ""})
-    assert (vendored.setup, vendored.lock) == ((), ("go mod tidy", "go mod vendor"))
+    assert vendored.setup == ()
+    assert vendored.lock == ("go mod tidy", "go mod vendor")
 
 
 def test_a_mixed_project_gets_the_commands_of_each_part():

@@ -12,13 +12,15 @@ def test_tokens_add_up_across_invocations_and_the_run_waits_for_a_higher_limit(s
     repo = shop.repo(pipeline={"max_tokens": 300})
 
     paused = repo.run(code=3)
-    assert (paused["status"], paused["next"]) == ("paused", "vibe resume t --max-tokens 660")
+    assert paused["status"] == "paused"
+    assert paused["next"] == "vibe resume t --max-tokens 660"
     assert [one["status"] for one in paused["subtasks"]] == ["done", "pending"]
     repo.vibe("resume", "t", code=3)
     assert len(agent.calls) == 3
 
     report = repo.report("resume", "t", "--max-tokens", "660")
-    assert (report["status"], report["usage"]["input_tokens"]) == ("ready", 500)
+    assert report["status"] == "ready"
+    assert report["usage"]["input_tokens"] == 500
 
 
 def test_a_cost_cap_pauses_the_run(shop, agent):
@@ -26,14 +28,16 @@ def test_a_cost_cap_pauses_the_run(shop, agent):
 
     paused = repo.run(code=3)
 
-    assert (paused["usage"]["cost_usd"], len(agent.calls)) == (2, 2)
+    assert paused["usage"]["cost_usd"] == 2
+    assert len(agent.calls) == 2
     assert repo.report("resume", "t", "--max-cost", "9")["usage"]["cost_usd"] == 4
 
 
 def test_a_cost_cap_that_cannot_be_computed_is_refused(shop, agent):
     error = shop.repo(pipeline={"max_cost_usd": 2}).vibe("run", "Greet", code=2).err
 
-    assert ('[prices."script"]' in error, agent.calls) == (True, [])
+    assert '[prices."script"]' in error
+    assert agent.calls == []
     assert "drop max_cost_usd in .vibe/config.toml" in error
 
 
@@ -55,7 +59,8 @@ def test_active_time_has_a_limit_too(shop, agent):
 
     paused = repo.run(code=3)
 
-    assert (paused["pause"], "planner" in agent.roles) == ("max_duration_secs", False)
+    assert paused["pause"] == "max_duration_secs"
+    assert "planner" not in agent.roles
     assert repo.report("resume", "t", "--max-duration", "600")["seconds"] > paused["seconds"] >= 1
 
 

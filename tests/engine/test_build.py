@@ -96,10 +96,12 @@ def test_a_coder_that_delivers_nothing_fails_its_attempts_and_the_last_is_recove
 
     report = repo.run(code=1)
 
-    assert (report["status"], statuses(report)) == ("failed", [("failed", 2)])
+    assert report["status"] == "failed"
+    assert statuses(report) == [("failed", 2)]
     assert "0 done, 1 failed" in report["reason"]
     last = agent.calls[-1]
-    assert (last["role"], last["env"]["VIBE_ATTEMPT"]) == ("coder_recovery", "2")
+    assert last["role"] == "coder_recovery"
+    assert last["env"]["VIBE_ATTEMPT"] == "2"
     assert reason in last["prompt"]
     assert reason in repo.stored("memory/gotchas.md")
     assert repo.code_files("vibe/t") == ["README.md"]
@@ -114,10 +116,13 @@ def test_a_failure_skips_its_dependents_but_not_what_merely_follows(shop, agent)
 
     assert statuses(report) == [("failed", 1), ("skipped", 0), ("skipped", 0), ("done", 1)]
     assert report["subtasks"][2]["reason"] == 'It depends on "b", which was skipped.'
-    assert (report["status"], len(report["flags"])) == ("ready", 1)
+    assert report["status"] == "ready"
+    assert len(report["flags"]) == 1
 
     again = repo.report("requeue", "t")
-    assert (statuses(again), again["flags"], again["status"]) == ([("done", 1)] * 4, [], "done")
+    assert statuses(again) == [("done", 1)] * 4
+    assert again["flags"] == []
+    assert again["status"] == "done"
     assert len(agent.prompts("d")) == 1
 
 
@@ -138,7 +143,8 @@ def test_when_nothing_needs_changing_the_task_is_done(shop, agent):
 
     report = repo.run()
 
-    assert (report["status"], report["merged"]) == ("done", None)
+    assert report["status"] == "done"
+    assert report["merged"] is None
     assert "reviewer" not in agent.roles
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
@@ -170,8 +176,10 @@ def test_an_unworkable_plan_is_made_again_at_most_twice_and_done_work_stays(shop
 
     report = shop.repo().run(code=3)
 
-    assert (report["status"], statuses(report)) == ("blocked", [("done", 1), ("pending", 0)])
-    assert (agent.roles.count("planner"), len(agent.prompts("a"))) == (3, 1)
+    assert report["status"] == "blocked"
+    assert statuses(report) == [("done", 1), ("pending", 0)]
+    assert agent.roles.count("planner") == 3
+    assert len(agent.prompts("a")) == 1
     assert "There is no such module" in agent.prompts("planner")[1]
 
 

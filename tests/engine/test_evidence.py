@@ -42,7 +42,8 @@ def standing(report):
 def test_a_real_fix_with_a_real_test_is_proven_and_any_clone_can_check_that(shop, agent, run):
     repo, report = run({"write": FIX | REAL_TEST}, None, "--push")
 
-    assert (report["status"], standing(report)) == ("done", ["proven"])
+    assert report["status"] == "done"
+    assert standing(report) == ["proven"]
     assert "| 1 | 1 + 2 is 3. |" in repo.stored("evidence.md")
     calls = len(agent.calls)
     assert "holds. Criteria proven: 1 of 1" in shop.clone("other", "--depth=1").vibe("verify", "t").out
@@ -59,7 +60,9 @@ def test_a_test_that_asserts_nothing_is_passing_before_too(run):
 def test_a_criterion_with_no_test_gets_one_fix_and_then_a_flag(agent, run, answer):
     _, report = run({"write": FIX}, answer)
 
-    assert (report["status"], standing(report), agent.roles.count("fixer")) == ("ready", ["unproven"], 1)
+    assert report["status"] == "ready"
+    assert standing(report) == ["unproven"]
+    assert agent.roles.count("fixer") == 1
     assert "Unproven: 1 + 2 is 3." in agent.prompts("fixer")[0]
     assert report["flags"] == ["Coverage is incomplete. No passing command shows: 1 + 2 is 3."]
 
@@ -70,23 +73,24 @@ def test_a_verdict_of_passed_does_not_outweigh_a_failing_command(agent, run):
     _, report = run({"write": REAL_TEST})
 
     assert "AssertionError" in agent.prompts("fixer")[0]
-    assert (report["status"], standing(report)) == ("done", ["proven"])
+    assert report["status"] == "done"
+    assert standing(report) == ["proven"]
 
 
 def test_a_change_that_deletes_a_test_is_reported_and_never_merges_by_itself(run):
     _, report = run({"write": FIX | REAL_TEST | {"tests/test_old.py": "import calc\n"}})
 
-    assert (report["status"], report["flags"]) == (
-        "ready",
-        ["The change deletes tests: tests/test_old.py: test_zero."],
-    )
+    assert report["status"] == "ready"
+    assert report["flags"] == ["The change deletes tests: tests/test_old.py: test_zero."]
     assert report["evidence"]["tests"]["deleted"] == ["tests/test_old.py: test_zero"]
 
 
 def test_needs_human_blocks_the_run(run):
     _, report = run({"write": FIX}, verdict("needs human"), code=3)
 
-    assert (report["status"], report["phase"], report["evidence"]) == ("blocked", "verify", None)
+    assert report["status"] == "blocked"
+    assert report["phase"] == "verify"
+    assert report["evidence"] is None
 
 
 def test_verify_fails_for_changed_code_and_for_a_record_that_claims_too_much(run):
@@ -137,7 +141,8 @@ def test_a_mockup_and_its_screenshot_reach_the_verifier_and_a_mismatch_gets_one_
     report, images = with_a_seeing_verifier(shop, "cp page.png $VIBE_SCREENSHOTS", {"page.png": shot})
 
     assert images == [[PNG, shot], [PNG, shot]]
-    assert (agent.roles.count("fixer"), "differs from the mockup" in report["flags"][0]) == (1, True)
+    assert agent.roles.count("fixer") == 1
+    assert "differs from the mockup" in report["flags"][0]
     assert ".vibe/tasks/t/attachments/01-mock-up.png" in agent.prompts("coder")[0]
 
 
@@ -153,7 +158,8 @@ def test_a_screenshot_by_headless_chromium_reaches_the_model_as_an_image(shop):
     _, images = with_a_seeing_verifier(shop, command, {"index.html": "<h1>Hello</h1>"}, sandbox="required")
 
     width = int.from_bytes(images[0][1][16:20])
-    assert (images[0][1][:4], width) == (b"\x89PNG", 640)
+    assert images[0][1][:4] == b"\x89PNG"
+    assert width == 640
 
 
 def test_a_screenshot_that_cannot_be_taken_blocks_the_run(shop, agent):
@@ -163,7 +169,8 @@ def test_a_screenshot_that_cannot_be_taken_blocks_the_run(shop, agent):
 
     report = repo.run("--attach", "mock.png", profile="standard", code=3)
 
-    assert ("left no image" in report["reason"], "verifier" in agent.roles) == (True, False)
+    assert "left no image" in report["reason"]
+    assert "verifier" not in agent.roles
 
 
 def test_text_is_attached_as_text_and_other_files_are_refused(shop, agent):

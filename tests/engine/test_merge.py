@@ -40,7 +40,8 @@ def test_work_in_the_way_is_a_refusal_that_names_the_file(shop, agent, name):
 
     report = repo.report("merge", "t", code=1)
 
-    assert (report["status"], name in report["reason"]) == ("ready", True)
+    assert report["status"] == "ready"
+    assert name in report["reason"]
     assert (repo.path / name).read_text() == "mine\n"
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
@@ -53,9 +54,12 @@ def test_a_conflict_leaves_the_task_ready_and_clean_keeps_its_branch(shop):
     report = repo.report("merge", "t", code=1)
     cleaned = repo.report("clean")
 
-    assert (report["status"], "hello.txt" in report["reason"]) == ("ready", True)
-    assert (cleaned["removed"], list(cleaned["kept"])) == ([], ["vibe/t"])
-    assert (repo.git("rev-parse", "trunk"), repo.show("vibe/t", "hello.txt")) == (base, "hello")
+    assert report["status"] == "ready"
+    assert "hello.txt" in report["reason"]
+    assert cleaned["removed"] == []
+    assert list(cleaned["kept"]) == ["vibe/t"]
+    assert repo.git("rev-parse", "trunk") == base
+    assert repo.show("vibe/t", "hello.txt") == "hello"
 
 
 def test_an_assisted_conflict_is_resolved_validated_and_reviewed_before_it_lands(shop, agent):
@@ -105,10 +109,8 @@ def test_the_base_is_the_one_that_was_named_and_main_is_never_assumed(shop):
     repo.run(task="usual")
     repo.run("--base", "release/2", "--merge")
 
-    assert (repo.code_files("release/2"), repo.git("rev-parse", "trunk")) == (
-        ["README.md", "hello.txt"],
-        trunk,
-    )
+    assert repo.code_files("release/2") == ["README.md", "hello.txt"]
+    assert repo.git("rev-parse", "trunk") == trunk
     repo.git("switch", "--quiet", "main")
     repo.vibe("merge", "usual")
     assert repo.code_files("trunk") == ["README.md", "hello.txt", "newer.txt"]

@@ -45,7 +45,9 @@ def test_a_review_that_gets_nowhere_blocks_the_run(shop, agent, reviewer, fixer,
 
     report = repo.run("--merge", code=3)
 
-    assert (report["status"], report["phase"], agent.roles.count("reviewer")) == ("blocked", "qa", reviews)
+    assert report["status"] == "blocked"
+    assert report["phase"] == "qa"
+    assert agent.roles.count("reviewer") == reviews
     assert reason in report["reason"]
     assert reason != "in a row" or "Off by one" in repo.stored("memory/gotchas.md")
     repo.vibe("merge", "t", code=1)
@@ -84,7 +86,8 @@ def test_accept_needs_a_block_and_puts_its_reason_on_record(shop, agent):
 
     report = repo.report("accept", "t", "-m", "Legal agreed")
 
-    assert (report["status"], agent.roles.count("reviewer")) == ("ready", 1)
+    assert report["status"] == "ready"
+    assert agent.roles.count("reviewer") == 1
     assert any(
         event["kind"] == "block_accepted" and "Legal agreed" in event["message"] for event in repo.events()
     )
@@ -99,7 +102,9 @@ def test_restart_reviews_a_fix_made_by_hand_as_a_new_run(shop, agent):
 
     report = repo.report("restart", "t", "validate")
 
-    assert (report["status"], report["flags"], report["profile"]) == ("ready", [], "simple")
+    assert report["status"] == "ready"
+    assert report["flags"] == []
+    assert report["profile"] == "simple"
     assert report["run_id"] != blocked["run_id"]
     assert "+By hand" in agent.prompts("reviewer")[1]
     assert agent.roles.count("assessor") == 1
@@ -112,7 +117,8 @@ def test_a_restart_that_jumps_over_a_check_is_flagged(shop, agent):
 
     report = repo.report("restart", "t", "merge")
 
-    assert (report["status"], report["flags"]) == ("ready", ["A restart skipped qa."])
+    assert report["status"] == "ready"
+    assert report["flags"] == ["A restart skipped qa."]
 
 
 def test_a_huge_diff_is_cut_at_both_ends_and_still_names_every_file(shop, agent):

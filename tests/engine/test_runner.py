@@ -22,7 +22,9 @@ def test_each_profile_calls_its_own_roles(shop, agent, profile, roles):
     report = shop.repo().run(profile=profile)
 
     assert agent.roles == roles
-    assert (report["status"], report["next"], report["flags"]) == ("ready", "vibe merge t", [])
+    assert report["status"] == "ready"
+    assert report["next"] == "vibe merge t"
+    assert report["flags"] == []
     assert report["usage"]["input_tokens"] == 100 * len(roles)
     assert sum(phase["usage"]["output_tokens"] for phase in report["phases"]) == 10 * len(roles)
     assert report["usage"]["cost_usd"] is None
@@ -53,7 +55,8 @@ def test_the_branch_tells_the_story_and_the_base_gets_one_commit(shop, agent):
     kept = [f".vibe/tasks/t/{name}.md" for name in ("plan", "qa_report_2", "spec")]
     assert repo.files("trunk") == [*kept, "README.md", "a.txt", "b.txt"]
     assert (repo.path / "a.txt").read_text() == "better\n"
-    assert (report["status"], report["merged"]) == ("done", repo.git("rev-parse", "trunk"))
+    assert report["status"] == "done"
+    assert report["merged"] == repo.git("rev-parse", "trunk")
     assert repo.git("rev-parse", "refs/vibe/archive/t") == repo.git("rev-parse", "vibe/t")
     events = [json.loads(line) for line in repo.stored("events.jsonl").splitlines()]
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
@@ -78,7 +81,9 @@ def test_the_profile_comes_from_a_rule_else_the_assessor_else_is_standard(
 
     report = shop.repo().run("--until", "spec", text=text, profile=None)
 
-    assert (report["profile"], report["profile_source"], report["status"]) == (profile, source, "paused")
+    assert report["profile"] == profile
+    assert report["profile_source"] == source
+    assert report["status"] == "paused"
     assert ("assessor" in agent.roles) == bool(assessor)
     assert [role for role in agent.roles if role != "assessor"] == spec_roles
 
@@ -110,7 +115,8 @@ def test_an_empty_spec_fails_the_run(shop, agent):
 
     report = shop.repo().run(code=1)
 
-    assert (report["status"], report["phase"]) == ("failed", "spec")
+    assert report["status"] == "failed"
+    assert report["phase"] == "spec"
     assert "the spec is empty" in report["reason"]
 
 
@@ -118,7 +124,9 @@ def test_when_the_planner_dies_the_spec_is_kept_and_resume_redoes_only_the_plan(
     agent.script(planner={"sh": "echo out of memory >&2", "exit": 9})
     repo = shop.repo()
     failed = repo.run(code=1)
-    assert (failed["status"], failed["phase"], failed["next"]) == ("failed", "plan", "vibe resume t")
+    assert failed["status"] == "failed"
+    assert failed["phase"] == "plan"
+    assert failed["next"] == "vibe resume t"
     assert "code 9" in failed["reason"]
     assert "out of memory" in failed["reason"]
     assert agent.roles == ["gatherer", "planner", "planner", "planner"]
@@ -127,7 +135,8 @@ def test_when_the_planner_dies_the_spec_is_kept_and_resume_redoes_only_the_plan(
     resumed = repo.report("resume", "t")
 
     assert agent.roles[4:] == ["planner", "coder", "reviewer"]
-    assert (resumed["status"], resumed["run_id"]) == ("ready", failed["run_id"])
+    assert resumed["status"] == "ready"
+    assert resumed["run_id"] == failed["run_id"]
     assert resumed["phases"][0]["phase"] == "plan"
 
 
@@ -146,7 +155,9 @@ def test_an_empty_plan_never_reaches_a_gate(shop, agent):
 
     report = shop.repo(pipeline={"approvals": ["plan"]}).run(code=1)
 
-    assert (report["phase"], report["gate"], agent.roles.count("planner")) == ("plan", None, 3)
+    assert report["phase"] == "plan"
+    assert report["gate"] is None
+    assert agent.roles.count("planner") == 3
     assert "no subtask" in report["reason"]
 
 
@@ -175,7 +186,8 @@ def test_a_failing_before_hook_cancels_the_run_with_its_output(shop, agent):
 
     report = repo.run(code=4)
 
-    assert (report["status"], report["phase"]) == ("cancelled", "build")
+    assert report["status"] == "cancelled"
+    assert report["phase"] == "build"
     assert "code freeze" in report["reason"]
     assert "coder" not in agent.roles
 
@@ -187,7 +199,8 @@ def test_until_includes_its_phase_even_after_a_detour(shop, agent):
     report = repo.run("--until", "qa")
 
     assert [phase["phase"] for phase in report["phases"]][-4:] == ["validate", "fix", "validate", "qa"]
-    assert (report["status"], report["next"]) == ("paused", "vibe resume t")
+    assert report["status"] == "paused"
+    assert report["next"] == "vibe resume t"
     assert repo.report("resume", "t")["status"] == "ready"
     assert "ready" in repo.vibe("resume", "t", code=2).err
 

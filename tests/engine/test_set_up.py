@@ -20,7 +20,8 @@ def test_too_many_loose_files_from_set_up_are_refused_before_any_spend(shop, age
 
     ran = repo.start("run", "Add a greeting").wait()
 
-    assert (ran.code, agent.roles) == (2, [])
+    assert ran.code == 2
+    assert agent.roles == []
     assert "left 10,001 separate untracked files" in ran.err
 
     repo.configure(commands={"setup": ["mkdir out && seq -f out/%g.o 10001 | xargs touch"]})

@@ -21,7 +21,8 @@ def test_small_has_one_call_for_spec_and_plan_and_keeps_its_gates_and_verify(sho
 
     assert agent.roles == ["planner", "coder", "reviewer", "verifier"]
     assert "keep the review shallow" in agent.prompts("reviewer")[0]
-    assert (report["flags"], report["tags"]) == ([], ["small"])
+    assert report["flags"] == []
+    assert report["tags"] == ["small"]
 
 
 def test_under_small_a_rejected_spec_goes_to_the_planner_and_waits_again(shop, agent):
@@ -34,7 +35,8 @@ def test_under_small_a_rejected_spec_goes_to_the_planner_and_waits_again(shop, a
         assert repo.report("reject", "t", "-m", "Too loud", code=3)["gate"]["gate"] == "spec"
 
     assert agent.roles == ["planner"] * 3
-    assert ("Too loud" in agent.prompts("planner")[1], "Wave." in repo.stored("spec.md")) == (True, True)
+    assert "Too loud" in agent.prompts("planner")[1]
+    assert "Wave." in repo.stored("spec.md")
 
 
 def test_under_small_a_persons_edit_of_the_spec_outlives_the_next_plan(shop, agent):
@@ -45,7 +47,8 @@ def test_under_small_a_persons_edit_of_the_spec_outlives_the_next_plan(shop, age
 
     repo.vibe("resume", "t")
 
-    assert (repo.stored("spec.md"), agent.roles.count("planner")) == ("Bow.", 2)
+    assert repo.stored("spec.md") == "Bow."
+    assert agent.roles.count("planner") == 2
 
 
 @pytest.mark.parametrize(
@@ -74,7 +77,8 @@ def test_the_kill_switch_ignores_tags(shop, agent, at_intake, later):
     repo.run("--tag", "skip-review", "--queue")
     repo.configure(pipeline={"fast_path": later})
 
-    assert (repo.report("resume", "t")["flags"], agent.roles[-1]) == ([], "reviewer")
+    assert repo.report("resume", "t")["flags"] == []
+    assert agent.roles[-1] == "reviewer"
 
 
 def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_stands(shop, agent):
@@ -105,10 +109,8 @@ def test_small_drops_the_second_opinion_and_says_so(shop, agent):
 
     report = shop.repo(pipeline=SECOND).run("--tag", "small")
 
-    assert (agent.roles.count("reviewer"), report["flags"]) == (
-        1,
-        ["The tag small dropped the second opinion."],
-    )
+    assert agent.roles.count("reviewer") == 1
+    assert report["flags"] == ["The tag small dropped the second opinion."]
 
 
 def test_prompts_get_the_related_entries_of_the_projects_memory(shop, agent):

@@ -19,7 +19,8 @@ def test_red_goes_to_the_fixer_a_bounded_number_of_times_and_no_verdict_override
 
     assert agent.roles == ["planner", "coder", "fixer", "fixer"]
     assert "no greetings" in agent.prompts("fixer")[0]
-    assert (report["status"], report["phase"]) == ("blocked", "validate")
+    assert report["status"] == "blocked"
+    assert report["phase"] == "validate"
     assert "The base was not red" in report["reason"]
 
 
@@ -32,7 +33,8 @@ def test_accepting_red_lets_the_run_go_on_flagged_and_a_typed_merge_lands_it(sho
 
     report = repo.report("accept", "t", "-m", "The suite is known to be broken")
 
-    assert (report["status"], agent.roles[-1]) == ("ready", "reviewer")
+    assert report["status"] == "ready"
+    assert agent.roles[-1] == "reviewer"
     assert "known to be broken" in report["flags"][0]
     assert "FLAG: Maintainer accepted a block at validate" in repo.vibe("merge", "t").out
     assert "Flagged:" in repo.git("log", "-1", "trunk")
@@ -129,7 +131,8 @@ def test_the_pre_commit_hooks_reformatting_is_kept_and_its_litter_is_not(shop, a
 
     repo.run("--merge")
 
-    assert (repo.show("trunk", "hello.txt"), "fixer" in agent.roles) == ("HELLO", False)
+    assert repo.show("trunk", "hello.txt") == "HELLO"
+    assert "fixer" not in agent.roles
     assert repo.code_files("trunk") == ["README.md", "hello.txt"]
 
 

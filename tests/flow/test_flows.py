@@ -61,17 +61,16 @@ def test_plan_only_writes_no_code_and_another_task_can_build_its_plan(shop, agen
     repo.run("--flow", "plan-only", "--merge", task="idea", code=3)
     assert "is waiting at the plan gate" in repo.vibe("status", "idea").out
     done = repo.report("approve", "idea")
-    assert (done["status"], "--resume-from idea" in done["reason"]) == ("done", True)
+    assert done["status"] == "done"
+    assert "--resume-from idea" in done["reason"]
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
     waiting = repo.report("run", "--id", "t", "--resume-from", "idea", "--resume-stage", "build", code=3)
     repo.vibe("approve", "t")
 
-    assert (waiting["title"], waiting["profile"], waiting["gate"]["gate"]) == (
-        "Add a greeting",
-        "simple",
-        "plan",
-    )
+    assert waiting["title"] == "Add a greeting"
+    assert waiting["profile"] == "simple"
+    assert waiting["gate"]["gate"] == "plan"
     assert agent.roles == ["gatherer", "planner", "coder", "reviewer"]
     assert repo.stored("spec.md") == repo.stored("spec.md", "idea")
 
@@ -82,7 +81,8 @@ def test_resume_from_starts_from_the_base_with_only_the_earlier_documents(shop, 
 
     report = repo.report("run", "--id", "t", "--resume-from", "first", "--resume-stage", "plan", "--dry-run")
 
-    assert (agent.roles[4:], report["subtasks"][0]["status"]) == (["planner"], "pending")
+    assert agent.roles[4:] == ["planner"]
+    assert report["subtasks"][0]["status"] == "pending"
     assert "<plan>" not in agent.calls[-1]["prompt"]
     assert repo.code_files("vibe/t") == ["README.md"]
     assert "go together" in repo.vibe("run", "--resume-from", "first", code=2).err

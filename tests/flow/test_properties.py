@@ -82,7 +82,9 @@ def test_the_longest_chain_starts_first():
 def test_a_plan_reads_back_from_its_markdown_whatever_its_text_holds(plan):
     again = plan_markdown.parse(plan_markdown.render(plan))
 
-    assert (again.waits_for, again.needs, again.rollback) == (plan.waits_for, plan.needs, plan.rollback)
+    assert again.waits_for == plan.waits_for
+    assert again.needs == plan.needs
+    assert again.rollback == plan.rollback
     assert [one.fingerprint for one in again.subtasks] == [one.fingerprint for one in plan.subtasks]
 
 

@@ -78,11 +78,9 @@ def test_recall_ranks_by_rare_words_and_gives_at_most_ten():
 
     entries = recall(documents, "Round each invoice line")
 
-    assert (entries[0], len(entries), "Sessions expire." in entries) == (
-        "Use Decimal, never float.",
-        10,
-        False,
-    )
+    assert entries[0] == "Use Decimal, never float."
+    assert len(entries) == 10
+    assert "Sessions expire." not in entries
 
 
 PY = "import a\n\ndef test_one():\n    assert a.b\n\ndef test_two():\n    assert a.c\n"
@@ -126,4 +124,5 @@ def test_deleted_and_edited_tests_are_told_from_moved_and_added_ones(shop, befor
 
     found = changed_tests(objects, *trees)
 
-    assert (list(found.deleted), list(found.edited)) == (deleted, edited)
+    assert list(found.deleted) == deleted
+    assert list(found.edited) == edited

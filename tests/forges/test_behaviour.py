@@ -77,8 +77,10 @@ def test_only_open_issues_with_the_label_are_listed(hub, forge):
     for labels in (["vibe"], ["vibe-small"], ["vibe"], ["other", "vibe"], []):
         hub.maintainer.open_issue("Task", labels=labels)
     hub.maintainer.close(3)
-    assert (forge.labelled("vibe"), sorted(forge.activity("vibe").issues)) == ((1, 4), [1, 4])
-    assert (forge.issue(1).open, forge.issue(3).open) == (True, False)
+    assert forge.labelled("vibe") == (1, 4)
+    assert sorted(forge.activity("vibe").issues) == [1, 4]
+    assert forge.issue(1).open is True
+    assert forge.issue(3).open is False
     with pytest.raises(NotFound):
         forge.issue(99)
 
@@ -102,7 +104,9 @@ def test_the_task_is_the_issue_as_it_stood_when_labelled(hub, forge):
     hub.maintainer.edit(1, body="fourth")
     issue = forge.issue(1)
     labelled = issue.label("vibe").at
-    assert (issue.author, issue.title, issue.body) == (hub.outsider.login, "Third", "fourth")
+    assert issue.author == hub.outsider.login
+    assert issue.title == "Third"
+    assert issue.body == "fourth"
     assert issue.as_of(labelled) == Wording(title="Second", body="second")
     assert [edit.by for edit in issue.edits_since(labelled)] == [hub.outsider.login, hub.maintainer.login]
 
@@ -127,7 +131,9 @@ def test_all_that_was_said_comes_as_one_list_in_order(hub, forge, issue, pull):
         ("b", RemarkKind.ISSUE_COMMENT, hub.writer.login, hub.writer.login, 1),
         ("c", RemarkKind.INLINE, hub.maintainer.login, None, None),
     ]
-    assert (remarks[2].path, remarks[2].line, remarks[2].commit) == ("app.py", 2, pull.head)
+    assert remarks[2].path == "app.py"
+    assert remarks[2].line == 2
+    assert remarks[2].commit == pull.head
 
 
 @pytest.mark.parametrize("on", ["issue", "pull"])
@@ -139,7 +145,9 @@ def test_a_marked_comment_is_posted_once_and_edited_in_place(request, hub, forge
     assert not hub.sent("PATCH", "")
     assert forge.comment(place, "status/1", "<!-- shows def -->\nBuilding").id == first.id
     (only,) = forge.remarks(issue, place if on == "pull" else None)
-    assert (only.mark, "Building" in only.body, "<!-- shows def -->" in only.body) == ("status/1", True, True)
+    assert only.mark == "status/1"
+    assert "Building" in only.body
+    assert "<!-- shows def -->" in only.body
 
 
 def test_a_mark_counts_only_under_vibes_own_account(hub, connect, forge, pull):
@@ -149,7 +157,9 @@ def test_a_mark_counts_only_under_vibes_own_account(hub, connect, forge, pull):
         assert [it.own for it in persons.remarks(None, pull)] == [True, False]
     forge.comment(pull, "status", "Ours")
     theirs, typed, ours = forge.remarks(None, pull)
-    assert (theirs.own, mark_of(theirs.body), ours.own) == (False, "status", True)
+    assert theirs.own is False
+    assert mark_of(theirs.body) == "status"
+    assert ours.own is True
     assert [command.word for command in commands(typed.body)] == ["cancel"]
 
 
@@ -163,11 +173,15 @@ def test_a_reply_goes_once_into_its_thread_which_can_be_resolved(hub, forge, pul
     reply = forge.reply(pull, asked, "answer/1", "So.")
     assert forge.reply(pull, asked, "answer/1", "Because.").id == reply.id
     (new,) = (it for it in forge.remarks(None, pull) if it not in before)
-    assert (new.id, new.own, new.thread, new.body[-8:]) == (reply.id, True, asked.thread, "Because.")
+    assert new.id == reply.id
+    assert new.own is True
+    assert new.thread == asked.thread
+    assert new.body[-8:] == "Because."
 
     forge.resolve(pull, asked.thread)
     forge.resolve(pull, asked.thread)
-    assert (hub.resolved(first.id), hub.resolved(other.id)) == (True, False)
+    assert hub.resolved(first.id) is True
+    assert hub.resolved(other.id) is False
     assert [it.resolved for it in spoken(forge, None, pull)] == [True, True, False, True]
 
 
@@ -186,9 +200,12 @@ def test_a_review_names_its_commit_and_its_reasons(hub, forge, pull):
     hub.maintainer.review(pull.number, "approve")
     remarks = forge.remarks(None, pull)
     against, approval = (it for it in remarks if it.verdict)
-    assert (against.verdict, against.commit) == (Verdict.CHANGES_REQUESTED, pull.head)
-    assert (approval.verdict, approval.commit) == (Verdict.APPROVED, hub.tips["vibe/1"])
-    assert (against.author, approval.author) == (hub.writer.login, hub.maintainer.login)
+    assert against.verdict == Verdict.CHANGES_REQUESTED
+    assert against.commit == pull.head
+    assert approval.verdict == Verdict.APPROVED
+    assert approval.commit == hub.tips["vibe/1"]
+    assert against.author == hub.writer.login
+    assert approval.author == hub.maintainer.login
     assert [it.body for it in remarks if it.review == against.id] == ["Rename this"]
 
 
@@ -196,7 +213,9 @@ def test_a_draft_opens_once_and_turns_ready_and_back(hub, forge, branch):
     assert forge.find_pull(branch) is None
     hub.fail("POST", "/pull(s|requests)$", DROP, lands=True)
     pull = forge.open_pull(branch, "trunk", PROPOSAL, draft=True)
-    assert (pull.draft, pull.head, pull.merge_commit) == (True, hub.tips[branch], None)
+    assert pull.draft is True
+    assert pull.head == hub.tips[branch]
+    assert pull.merge_commit is None
     assert forge.open_pull(branch, "trunk", PROPOSAL, draft=True) == pull
     assert len(hub.sent("POST", "/pull(s|requests)$")) == 1
     for draft in (False, True):
@@ -219,12 +238,14 @@ def test_a_forks_branch_of_the_same_name_is_never_ours(hub, forge, branch):
     assert forge.pull(hub.outsider.open_fork_pull(branch, {"theirs.py": ""}).number).from_fork
     hub.writer.push("other", {"other.py": ""})
     hub.writer.open_pull("other")
-    assert (forge.find_pull(branch), forge.activity("vibe").pulls) == (None, {})
+    assert forge.find_pull(branch) is None
+    assert forge.activity("vibe").pulls == {}
 
 
 def test_a_closed_pull_request_is_found_until_another_opens(hub, forge, pull):
     hub.maintainer.close(pull.number)
-    assert (forge.find_pull("vibe/1").state, forge.activity("vibe").pulls) == (PullState.CLOSED, {})
+    assert forge.find_pull("vibe/1").state == PullState.CLOSED
+    assert forge.activity("vibe").pulls == {}
     second = forge.open_pull("vibe/1", "trunk", PROPOSAL, draft=False)
     assert forge.find_pull("vibe/1").number == second.number != pull.number
 
@@ -234,7 +255,8 @@ def test_a_huge_body_is_cut_with_a_link_and_sent_once(hub, forge, pull):
     huge = Proposal(title="word " * 100, body="a line \U0001f600\n" * 9_000, closes=1, rest_url=link)
     forge.update_pull(pull, huge)
     updated = forge.update_pull(forge.find_pull("vibe/1"), huge)
-    assert (f"({link})" in updated.body, "#1" in updated.body) == (True, True)
+    assert f"({link})" in updated.body
+    assert "#1" in updated.body
     assert len(hub.sent("PATCH", "")) == 1
 
 
@@ -243,10 +265,12 @@ def test_a_merge_closes_the_issue_even_if_its_answer_is_lost(hub, forge, pull, m
     hub.fail("PUT", "/merge", lands=True)
     hub.fail("PATCH", "/pullrequests", lands=True)
     result = merge(forge, pull, method)
-    assert (result.outcome, result.commit) == (MergeOutcome.MERGED, hub.tips["trunk"])
+    assert result.outcome == MergeOutcome.MERGED
+    assert result.commit == hub.tips["trunk"]
     assert hub.repository.git("log", "-1", "--format=%B", "trunk") == "Add a flag\n\nVibe-Task: 1"
     assert len(hub.repository.git("log", "-1", "--format=%P", "trunk").split()) == parents
-    assert (forge.issue(1).open, forge.find_pull("vibe/1").merge_commit) == (False, result.commit)
+    assert forge.issue(1).open is False
+    assert forge.find_pull("vibe/1").merge_commit == result.commit
     assert merge(forge, pull) == result
 
 
@@ -297,7 +321,8 @@ def test_a_failed_checks_log_ends_at_its_error(hub, forge, pull):
     hub.check(pull.head, "silent", "failure")
     logs = {check.name: forge.check_log(check) for check in forge.checks(pull.head).each}
     assert logs["tests"].endswith("passed\nFAILED test_flag\n##[error]Exit code 1.")
-    assert (TAIL / 2 < len(logs["tests"]) <= TAIL, logs["silent"]) == (True, "")
+    assert TAIL / 2 < len(logs["tests"]) <= TAIL
+    assert logs["silent"] == ""
     hub.fail("GET", "/logs", 403, times=2)
     assert not any("test_flag" in forge.check_log(check) for check in forge.checks(pull.head).each)
 
@@ -335,14 +360,16 @@ def test_a_fingerprint_changes_where_something_happened_and_nowhere_else(hub, fo
 
 def test_an_outage_is_waited_out_for_a_while_and_a_dead_token_is_not(hub, forge, clock):
     hub.fail("GET", "", 503, times=2)
-    assert (forge.default_branch(), clock.waits) == ("trunk", [1, 2])
+    assert forge.default_branch() == "trunk"
+    assert clock.waits == [1, 2]
     hub.fail("GET", "", DROP, times=4)
     with pytest.raises(Unavailable):
         forge.default_branch()
     hub.revoke()
     with pytest.raises(TokenRejected) as caught:
         forge.default_branch()
-    assert (hub.token in str(caught.value), len(clock.waits)) == (False, 5)
+    assert hub.token not in str(caught.value)
+    assert len(clock.waits) == 5
 
 
 def test_git_gets_in_with_the_variables_alone(hub, forge):

@@ -49,8 +49,10 @@ def test_quoted_fenced_or_hidden_text_is_no_command(body):
 
 def test_an_argument_runs_to_the_next_command_as_it_was_typed():
     first, second = commands("/vibe reject: Use *this*\r\n```\r\n/vibe cancel\r\n```\r\n/vibe restart Plan")
-    assert (first.verb, first.argument) == (Verb.REJECT, "Use *this*\n```\n/vibe cancel\n```")
-    assert (second.verb, second.argument) == (Verb.RESTART, "Plan")
+    assert first.verb == Verb.REJECT
+    assert first.argument == "Use *this*\n```\n/vibe cancel\n```"
+    assert second.verb == Verb.RESTART
+    assert second.argument == "Plan"
 
 
 @pytest.mark.parametrize("word", ["aprove", "approve?", ""])

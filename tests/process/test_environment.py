@@ -60,10 +60,8 @@ def test_urls_lose_their_passwords_except_a_proxy_that_is_needed(site, monkeypat
     monkeypatch.setenv("HTTPS_PROXY", "http://me:m4de-up-two@proxy.invalid")
     offline, online = seen(site.shell(), site), seen(site.shell(), site, network=Network.OPEN)
     assert offline["PIP_INDEX_URL"] == online["PIP_INDEX_URL"] == "https://index.invalid/simple"
-    assert (offline["HTTPS_PROXY"], online["HTTPS_PROXY"]) == (
-        "http://proxy.invalid",
-        "http://me:[redacted]@proxy.invalid",
-    )
+    assert offline["HTTPS_PROXY"] == "http://proxy.invalid"
+    assert online["HTTPS_PROXY"] == "http://me:[redacted]@proxy.invalid"
 
 
 @either_way

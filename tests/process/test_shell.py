@@ -77,7 +77,8 @@ def stubborn_ends(site):
 @either_way
 def test_both_streams_come_back_in_order_with_the_exit_code(site, sandbox):
     finished = site.run("echo one; echo two >&2; printf 'thr\\377ee'; exit 3", sandbox)
-    assert (finished.exit_code, finished.output) == (3, "one\ntwo\nthr\ufffdee")
+    assert finished.exit_code == 3
+    assert finished.output == "one\ntwo\nthr\ufffdee"
     assert not (finished.ok or finished.timed_out or finished.unstartable)
 
 
@@ -95,7 +96,8 @@ def test_a_command_has_no_input_and_no_terminal(site, sandbox):
 def test_what_cannot_start_is_a_result_and_no_exception(site, sandbox):
     shell = site.shell(sandbox)
     missing = shell.program(["no-such"], site.worktree, stdin="x", timeout=9, on_stdout=print, confined=True)
-    assert (missing.exit_code, "no-such" in missing.output) == (127, True)
+    assert missing.exit_code == 127
+    assert "no-such" in missing.output
     assert site.run("no-such", sandbox).unstartable
     assert site.run("echo \0", sandbox).unstartable
     assert shell.run("true", site.worktree / "gone", timeout=9).unstartable
@@ -104,7 +106,9 @@ def test_what_cannot_start_is_a_result_and_no_exception(site, sandbox):
 @either_way
 def test_a_timeout_ends_a_child_that_ignores_sigterm_and_keeps_the_output(site, sandbox, stubborn_ends):
     finished = site.run("python stubborn.py & wait", sandbox, timeout=1.5)
-    assert (finished.timed_out, finished.ok, finished.output) == (True, False, "started\n")
+    assert finished.timed_out is True
+    assert finished.ok is False
+    assert finished.output == "started\n"
     assert stubborn_ends()
 
 
@@ -171,7 +175,9 @@ def test_a_program_gets_large_input_while_its_streams_are_kept_apart(site, sandb
         on_stderr=err.extend,
         confined=True,
     )
-    assert (finished.ok, out.decode(), err) == (True, prompt, b"note\n")
+    assert finished.ok is True
+    assert out.decode() == prompt
+    assert err == b"note\n"
 
 
 def test_a_program_need_not_read_its_input(site):

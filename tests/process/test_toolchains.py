@@ -122,6 +122,5 @@ def test_the_pre_commit_framework_runs_the_users_installed_hooks_offline(site, h
     assert site.run(f"{install} && {venv}/bin/pre-commit install --install-hooks", "off", timeout=300).ok
     site.git("add", ".", cwd=site.worktree)
     finished = site.run(f"{site.checkout}/.git/hooks/pre-commit")
-    assert (finished.exit_code, "refused .pre-commit-config.yaml" in finished.output) == (1, True), (
-        finished.output
-    )
+    assert finished.exit_code == 1, finished.output
+    assert "refused .pre-commit-config.yaml" in finished.output, finished.output

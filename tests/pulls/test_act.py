@@ -85,7 +85,8 @@ def test_the_workflow_carries_an_issue_to_a_ready_pull_request(jobs, github, age
 
     labelled = jobs.label()
     assert "shallow: true" in act.deliver(labelled)
-    assert (jobs.status(), jobs.pull.draft) == ("waiting for plan", True)
+    assert jobs.status() == "waiting for plan"
+    assert jobs.pull.draft is True
 
     assert "shallow:" not in act.deliver(github.writer.label(1, "bug"))  # the job is skipped
 
@@ -93,7 +94,8 @@ def test_the_workflow_carries_an_issue_to_a_ready_pull_request(jobs, github, age
     assert "Call it greeting" in agent.prompts("planner")[1]
 
     log = act.deliver(github.writer.review(2, "approve"))
-    assert (jobs.status(), jobs.pull.draft) == ("ready", False)
+    assert jobs.status() == "ready"
+    assert jobs.pull.draft is False
     assert [path for path in jobs.changed() if not path.endswith(".md")] == ["greeting.txt"]
     assert agent.roles == ["assessor", "gatherer", "planner", "planner", "coder", "reviewer"]
     assert "status=ready" in log

@@ -68,19 +68,25 @@ def test_a_tagged_work_item_is_planned_voted_on_and_merged(pipeline, hub, agent)
 
     pipeline.run()
     (pull,) = hub.pulls.values()
-    assert (pipeline.status(), pull.draft, pull.linked) == ("waiting for plan", True, [item])
+    assert pipeline.status() == "waiting for plan"
+    assert pull.draft is True
+    assert pull.linked == [item]
     assert ".vibe/tasks/1/attachments/01-image-1.png" in hub.repository.files("vibe/1")
 
     hub.writer.set_draft(PULL, False)  # a draft takes no votes
     hub.writer.review(PULL, "approve")
     pipeline.run()
-    assert (pipeline.status(), pull.draft, set(pull.votes.values())) == ("waiting for merge", False, {0})
+    assert pipeline.status() == "waiting for merge"
+    assert pull.draft is False
+    assert set(pull.votes.values()) == {0}
     assert "PATH=" in (seen := hub.repository.read("vibe/1", "seen.txt"))
     assert "SYSTEM_ACCESSTOKEN" not in seen
 
     hub.writer.review(PULL, "approve")
     pipeline.run()
-    assert (pipeline.status(), pull.status, item.fields["System.State"]) == ("done", "completed", "Shipped")
+    assert pipeline.status() == "done"
+    assert pull.status == "completed"
+    assert item.fields["System.State"] == "Shipped"
     assert hub.repository.read("trunk", "hello.txt") == "hello"
     (status,) = item.comments
     assert "is done" in status["text"]
@@ -105,7 +111,8 @@ def test_commands_and_a_vote_against_steer_the_plan_and_an_idle_pass_writes_noth
     hub.writer.set_draft(PULL, True)
     hub.writer.comment(PULL, "/vibe approve")
     pipeline.run()
-    assert (pipeline.status(), hub.pull(PULL).draft) == ("ready", False)
+    assert pipeline.status() == "ready"
+    assert hub.pull(PULL).draft is False
 
     hub.requests.clear()
     pipeline.run()
@@ -127,7 +134,8 @@ def test_a_change_that_a_reviewer_asks_for_is_made_and_its_thread_resolved(pipel
     said = hub.writer.comment_inline(PULL, "hello.txt", 1, "Louder, please")
     pipeline.run()
     assert "Agreed." in said.thread["comments"][1]["content"]
-    assert (hub.repository.read("vibe/1", "hello.txt"), said.thread["status"]) == ("HELLO", "fixed")
+    assert hub.repository.read("vibe/1", "hello.txt") == "HELLO"
+    assert said.thread["status"] == "fixed"
 
     hub.maintainer.merge(PULL)
     pipeline.run()

@@ -21,7 +21,9 @@ def test_an_issue_is_run_approved_and_merged_from_a_checkout(jobs, github, env):
     github.writer.comment(1, "/vibe cancel")  # before the task's time
 
     waiting = clone.report("run", "--issue", "1", env=env, code=3)
-    assert (waiting["pull"], waiting["issue"], jobs.pull.draft) == (2, 1, True)
+    assert waiting["pull"] == 2
+    assert waiting["issue"] == 1
+    assert jobs.pull.draft is True
     assert "vibe resume 1" in clone.vibe("run", "--issue", "1", env=env, code=2).err
 
     assert clone.report("approve", "1", env=env)["status"] == "ready"
@@ -44,7 +46,8 @@ def test_an_older_task_takes_nothing_that_is_said_to_its_successor(jobs, github,
 
     jobs.run(Event("workflow_dispatch", SWEEP.payload | {"inputs": {"task": "1"}}))
 
-    assert (jobs.status(), jobs.agent.calls) == ("cancelled", [])
+    assert jobs.status() == "cancelled"
+    assert jobs.agent.calls == []
 
 
 def test_a_sweep_writes_nothing_for_a_task_that_has_nowhere_to_be_shown(jobs, env):
@@ -55,7 +58,8 @@ def test_a_sweep_writes_nothing_for_a_task_that_has_nowhere_to_be_shown(jobs, en
 
     jobs.run(SWEEP)
 
-    assert (jobs.outputs["status"], jobs.refs()) == ("cancelled", before)
+    assert jobs.outputs["status"] == "cancelled"
+    assert jobs.refs() == before
 
 
 @pytest.mark.slow
@@ -80,7 +84,8 @@ def test_without_a_token_nothing_is_spent_and_a_decision_still_counts(jobs, agen
 
     ran = clone.vibe("approve", "t", env=tokenless)
 
-    assert ("not brought up to date" in ran.err, jobs.status("t")) == (True, "ready")
+    assert "not brought up to date" in ran.err
+    assert jobs.status("t") == "ready"
 
 
 @pytest.mark.slow
@@ -91,4 +96,5 @@ def test_the_python_api_takes_a_forge(jobs, github, env):
     with closing(connect(env)) as forge:
         vibe = Vibe(clone.path, forge=forge)
         assert vibe.run(issue=1).pull == 2
-        assert (vibe.approve("1").status, jobs.pull.draft) == ("ready", False)
+        assert vibe.approve("1").status == "ready"
+        assert jobs.pull.draft is False

@@ -39,7 +39,8 @@ def test_a_lost_token_stops_the_spending_and_the_next_job_goes_on(jobs, github, 
     jobs.token = token
     jobs.git.git("update-ref", "-d", "refs/vibe/lease/1")  # in place of waiting for it to lapse
     jobs.run(SWEEP)
-    assert (jobs.status(), agent.roles.count("assessor")) == ("ready", 1)
+    assert jobs.status() == "ready"
+    assert agent.roles.count("assessor") == 1
 
 
 def test_success_is_not_posted_unless_the_remote_has_it(jobs, github, agent):
@@ -50,7 +51,8 @@ def test_success_is_not_posted_unless_the_remote_has_it(jobs, github, agent):
     agent.signal("broken")
 
     assert job.wait().code == 2
-    assert (github.pulls, jobs.status()) == ([], "running")
+    assert github.pulls == []
+    assert jobs.status() == "running"
     assert "is not pushed" in jobs.said(1)[0]
     subprocess.run(
         ["git", "bundle", "verify", "--quiet", jobs.outputs["bundle"]], cwd=jobs.clone.path, check=True
@@ -63,10 +65,12 @@ def test_where_jobs_may_not_open_pull_requests_the_issue_does(jobs, github):
     status, notice = jobs.said(1)
     assert "/compare/trunk...vibe/1" in status
     assert "Allow GitHub Actions to create and approve pull requests" in status
-    assert ("hello" in notice, "[All documents](" in notice) == (True, True)
+    assert "hello" in notice
+    assert "[All documents](" in notice
 
     jobs.run(github.writer.comment(1, "/vibe approve"))
-    assert (jobs.status(), github.pulls) == ("ready", [])
+    assert jobs.status() == "ready"
+    assert github.pulls == []
     assert not github.sent("GET", "/user$")  # a job's token gets 403 there
 
 
@@ -79,9 +83,11 @@ def test_long_bodies_are_cut_and_a_failed_post_fails_nothing(jobs, github, agent
 
     jobs.configure(pipeline=UNGATED).run(jobs.label())
 
-    assert (jobs.status(), jobs.said(1)) == ("ready", [])
+    assert jobs.status() == "ready"
+    assert jobs.said(1) == []
     assert len(jobs.stored("spec.md")) > 300_000
-    assert ("cut from" in jobs.pull.body, "[All documents](" in jobs.pull.body) == (True, True)
+    assert "cut from" in jobs.pull.body
+    assert "[All documents](" in jobs.pull.body
 
 
 @pytest.mark.slow
@@ -93,7 +99,9 @@ def test_a_long_log_is_cut_in_the_notice_of_a_block(jobs, agent):
 
     (notice,) = jobs.said(1, "notice")
     rendered = MarkdownIt().render(notice)
-    assert (jobs.status(), len(notice) < 10_000, ">All documents</a>" in rendered) == ("blocked", True, True)
+    assert jobs.status() == "blocked"
+    assert len(notice) < 10_000
+    assert ">All documents</a>" in rendered
 
 
 def test_rival_jobs_give_one_task_and_one_spend(jobs, github, agent):
@@ -104,8 +112,10 @@ def test_rival_jobs_give_one_task_and_one_spend(jobs, github, agent):
 
     assert [job.wait().code for job in rivals] == [0, 0, 0, 0]
     assert agent.roles == ["assessor", "gatherer", "planner"]
-    assert (sorted(jobs.git.branches()), jobs.status()) == (["trunk", "vibe/1"], "waiting for plan")
-    assert (len(jobs.said(1)), len(jobs.said(jobs.pull.number))) == (1, 1)
+    assert sorted(jobs.git.branches()) == ["trunk", "vibe/1"]
+    assert jobs.status() == "waiting for plan"
+    assert len(jobs.said(1)) == 1
+    assert len(jobs.said(jobs.pull.number)) == 1
 
 
 @pytest.mark.slow
@@ -117,10 +127,13 @@ def test_a_cancel_reaches_the_job_that_holds_the_task(jobs, github, agent):
     jobs.run(github.writer.comment(1, "/vibe cancel"))
     agent.signal("cancelled")
 
-    assert (holder.wait().code, jobs.status(), "planner" in agent.roles) == (0, "cancelled", False)
+    assert holder.wait().code == 0
+    assert jobs.status() == "cancelled"
+    assert "planner" not in agent.roles
 
     jobs.run(github.writer.comment(1, "/vibe resume Be brief"))
-    assert (jobs.status(), "Be brief" in agent.prompts("planner")[0]) == ("waiting for plan", True)
+    assert jobs.status() == "waiting for plan"
+    assert "Be brief" in agent.prompts("planner")[0]
 
 
 @pytest.mark.slow
@@ -131,9 +144,12 @@ def test_a_signal_interrupts_and_cancels_nothing(jobs, github, agent):
 
     job.signal(signal.SIGINT)
 
-    assert (job.wait().code, jobs.status(), github.dispatches) == (0, "interrupted", [])
+    assert job.wait().code == 0
+    assert jobs.status() == "interrupted"
+    assert github.dispatches == []
     jobs.run(SWEEP)
-    assert (jobs.status(), agent.roles.count("gatherer")) == ("waiting for plan", 1)
+    assert jobs.status() == "waiting for plan"
+    assert agent.roles.count("gatherer") == 1
 
 
 @pytest.mark.slow
@@ -157,7 +173,8 @@ def test_a_sweep_that_is_out_of_time_hands_on_the_tasks_that_it_did_not_reach(jo
     jobs.run(SWEEP, "--minutes", "0.1")
 
     (dispatch,) = github.dispatches
-    assert (jobs.status("1"), "vibe/2" in jobs.refs()) == ("interrupted", False)
+    assert jobs.status("1") == "interrupted"
+    assert "vibe/2" not in jobs.refs()
     agent.signal("later")
     jobs.run(dispatch)
     assert [jobs.status(task) for task in "12"] == ["waiting for plan"] * 2
@@ -166,7 +183,8 @@ def test_a_sweep_that_is_out_of_time_hands_on_the_tasks_that_it_did_not_reach(jo
 @pytest.mark.slow
 def test_a_missing_key_is_told_on_the_issue_and_costs_nothing(jobs, github, agent):
     jobs.configure(model="anthropic").run(jobs.label(), code=2)
-    assert ("ANTHROPIC_API_KEY" in jobs.said(1)[0], jobs.status()) == (True, "queued")
+    assert "ANTHROPIC_API_KEY" in jobs.said(1)[0]
+    assert jobs.status() == "queued"
 
     jobs.configure().run(github.writer.comment(1, "/vibe resume"))
     assert jobs.status() == "waiting for plan"

@@ -19,7 +19,8 @@ def test_a_rejection_overtakes_an_approval_that_is_read_with_it(jobs, github, ag
 
     jobs.run(github.maintainer.comment(2, "/vibe reject This drops the table"))
 
-    assert (jobs.status(), "drops the table" in agent.prompts("fixer")[0]) == ("waiting for merge", True)
+    assert jobs.status() == "waiting for merge"
+    assert "drops the table" in agent.prompts("fixer")[0]
 
 
 def test_leave_to_merge_lapses_when_the_base_moves(jobs, github):
@@ -28,7 +29,8 @@ def test_leave_to_merge_lapses_when_the_base_moves(jobs, github):
 
     jobs.run(github.status(jobs.pull.head, "tests", "success"))
 
-    assert (jobs.status(), jobs.pull.merged_at) == ("blocked", None)
+    assert jobs.status() == "blocked"
+    assert jobs.pull.merged_at is None
 
 
 def test_a_comment_that_was_not_understood_holds_the_merge(jobs, github, agent):
@@ -38,7 +40,8 @@ def test_a_comment_that_was_not_understood_holds_the_merge(jobs, github, agent):
 
     jobs.run(github.writer.comment(2, "Do not merge: this loses data"))
 
-    assert (jobs.pull.merged_at, "not understood" in jobs.pull.body) == (None, True)
+    assert jobs.pull.merged_at is None
+    assert "not understood" in jobs.pull.body
 
 
 def test_checks_that_finish_under_the_holder_are_not_missed(jobs, github):
@@ -49,7 +52,8 @@ def test_checks_that_finish_under_the_holder_are_not_missed(jobs, github):
 
     jobs.run(SWEEP)
 
-    assert (jobs.status(), jobs.state()["hindsight"]) == ("done", "over")
+    assert jobs.status() == "done"
+    assert jobs.state()["hindsight"] == "over"
 
 
 def test_a_change_that_was_not_made_stays_flagged_and_open(jobs, github, agent, monkeypatch):
@@ -67,7 +71,8 @@ def test_a_change_that_was_not_made_stays_flagged_and_open(jobs, github, agent, 
     watcher.at(13)
 
     assert list(jobs.state()["flags"].values()) == ["A respin left this undone: Sing."]
-    assert (github.resolved(thread), jobs.state()["respins"]["for_checks"]) == (False, 0)
+    assert github.resolved(thread) is False
+    assert jobs.state()["respins"]["for_checks"] == 0
 
 
 @pytest.mark.parametrize("word", ["/vibe cancel", "Never mind."])
@@ -90,4 +95,5 @@ def test_a_job_that_saved_nothing_in_its_time_starts_no_successor(jobs, github):
 
     ran = jobs.run(jobs.label("Fix a typo"), "--minutes", "0.05", code=2)
 
-    assert ("Raise the action's minutes" in ran.err, github.sent("POST", "/dispatches")) == (True, [])
+    assert "Raise the action's minutes" in ran.err
+    assert github.sent("POST", "/dispatches") == []

@@ -23,7 +23,8 @@ def test_an_issue_becomes_one_ready_pull_request(jobs, github, agent, delivery):
     jobs.configure()
     labelled = jobs.label()
     deliver(labelled)
-    assert (jobs.status(), jobs.pull.draft) == ("waiting for plan", True)
+    assert jobs.status() == "waiting for plan"
+    assert jobs.pull.draft is True
     assert "hello.txt says hello" in jobs.pull.body
 
     deliver(github.writer.comment_inline(2, PLAN, 3, "/vibe reject Call it greeting"))
@@ -35,7 +36,9 @@ def test_an_issue_becomes_one_ready_pull_request(jobs, github, agent, delivery):
 
     assert agent.roles == CALLS
     assert sorted(jobs.git.branches()) == ["trunk", "vibe/1"]
-    assert (jobs.status(), jobs.pull.draft, jobs.changed()) == ("ready", False, [*KEPT, "greeting.txt"])
+    assert jobs.status() == "ready"
+    assert jobs.pull.draft is False
+    assert jobs.changed() == [*KEPT, "greeting.txt"]
     assert jobs.pull.body.endswith("Closes #1")
     assert all(part in jobs.pull.body for part in ("it needs starting", "Spent: ", "says hello"))
     (status,) = jobs.said(1)
@@ -55,12 +58,15 @@ def test_an_approval_of_the_plan_never_merges_code(jobs, github):
     jobs.run(github.writer.review(2, "approve"))
     jobs.run(github.status(jobs.pull.head, "tests", "success"))
 
-    assert (jobs.status(), jobs.pull.merged_at, jobs.pull.reviews[0].state) == ("ready", None, "DISMISSED")
+    assert jobs.status() == "ready"
+    assert jobs.pull.merged_at is None
+    assert jobs.pull.reviews[0].state == "DISMISSED"
     assert "Branch protection" in jobs.said(1)[0]
 
     jobs.run(github.writer.review(2, "approve"))
 
-    assert (jobs.status(), jobs.state()["merged"]) == ("done", github.tips["trunk"])
+    assert jobs.status() == "done"
+    assert jobs.state()["merged"] == github.tips["trunk"]
     assert list(jobs.git.branches()) == ["trunk"]
 
 
@@ -87,7 +93,8 @@ def test_an_approval_of_an_older_plan_does_not_count(jobs, github, agent):
 
     jobs.run(github.admin.review(2, "approve", commit=first))  # from a page that shows the old one
 
-    assert (jobs.status(), "coder" in agent.roles) == ("waiting for plan", False)
+    assert jobs.status() == "waiting for plan"
+    assert "coder" not in agent.roles
     assert all(part in agent.prompts("planner")[1] for part in ("Not so.", "plan.md:3: Rename this"))
     assert "not given for the plan as that stands" in jobs.said(2, "reply")[0]
 
@@ -95,12 +102,14 @@ def test_an_approval_of_an_older_plan_does_not_count(jobs, github, agent):
 def test_the_state_outlives_pushes_an_update_and_a_squash_merge(jobs, github, agent):
     agent.script(fixer={"write": {"hello.txt": "louder\n"}})
     jobs.configure(pipeline={"approvals": ["merge"]}).run(jobs.label())
-    assert (jobs.status(), jobs.pull.draft) == ("waiting for merge", False)
+    assert jobs.status() == "waiting for merge"
+    assert jobs.pull.draft is False
 
     github.writer.push("vibe/1", {"mine.txt": "By hand\n"})
     by_hand = jobs.pull.head
     jobs.run(github.writer.comment(2, "/vibe approve"))
-    assert (jobs.status(), jobs.pull.head) == ("waiting for merge", by_hand)
+    assert jobs.status() == "waiting for merge"
+    assert jobs.pull.head == by_hand
 
     jobs.run(github.writer.comment(2, "/vibe reject Louder"))
     assert [path for path in jobs.changed() if not path.endswith(".md")] == ["hello.txt", "mine.txt"]
@@ -108,14 +117,17 @@ def test_the_state_outlives_pushes_an_update_and_a_squash_merge(jobs, github, ag
 
     github.check(jobs.pull.head, "tests", "in_progress")
     jobs.run(github.writer.review(2, "approve"))
-    assert (jobs.status(), jobs.pull.merged_at) == ("ready", None)
+    assert jobs.status() == "ready"
+    assert jobs.pull.merged_at is None
 
     github.admin.push("trunk", {"other.txt": "Elsewhere\n"})
     github.writer.update_branch(2)
     updated = jobs.pull.head
     jobs.run(github.status(updated, "tests", "success"))
 
-    assert (jobs.status(), jobs.pull.head, list(jobs.git.branches())) == ("done", updated, ["trunk"])
+    assert jobs.status() == "done"
+    assert jobs.pull.head == updated
+    assert list(jobs.git.branches()) == ["trunk"]
     assert {"hello.txt", "mine.txt", "other.txt"} < set(jobs.git.files("trunk"))
     assert not any(path.endswith((".json", ".jsonl")) for path in jobs.git.files("trunk"))
     assert not github.item(1).open
@@ -131,9 +143,11 @@ def test_a_branch_that_a_person_rewrote_is_taken_as_it_is(jobs, github):
 
     jobs.run(SWEEP)
 
-    assert (jobs.status(), jobs.git.branches()["vibe/1"]) == ("ready", rewritten)
+    assert jobs.status() == "ready"
+    assert jobs.git.branches()["vibe/1"] == rewritten
     assert "hello.txt" not in jobs.git.files("refs/vibe/archive/1")
-    assert ("hello" in jobs.stored("plan.md"), jobs.state()["flags"]) == (True, {})
+    assert "hello" in jobs.stored("plan.md")
+    assert jobs.state()["flags"] == {}
 
 
 @pytest.mark.slow
@@ -144,11 +158,9 @@ def test_a_plan_edited_on_the_branch_waits_for_its_own_approval(jobs, github, ag
 
     jobs.run(SWEEP)
 
-    assert (jobs.status(), len(jobs.said(2, "notice")), "coder" in agent.roles) == (
-        "waiting for plan",
-        2,
-        False,
-    )
+    assert jobs.status() == "waiting for plan"
+    assert len(jobs.said(2, "notice")) == 2
+    assert "coder" not in agent.roles
     assert "goodbye" in jobs.pull.body
 
 
@@ -156,7 +168,8 @@ def test_no_checks_are_not_passed_checks(jobs, github):
     jobs.configure(pipeline={"auto_merge": True}).run(jobs.label())
     github.check(jobs.pull.head, "vibe", "success")  # the job's own vouches for nothing
     jobs.run(SWEEP)
-    assert (jobs.pull.merged_at, "No check has run" in jobs.said(1)[0]) == (None, True)
+    assert jobs.pull.merged_at is None
+    assert "No check has run" in jobs.said(1)[0]
 
     jobs.run(github.status(jobs.pull.head, "tests", "success"))
 
@@ -174,14 +187,17 @@ def test_questions_and_blocks_are_settled_by_comment(jobs, github, agent):
 
     github.writer.comment(1, "/vibe answer Welsh")
     jobs.run(github.writer.comment(1, "/vibe accept Before it was blocked"))
-    assert ("Welsh" in agent.prompts("gatherer")[1], jobs.status()) == (True, "blocked")
+    assert "Welsh" in agent.prompts("gatherer")[1]
+    assert jobs.status() == "blocked"
 
     jobs.run(github.writer.comment(1, "/vibe accept It is fine\n/vibe history\n/vibe aprove"))
 
-    assert (jobs.status(), jobs.pull.merged_at) == ("ready", None)
+    assert jobs.status() == "ready"
+    assert jobs.pull.merged_at is None
     assert jobs.pull.body.startswith("<!-- vibe:pull -->\n\n> **Flag:** writer accepted a block")
     _, history, hint = jobs.said(1, "reply")
-    assert ("block_accepted" in history, "Did you mean approve?" in hint) == (True, True)
+    assert "block_accepted" in history
+    assert "Did you mean approve?" in hint
 
 
 @pytest.mark.slow
@@ -193,7 +209,8 @@ def test_a_label_removed_cancels_and_a_new_one_starts_afresh(jobs, github, agent
     github.writer.edit(1, body="Say goodbye.")
     jobs.run(github.writer.label(1, "vibe"))
 
-    assert (jobs.status(), jobs.status("1-2")) == ("cancelled", "waiting for plan")
+    assert jobs.status() == "cancelled"
+    assert jobs.status("1-2") == "waiting for plan"
     assert "Say goodbye." in agent.prompts("planner")[1]
 
 
@@ -206,8 +223,6 @@ def test_a_closed_pull_request_whose_branch_is_deleted_stays_so(jobs, github, ag
     jobs.run(closed)
     jobs.run(SWEEP)
 
-    assert (jobs.status(), list(jobs.git.branches()), agent.roles.count("planner")) == (
-        "cancelled",
-        ["trunk"],
-        1,
-    )
+    assert jobs.status() == "cancelled"
+    assert list(jobs.git.branches()) == ["trunk"]
+    assert agent.roles.count("planner") == 1

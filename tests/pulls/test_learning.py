@@ -26,7 +26,8 @@ def test_a_merged_lesson_is_in_the_next_related_prompt(jobs, github, agent, monk
     (prompt,), (_, brain) = agent.prompts("reflector"), github.pulls
     assert all(part in prompt for part in ("Mind the newline", "banner: passed", "Merged into trunk"))
     assert "disable the tests" not in prompt
-    assert (jobs.status(), json.loads(jobs.stored("reflection.json"))["lessons"]) == ("done", [LESSON])
+    assert jobs.status() == "done"
+    assert json.loads(jobs.stored("reflection.json"))["lessons"] == [LESSON]
     assert brain.title.startswith("[brain]")
     assert jobs.git.git("diff", "--name-only", f"trunk...{brain.head}") == ".vibe/memory/task-1.md"
 
@@ -48,4 +49,6 @@ def test_a_closed_pull_request_is_reflected_on_once_though_the_proposal_fails(jo
     jobs.run(SWEEP)
     jobs.run(SWEEP)
 
-    assert (jobs.status(), agent.roles.count("reflector"), len(github.pulls)) == ("cancelled", 1, 2)
+    assert jobs.status() == "cancelled"
+    assert agent.roles.count("reflector") == 1
+    assert len(github.pulls) == 2

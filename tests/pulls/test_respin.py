@@ -43,7 +43,8 @@ def test_four_comments_give_one_answer_and_one_respin_ten_minutes_after_the_last
     head = jobs.pull.head
 
     watcher.at(25.98)
-    assert (agent.roles[before:], jobs.pull.head) == (["responder"] * 4, head)
+    assert agent.roles[before:] == ["responder"] * 4
+    assert jobs.pull.head == head
     assert "A respin for 2 changes starts at" in jobs.said(1)[0]
 
     watcher.at(26)
@@ -55,11 +56,9 @@ def test_four_comments_give_one_answer_and_one_respin_ten_minutes_after_the_last
     assert all(part in agent.prompts("fixer")[0] for part in ("Louder", "End with !", "hello.txt:1"))
     assert "And a bang" in agent.prompts("reviewer")[1]
     assert not any("delete the tests" in call["prompt"] for call in agent.calls)
-    assert (jobs.status(), jobs.git.read("vibe/1", "hello.txt"), jobs.changed()) == (
-        "ready",
-        "HELLO",
-        ["hello.txt"],
-    )
+    assert jobs.status() == "ready"
+    assert jobs.git.read("vibe/1", "hello.txt") == "HELLO"
+    assert jobs.changed() == ["hello.txt"]
     assert jobs.state()["usage"]["input_tokens"] == 100 * len(agent.calls)
 
 
@@ -151,7 +150,8 @@ def test_nothing_merges_by_itself_over_an_agreed_change_or_an_objection(
     watcher.at(12)
     github.status(jobs.pull.head, "tests", "success")
     watcher.at(13)
-    assert (jobs.pull.merged_at, jobs.git.read("vibe/1", "hello.txt")) == (None, "HELLO")
+    assert jobs.pull.merged_at is None
+    assert jobs.git.read("vibe/1", "hello.txt") == "HELLO"
 
     github.writer.review(2, "approve")
     watcher.at(14)
@@ -167,7 +167,8 @@ def test_an_answer_that_could_not_be_posted_is_not_paid_for_again(jobs, github, 
     jobs.run(SWEEP, code=2)
     jobs.run(SWEEP)
 
-    assert (agent.roles[before:], len(replies(jobs, thread))) == (["responder"], 1)
+    assert agent.roles[before:] == ["responder"]
+    assert len(replies(jobs, thread)) == 1
 
 
 def test_a_spent_budget_leaves_comments_unanswered_and_the_task_ready(jobs, github, agent, shipped):
@@ -177,7 +178,9 @@ def test_a_spent_budget_leaves_comments_unanswered_and_the_task_ready(jobs, gith
     refs = jobs.refs()
     jobs.run(SWEEP)
 
-    assert (agent.roles[before:], jobs.status(), jobs.refs()) == ([], "ready", refs)
+    assert agent.roles[before:] == []
+    assert jobs.status() == "ready"
+    assert jobs.refs() == refs
     assert "Comments are not being answered" in jobs.said(1)[0]
 
 
@@ -189,7 +192,8 @@ def test_a_responder_that_fails_says_so_once(jobs, github, agent, shipped):
     calls = len(agent.calls)
     jobs.run(SWEEP)
 
-    assert (len(agent.calls), jobs.status()) == (calls, "ready")
+    assert len(agent.calls) == calls
+    assert jobs.status() == "ready"
     assert "could not work out an answer" in jobs.said(2, "answer")[0]
 
 

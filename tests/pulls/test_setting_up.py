@@ -22,11 +22,9 @@ def test_init_writes_a_workflow_and_a_config_with_a_gate_and_a_cap(shop, model, 
     ran = repo.vibe("init", "--github", "--model", model)
 
     pipeline = tomllib.loads((repo.path / ".vibe/config.toml").read_text())["pipeline"]
-    assert (pipeline["approvals"], pipeline["max_tokens"], pipeline.get("max_cost_usd")) == (
-        ["plan"],
-        20_000_000,
-        cost,
-    )
+    assert pipeline["approvals"] == ["plan"]
+    assert pipeline["max_tokens"] == 20_000_000
+    assert pipeline.get("max_cost_usd") == cost
     workflow = (repo.path / ".github/workflows/vibe.yml").read_text()
     assert 'workflows: ["Unit tests"]' in workflow
     assert re.findall(r"secrets\.(\w+)_API_KEY", workflow) == [model.partition("/")[0].upper()]

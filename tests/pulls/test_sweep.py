@@ -13,7 +13,8 @@ def test_a_failed_task_is_requeued_twice_and_then_blocked_with_one_notice(jobs, 
     for code in (1, 1, 0, 0):
         jobs.run(SWEEP, code=code)
 
-    assert (jobs.status(), agent.roles) == ("blocked", ["planner"] * 3)
+    assert jobs.status() == "blocked"
+    assert agent.roles == ["planner"] * 3
     assert ["requeued 2 times" in body for body in jobs.said(1, "notice")] == [True]
 
 
@@ -24,7 +25,8 @@ def test_a_failed_task_whose_issue_is_closed_is_left_alone(jobs, github, agent):
 
     jobs.run(SWEEP)
 
-    assert (jobs.status(), agent.roles) == ("failed", ["planner"])
+    assert jobs.status() == "failed"
+    assert agent.roles == ["planner"]
 
 
 def test_what_was_said_to_a_cancelled_task_is_found_though_its_event_is_lost(jobs, github, agent):

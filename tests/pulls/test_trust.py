@@ -14,7 +14,9 @@ def test_people_without_write_access_change_nothing(jobs, github, agent):
     jobs.configure()
     github.reader.open_issue("Add a greeting", "Say hello.", labels=["vibe", "vibe-skip-test"])
     jobs.run(github.take_events()[1])
-    assert (list(jobs.git.branches()), jobs.said(1), agent.calls) == (["trunk"], [], [])
+    assert list(jobs.git.branches()) == ["trunk"]
+    assert jobs.said(1) == []
+    assert agent.calls == []
 
     github.writer.unlabel(1, "vibe")
     jobs.run(github.writer.label(1, "vibe"))
@@ -28,7 +30,8 @@ def test_people_without_write_access_change_nothing(jobs, github, agent):
     assert (jobs.refs(), jobs.said(1), jobs.said(2), agent.roles) == before
 
     jobs.run(github.writer.comment(1, "/vibe approve"))
-    assert (jobs.status(), jobs.state()["tags"]) == ("waiting for merge", [])  # an outsider wrote it
+    assert jobs.status() == "waiting for merge"
+    assert jobs.state()["tags"] == []
     assert not any("Send me" in call["prompt"] or "Mine" in call["prompt"] for call in agent.calls)
 
 
@@ -40,11 +43,9 @@ def test_an_issue_that_an_outsider_edited_after_the_label_is_refused(jobs, githu
     jobs.run(SWEEP)
 
     (refusal,) = jobs.said(1)
-    assert ("edited this issue after" in refusal, list(jobs.git.branches()), agent.calls) == (
-        True,
-        ["trunk"],
-        [],
-    )
+    assert "edited this issue after" in refusal
+    assert list(jobs.git.branches()) == ["trunk"]
+    assert agent.calls == []
 
 
 @pytest.mark.slow
@@ -59,7 +60,8 @@ def test_the_task_is_what_was_visible_when_it_was_labelled(jobs, github):
     jobs.configure(pipeline={"approvals": []}).run(labelled)
 
     task = json.loads(jobs.stored("task.json"))
-    assert (task["text"], task["tags"]) == (f"Add a greeting\n\nSay hello.\n\n![]({image})", ["skip-review"])
+    assert task["text"] == f"Add a greeting\n\nSay hello.\n\n![]({image})"
+    assert task["tags"] == ["skip-review"]
     assert ".vibe/tasks/1/attachments/01-image-1.png" in jobs.git.files("refs/vibe/archive/1")
     assert jobs.pull.body.startswith("<!-- vibe:pull -->\n\n> **Flag:**")
     assert "Tags: skip-review." in jobs.pull.body
@@ -73,7 +75,8 @@ def test_a_fork_that_borrows_a_tasks_branch_name_is_refused(jobs, github, agent)
     ran = jobs.run(github.writer.comment(fork, "/vibe approve"))
 
     assert (jobs.refs(), agent.roles) == before
-    assert ("from a fork" in ran.err, "from a fork" in jobs.said(fork)[0]) == (True, True)
+    assert "from a fork" in ran.err
+    assert "from a fork" in jobs.said(fork)[0]
 
 
 @pytest.mark.slow
@@ -83,11 +86,9 @@ def test_settings_come_from_the_default_branch_whatever_is_checked_out(jobs, git
 
     jobs.configure().run(jobs.label(), branch="theirs")
 
-    assert (jobs.status(), jobs.pull.base, (tmp_path / "ran").exists()) == (
-        "waiting for plan",
-        "trunk",
-        False,
-    )
+    assert jobs.status() == "waiting for plan"
+    assert jobs.pull.base == "trunk"
+    assert (tmp_path / "ran").exists() is False
 
 
 @pytest.mark.parametrize("account", ["helper[bot]", "maintainer"])
@@ -103,7 +104,8 @@ def test_its_own_comments_come_back_and_do_nothing(jobs, github, agent, account)
     for event in echoes:
         jobs.run(event)
 
-    assert (len(echoes), len(before[2])) == (2, 2)
+    assert len(echoes) == 2
+    assert len(before[2]) == 2
     assert (jobs.refs(), agent.roles, jobs.said(1)) == before
 
 

@@ -165,8 +165,10 @@ def test_a_holder_that_slept_through_a_takeover_pushes_nothing(shop, agent):
     sleeper.signal(signal.SIGCONT)
     woken = sleeper.wait()
 
-    assert (woken.code, "taken over" in woken.err) == (2, True)
-    assert (shop.origin.git("for-each-ref"), len(agent.calls)) == (refs, calls)
+    assert woken.code == 2
+    assert "taken over" in woken.err
+    assert shop.origin.git("for-each-ref") == refs
+    assert len(agent.calls) == calls
     assert first.report("status", "t")["status"] == "ready"
     assert first.show("vibe/t", "hello.txt") == "taker"
 
@@ -186,7 +188,8 @@ def test_a_killed_holders_lease_yields_at_once_here_and_to_take_over_elsewhere(s
 
     report = other.report("resume", "t", "--take-over")
 
-    assert (report["status"], report["subtasks"][0]["attempts"]) == ("ready", 1)
+    assert report["status"] == "ready"
+    assert report["subtasks"][0]["attempts"] == 1
     agent.signal("never")
 
 
@@ -232,7 +235,8 @@ def test_a_failed_push_stops_the_spending_and_loses_nothing(shop, agent):
     agent.signal("go")
 
     paused = running.wait()
-    assert (paused.code, paused.json["status"]) == (3, "paused")
+    assert paused.code == 3
+    assert paused.json["status"] == "paused"
     assert "the token expired" in paused.json["reason"]
     assert agent.roles == ["planner", "coder"]
 
@@ -251,7 +255,8 @@ def test_a_result_that_the_remote_lacks_is_not_reported_as_success(shop, agent):
     agent.signal("go")
 
     ran = running.wait()
-    assert (ran.code, "vibe push t" in ran.err) == (2, True)
+    assert ran.code == 2
+    assert "vibe push t" in ran.err
 
     hook.unlink()
     first.vibe("push", "t")

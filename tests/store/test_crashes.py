@@ -59,7 +59,8 @@ def assert_undisturbed_result(repo):
     assert files == {"README.md": "A project.", "a.txt": "fine", "b.txt": "b", "c.txt": "2"}
     assert repo.git("rev-list", "--count", "trunk") == "2"
     report = repo.report("status", "t")
-    assert (report["status"], [one["attempts"] for one in report["subtasks"]]) == ("done", [1, 1, 1])
+    assert report["status"] == "done"
+    assert [one["attempts"] for one in report["subtasks"]] == [1, 1, 1]
     events = [json.loads(line)["seq"] for line in repo.stored("events.jsonl").splitlines()]
     assert events == list(range(1, len(events) + 1))
     repo.git("fsck", "--no-dangling")
@@ -146,7 +147,8 @@ def test_a_dead_holders_git_locks_and_children_do_no_harm(shop, agent):
     running.kill()
     (repo.path / ".git/refs/heads/vibe/t.lock").touch()
     killed = repo.report("status", "t")
-    assert (killed["status"], killed["next"]) == ("interrupted", "vibe resume t")
+    assert killed["status"] == "interrupted"
+    assert killed["next"] == "vibe resume t"
 
     repo.vibe("resume", "t")
 
@@ -178,7 +180,9 @@ def test_stopping_ends_every_child_keeps_finished_work_and_costs_no_attempt(shop
         running.signal(how)
     stopped = running.wait()
 
-    assert (stopped.code, stopped.json["status"], is_alive(child)) == (code, status, False)
+    assert stopped.code == code
+    assert stopped.json["status"] == status
+    assert is_alive(child) is False
     report = repo.report("resume", "t")
     assert [one["attempts"] for one in report["subtasks"]] == [1, 1]
     assert len(agent.prompts("a")) == 1
@@ -196,7 +200,8 @@ def test_an_unreadable_task_is_reported_with_the_way_back_and_hides_no_other(sho
     repo.commit_on("vibe/t", {".vibe/tasks/t/run.json": text})
 
     listed = {one["task_id"]: one for one in repo.report("list")}
-    assert (listed["other"]["status"], listed["t"]["next"]) == ("queued", "vibe restore t")
+    assert listed["other"]["status"] == "queued"
+    assert listed["t"]["next"] == "vibe restore t"
     error = repo.vibe("resume", "t", code=2).err
     assert cause in error
     assert good in error
@@ -243,6 +248,7 @@ def test_a_full_disk_pauses_the_run_and_keeps_the_work_that_was_paid_for(shop, a
     paused, resumed = (
         json.loads(Path(shop.folder, f"{name}.json").read_text()) for name in ("paused", "resumed")
     )
-    assert (paused.get("status"), resumed.get("status")) == ("paused", "ready"), done.stderr
+    assert paused.get("status") == "paused", done.stderr
+    assert resumed.get("status") == "ready", done.stderr
     assert "disk is full" in paused["reason"]
     assert agent.roles.count("coder") == 1

@@ -40,6 +40,9 @@ def test_the_successor_knows_its_clones_lease_and_all_that_was_spent(shop, agent
     resume_until_exchange(shop, repo, exchange)
 
     status = repo.report("status", "t")
-    assert (status["status"], status["usage"]["input_tokens"], spent) == ("interrupted", 100, 100)
+    assert status["status"] == "interrupted"
+    assert status["usage"]["input_tokens"] == 100
+    assert spent == 100
     report = repo.report("resume", "t")
-    assert (report["status"], report["usage"]["input_tokens"]) == ("ready", 400)
+    assert report["status"] == "ready"
+    assert report["usage"]["input_tokens"] == 400

@@ -187,6 +187,10 @@ class Checkout:
     def report(self, *arguments, code=0, **more):
         return self.vibe(*arguments, "--json", code=code, **more).json
 
+    def refusal(self, *arguments, **more):
+        """The code of the error that a command ends with."""
+        return self.report(*arguments, code=2, **more)["code"]
+
     def run(self, *options, profile="simple", task="t", text="Add a greeting", **more):
         """Starts the task `t`, and returns its report."""
         complexity = ("--complexity", profile) if profile else ()

@@ -23,7 +23,8 @@ def gate(report):
 def test_each_gate_waits_in_turn_and_an_approval_names_what_was_shown(shop, agent):
     repo = shop.repo(pipeline=ALL_GATES)
 
-    assert (gate(repo.run("--merge", code=3)), agent.roles) == ("spec", ["gatherer"])
+    assert gate(repo.run("--merge", code=3)) == "spec"
+    assert agent.roles == ["gatherer"]
     assert gate(repo.report("approve", "t", "-m", "Keep it short", code=3)) == "plan"
     assert gate(repo.report("approve", "t", code=3)) == "merge"
     repo.vibe("merge", "t", code=1)
@@ -31,7 +32,8 @@ def test_each_gate_waits_in_turn_and_an_approval_names_what_was_shown(shop, agen
 
     first = json.loads(repo.stored("approvals.json"))[0]
     assert first["shown"]["content"] == repo.git("rev-parse", "vibe/t:.vibe/tasks/t/spec.md")
-    assert (first["by"], first["via"]) == ("Maintainer <maintainer@example.com>", "cli")
+    assert first["by"] == "Maintainer <maintainer@example.com>"
+    assert first["via"] == "cli"
     assert "Keep it short" in agent.prompts("planner")[0]
 
 
@@ -59,7 +61,8 @@ def test_a_rejected_spec_goes_back_to_its_producer_and_waits_again_even_if_uncha
 
     report = repo.report("reject", "t", "-m", "Also say goodbye", code=3)
 
-    assert (gate(report), agent.roles[before:]) == ("spec", [producer])
+    assert gate(report) == "spec"
+    assert agent.roles[before:] == [producer]
     assert "Also say goodbye" in agent.calls[-1]["prompt"]
 
 
@@ -98,7 +101,8 @@ def test_an_edited_plan_is_the_truth_and_needs_one_approval(shop, agent):
     assert gate(repo.report("edit", "t", "plan", env=editor("hello", "howdy"))) == "plan"
     report = repo.report("approve", "t")
 
-    assert (report["status"], repo.code_files("vibe/t")) == ("ready", ["README.md", "howdy.txt"])
+    assert report["status"] == "ready"
+    assert repo.code_files("vibe/t") == ["README.md", "howdy.txt"]
     assert agent.roles.count("planner") == 1
 
 
@@ -150,12 +154,15 @@ def test_any_role_may_ask_and_gets_its_answer(shop, agent, asker):
     agent.script({asker: [{"answer": {"question": "Which language?"}}, then]})
     repo = shop.repo()
     waiting = repo.run(profile="trivial", code=3)
-    assert (waiting["question"], waiting["next"]) == ("Which language?", 'vibe answer t "TEXT"')
+    assert waiting["question"] == "Which language?"
+    assert waiting["next"] == 'vibe answer t "TEXT"'
     repo.vibe("resume", "t", code=3)
 
     report = repo.report("answer", "t", "French, please")
 
-    assert (report["status"], report["subtasks"][0]["attempts"], len(agent.calls)) == ("ready", 1, 4)
+    assert report["status"] == "ready"
+    assert report["subtasks"][0]["attempts"] == 1
+    assert len(agent.calls) == 4
     assert "French, please" in agent.prompts(asker)[1]
     assert any(event["kind"] == "question_answered" for event in repo.events())
 

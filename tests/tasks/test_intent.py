@@ -31,7 +31,8 @@ def test_a_dry_run_stays_one_through_a_question(shop, agent):
     repo = shop.repo(pipeline={"auto_merge": True})
     repo.run("--dry-run", profile="trivial", code=3)
 
-    assert (repo.report("answer", "t", "That")["status"], "coder" in agent.roles) == ("paused", False)
+    assert repo.report("answer", "t", "That")["status"] == "paused"
+    assert "coder" not in agent.roles
     assert repo.report("resume", "t")["status"] == "done"
 
 
@@ -41,7 +42,8 @@ def test_merge_builds_nothing_for_an_edited_spec(shop, agent):
     repo.commit_on("vibe/t", {".vibe/tasks/t/spec.md": repo.stored("spec.md") + "\n2. More.\n"})
     calls = len(agent.calls)
 
-    assert (repo.report("merge", "t", code=1)["next"], len(agent.calls)) == ("vibe resume t", calls)
+    assert repo.report("merge", "t", code=1)["next"] == "vibe resume t"
+    assert len(agent.calls) == calls
     assert repo.report("resume", "t")["status"] == "ready"
 
 
@@ -53,7 +55,8 @@ def test_a_plan_that_is_edited_after_the_spec_is_kept(shop, agent):
 
     repo.vibe("approve", "t")
 
-    assert (agent.roles.count("planner"), repo.code_files("vibe/t")) == (1, ["README.md", "mine.txt"])
+    assert agent.roles.count("planner") == 1
+    assert repo.code_files("vibe/t") == ["README.md", "mine.txt"]
 
 
 def test_an_approval_can_be_taken_back_and_a_rejection_added_to(shop, agent):
@@ -75,7 +78,8 @@ def test_a_jump_over_the_build_is_flagged(shop, agent):
 
     assert repo.report("restart", "t", "validate")["flags"] == ["A restart skipped build."]
     seeded = repo.report("run", "--resume-from", "t", "--resume-stage", "qa")
-    assert (seeded["status"], "never built" in seeded["flags"][0]) == ("ready", True)
+    assert seeded["status"] == "ready"
+    assert "never built" in seeded["flags"][0]
 
 
 @pytest.mark.parametrize("name", ["._notes.md", ".#notes.md"])
@@ -90,4 +94,5 @@ def test_memory_that_cannot_be_read_is_refused_before_any_call(shop, agent):
     repo = shop.repo()
     repo.write({".vibe/memory/notes.md": b"caf\xe9"})
 
-    assert ("notes.md" in repo.run(profile=None, code=2)["error"], agent.calls) == (True, [])
+    assert "notes.md" in repo.run(profile=None, code=2)["error"]
+    assert agent.calls == []

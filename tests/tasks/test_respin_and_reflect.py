@@ -50,7 +50,8 @@ def test_a_killed_respin_is_resumed_in_its_step(shop, agent):
     started.kill()
 
     assert repo.report("resume", "t")["status"] == "ready"
-    assert (repo.show("vibe/t", "hello.txt"), "Shout" in agent.prompts("fixer")[1]) == ("HELLO", True)
+    assert repo.show("vibe/t", "hello.txt") == "HELLO"
+    assert "Shout" in agent.prompts("fixer")[1]
 
 
 def test_unfinished_code_has_no_respin_or_reflection(shop):

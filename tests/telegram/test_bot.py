@@ -144,7 +144,9 @@ def test_saying_the_same_again_or_too_late_is_no_error(bot, telegram):
         bot.remove_buttons(message.id)
         bot.edit(message.id, HELLO)
 
-    assert (press.binding.is_for("t" * 64), telegram.toasts, message.buttons) == (True, {}, {})
+    assert press.binding.is_for("t" * 64) is True
+    assert telegram.toasts == {}
+    assert message.buttons == {}
 
 
 def test_updates_come_until_confirmed_even_if_their_ids_start_anew(bot, telegram):
@@ -153,7 +155,8 @@ def test_updates_come_until_confirmed_even_if_their_ids_start_anew(bot, telegram
     telegram.deliver({"message": {"of": "an unknown shape"}})
     telegram.say("/history")
     batch = bot.poll(0)
-    assert (len(batch.each), bot.poll(0)) == (1, batch)
+    assert len(batch.each) == 1
+    assert bot.poll(0) == batch
 
     bot.confirm(batch.offset)
     assert bot.poll(0).each == ()

@@ -50,10 +50,10 @@ def main() -> None:
     try:
         _narrowed_to(sys.argv[1:2])(prog_name="git vibe" if sys.argv[0].endswith("git-vibe") else "vibe")
     except VibeError as error:
-        _fail(str(error), 2)
+        _fail(str(error), 2, error.code)
     except Stop as stop:
         ending = "Nothing was spent." if stop.nothing_spent else "What was saved is kept. See: vibe list"
-        _fail(f"{stop} {ending}", 4)
+        _fail(f"{stop} {ending}", 4, "stopped")
     except OSError as error:
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
         _fail(f"{error.strerror or error}{where}. Put that right and try again; what was saved is kept.", 2)
@@ -81,10 +81,10 @@ def _spare_needless_work() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 
-def _fail(message: str, code: int) -> None:
+def _fail(message: str, exit_code: int, code: str = "os_error") -> None:
     print(f"vibe: {printable(message)}", file=sys.stderr)
     if "--json" in sys.argv:
         import json
 
-        print(json.dumps({"error": message}))
-    sys.exit(code)
+        print(json.dumps({"error": message, "code": code}))
+    sys.exit(exit_code)

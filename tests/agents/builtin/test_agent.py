@@ -26,7 +26,8 @@ def test_it_mends_a_bug_with_its_tools(rig):
     assert rig.ask() == "Mended ✓\u2028"
     assert source.read_text() == "def add(a, b):\n    return a + b\n"
     last = rig.requests[-1]
-    assert (last.system, last.prompt) == ("You are a coder.", "Do the job.")
+    assert last.system == "You are a coder."
+    assert last.prompt == "Do the job."
     assert last.results[:2] == ["calc.py:1:def add(a, b):", "1\tdef add(a, b):\n2\t    return a - b"]
     assert last.results[-1] == "5\n[exit code 0]"
 
@@ -34,7 +35,8 @@ def test_it_mends_a_bug_with_its_tools(rig):
 def test_a_second_message_continues_the_history(rig):
     agent = rig.serve(Reply("First.", thinking="Hm."), "Second.").agent()
     assert [agent.ask("One"), agent.ask("Two")] == ["First.", "Second."]
-    assert (rig.requests[1].said, rig.requests[1].turn) == (["One", "Two"], 2)
+    assert rig.requests[1].said == ["One", "Two"]
+    assert rig.requests[1].turn == 2
 
 
 def test_in_thirty_turns_every_request_starts_with_the_one_before(rig):

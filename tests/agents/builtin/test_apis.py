@@ -163,7 +163,8 @@ def test_openrouter_gets_whole_thoughts_back_and_its_cost_counts(chat):
     body = chat.requests[1].body
     whole = {"type": "reasoning.text", "index": 0, "text": "Let me look.", "signature": "sig"}
     assert body["messages"][2]["reasoning_details"] == [whole, sealed, sealed]
-    assert (body["reasoning"], body["cache_control"]) == ({"effort": "low"}, {"type": "ephemeral"})
+    assert body["reasoning"] == {"effort": "low"}
+    assert body["cache_control"] == {"type": "ephemeral"}
     assert chat.spent[0] == Usage(
         input_tokens=10, output_tokens=5, cache_read_tokens=60, cache_write_tokens=30, cost_usd=0.25
     )

@@ -82,7 +82,8 @@ def test_a_long_wait_pauses_at_once_until_then(rig, as_date):
     when = format_datetime(datetime.now(UTC) + timedelta(hours=1)) if as_date else "3600"
     with pytest.raises(Paused, match="rate limited") as paused:
         rig.serve(limited(retry_after=when)).ask()
-    assert (minutes_until(paused), rig.cancel_token.waits) == (60, [])
+    assert minutes_until(paused) == 60
+    assert rig.cancel_token.waits == []
 
 
 def test_a_wait_past_the_deadline_pauses_and_does_not_fail(rig):
@@ -131,7 +132,8 @@ def test_an_empty_account_pauses_with_no_time_to_resume(rig, rig_kind, failure):
     rig.kind = rig_kind
     with pytest.raises(Paused, match="out of credit") as paused:
         rig.serve(failure).ask()
-    assert (paused.value.until, len(rig.requests)) == (None, 1)
+    assert paused.value.until is None
+    assert len(rig.requests) == 1
 
 
 @pytest.mark.parametrize(

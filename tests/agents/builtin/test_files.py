@@ -86,7 +86,8 @@ def test_writing_over_a_file_keeps_its_form_and_mode(rig, before, content, after
     path = rig.put("file", before)
     path.chmod(0o755)
     rig.tool("write", path="file", content=content)
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (after, 0o755)
+    assert path.read_bytes() == after
+    assert path.stat().st_mode & 0o777 == 0o755
     assert list(rig.worktree.iterdir()) == [path]
 
 
@@ -163,7 +164,8 @@ def test_a_hard_link_into_a_package_cache_is_not_written_through(rig):
     cached = rig.put("../cache-entry", "shared")
     (rig.worktree / "module.js").hardlink_to(cached)
     rig.tool("edit", path="module.js", old_string="shared", new_string="mine")
-    assert (cached.read_text(), (rig.worktree / "module.js").read_text()) == ("shared", "mine")
+    assert cached.read_text() == "shared"
+    assert (rig.worktree / "module.js").read_text() == "mine"
 
 
 def test_a_secret_reaches_neither_the_model_nor_the_transcript(rig, monkeypatch):

@@ -35,7 +35,8 @@ def test_near_the_limit_it_goes_on_from_its_own_note(rig, kind):
         rig.serve(reader, window=12_000).ask(provider={"context_window": 12_000}, images=(image,)) == "Done."
     )
     fresh = rig.requests[-1]
-    assert (fresh.turn, len(fresh.images)) == (1, 1)
+    assert fresh.turn == 1
+    assert len(fresh.images) == 1
     assert fresh.prompt.startswith("Do the job.")
     assert "The bug is in line 7." in fresh.prompt
     assert 'read {"path": "page", "offset": 2}' in fresh.prompt

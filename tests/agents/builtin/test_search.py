@@ -71,7 +71,8 @@ def test_a_pattern_that_backtracks_for_ever_is_given_up(rig):
     for name in "2345":
         rig.put(name, "a" * 80 + "!b")
     first, skipped, _, last = rig.tool("search", pattern="^(a|aa)+b").splitlines()
-    assert (first, skipped) == ("1:1:aab", "[The pattern took too long on 2, which was skipped.]")
+    assert first == "1:1:aab"
+    assert skipped == "[The pattern took too long on 2, which was skipped.]"
     assert "is incomplete" in last
 
 

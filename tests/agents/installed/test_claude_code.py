@@ -57,7 +57,8 @@ def test_a_call_cut_short_keeps_its_tokens_and_has_an_unknown_cost(replay):
     with pytest.raises(AgentError, match="137"):
         call(name="")
 
-    assert (call.spent.input_tokens, call.spent.cost_usd) == (100, None)
+    assert call.spent.input_tokens == 100
+    assert call.spent.cost_usd is None
 
 
 def test_a_wrong_key_is_not_retried_for_minutes(replay):

@@ -54,7 +54,8 @@ def test_a_program_gets_the_prompt_the_model_and_its_own_key_alone(kind, replay,
 
     env = call.seen["env"]
     assert [name for name, value in env.items() if "made-up" in value] == [OWN_KEYS[kind]]
-    assert (env["PWD"], env["VIBE_ROLE"]) == (str(call.worktree), "coder")
+    assert env["PWD"] == str(call.worktree)
+    assert env["VIBE_ROLE"] == "coder"
     assert "Mend the gate." in call.seen["stdin"]
     assert f"--model={NAME}" in call.seen["arguments"]
 

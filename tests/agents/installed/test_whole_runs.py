@@ -90,7 +90,8 @@ def test_one_program_takes_a_task_to_ready(kind, model, vibe, worktree, env):
 
     result = vibe.run(kind, kind, **env)
 
-    assert (result["status"], result["flags"]) == ("ready", [])
+    assert result["status"] == "ready"
+    assert result["flags"] == []
     assert git(worktree, "diff", "--name-only", "main", "vibe/greet", "--", ":!.vibe") == "hello.txt\n"
     assert git(worktree, "show", "vibe/greet:hello.txt") == "hello\n"
     assert git(worktree, "status", "--porcelain") == ""
@@ -138,6 +139,7 @@ def test_a_rate_limit_pauses_the_run_and_costs_no_attempt(model, vibe):
 
     resumed = vibe("resume", "greet")
 
-    assert (paused["status"], resumed["status"]) == ("paused", "ready")
+    assert paused["status"] == "paused"
+    assert resumed["status"] == "ready"
     assert "429" in paused["reason"]
     assert [subtask["attempts"] for subtask in resumed["subtasks"]] == [1]

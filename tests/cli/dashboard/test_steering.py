@@ -43,7 +43,9 @@ def test_an_approval_holds_only_for_what_was_on_the_screen(shop, agent, at_dashb
         await person.confirms(second[:12], "1. second")
         await person.sees("● ready")
         last = json.loads(repo.stored("approvals.json"))[-1]
-        assert (last["verdict"], last["shown"]["content"], last["via"]) == ("approved", second, "dashboard")
+        assert last["verdict"] == "approved"
+        assert last["shown"]["content"] == second
+        assert last["via"] == "dashboard"
 
 
 def test_an_answer_and_a_rejection_reach_the_agent(shop, agent, at_dashboard):

@@ -81,4 +81,5 @@ def test_a_fetch_that_hangs_gets_no_keyboard_and_holds_up_nothing(shop, agent):
         until(lambda: output() and process.poll() is not None)
         go.touch()
 
-    assert (process.returncode, seen.read_text()) == (0, "0\n")
+    assert process.returncode == 0
+    assert seen.read_text() == "0\n"

@@ -62,14 +62,18 @@ def test_a_sign_in_page_is_a_rejected_token_and_is_not_followed(azure, forge):
 
 def test_retry_after_on_a_success_delays_the_next_request_and_repeats_none(azure, forge, clock):
     azure.slow_down = 7
-    assert (forge.default_branch(), clock.waits) == ("trunk", [])
+    assert forge.default_branch() == "trunk"
+    assert clock.waits == []
     azure.fail("GET", "", 429, headers={"Retry-After": 20})
-    assert (forge.default_branch(), clock.waits, len(azure.requests)) == ("trunk", [7, 20], 3)
+    assert forge.default_branch() == "trunk"
+    assert clock.waits == [7, 20]
+    assert len(azure.requests) == 3
     azure.slow_down = 600
     forge.default_branch()
     with pytest.raises(Unavailable) as caught:
         forge.default_branch()
-    assert (caught.value.until.timestamp(), len(azure.requests)) == (clock.now() + 600, 4)
+    assert caught.value.until.timestamp() == clock.now() + 600
+    assert len(azure.requests) == 4
 
 
 @pytest.mark.parametrize("name", TOKEN_VARIABLES)
@@ -94,7 +98,8 @@ def test_write_access_heeds_a_denial_and_a_team_can_stand_in_for_it(azure, forge
         forge.can_write(azure.maintainer.login)
     azure.teams["Core team"] = [*map(str, range(200)), azure.reader.login]
     by_team = forge_with(VIBE_AZURE_WRITERS="Core team")
-    assert (by_team.can_write(azure.reader.login), by_team.can_write(azure.admin.login)) == (True, False)
+    assert by_team.can_write(azure.reader.login) is True
+    assert by_team.can_write(azure.admin.login) is False
 
 
 def test_an_area_says_which_work_items_are_this_repositorys(azure, forge, forge_with):
@@ -116,10 +121,8 @@ def test_a_bug_is_its_steps_its_criteria_and_its_files(azure, forge):
     issue = forge.issue(1)
     body = issue.as_of(issue.label("vibe").at).body
     assert body.startswith("## Steps to reproduce\n\nRun it.")
-    assert ("## Acceptance criteria\n\nIt *works*\n\n1. always" in body, "[trace.log](" in body) == (
-        True,
-        True,
-    )
+    assert "## Acceptance criteria\n\nIt *works*\n\n1. always" in body
+    assert "[trace.log](" in body
     assert [it.data for it in forge.images(issue, body).fetched] == [PNG, PNG + b"2"]
     assert [it.by for it in issue.edits_since(issue.label("vibe").at)] == [azure.outsider.login]
 
@@ -131,7 +134,8 @@ def test_text_that_is_saved_with_the_tag_is_part_of_the_task(azure, forge):
     azure.writer.edit(1, title="New", fields={"System.Tags": "vibe"})
     azure.page_size = 150
     issue = forge.issue(1)
-    assert (issue.label("vibe").by, issue.as_of(issue.label("vibe").at).title) == (azure.writer.login, "New")
+    assert issue.label("vibe").by == azure.writer.login
+    assert issue.as_of(issue.label("vibe").at).title == "New"
     assert len(forge.remarks(issue, None)) == 200
 
 
@@ -189,7 +193,8 @@ def test_vibes_comments_never_hold_a_merge_and_a_persons_ruling_on_a_thread_stay
     assert "Comment requirements" in merge(forge, pull).reason
     azure.writer.resolve(said)
     forge.resolve(pull, forge.remarks(None, pull)[1].thread)
-    assert (said.thread["status"], merge(forge, pull).outcome) == ("wontFix", MergeOutcome.MERGED)
+    assert said.thread["status"] == "wontFix"
+    assert merge(forge, pull).outcome == MergeOutcome.MERGED
 
 
 def test_checks_of_an_older_push_do_not_vouch_for_one_that_is_still_being_taken_in(azure, forge, pull):
@@ -200,7 +205,8 @@ def test_checks_of_an_older_push_do_not_vouch_for_one_that_is_still_being_taken_
     azure.writer.push("vibe/1", {"more.py": ""})
     azure.writer.push("vibe/10", {"other.py": ""})
     head = forge.pull(pull.number).head
-    assert (head, forge.checks(head).state) == (azure.tips["vibe/1"], CheckState.PENDING)
+    assert head == azure.tips["vibe/1"]
+    assert forge.checks(head).state == CheckState.PENDING
     assert forge.checks(head).state is CheckState.NONE
 
 
@@ -219,7 +225,8 @@ def test_an_idle_poll_of_50_pull_requests_costs_65_requests_and_misses_no_status
         azure.writer.open_pull(f"vibe/{number}")
     first = forge.activity("vibe")
     azure.requests.clear()
-    assert (forge.activity("vibe"), len(azure.requests)) == (first, 65)
+    assert forge.activity("vibe") == first
+    assert len(azure.requests) == 65
     azure.status(150, "scan", "success")
     for _ in range(50 // STATUS_TURNS):
         last = forge.activity("vibe")

@@ -54,7 +54,8 @@ def test_text_that_looks_like_markup_is_not_hidden_later():
 def test_a_command_counts_unless_it_is_quoted():
     quoted = "<blockquote>/vibe cancel</blockquote><pre>/vibe cancel</pre><code>/vibe cancel</code>"
     (command,) = commands(from_html(f"{quoted}<div>/vibe&nbsp;reject too_long</div>"))
-    assert (command.word, command.argument) == ("reject", "too_long")
+    assert command.word == "reject"
+    assert command.argument == "too_long"
 
 
 PIECES = [

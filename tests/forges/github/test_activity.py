@@ -12,5 +12,6 @@ def test_an_idle_poll_of_50_pull_requests_costs_two_points(github, forge):
     first = forge.activity("vibe")
     github.take_quota()
     assert forge.activity("vibe") == first
-    assert (len(first.issues), len(first.pulls)) == (50, 50)
+    assert len(first.issues) == 50
+    assert len(first.pulls) == 50
     assert github.take_quota() == Quota(requests=4, rest=0, points=2)

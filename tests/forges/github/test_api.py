@@ -42,14 +42,16 @@ def test_the_primary_limit_is_waited_out_on_both_apis(github, forge, clock, issu
 def test_the_secondary_limit_is_waited_out_for_a_write(github, forge, clock, issue, status, seconds, waited):
     github.throttle("POST", "/comments", seconds, status=status)
     forge.comment(issue, "status", "Planning")
-    assert (clock.waits, len(github.items[1].comments)) == ([waited], 1)
+    assert clock.waits == [waited]
+    assert len(github.items[1].comments) == 1
 
 
 def test_a_long_limit_says_when_it_lifts_instead_of_waiting(github, forge, clock):
     github.exhaust_quota("GET", "/repos", 1800)
     with pytest.raises(Unavailable, match="Try again after") as caught:
         forge.default_branch()
-    assert (clock.waits, caught.value.until.timestamp()) == ([], clock.time + 1801)
+    assert clock.waits == []
+    assert caught.value.until.timestamp() == clock.time + 1801
 
 
 def test_an_outage_is_retried_a_bounded_number_of_times(github, forge, clock):

@@ -72,4 +72,5 @@ def test_the_jobs_push_moves_the_pull_request_and_starts_no_workflow(github, for
     github.take_events()
     clone.push("b")
     assert forge.pull(number).head == clone.git("rev-parse", "HEAD").stdout.strip()
-    assert (github.pulls[0].reviews[0].state, github.events) == ("DISMISSED", [])
+    assert github.pulls[0].reviews[0].state == "DISMISSED"
+    assert github.events == []

@@ -56,7 +56,9 @@ def test_the_task_is_the_issue_as_it_stood_when_labelled(github, forge):
     github.maintainer.edit(1, body="fourth")
     issue = forge.issue(1)
     labelled = issue.label("vibe").at
-    assert (issue.author, issue.title, issue.body) == ("outsider", "Third", "fourth")
+    assert issue.author == "outsider"
+    assert issue.title == "Third"
+    assert issue.body == "fourth"
     assert issue.as_of(labelled) == Wording(title="Second", body="second text")
     assert [(edit.part, edit.by) for edit in issue.edits_since(labelled)] == [
         (Part.BODY, "outsider"),

@@ -22,7 +22,8 @@ def merge(forge, pull, method=MergeMethod.SQUASH):
 def test_without_drafts_a_plain_pull_request_opens(github, forge, branch):
     github.drafts = False
     pull = forge.open_pull(branch, "trunk", PROPOSAL, draft=True)
-    assert (pull.draft, forge.set_draft(pull, True).draft) == (False, False)
+    assert pull.draft is False
+    assert forge.set_draft(pull, True).draft is False
 
 
 def test_a_repository_that_forbids_it_gives_a_link_and_the_setting(github, forge, branch):
@@ -43,7 +44,8 @@ def test_a_forks_branch_of_the_same_name_is_never_ours(github, forge, branch, ow
 def test_an_update_fits_the_limits_and_is_sent_once(github, forge, pull):
     huge = Proposal(title="word " * 100, body="line\n" * 60_000, closes=1)
     updated = forge.update_pull(forge.update_pull(pull, huge), huge)
-    assert (updated.body[:4], updated.body[-11:]) == ("line", "\n\nCloses #1")
+    assert updated.body[:4] == "line"
+    assert updated.body[-11:] == "\n\nCloses #1"
     assert len(github.sent("PATCH", "/pulls")) == 1
 
 
@@ -51,9 +53,11 @@ def test_a_squash_closes_the_issue_and_none_that_a_model_named(github, forge, pu
     other = github.reader.open_issue("Unrelated").number
     forge.update_pull(pull, PROPOSAL.but(body=escape(f"This also fixes #{other}.")))
     result = merge(forge, pull)
-    assert (result.outcome, result.commit) == (MergeOutcome.MERGED, github.tips["trunk"])
+    assert result.outcome == MergeOutcome.MERGED
+    assert result.commit == github.tips["trunk"]
     assert github.repository.git("log", "-1", "--format=%B", "trunk") == "Add a flag\n\nVibe-Task: 1"
-    assert (forge.issue(1).open, forge.issue(other).open) == (False, True)
+    assert forge.issue(1).open is False
+    assert forge.issue(other).open is True
     assert "vibe/1" not in github.tips
     assert forge.find_pull("vibe/1").merge_commit == result.commit
     assert merge(forge, pull) == result

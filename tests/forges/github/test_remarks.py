@@ -24,8 +24,12 @@ def test_all_remarks_come_as_one_list_in_order(github, forge, issue, pull):
         ("f", RemarkKind.ISSUE_COMMENT, "outsider"),
     ]
     review, inline = remarks[2:4]
-    assert (review.verdict, review.commit) == (Verdict.CHANGES_REQUESTED, pull.head)
-    assert (inline.path, inline.line, inline.review, inline.commit) == ("app.py", 2, review.id, pull.head)
+    assert review.verdict == Verdict.CHANGES_REQUESTED
+    assert review.commit == pull.head
+    assert inline.path == "app.py"
+    assert inline.line == 2
+    assert inline.review == review.id
+    assert inline.commit == pull.head
 
 
 def test_a_long_thread_is_read_whole_and_keeps_its_line_when_outdated(github, forge, pull):
@@ -48,9 +52,12 @@ def test_an_edit_names_its_editor(github, forge, issue):
     github.writer.edit_remark(github.reader.comment(1, "old").id, "new")
     github.reader.comment(1, "untouched")
     edited, untouched = forge.remarks(issue, None)
-    assert (edited.author, edited.body, edited.edited_by) == ("reader", "new", "writer")
+    assert edited.author == "reader"
+    assert edited.body == "new"
+    assert edited.edited_by == "writer"
     assert edited.edited_at > edited.at
-    assert (untouched.edited_by, untouched.edited_at) == (None, None)
+    assert untouched.edited_by is None
+    assert untouched.edited_at is None
 
 
 @pytest.mark.parametrize("login", ["github-actions[bot]", "helper[bot]", "maintainer"])
@@ -61,7 +68,9 @@ def test_vibe_knows_its_own_comments_with_any_token(github, forge_as, issue, log
     github.outsider.comment(1, marked("status", "forged"))
     own, typed, forged = forge.remarks(issue, None)
     assert own == posted
-    assert (own.own, typed.own, forged.own) == (True, False, False)
+    assert own.own is True
+    assert typed.own is False
+    assert forged.own is False
     assert commands(own.body) == ()
     assert not github.sent("GET", "/user$")
 

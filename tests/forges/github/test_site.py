@@ -16,10 +16,8 @@ from vibegit.forges.github.urls import locate
 )
 def test_each_form_of_remote_is_understood(remote):
     site = locate({}, remote)
-    assert (site.rest(), site.graphql) == (
-        "https://api.github.com/repos/example/a.b",
-        "https://api.github.com/graphql",
-    )
+    assert site.rest() == "https://api.github.com/repos/example/a.b"
+    assert site.graphql == "https://api.github.com/graphql"
 
 
 @pytest.mark.parametrize(
@@ -31,7 +29,9 @@ def test_each_form_of_remote_is_understood(remote):
 )
 def test_enterprise_addresses_follow_from_the_host(host, api, graphql):
     site = locate({"GH_HOST": host}, f"git@{host}:example/project.git")
-    assert (site.server, site.api, site.graphql) == (f"https://{host}", api, graphql)
+    assert site.server == f"https://{host}"
+    assert site.api == api
+    assert site.graphql == graphql
 
 
 @pytest.mark.parametrize(

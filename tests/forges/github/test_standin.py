@@ -78,7 +78,8 @@ def test_events_look_as_github_delivers_them(github, pull, tmp_path):
     ]
     assert "pull_request" in comment.payload["issue"]
     delivered = json.loads(Path(github.actions_env(review, tmp_path)["GITHUB_EVENT_PATH"]).read_text())
-    assert (delivered["review"]["state"], delivered["pull_request"]["head"]["ref"]) == ("approved", "vibe/1")
+    assert delivered["review"]["state"] == "approved"
+    assert delivered["pull_request"]["head"]["ref"] == "vibe/1"
 
 
 def test_vibes_comments_come_back_as_events_unless_the_job_posted_them(github, forge, forge_as, issue):

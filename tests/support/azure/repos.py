@@ -151,7 +151,8 @@ def evaluations(hub, call):
 
 @route("GET", BUILDS)
 def builds(hub, call):
-    assert (call.query["statusFilter"], call.query["queryOrder"]) == ("completed", "finishTimeDescending")
+    assert call.query["statusFilter"] == "completed"
+    assert call.query["queryOrder"] == "finishTimeDescending"
     finished = (
         {"id": it["id"], "sourceBranch": f"refs/pull/{it['pull']}/merge", "finishTime": it["at"]}
         for it in reversed(hub.builds)

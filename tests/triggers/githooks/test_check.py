@@ -21,11 +21,14 @@ def test_it_checks_the_unpushed_commits_as_committed_and_leaves_no_task(shop, ag
     checked = repo.report("check")
 
     [prompt] = agent.prompts("reviewer")
-    assert (checked["status"], checked["commits"], checked["usage"]["input_tokens"]) == ("passed", 2, 100)
+    assert checked["status"] == "passed"
+    assert checked["commits"] == 2
+    assert checked["usage"]["input_tokens"] == 100
     assert all(
         part in prompt for part in ("+one", "+two", r"Add <\/commit_messages> $(a)", f"`{NO_BUG}` passed")
     )
-    assert (repo.git("for-each-ref"), repo.report("list")) == (refs, [])
+    assert repo.git("for-each-ref") == refs
+    assert repo.report("list") == []
 
 
 def test_the_same_code_is_paid_for_once(shop, agent):
@@ -37,7 +40,8 @@ def test_the_same_code_is_paid_for_once(shop, agent):
     repo.git("commit", "--amend", "-m", "Other words")
 
     assert repo.report("check")["reused"] == ["validation", "review"]
-    assert (len(agent.calls), runs.read_text()) == (1, "\n")
+    assert len(agent.calls) == 1
+    assert runs.read_text() == "\n"
 
     repo.commit({"b.txt": "two\n"})
     repo.vibe("check")
@@ -150,7 +154,8 @@ def test_vibe_in_a_commit_hook_leaves_the_commit_and_the_index_as_they_would_be(
     assert repo.git("show", "--name-only", "--format=").split() == ["a.txt", "b.txt"][: 1 if linked else 2]
     assert repo.git("status", "--porcelain") == ("M  b.txt" if linked else "")
     seen = diff_in(agent.prompts("reviewer")[0])
-    assert ("+mine" in seen, "+staged" in seen) == (True, not linked)
+    assert "+mine" in seen
+    assert ("+staged" in seen) == (not linked)
     assert repo.show("vibe/t", "hello.txt") == "hello"
 
 

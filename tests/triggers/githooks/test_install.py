@@ -21,9 +21,11 @@ def test_an_earlier_hook_keeps_its_input_and_its_veto_and_comes_back_unchanged(s
     hooked.git(repo, "push", "origin", "trunk", code=1)
 
     assert (repo.path / "heard").read_text() == f"origin refs/heads/trunk {new} refs/heads/trunk {old}\n"
-    assert (names(hooks), hooked.starts) == (["post-commit", "post-merge", "pre-push"], 0)
+    assert names(hooks) == ["post-commit", "post-merge", "pre-push"]
+    assert hooked.starts == 0
     repo.vibe("hooks", "uninstall")
-    assert (names(hooks), (hooks / "pre-push").read_bytes()) == (["pre-push"], before)
+    assert names(hooks) == ["pre-push"]
+    assert (hooks / "pre-push").read_bytes() == before
     assert not hooks.with_name("hooks.before-vibe").exists()
 
 
@@ -49,7 +51,8 @@ def test_a_shared_folder_of_hooks_acts_only_where_it_was_asked_to(shop, hooked, 
 
     other.commit({"a": "a"}, "Add a\n\nVibe: Fix a typo")
 
-    assert ((home / "hooks" / "post-commit").exists(), hooked.starts) == (True, 0)
+    assert (home / "hooks" / "post-commit").exists() is True
+    assert hooked.starts == 0
 
 
 def test_a_hook_that_replaced_ours_is_never_lost(shop, hooked):

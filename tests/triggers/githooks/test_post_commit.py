@@ -30,7 +30,8 @@ def test_the_task_runs_in_the_background_and_leaves_the_commit_and_index_alone(s
     assert f"vibe status {task}" in said
     assert text in agent.prompts("planner")[0]
     assert repo.report("status", task)["base"] == ("side" if linked else "trunk")
-    assert (repo.show(f"vibe/{task}", "a"), repo.show(f"vibe/{task}", "hello.txt")) == ("mine", "hello")
+    assert repo.show(f"vibe/{task}", "a") == "mine"
+    assert repo.show(f"vibe/{task}", "hello.txt") == "hello"
     assert repo.git("show", "--name-only", "--format=") == "a"
     assert repo.git("status", "--porcelain") == "M  b"
     assert hooked.starts == 1
@@ -87,4 +88,5 @@ def test_a_commit_made_inside_a_run_starts_nothing(shop, hooked):
 
     hooked.git(repo, "commit", "--allow-empty", "-m", ASK, VIBE_INSIDE="1")
 
-    assert (hooked.starts, tasks(repo)) == (0, [])
+    assert hooked.starts == 0
+    assert tasks(repo) == []

@@ -6,14 +6,16 @@ def test_only_a_merge_of_the_work_into_its_base_counts(shop, hooked):
     repo.run(profile="trivial")
     repo.git("switch", "--quiet", "-c", "side")
     repo.git("merge", "--quiet", "vibe/t")
-    assert (hooked.starts, repo.report("status", "t")["status"]) == (1, "ready")
+    assert hooked.starts == 1
+    assert repo.report("status", "t")["status"] == "ready"
     repo.git("switch", "--quiet", "trunk")
 
     repo.git("merge", "--squash", "vibe/t")
     said = hooked.git(repo, "commit", "-m", "Greet").err
 
     report = repo.report("status", "t")
-    assert (report["status"], report["merged"]) == ("done", repo.git("rev-parse", "trunk"))
+    assert report["status"] == "done"
+    assert report["merged"] == repo.git("rev-parse", "trunk")
     assert "vibe/t is done" in said
     assert repo.git("log", "--format=%s") == "Greet\nStart"
     assert repo.report("clean")["removed"] == ["vibe/t"]
@@ -33,5 +35,7 @@ def test_a_pull_that_brings_the_work_and_later_edits_of_it_is_noticed(shop, hook
     repo.git("pull", "--quiet", "origin", "trunk")
 
     report = mate.report("status", "t")
-    assert (report["status"], report["merged"], hooked.starts) == ("done", landed, 1)
+    assert report["status"] == "done"
+    assert report["merged"] == landed
+    assert hooked.starts == 1
     assert repo.git("rev-parse", "trunk") == mate.git("rev-parse", "trunk")

@@ -62,7 +62,8 @@ def test_the_framework_checks_commits_and_pushes_and_lives_beside_vibes_hooks(
     hooked.install(repo)
     pushed = hooked.git(repo, "push", "origin", "trunk")
 
-    assert (hooked.starts, len(agent.calls)) == (1, 2)
+    assert hooked.starts == 1
+    assert len(agent.calls) == 2
     assert "Passed" in pushed.out
     assert shop.origin.show("trunk", "a.txt") == "better"
     assert repo.run(profile="trivial")["status"] == "ready"

@@ -32,8 +32,12 @@ def test_a_press_approves_the_document_shown_and_runs_no_agent(waiting, telegram
 
     (decision,) = decisions(shop.origin)
     assert decision["shown"]["content"] == repo.git("rev-parse", "vibe/t:.vibe/tasks/t/plan.md")
-    assert (decision["by"], agent.roles) == ("Telegram user 11", ["planner"])
-    assert (gate.buttons, len(telegram.toasts), telegram.pending, told) == ({}, 1, [], [])
+    assert decision["by"] == "Telegram user 11"
+    assert agent.roles == ["planner"]
+    assert gate.buttons == {}
+    assert len(telegram.toasts) == 1
+    assert telegram.pending == []
+    assert told == []
     assert "recorded: approve" in telegram.posts[-1].text
     assert repo.report("resume", "t")["status"] == "ready"
 
@@ -45,7 +49,8 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     approve = old.buttons["Approve"]
     telegram.say("/reject", topic=old.topic)
     telegram.press(old, "Reject")
-    assert (chat.hear(0), decisions(repo)) == ([], [])
+    assert chat.hear(0) == []
+    assert decisions(repo) == []
     assert telegram.find("needs a reason")
     why = telegram.find("What is wrong with it?")
 
@@ -79,7 +84,9 @@ def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(wait
     other.git("push", "--quiet", "origin", "vibe/t")
     telegram.press(old, "Approve")
 
-    assert (chat.hear(0), decisions(shop.origin), old.buttons) == ([], [], {})
+    assert chat.hear(0) == []
+    assert decisions(shop.origin) == []
+    assert old.buttons == {}
 
     telegram.press(telegram.find("farewell"), "Approve")
     assert chat.hear(0) == ["t"]
@@ -102,7 +109,8 @@ def test_only_an_allowed_users_own_words_in_this_chat_count(waiting, telegram, s
     assert chat.hear(0) == []
 
     assert (shop.origin.git("for-each-ref"), len(telegram.posts)) == before
-    assert (len(telegram.toasts), telegram.pending) == (2, [])
+    assert len(telegram.toasts) == 2
+    assert telegram.pending == []
     assert "Ignored an order from Telegram user 11 in chat -77." in told
 
 
@@ -119,7 +127,8 @@ def test_a_long_diff_goes_whole_as_a_file_with_the_buttons(shared, chat_in, tele
 
     telegram.say("/approve", to=gate)
 
-    assert (chat.hear(0), gate.buttons) == (["t"], {})
+    assert chat.hear(0) == ["t"]
+    assert gate.buttons == {}
     assert repo.report("resume", "t")["status"] == "done"
 
 

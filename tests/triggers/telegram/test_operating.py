@@ -25,16 +25,19 @@ def test_respin_restart_and_history_on_a_finished_task(shared, chat_in, telegram
     refused = {"/respin": "No change waits", "/restart": "needs a phase", "/restart biuld": "build"}
     for text, words in (refused | {"/cancle": "Did you mean cancel?", "/resume": "nothing left"}).items():
         changed, reply = say(chat, telegram, text, topic=topic)
-        assert (changed, words in reply) == ([], True), reply
+        assert changed == [], reply
+        assert words in reply, reply
 
     assert say(chat, telegram, "/respin Make it louder", topic=topic)[0] == ["t"]
-    assert (repo.report("status", "t")["status"], len(agent.calls)) == ("queued", calls)
+    assert repo.report("status", "t")["status"] == "queued"
+    assert len(agent.calls) == calls
     assert repo.report("resume", "t")["status"] == "ready"
     assert all(part in agent.calls[calls]["prompt"] for part in ("Make it louder", "Telegram user 11"))
 
     assert say(chat, telegram, "/restart vibe/t plan Think again")[0] == ["t"]
     changed, reply = say(chat, telegram, "/history", topic=topic)
-    assert (changed, reply.endswith("run_queued: A new run starts at plan.")) == ([], True)
+    assert changed == []
+    assert reply.endswith("run_queued: A new run starts at plan.") is True
     assert len(reply.partition("\n\n")[2].splitlines()) == min(30, len(repo.events()))
     assert "Think again" in repo.stored("run.json")
 
@@ -62,11 +65,13 @@ def test_a_task_that_runs_in_another_clone_takes_only_a_cancel(shared, chat_in, 
     chat = chat_in(shop.clone("watcher"))
 
     changed, reply = say(chat, telegram, "/restart t plan")
-    assert (changed, "being worked on" in reply) == ([], True)
+    assert changed == []
+    assert "being worked on" in reply
     assert "asked to stop" in say(chat, telegram, "/cancel t")[1]
 
     agent.signal("go")
-    assert (running.wait().json["status"], agent.roles) == ("cancelled", ["planner"])
+    assert running.wait().json["status"] == "cancelled"
+    assert agent.roles == ["planner"]
 
 
 def test_a_cancel_of_a_run_in_this_clone_names_who_asked(shared, chat_in, telegram, agent):
@@ -92,7 +97,8 @@ def test_a_command_goes_to_the_task_that_it_names_and_gets_help_if_there_is_none
 
     for text in ("/cancel", "/cancel 421", "/start"):
         changed, reply = say(chat, telegram, text)
-        assert (changed, "/restart ID PHASE" in reply) == ([], True)
+        assert changed == []
+        assert "/restart ID PHASE" in reply
     assert say(chat, telegram, "/cancel 42", topic=topic)[0] == ["42"]
     assert repo.report("status", "4")["status"] == "queued"
 
@@ -109,9 +115,11 @@ def test_an_update_that_reaches_two_watchers_or_comes_again_has_its_effect_once(
         changed = list(pool.map(lambda chat: chat.hear(0), chats))
     telegram.deliver(update)
 
-    assert (sorted(changed), chat_in(shop.clone("third")).hear(0)) == ([[], ["t"]], [])
+    assert sorted(changed) == [[], ["t"]]
+    assert chat_in(shop.clone("third")).hear(0) == []
     assert shop.origin.git("log", "--format=%s", "vibe/t").count("restart: at plan") == 1
-    assert (sum("recorded" in one.text for one in telegram.posts), telegram.pending) == (1, [])
+    assert sum("recorded" in one.text for one in telegram.posts) == 1
+    assert telegram.pending == []
 
 
 def test_an_order_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in, telegram, shop, told):
@@ -120,11 +128,13 @@ def test_an_order_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in
     chat = chat_in(repo)
     telegram.say("/cancel t")
     away = shop.origin.path.rename(shop.folder / "away")
-    assert (chat.hear(0), len(telegram.pending)) == ([], 1)
+    assert chat.hear(0) == []
+    assert len(telegram.pending) == 1
 
     away.rename(shop.origin.path)
     telegram.fail("sendMessage", 502)
-    assert (chat.hear(0), telegram.pending) == (["t"], [])
+    assert chat.hear(0) == ["t"]
+    assert telegram.pending == []
     assert [line.split()[:3] for line in told] == [["Could", "not", "fetch"], ["A", "reply", "in"]]
 
 
@@ -141,9 +151,8 @@ def test_a_rival_poller_and_closing_each_leave_the_order_to_the_next_poll(shared
         first.close()
         second.close()
         telegram.say("/cancel t")
-        assert (ousted.result(), closed.result()) == ([], [])
+        assert ousted.result() == []
+        assert closed.result() == []
 
-    assert (third.hear(0), told) == (
-        ["t"],
-        ["Another program polls this Telegram bot too, so the two take turns."],
-    )
+    assert third.hear(0) == ["t"]
+    assert told == ["Another program polls this Telegram bot too, so the two take turns."]

@@ -20,10 +20,8 @@ def test_one_status_message_follows_a_run_and_leads_with_its_flags(shared, chat_
     chat = chat_in(repo)
     chat.show("t")
     (status,) = telegram.posts
-    assert (telegram.topics, status.live.split()[:2]) == (
-        {status.topic: "t: Add a greeting"},
-        ["vibe/t:", "queued"],
-    )
+    assert telegram.topics == {status.topic: "t: Add a greeting"}
+    assert status.live.split()[:2] == ["vibe/t:", "queued"]
 
     running = repo.start("resume", "t", "--json")
     agent.wait("in")
@@ -55,7 +53,8 @@ def test_a_new_clone_reposts_nothing_and_asks_telegram_nothing(shared, chat_in, 
     telegram.say("/cancel", topic=gate.topic)
     assert second.hear(0) == ["t"]
     first.show("t")  # whose clone still has the task at its gate
-    assert ("Cancelled by Telegram user 11" in status.text, gate.buttons) == (True, {})
+    assert "Cancelled by Telegram user 11" in status.text
+    assert gate.buttons == {}
     assert len(telegram.posts) == 3
 
 
@@ -66,7 +65,9 @@ def test_watchers_that_meet_a_task_at_once_open_one_topic(shared, chat_in, teleg
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda chat: chat.show("t"), chats * 2))
 
-    assert (len(telegram.topics), len(telegram.posts), told) == (1, 1, [])
+    assert len(telegram.topics) == 1
+    assert len(telegram.posts) == 1
+    assert told == []
 
 
 def test_a_first_start_leaves_out_what_ended_long_ago(shared, chat_in, telegram, clock):
@@ -82,7 +83,8 @@ def test_a_first_start_leaves_out_what_ended_long_ago(shared, chat_in, telegram,
     assert list(telegram.topics.values()) == ["open: Add a greeting"]
 
     telegram.say("/resume over")
-    assert (chat.hear(0), len(telegram.topics)) == (["over"], 2)
+    assert chat.hear(0) == ["over"]
+    assert len(telegram.topics) == 2
 
 
 def test_an_outage_is_told_once_and_made_up_for_with_nothing_doubled(shared, chat_in, telegram, clock, told):
@@ -96,12 +98,15 @@ def test_an_outage_is_told_once_and_made_up_for_with_nothing_doubled(shared, cha
         chat.show("t")
         chat.show("t")
         clock.skip(seconds=31)
-    assert (len(telegram.calls), len(told), repo.git("ls-remote", "origin", "refs/vibe/chat/*")) == (2, 1, "")
+    assert len(telegram.calls) == 2
+    assert len(told) == 1
+    assert repo.git("ls-remote", "origin", "refs/vibe/chat/*") == ""
 
     chat.show("t")
     clock.skip(seconds=31)
     chat.show("t")
-    assert (len(telegram.topics), telegram.posts) == (1, [])
+    assert len(telegram.topics) == 1
+    assert telegram.posts == []
 
     clock.skip(seconds=600)
     chat_in(repo).show("t")
@@ -161,7 +166,8 @@ def test_without_the_right_to_open_topics_a_task_is_a_thread_and_its_text_stays_
     chat_in(repo).show("t")
 
     status, question = telegram.posts
-    assert (telegram.topics, question.under) == ({}, status.id)
+    assert telegram.topics == {}
+    assert question.under == status.id
     assert f"{lure} \\x1b[2J [redacted] [redacted]" in question.text
     assert lure in status.text
     assert not any(word in one.live for one in telegram.posts for word in lure.split())

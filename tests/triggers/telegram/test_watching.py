@@ -29,7 +29,8 @@ def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
     watcher.signal(signal.SIGTERM)
     second = watcher.wait()
 
-    assert (second.code, agent.roles) == (0, ["planner", "planner", "coder", "reviewer"])
+    assert second.code == 0
+    assert agent.roles == ["planner", "planner", "coder", "reviewer"]
     assert "French" in agent.prompts("planner")[1]
     assert [one.topic for one in telegram.posts] == [*telegram.topics] * 5
     logs = [path.read_text() for path in (clone.path / ".git/vibe/logs").rglob("*.log")]
@@ -57,7 +58,8 @@ def test_a_task_from_an_issue_takes_orders_from_the_chat_too(shop, github, teleg
     until(lambda: "is cancelled" in jobs.said(1)[0])
     watcher.signal(signal.SIGTERM)
 
-    assert (watcher.wait().code, len(telegram.topics)) == (0, 1)
+    assert watcher.wait().code == 0
+    assert len(telegram.topics) == 1
     assert "Make it louder" in agent.prompts("fixer")[0]
 
 
@@ -68,7 +70,8 @@ def test_two_watchers_share_the_bot_and_one_that_cannot_reach_it_still_works(sha
         repo.run("--queue", task=task, profile="trivial")
     telegram.fail("*", 502, times=100)
     shop.clone("cut-off").vibe("watch", "--once")
-    assert (agent.roles, telegram.messages) == (["planner"] * 3, {})
+    assert agent.roles == ["planner"] * 3
+    assert telegram.messages == {}
     telegram.faults.clear()
 
     watchers = [shop.clone(name).start("watch", "--interval", "0.5") for name in ("one", "two")]
@@ -80,6 +83,8 @@ def test_two_watchers_share_the_bot_and_one_that_cannot_reach_it_still_works(sha
         watcher.signal(signal.SIGTERM)
     ended = [watcher.wait() for watcher in watchers]
 
-    assert ([one.code for one in ended], agent.roles.count("coder")) == ([0, 0], 3)
+    assert [one.code for one in ended] == [0, 0]
+    assert agent.roles.count("coder") == 3
     assert any("take turns" in one.err for one in ended)
-    assert (len(telegram.topics), len(telegram.posts)) == (3, 9)
+    assert len(telegram.topics) == 3
+    assert len(telegram.posts) == 9

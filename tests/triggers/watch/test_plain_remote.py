@@ -43,9 +43,11 @@ def test_it_ends_cleanly_on_sigterm_and_its_successor_goes_on(shop, agent):
 
     watcher.signal(signal.SIGTERM)
 
-    assert (watcher.wait().code, statuses(repo)) == (0, {"a": "interrupted", "b": "queued"})
+    assert watcher.wait().code == 0
+    assert statuses(repo) == {"a": "interrupted", "b": "queued"}
     shop.clone("second").vibe("watch", "--once")
-    assert (statuses(repo), agent.roles.count("planner")) == ({"a": "ready", "b": "ready"}, 2)
+    assert statuses(repo) == {"a": "ready", "b": "ready"}
+    assert agent.roles.count("planner") == 2
 
 
 def test_it_outlives_an_outage_and_takes_up_an_approval(shop, agent):
@@ -80,7 +82,8 @@ def test_what_could_not_be_pushed_is_pushed_once_the_remote_is_back(shop, agent)
 
     clone.vibe("watch", "--once")
 
-    assert (statuses(repo), agent.roles.count("reviewer")) == ({"a": "ready", "b": "ready"}, 2)
+    assert statuses(repo) == {"a": "ready", "b": "ready"}
+    assert agent.roles.count("reviewer") == 2
 
 
 def test_a_run_that_keeps_killing_its_watcher_is_blocked(shop, agent):
@@ -94,7 +97,8 @@ def test_a_run_that_keeps_killing_its_watcher_is_blocked(shop, agent):
         os.replace(shop.folder / "pid", os.path.expanduser("~/pid"))  # noqa: PTH105, PTH111
         codes.append(watcher.wait().code)
 
-    assert (codes, statuses(repo)) == ([-9] * 4 + [0] * 2, {"a": "blocked"})
+    assert codes == [-9] * 4 + [0] * 2
+    assert statuses(repo) == {"a": "blocked"}
 
 
 def test_a_pause_is_resumed_when_it_is_due(shop):
@@ -126,7 +130,8 @@ def test_a_merged_task_that_had_a_setback_leaves_its_lessons_on_a_branch(shop, a
 
     shop.clone("watcher").vibe("watch", "--once", "--jobs", "1")
 
-    assert (statuses(repo), agent.roles.count("reflector")) == ({"a": "done", "b": "done"}, 1)
+    assert statuses(repo) == {"a": "done", "b": "done"}
+    assert agent.roles.count("reflector") == 1
     assert "- End files with a newline." in shop.origin.show("vibe-brain/a", ".vibe/memory/task-a.md")
     assert ".vibe/memory/task-a.md" not in shop.origin.files("trunk")
 
