@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.support.installed_programs import READING
-from vibegit.config import Security
-from vibegit.errors import Paused
+from vibegit.config import SandboxMode, Security
+from vibegit.errors import ConfigError, Paused, ProviderRefused
+from vibegit.process.sandbox import consent
 
 
 @pytest.fixture
@@ -48,10 +49,27 @@ def test_where_its_sandbox_cannot_start_vibes_keeps_a_read_only_role_from_writin
     assert not (call.worktree / "written").exists()
 
 
-def test_it_goes_without_its_sandbox_if_the_user_wants_none(broken_sandbox):
-    broken_sandbox()
+def test_it_is_refused_when_its_sandbox_fails_and_vibes_is_off(broken_sandbox):
+    with pytest.raises(ProviderRefused) as refused:
+        broken_sandbox()
 
-    assert sandbox_of(broken_sandbox) == "danger-full-access"
+    assert refused.value.code == "no_sandbox"
+    assert not (broken_sandbox.worktree / "seen.json").exists()
+
+
+def test_it_is_refused_when_its_sandbox_fails_and_the_user_agreed_to_go_without_vibes(
+    broken_sandbox, monkeypatch
+):
+    obstacle = ConfigError("No sandbox here.")
+    monkeypatch.setattr("vibegit.process.shell.why_unavailable", lambda: obstacle)
+    consent.require(obstacle, SandboxMode.AUTO, unattended=False, confirm=lambda _: True)
+    broken_sandbox.security = Security(pass_env=["REPLAY_SANDBOX_FAULT"])
+
+    with pytest.raises(ProviderRefused) as refused:
+        broken_sandbox()
+
+    assert refused.value.code == "no_sandbox"
+    assert not (broken_sandbox.worktree / "seen.json").exists()
 
 
 @pytest.mark.parametrize(("unattended", "key"), [(False, None), (True, "made-up-openai-key")])

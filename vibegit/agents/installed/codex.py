@@ -17,7 +17,9 @@ from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import codex_folder, codex_login
 from vibegit.agents.installed.program import Command, Program
 from vibegit.config import Thinking
+from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
+from vibegit.text import one_line
 from vibegit.usage import Usage
 
 # Its current models list no effort below low, and not all of them have max.
@@ -109,7 +111,7 @@ class Codex(Program):
             return Command(self._arguments(mode), prompt, self._variables())
         # vibe's sandbox lets it write the folder where it starts, and only read one that a variable names.
         variables = self._variables() | {"VIBE_WORKTREE": str(self.call.worktree)}
-        cwd = self.folder("elsewhere") if self.call.read_only and self.is_confined else None
+        cwd = self.folder("elsewhere") if self.call.read_only else None
         return Command(self._arguments("danger-full-access"), prompt, variables, cwd)
 
     def _fill_home(self) -> None:
@@ -178,7 +180,13 @@ class Codex(Program):
         if not self.is_confined and not _SANDBOX_FAULT.search(trial.output):
             return True  # any other fault shows in the call itself
         self.transcript.add("Codex's sandbox cannot start", trial.output)
-        return False  # vibe's sandbox is around it, or the user wants none
+        if self.is_confined:
+            return False
+        raise ProviderRefused(
+            f"Neither vibe's sandbox nor Codex's is available: {one_line(trial.output[-400:], 400)}",
+            "Get vibe's sandbox working (`vibe doctor` says how), or choose another model.",
+            code="no_sandbox",
+        )
 
     def read(self, line: str) -> None:
         self._catch_up()
