@@ -3,8 +3,8 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit, urlunsplit
 
-from vibegit.agents import addresses
 from vibegit.agents.call import Call, Conversation, Model, Replay
 from vibegit.config import Config, Provider, ProviderKind
 from vibegit.errors import ConfigError
@@ -49,6 +49,15 @@ Choose one way:
   - name a local model: --model ollama/MODEL;
   - add a provider and a model to .vibe/config.toml.
 To look around without any: vibe demo"""
+VARIABLES = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+    "ollama": "OLLAMA_HOST",
+}
+_OLLAMA_PORT = 11434
+# These two variables name the server's root, and the Chat Completions API lies below it.
+_API_PATHS = {"gemini": "/v1beta/openai", "ollama": "/v1"}
 
 
 def key_names(config: Config) -> list[str]:
@@ -79,8 +88,8 @@ def resolve(config: Config, wanted: str, root: Path) -> Model:
         provider = provider.but(command=(str(program), *provider.command[1:]))
     model = Model(provider_name=typed.casefold(), provider=provider, name=name or provider.default_model)
     is_built_in = provider is BUILT_IN.get(model.provider_name)
-    if is_built_in and (url := addresses.from_environment(model.provider_name)):
-        variable = addresses.VARIABLES[model.provider_name]
+    if is_built_in and (url := from_environment(model.provider_name)):
+        variable = VARIABLES[model.provider_name]
         return model.but(provider=provider.but(base_url=url), address_variable=variable)
     return model
 
@@ -123,3 +132,39 @@ def _program(provider: Provider) -> str:
     from vibegit.agents.installed.run import program_of
 
     return program_of(provider)
+
+
+def from_environment(provider_name: str) -> str | None:
+    """The base URL that a built-in provider's variable gives, if it is set. Raises ConfigError."""
+    variable = VARIABLES.get(provider_name)
+    if variable is None or not (value := os.environ.get(variable, "").strip()):
+        return None
+    try:
+        if provider_name == "ollama" and "://" not in value:
+            value = _ollama_url(value)
+        return _base_url(value, _API_PATHS.get(provider_name, ""))
+    except ValueError:
+        # The value is not quoted: it may be a key that was put in the wrong variable.
+        raise ConfigError(
+            f"{variable} is not an http or https address.",
+            "Set it to one such as https://gateway.example.com, or unset it.",
+        ) from None
+
+
+def _ollama_url(host: str) -> str:
+    """Ollama's clients take a bare host, a bare `:port`, or both."""
+    parts = urlsplit(f"http://{host}")
+    name = parts.hostname or "127.0.0.1"
+    if ":" in name:
+        name = f"[{name}]"
+    return f"http://{name}:{parts.port or _OLLAMA_PORT}{parts.path}"
+
+
+def _base_url(value: str, api_path: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("no server is named")
+    if " " in value or not value.isprintable():
+        raise ValueError("it holds white space")
+    path = parts.path.rstrip("/").removesuffix(api_path) + api_path
+    return urlunsplit((parts.scheme, parts.netloc, path, parts.query, ""))

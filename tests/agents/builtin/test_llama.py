@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.machine import MACHINE_ENV
 from vibegit.agents.builtin.client import Client
-from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.limits import Watch
 from vibegit.agents.builtin.messages import Result, Results
 from vibegit.agents.builtin.probe import PROBE
 from vibegit.errors import ProviderRefused

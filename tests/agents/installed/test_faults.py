@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from vibegit.agents.installed.faults import Fault, Trouble
+from vibegit.agents.failures import Fault, Trouble
 
 
 @pytest.mark.parametrize(

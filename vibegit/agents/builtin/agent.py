@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
 from vibegit.agents.builtin.client import Client, WindowFull
-from vibegit.agents.builtin.deadline import Watch
-from vibegit.agents.builtin.guards import Duds, Repeats
 from vibegit.agents.builtin.handover import write_handover
+from vibegit.agents.builtin.limits import Duds, Repeats, Watch
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
     Ending,
@@ -19,8 +18,8 @@ from vibegit.agents.builtin.messages import (
     ToolCall,
 )
 from vibegit.agents.builtin.tools.toolbox import Toolbox
-from vibegit.agents.builtin.transcript import record
 from vibegit.agents.call import Call
+from vibegit.agents.transcript import record
 from vibegit.errors import AgentError, ProviderRefused
 from vibegit.text import clip, count
 

@@ -11,15 +11,14 @@ from pydantic import ValidationError
 from vibegit.agents.builtin import transport
 from vibegit.agents.builtin.apis.anthropic import Anthropic
 from vibegit.agents.builtin.apis.base import Reader, Wire
+from vibegit.agents.builtin.apis.errors import Fault, Remedy
 from vibegit.agents.builtin.apis.openai_chat import Chat
 from vibegit.agents.builtin.apis.openai_responses import Responses
 from vibegit.agents.builtin.context_window import Room
-from vibegit.agents.builtin.deadline import Watch
-from vibegit.agents.builtin.faults import Fault, Remedy
+from vibegit.agents.builtin.limits import ReplySize, TooLarge, Watch
 from vibegit.agents.builtin.messages import CHARS_PER_TOKEN, STAND_IN, Ending, Reply, Request
-from vibegit.agents.builtin.size import ReplySize, TooLarge
-from vibegit.agents.builtin.transcript import record, record_reply
 from vibegit.agents.call import Call
+from vibegit.agents.transcript import record, record_reply
 from vibegit.config import PATH, ProviderKind
 from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.models import explain

@@ -1,7 +1,7 @@
 """Checking that a model really calls tools. Some servers drop them from the prompt without a word."""
 
 from vibegit.agents.builtin.client import Client, WindowFull
-from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.limits import Watch
 from vibegit.agents.builtin.messages import Request, Said, ToolSpec
 from vibegit.agents.call import Call
 from vibegit.errors import ProviderRefused

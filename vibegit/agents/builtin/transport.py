@@ -13,9 +13,8 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from vibegit.agents.builtin.deadline import Watch
-from vibegit.agents.builtin.faults import Fault, of_response
-from vibegit.agents.builtin.size import EventSize, TooLarge
+from vibegit.agents.builtin.apis.errors import Fault, of_response
+from vibegit.agents.builtin.limits import EventSize, TooLarge, Watch
 
 # A model that thinks, or a local one that reads a long prompt, is silent for minutes.
 _TIMEOUT = httpx.Timeout(600, connect=10)

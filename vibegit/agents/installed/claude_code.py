@@ -10,12 +10,11 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Tool
+from vibegit.agents.failures import Fault, Trouble
 from vibegit.agents.installed.documents import Document, only, read_settings, table, user_folder
-from vibegit.agents.installed.faults import Fault, Trouble
 from vibegit.agents.installed.json_lines import parse
-from vibegit.agents.installed.logins import claude_folder, claude_login
+from vibegit.agents.installed.logins import LoginFile, claude_folder, claude_login
 from vibegit.agents.installed.program import Command, Program
-from vibegit.agents.installed.stores import LoginFile
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage

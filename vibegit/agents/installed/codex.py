@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import Call
+from vibegit.agents.failures import Fault
 from vibegit.agents.installed.documents import Document, only, read_settings, table, to_toml
-from vibegit.agents.installed.faults import Fault
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import codex_folder, codex_login
 from vibegit.agents.installed.program import Command, Program

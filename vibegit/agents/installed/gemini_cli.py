@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Tool
+from vibegit.agents.failures import Fault
 from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
-from vibegit.agents.installed.faults import Fault
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import gemini_folder, gemini_login
 from vibegit.agents.installed.program import Command, Program

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Model, Tool
+from vibegit.agents.failures import Fault
 from vibegit.agents.installed import opencode_home
-from vibegit.agents.installed.faults import Fault
 from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import opencode_login
 from vibegit.agents.installed.program import Command, Program

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vibegit.agents.installed.documents import Document, merged, only, read_settings, table, user_folder
-from vibegit.agents.installed.stores import LoginFile
+from vibegit.agents.installed.logins import LoginFile
 from vibegit.errors import ProviderRefused
 
 # The variables change inside the sandbox, which finds the user's toolchains by their first values. The links

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import ClassVar
 
 from vibegit.agents.call import Call, Model, Tool
+from vibegit.agents.failures import Fault, Trouble
 from vibegit.agents.installed.documents import Document, secrets_in
-from vibegit.agents.installed.faults import Fault, Trouble
 from vibegit.agents.installed.installation import files_of
 from vibegit.agents.installed.login_copy import Loan
 from vibegit.agents.installed.logins import Login, named
-from vibegit.agents.installed.meter import Meter
-from vibegit.agents.installed.transcript import Transcript
+from vibegit.agents.transcript import Transcript
 from vibegit.errors import AgentError, ProviderRefused
 from vibegit.process.child import Finished, Sink
+from vibegit.text import count
 from vibegit.usage import Usage
 
 
@@ -196,3 +196,40 @@ class Program(ABC):
         if name and not os.environ.get(name):
             raise ProviderRefused(f"{self.title} has no key: {name} is not set.", f"Set {name}.")
         return dict.fromkeys(self.key_names[:1], os.environ[name]) if name else {}
+
+
+class Meter:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._spent = Usage()
+        self._requests = 0
+
+    def request(self, usage: Usage) -> None:
+        self._requests += 1
+        self._spend(usage)
+
+    def settle(self, total: Usage) -> None:
+        """Spends what the program's closing total holds beyond the requests that were seen."""
+        spent = self._spent
+        rest = Usage(
+            input_tokens=max(total.input_tokens - spent.input_tokens, 0),
+            output_tokens=max(total.output_tokens - spent.output_tokens, 0),
+            cache_read_tokens=max(total.cache_read_tokens - spent.cache_read_tokens, 0),
+            cache_write_tokens=max(total.cache_write_tokens - spent.cache_write_tokens, 0),
+            cost_usd=total.cost_usd,
+        )
+        if rest.tokens or rest.cost_usd:
+            self._spend(rest)
+
+    def permit_another(self) -> None:
+        """For when a tool is used, so that a request must follow. An answer that is paid for is kept."""
+        self._call.permit()
+        if self._requests >= self._call.max_steps:
+            raise AgentError(
+                f"The {self._call.role} gave no answer in {count(self._call.max_steps, 'step')}.",
+                "Split the task, or raise the role's max_steps.",
+            )
+
+    def _spend(self, usage: Usage) -> None:
+        self._spent += usage
+        self._call.spend(usage)

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call
+from vibegit.agents.failures import Trouble
 from vibegit.agents.installed.claude_code import ClaudeCode
 from vibegit.agents.installed.codex import Codex
-from vibegit.agents.installed.faults import Trouble
 from vibegit.agents.installed.gemini_cli import GeminiCli
 from vibegit.agents.installed.json_lines import Lines
 from vibegit.agents.installed.opencode import OpenCode

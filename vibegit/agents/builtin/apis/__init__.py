@@ -1,1 +1,1 @@
-"""The wire formats, one in each file."""
+"""The model APIs, one in each file."""

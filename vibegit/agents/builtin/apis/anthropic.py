@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from vibegit.agents.builtin.apis.base import Reader, Wire, encoded
-from vibegit.agents.builtin.faults import of_error
+from vibegit.agents.builtin.apis.errors import of_error
 from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
 from vibegit.config import Thinking
 from vibegit.models import Frozen

@@ -1,13 +1,16 @@
-"""What a wire format has to provide."""
+"""What a model API has to provide, and the parts that the APIs share."""
 
 import base64
 import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from pydantic import AliasChoices, Field
+
 from vibegit.agents.builtin.messages import STAND_IN, Json, Reply, Request, Results, Said
 from vibegit.agents.call import Image, Model
 from vibegit.config import Thinking
+from vibegit.models import Frozen
 from vibegit.usage import Usage
 
 _ABOUT_THINKING = re.compile("thinking|effort|reasoning")
@@ -119,3 +122,33 @@ def encoded(image: Image) -> str:
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{encoded(image)}"
+
+
+class _Details(Frozen):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class Counts(Frozen):
+    prompt: int | None = Field(None, validation_alias=AliasChoices("prompt_tokens", "input_tokens"))
+    output: int | None = Field(None, validation_alias=AliasChoices("completion_tokens", "output_tokens"))
+    details: _Details | None = Field(
+        None, validation_alias=AliasChoices("prompt_tokens_details", "input_tokens_details")
+    )
+    total_tokens: int | None = None
+    cost: float | dict[str, object] | None = None
+    """In US dollars, from OpenRouter. Other servers use the name for tables of their own."""
+    is_byok: bool | None = None
+    """With the user's own vendor key, OpenRouter's cost is only its fee."""
+
+    def usage(self) -> Usage:
+        details, prompt = self.details or _Details(), self.prompt or 0
+        read, written = details.cached_tokens or 0, details.cache_write_tokens or 0
+        return Usage(
+            input_tokens=max(prompt - read - written, 0),
+            # Some servers count thinking in the total alone.
+            output_tokens=max(self.output or 0, (self.total_tokens or 0) - prompt),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            cost_usd=self.cost if isinstance(self.cost, float) and not self.is_byok else None,
+        )

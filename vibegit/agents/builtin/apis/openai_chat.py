@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Reader, Wire, data_url
-from vibegit.agents.builtin.apis.openai_usage import Counts
-from vibegit.agents.builtin.faults import Fault, of_error
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, Reader, Wire, data_url
+from vibegit.agents.builtin.apis.errors import Fault, of_error
 from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
 from vibegit.agents.call import Model
 from vibegit.config import Thinking

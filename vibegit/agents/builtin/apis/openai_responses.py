@@ -3,9 +3,8 @@
 import hashlib
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Reader, Wire, data_url
-from vibegit.agents.builtin.apis.openai_usage import Counts
-from vibegit.agents.builtin.faults import of_error
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, Reader, Wire, data_url
+from vibegit.agents.builtin.apis.errors import of_error
 from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
 from vibegit.models import Frozen
 

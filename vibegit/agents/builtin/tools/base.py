@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from inspect import cleandoc
 
 from vibegit.agents.builtin.context_window import Room
-from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.limits import Watch
 from vibegit.agents.builtin.messages import Json, ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.paths import Worktree

@@ -2,16 +2,18 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
+from difflib import get_close_matches
 from itertools import accumulate
+from math import gcd
 
 from pydantic import Field
 
-from vibegit.agents.builtin.tools import matching
 from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.files import CHANGING, PATH_HELP, open_text
 from vibegit.agents.builtin.tools.hidden import Restored
 from vibegit.agents.builtin.tools.paths import ToolError
-from vibegit.agents.builtin.tools.textfile import shared_start, with_lf
+from vibegit.agents.builtin.tools.textfile import counterparts, shared_start, with_lf
 from vibegit.process.marks import filled, places
 from vibegit.process.secrets import MARK
 from vibegit.text import count
@@ -19,6 +21,9 @@ from vibegit.text import count
 _CONTEXT_LINES = 2
 _MOST_SHOWN_LINES = 30
 _MOST_SHOWN_PLACES = 5
+_TAB_WIDTH = 4
+_COMPARED_CHARS = 160
+_MOST_COMPARED_LINES = 20_000
 
 
 class Edit(Action):
@@ -55,7 +60,7 @@ class Edit(Action):
         return f"Edited {path}{how}.{restored.note}\n{excerpt}"
 
     def _replaced(self, bench: Bench, text: str, old: str, new: str) -> tuple[str, str]:
-        exact = matching.exact_matches(text, old)
+        exact = exact_matches(text, old)
         if exact and self.replace_all:
             return text.replace(old, new), f" in {count(text.count(old), 'place')}"
         lines = text.split("\n")
@@ -63,15 +68,15 @@ class Edit(Action):
             shown = [text.count("\n", 0, start) for start in exact[:_MOST_SHOWN_PLACES]]
             raise _ambiguous(bench, lines, shown, len(exact))
         old_lines, new_lines = _whole_lines(old, new)
-        loose = matching.loose_matches(lines, old_lines)
-        if exact and not (len(loose) == 1 and matching.starts_inside_indent(text, exact[0], old)):
+        loose = loose_matches(lines, old_lines)
+        if exact and not (len(loose) == 1 and starts_inside_indent(text, exact[0], old)):
             return text.replace(old, new), ""
         if len(loose) > 1:
             raise _ambiguous(bench, lines, loose[:_MOST_SHOWN_PLACES], len(loose))
         if not loose:
             raise _absent(bench, lines, old_lines)
         found = slice(loose[0], loose[0] + len(old_lines))
-        lines[found] = matching.reindent(lines[found], old_lines, new_lines)
+        lines[found] = reindent(lines[found], old_lines, new_lines)
         if (changed := "\n".join(lines)) == text:
             raise ToolError(
                 "old_string differs from the file in white space, and nothing changed. Copy it exactly."
@@ -84,7 +89,7 @@ def _unmasked(bench: Bench, text: str, old: str, new: str) -> tuple[str, Restore
     if MARK not in old + new:
         return old, bench.hidden.restore(new, ())
     masked = bench.hidden.mask(text)
-    starts = matching.exact_matches(masked.text, old) or _loose_starts(masked.text, old)
+    starts = exact_matches(masked.text, old) or _loose_starts(masked.text, old)
     marks = [found.start() for found in re.finditer(re.escape(MARK), masked.text)]
     firsts = {bisect_left(marks, start) for start in starts}
     choices = {tuple(masked.values[first : first + old.count(MARK)]) for first in firsts}
@@ -103,7 +108,7 @@ def _unmasked(bench: Bench, text: str, old: str, new: str) -> tuple[str, Restore
 def _loose_starts(text: str, old: str) -> list[int]:
     lines = text.split("\n")
     offsets = [0, *accumulate(len(line) + 1 for line in lines)]
-    return [offsets[index] for index in matching.loose_matches(lines, _whole_lines(old, "")[0])]
+    return [offsets[index] for index in loose_matches(lines, _whole_lines(old, "")[0])]
 
 
 def _whole_lines(old: str, new: str) -> tuple[list[str], list[str]]:
@@ -124,7 +129,7 @@ def _ambiguous(bench: Bench, lines: list[str], starts: list[int], total: int) ->
 
 
 def _absent(bench: Bench, lines: list[str], old: list[str]) -> ToolError:
-    place = matching.nearest(lines, old)
+    place = nearest(lines, old)
     start = "Nothing in it is close. It starts" if place is None else "The nearest lines are"
     excerpt = _excerpt(bench, lines, place or 0, len(old))
     return ToolError(f"old_string is not in the file, so nothing changed. {start}:\n{excerpt}")
@@ -134,3 +139,70 @@ def _excerpt(bench: Bench, lines: list[str], first: int, length: int) -> str:
     start = max(first - _CONTEXT_LINES, 0)
     end = min(first + min(length, _MOST_SHOWN_LINES) + _CONTEXT_LINES, len(lines) - (lines[-1] == ""))
     return bench.numbered(bench.masked(lines)[start:end], start + 1)
+
+
+def exact_matches(text: str, old: str) -> list[int]:
+    """Offsets, overlapping ones too, since those are just as ambiguous."""
+    found, start = [], text.find(old)
+    while start >= 0:
+        found.append(start)
+        start = text.find(old, start + 1)
+    return found
+
+
+def starts_inside_indent(text: str, start: int, old: str) -> bool:
+    """Whether `old` matched only because a short indent is the end of a longer one."""
+    before = text[text.rfind("\n", 0, start) + 1 : start]
+    return bool(before) and not before.strip() and old[0] in " \t"
+
+
+def loose_matches(lines: list[str], old: list[str]) -> list[int]:
+    """Indexes at which `lines` holds `old`, apart from white space at the ends of each line."""
+    have, wanted = [line.strip() for line in lines], [line.strip() for line in old]
+    if not any(wanted):
+        return []
+    return [at for at, line in enumerate(have) if line == wanted[0] and have[at : at + len(old)] == wanted]
+
+
+def reindent(actual: list[str], old: list[str], new: list[str]) -> list[str]:
+    """`new`, moved in the way that takes `old` to the `actual` lines which it matched."""
+    anchors = [index for index, line in enumerate(old) if line.strip()]
+    sources = counterparts([old[index].strip() for index in anchors], [line.strip() for line in new])
+    level = gcd(*(len(_indent(line)) for line in (*old, *new) if line.strip() and line[0] == " "))
+    tabs = any(line.startswith("\t") for line in actual)
+    return [
+        _moved(line, old[anchors[source]], actual[anchors[source]], tabs, level if level > 1 else _TAB_WIDTH)
+        for line, source in zip(new, sources, strict=True)
+    ]
+
+
+def _moved(line: str, old: str, actual: str, tabs: bool, level: int) -> str:
+    if line == old:
+        return actual
+    if not line.strip():
+        return ""
+    if not tabs and not actual.startswith(" ") and _indent(line).startswith(_indent(old)):
+        return line.removeprefix(_indent(old))  # Nothing here shows the file's style, so the model's stays.
+    deeper = len(_indent(line).expandtabs(level)) - len(_indent(old).expandtabs(level))
+    unit, steps = ("\t", round(deeper / level)) if tabs else (" ", deeper)
+    indent = _indent(actual) + unit * steps if steps >= 0 else _indent(actual)[:steps]
+    return indent + line.lstrip(" \t")
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def nearest(lines: list[str], old: list[str]) -> int | None:
+    """The index at which `lines` looks most like `old`."""
+    places: dict[str, list[int]] = {}
+    for index, line in enumerate(lines):
+        places.setdefault(line.strip()[:_COMPARED_CHARS], []).append(index)
+    wanted = {line.strip()[:_COMPARED_CHARS]: offset for offset, line in enumerate(old) if line.strip()}
+    votes: Counter[int] = Counter()
+    for line, offset in wanted.items():
+        votes.update({index - offset: len(line) for index in places.get(line, ())})
+    if longest := max(wanted.keys() - places.keys(), key=lambda line: (len(line), line), default=""):
+        for like in get_close_matches(longest, list(places)[:_MOST_COMPARED_LINES], n=1, cutoff=0.3):
+            votes.update({index - wanted[longest]: len(longest) // 2 + 1 for index in places[like]})
+    return max(votes.most_common(1)[0][0], 0) if votes else None

@@ -1,18 +1,20 @@
-"""The tool that searches and lists files."""
+"""The tool that searches and lists the files that git does not ignore."""
 
 import math
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import regex
+from pathspec import GitIgnoreSpec
 from pydantic import Field
 
 from vibegit.agents.builtin.tools.base import Action, Bench
-from vibegit.agents.builtin.tools.paths import ToolError
+from vibegit.agents.builtin.tools.paths import ToolError, Worktree
 from vibegit.agents.builtin.tools.textfile import TextFile
-from vibegit.agents.builtin.tools.walk import walk
 from vibegit.clock import awake_seconds
 
 _SEARCH_SECS = 20
@@ -25,6 +27,8 @@ _LONGEST_LINE = 300
 _FOOTER_CHARS = 200
 _MOST_REPEATS = 100_000
 _MOST_GLOBS = 256
+Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
+_IGNORE_FILES = (".gitignore", ".ignore")
 
 
 class Search(Action):
@@ -140,3 +144,61 @@ def _expanded(glob: str) -> list[str]:
 def _fits(path: Path, start: Path, globs: list[str]) -> bool:
     names = (str(path), str(path.relative_to(start)))
     return any(fnmatchcase(name, glob) for glob in globs for name in (names if "/" in glob else [path.name]))
+
+
+def walk(files: Worktree, start: Path, check: Callable[[], None]) -> Iterator[Path]:
+    """Files under `start`, in a steady order. `start` may itself be ignored: it was asked for by name."""
+    rules: Rules = ()
+    for folder in reversed((start / "_").parents[1:]):
+        rules += _rules_in(files, folder)
+    pending = [(start, () if _hidden(start, rules) else rules)]
+    while pending:
+        folder, rules = pending.pop()
+        rules += _rules_in(files, folder)
+        inner = []
+        for name, is_folder in _entries(files.root / folder):
+            check()
+            if name.casefold() == ".git" or _ignored(folder / name, is_folder, rules):
+                continue
+            if is_folder:
+                inner.append((folder / name, rules))
+            else:
+                yield folder / name
+        pending += reversed(inner)
+
+
+def _entries(folder: Path) -> list[tuple[str, bool]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries)
+    return []
+
+
+def _rules_in(files: Worktree, folder: Path) -> Rules:
+    lines: list[str] = []
+    for name in _IGNORE_FILES:
+        with suppress(OSError, ToolError):
+            lines += files.read(folder / name).decode("utf-8-sig", "replace").splitlines()
+    return ((folder, GitIgnoreSpec.from_lines(filter(_usable, lines))),) if lines else ()
+
+
+def _usable(line: str) -> bool:
+    """Git skips a pattern that it cannot parse."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _hidden(folder: Path, rules: Rules) -> bool:
+    return any(_ignored(path, True, rules) for path in (folder, *folder.parents))
+
+
+def _ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
+    """The deepest file with a matching rule decides."""
+    for base, spec in reversed(rules):
+        if base in path.parents:
+            verdict = spec.check_file(f"{path.relative_to(base)}{'/' if is_folder else ''}").include
+            if verdict is not None:
+                return verdict
+    return False

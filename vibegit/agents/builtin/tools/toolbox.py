@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from vibegit.agents.builtin.context_window import Room
-from vibegit.agents.builtin.deadline import Watch
+from vibegit.agents.builtin.limits import Watch
 from vibegit.agents.builtin.messages import Json, Result, ToolCall
 from vibegit.agents.builtin.tools.base import Action, Bench
 from vibegit.agents.builtin.tools.edit import Edit
@@ -12,8 +12,8 @@ from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.paths import ToolError, Worktree
 from vibegit.agents.builtin.tools.search import Search
 from vibegit.agents.builtin.tools.shell import Command
-from vibegit.agents.builtin.transcript import record
 from vibegit.agents.call import Call, Tool
+from vibegit.agents.transcript import record
 from vibegit.models import explain
 from vibegit.text import clip
 

@@ -1,10 +1,11 @@
-"""One readable log of a call, whichever program made it."""
+"""Writes the readable log of an agent call."""
 
 import json
 from collections.abc import Callable
 
+from vibegit.agents.builtin.messages import Reply
 from vibegit.agents.call import Call
-from vibegit.text import clip
+from vibegit.text import clip, printable
 
 _LONGEST_ENTRY = 20_000
 _LONGEST_LOG = 32_000_000
@@ -25,3 +26,16 @@ class Transcript:
         entry = f"[{label}] {clip(self._redact(text), _LONGEST_ENTRY).rstrip()}\n"
         self._room -= len(entry)
         self._shell.log(self._path, entry if self._room > 0 else "[… the rest is left out …]\n")
+
+
+def record(call: Call, heading: str, text: str = "") -> None:
+    # Redacted before escapes are spelled out, which could hide a secret from the log's own redaction.
+    body = printable(call.shell.secrets.redact(text)).strip("\n")
+    call.shell.log(call.log, f"\n── {heading}\n{body}\n" if body else f"\n── {heading}\n")
+
+
+def record_reply(call: Call, reply: Reply) -> None:
+    if reply.thinking.strip():
+        record(call, "thinking", reply.thinking)
+    if reply.text.strip():
+        record(call, call.role, reply.text)
