@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vibegit.agents.parse_answer import Unfit, extract
+from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prompts import Section, compose
 from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.project.library import Library
@@ -57,7 +57,7 @@ def test_the_candidate_that_fits_is_taken(reply):
     ids=lambda reply: reply[:30],
 )
 def test_a_missing_verdict_is_never_a_pass(reply):
-    with pytest.raises(Unfit):
+    with pytest.raises(InvalidAnswer):
         extract(reply, ROLES["reviewer"])
 
 
@@ -105,8 +105,8 @@ VALUES = st.recursive(
 def test_any_json_is_either_an_answer_that_can_be_stored_or_unfit(role, fields):
     try:
         answer = extract(json.dumps(fields), ROLES[role])
-    except Unfit as unfit:
-        assert str(unfit)
+    except InvalidAnswer as invalid:
+        assert str(invalid)
     else:
         assert type(answer).model_validate_json(answer.model_dump_json()) == answer
 

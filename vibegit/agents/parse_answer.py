@@ -28,25 +28,25 @@ _MAX_FALSE_STARTS = 100
 _MAX_REPAIR = 100_000
 
 
-class Unfit(ValueError):
+class InvalidAnswer(ValueError):
     """The reply holds no usable answer. The message is for the model to act on."""
 
 
 def extract(reply: str, role: Role) -> Answer:
     """The last object that fits."""
     if len(reply.encode(errors="replace")) > MAX_ANSWER_BYTES:
-        raise Unfit("the answer is over the limit of 4 MB")
+        raise InvalidAnswer("the answer is over the limit of 4 MB")
     reply = _REASONING_END.split(reply)[-1]
     model = FORMATS[role.answer].model
     faults: list[tuple[int, str]] = []
     for fields in objects(reply):
         try:
             return _fit(fields, model, role)
-        except Unfit as fault:
+        except InvalidAnswer as fault:
             if "verdict" in model.model_fields and "verdict" in map(word, fields):
                 raise  # an earlier verdict may be a draft or a quotation, and say the opposite
             faults.append((len(model.model_fields.keys() & map(word, fields)), str(fault)))
-    raise Unfit(
+    raise InvalidAnswer(
         max(faults, key=lambda fault: fault[0])[1] if faults else "the reply holds no whole JSON object"
     )
 
@@ -119,9 +119,9 @@ def _fit(fields: dict[str, Any], model: type[Answer], role: Role) -> Answer:
     except ValidationError as error:
         if asking:
             return asking
-        raise Unfit(explain(error)) from None
+        raise InvalidAnswer(explain(error)) from None
     except RecursionError:
-        raise Unfit("the answer is nested too deeply") from None
+        raise InvalidAnswer("the answer is nested too deeply") from None
 
 
 def _checked(answer: Answer, fields: dict[str, Any], role: Role) -> Answer:
@@ -134,7 +134,7 @@ def _checked(answer: Answer, fields: dict[str, Any], role: Role) -> Answer:
         try:
             validator.validate({key: value for key, value in fields.items() if key != "usage"})
         except jsonschema.ValidationError as error:
-            raise Unfit(f"{error.json_path}: {error.message}") from None
+            raise InvalidAnswer(f"{error.json_path}: {error.message}") from None
         except Unresolvable as error:
-            raise Unfit(f"the role's schema refers to {error.ref}, which it does not hold") from None
+            raise InvalidAnswer(f"the role's schema refers to {error.ref}, which it does not hold") from None
     return answer

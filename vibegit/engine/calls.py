@@ -5,7 +5,7 @@ from functools import cached_property
 
 from vibegit.agents import providers
 from vibegit.agents.call import Call, Image, Replay, Tool
-from vibegit.agents.parse_answer import Unfit, extract
+from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import Pricer, price_of
 from vibegit.agents.prompts import Section, answer_format, compose
 from vibegit.engine import attachments, prompt_sections
@@ -88,8 +88,8 @@ class AgentCall:
             reply = call.shell.secrets.redact(conversation.ask(message))
             try:
                 return extract(reply, self.role)
-            except Unfit as unfit:
-                fault = str(unfit)
+            except InvalidAnswer as invalid:
+                fault = str(invalid)
             message = (
                 f"Your answer cannot be used: {fault}. Work that you have done stays as it is. "
                 f"Give the corrected answer.\n\n{answer_format(self.role)}"

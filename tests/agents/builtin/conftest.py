@@ -14,7 +14,7 @@ from vibegit.process.secrets import Secrets
 from vibegit.process.shell import Shell
 
 
-class Hasty(threading.Event):
+class NoWaitEvent(threading.Event):
     """A halt signal that notes the agent's waits in place of sitting them out."""
 
     def __init__(self):
@@ -33,7 +33,7 @@ class Rig:
         self.worktree.mkdir()
         self.log = folder / "call.log"
         self.kind = "anthropic"
-        self.cancel_token = Hasty()
+        self.cancel_token = NoWaitEvent()
         self.spent = []
         self.server = None
 

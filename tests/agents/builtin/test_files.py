@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.support.model_server import use
-from vibegit.agents.builtin.tools.paths import Worktree
+from vibegit.agents.builtin.tools.paths import WorktreeFiles
 
 KEY = "made-up-key-8f3a1c9e77"
 
@@ -144,7 +144,7 @@ def attempt_everything(rig, path):
 
 def test_a_link_planted_after_the_check_is_not_followed(rig):
     secret = rig.put("../outside/file", "private")
-    files = Worktree(rig.worktree)
+    files = WorktreeFiles(rig.worktree)
     path = files.locate("folder/file")
     (rig.worktree / "folder").symlink_to(secret.parent)
     with pytest.raises(OSError):

@@ -121,8 +121,8 @@ class Replayed(Caller):
 
 @pytest.fixture
 def replay(kind, worktree):
-    def caller(scene="success", **provider):
-        recording = RECORDINGS / kind / f"{scene}.jsonl"
+    def caller(name="success", **provider):
+        recording = RECORDINGS / kind / f"{name}.jsonl"
         command = [sys.executable, "-IS", installed_replay.__file__, str(recording), "seen.json"]
         provider = {"command": command, "max_retries": 1, "timeout_secs": 30} | provider
         return Replayed(kind, worktree, provider, Security(sandbox="off"))
@@ -140,8 +140,8 @@ def sandbox():
 def stand_in(kind, worktree, replay, sandbox):
     """`stand_in(script)`: a confined program that runs a shell script and then plays a recording."""
 
-    def caller(script, scene="success", **provider):
-        call = replay(scene, **provider)
+    def caller(script, name="success", **provider):
+        call = replay(name, **provider)
         # Codex's own sandbox is tried first, which is no call.
         wrapper = f'case "$*" in *" sandbox -- true") ;; *) set -e; {script}\n;; esac; exec "$@"'
         call.provider["command"] = ["/bin/sh", "-c", wrapper, "sh", *call.provider["command"]]
@@ -153,15 +153,15 @@ def stand_in(kind, worktree, replay, sandbox):
 
 @pytest.fixture(params=["replayed", pytest.param("real", marks=pytest.mark.optin)])
 def stage(request, kind):
-    """`stage(scene, *replies)`: the real program and a model with those replies, or their recording."""
+    """`stage(name, *replies)`: the real program and a model with those replies, or their recording."""
     if request.param == "replayed":
-        return lambda scene, *_: request.getfixturevalue("replay")(scene)
+        return lambda name, *_: request.getfixturevalue("replay")(name)
 
-    def caller(scene, *replies):
+    def caller(name, *replies):
         request.getfixturevalue("model").script = installed_model.in_turn(*replies)
         real = request.getfixturevalue("real")
         if "VIBE_TEST_RECORD" in MACHINE_ENV:
-            real.shell_type = recording_shell(RECORDINGS / kind / f"{scene}.jsonl")
+            real.shell_type = recording_shell(RECORDINGS / kind / f"{name}.jsonl")
         return real
 
     return caller

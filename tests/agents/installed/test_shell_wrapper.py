@@ -3,16 +3,16 @@
 import signal
 import subprocess
 
-from vibegit.agents.installed.shell_wrapper import Leash
+from vibegit.agents.installed.shell_wrapper import ShellWrapper
 
 
 def test_a_command_in_a_session_of_its_own_runs_until_the_leash_is_closed(tmp_path):
-    leash = Leash(tmp_path)
-    argv = [leash.shell, "-c", "echo started; sleep 30"]
+    wrapper = ShellWrapper(tmp_path)
+    argv = [wrapper.shell, "-c", "echo started; sleep 30"]
 
     with subprocess.Popen(argv, stdout=subprocess.PIPE, start_new_session=True) as command:
         assert command.stdout.readline() == b"started\n"
         assert command.poll() is None
-        leash.close()
+        wrapper.close()
 
         assert command.wait(10) == -signal.SIGKILL

@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
-from vibegit.agents.builtin.client import Client, WindowFull
+from vibegit.agents.builtin.client import ModelClient, WindowFull
 from vibegit.agents.builtin.handover import write_handover
-from vibegit.agents.builtin.limits import Duds, Repeats, Watch
+from vibegit.agents.builtin.limits import Deadline, Repeats, UselessReplies
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
     Ending,
     Entry,
+    ModelRequest,
     Reply,
-    Request,
     Result,
     Results,
-    Said,
     ToolCall,
+    UserMessage,
 )
 from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.call import Call
@@ -31,10 +31,10 @@ class BuiltinAgent:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._watch = Watch(call)
-        self._client = Client(call, self._watch)
-        self._toolbox = Toolbox(call, self._watch, self._client.room)
-        self._duds, self._repeats = Duds(call.model), Repeats(call.model)
+        self._deadline = Deadline(call)
+        self._client = ModelClient(call, self._deadline)
+        self._toolbox = Toolbox(call, self._deadline, self._client.window)
+        self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
         self._history: list[Entry] = []
         self._job = self._follow_up = self._answer = ""
         self._steps = self._handovers = 0
@@ -59,20 +59,20 @@ class BuiltinAgent:
 
     def _take(self, message: str) -> None:
         if self._job:
-            earlier = clip(self._answer, self._client.room.tool_chars)
+            earlier = clip(self._answer, self._client.window.tool_chars)
             self._follow_up = f"\n<your_earlier_reply>\n{earlier}\n</your_earlier_reply>\n\n{message}"
-            self._duds = Duds(self._call.model)
-            self._say(Said(message))
+            self._useless = UselessReplies(self._call.model)
+            self._say(UserMessage(message))
         else:
             self._job = message
             record(self._call, f"instructions for {self._call.model}", self._call.instructions)
-            self._say(Said(message, self._call.images))
+            self._say(UserMessage(message, self._call.images))
 
     def _next_reply(self, must_answer: bool) -> Reply:
         if self._nearly_full():
             self._hand_over()
         while True:
-            closing = (Said(nudges.LAST_CHANCE),) if must_answer else ()
+            closing = (UserMessage(nudges.LAST_CHANCE),) if must_answer else ()
             try:
                 reply = self._client.complete(self._request(*closing, must_answer=must_answer))
             except WindowFull as full:
@@ -83,7 +83,7 @@ class BuiltinAgent:
             return reply
 
     def _respond(self, reply: Reply) -> None:
-        self._duds.note(reply)
+        self._useless.note(reply)
         if reply.calls:
             results = [self._run(call, reply.ending) for call in reply.calls]
             self._repeats.note(results)
@@ -91,9 +91,9 @@ class BuiltinAgent:
                 results[-1] = replace(results[-1], text=results[-1].text + nudges.REPEATED)
             self._append(Results(tuple(results)))
         elif reply.ending is Ending.CUT:
-            self._say(Said(nudges.CUT_TEXT))
+            self._say(UserMessage(nudges.CUT_TEXT))
         elif reply.ending is not Ending.PAUSED or not reply.echo:
-            self._say(Said(nudges.EMPTY))
+            self._say(UserMessage(nudges.EMPTY))
 
     def _run(self, call: ToolCall, ending: Ending) -> Result:
         if call.arguments is not None:
@@ -104,14 +104,14 @@ class BuiltinAgent:
 
     def _nearly_full(self) -> bool:
         """A handover that frees little is not worth its cost: then the server's refusal is awaited."""
-        room = self._client.room
+        window = self._client.window
         freed = sum(entry.chars for entry in self._history[1:]) // CHARS_PER_TOKEN
-        return self._tokens > room.for_history and freed > room.window // 8
+        return self._tokens > window.for_history and freed > window.size // 8
 
     def _make_room(self, full: WindowFull) -> None:
         if len(self._history) > 1:
             self._hand_over()
-        elif not self._client.room.halve_cap():
+        elif not self._client.window.halve_cap():
             raise ProviderRefused(
                 f"The prompt for the {self._call.role} does not fit in {self._call.model}: {full}",
                 "Use a model with a larger context window, or start your server with one.",
@@ -128,15 +128,15 @@ class BuiltinAgent:
         handover = write_handover(self._client, self._request())
         self._history, self._tokens, self._repeats = [], 0, Repeats(self._call.model)
         opening = f"{self._job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._follow_up}"
-        self._say(Said(opening, self._call.images))
+        self._say(UserMessage(opening, self._call.images))
 
-    def _request(self, *closing: Said, must_answer: bool = False) -> Request:
+    def _request(self, *closing: UserMessage, must_answer: bool = False) -> ModelRequest:
         history = (*self._history, *closing)
-        return Request(self._call.instructions.strip(), self._toolbox.specs, history, must_answer)
+        return ModelRequest(self._call.instructions.strip(), self._toolbox.specs, history, must_answer)
 
-    def _say(self, said: Said) -> None:
-        record(self._call, "vibe", said.text)
-        self._append(said)
+    def _say(self, message: UserMessage) -> None:
+        record(self._call, "vibe", message.text)
+        self._append(message)
 
     def _append(self, entry: Entry) -> None:
         self._history.append(entry)

@@ -10,13 +10,13 @@ from pydantic import ValidationError
 
 from vibegit.agents.builtin import transport
 from vibegit.agents.builtin.apis.anthropic import Anthropic
-from vibegit.agents.builtin.apis.base import Reader, Wire
+from vibegit.agents.builtin.apis.base import ModelApi, Reader
 from vibegit.agents.builtin.apis.errors import Fault, Remedy
-from vibegit.agents.builtin.apis.openai_chat import Chat
+from vibegit.agents.builtin.apis.openai_chat import ChatCompletions
 from vibegit.agents.builtin.apis.openai_responses import Responses
-from vibegit.agents.builtin.context_window import Room
-from vibegit.agents.builtin.limits import ReplySize, TooLarge, Watch
-from vibegit.agents.builtin.messages import CHARS_PER_TOKEN, STAND_IN, Ending, Reply, Request
+from vibegit.agents.builtin.context_window import ContextWindow
+from vibegit.agents.builtin.limits import Deadline, ReplySize, TooLarge
+from vibegit.agents.builtin.messages import CHARS_PER_TOKEN, PLACEHOLDER, Ending, ModelRequest, Reply
 from vibegit.agents.call import Call
 from vibegit.agents.transcript import record, record_reply
 from vibegit.config import PATH, ProviderKind
@@ -26,9 +26,9 @@ from vibegit.process.secrets import without_url_credentials
 from vibegit.text import one_line
 from vibegit.usage import Usage
 
-_WIRES: dict[ProviderKind, type[Wire]] = {
+APIS: dict[ProviderKind, type[ModelApi]] = {
     ProviderKind.ANTHROPIC: Anthropic,
-    ProviderKind.OPENAI: Chat,
+    ProviderKind.OPENAI: ChatCompletions,
     ProviderKind.OPENAI_RESPONSES: Responses,
 }
 # Uncompressed, since one compressed chunk can unpack to far more than the limit on a reply.
@@ -42,17 +42,17 @@ class WindowFull(Exception):
     """The request does not fit in the model's context window."""
 
 
-class Client:
-    def __init__(self, call: Call, watch: Watch) -> None:
+class ModelClient:
+    def __init__(self, call: Call, deadline: Deadline) -> None:
         self._call = call
         self._model = call.model
-        self._watch = watch
-        self._wire = _WIRES[call.model.provider.kind](call.model, call.thinking)
-        self.room = Room(call.model, call.thinking)
+        self._deadline = deadline
+        self._api = APIS[call.model.provider.kind](call.model, call.thinking)
+        self.window = ContextWindow(call.model, call.thinking)
         self.tokens = 0
         """The size of the last request together with its reply."""
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: ModelRequest) -> Reply:
         retries = 0
         while True:
             try:
@@ -65,17 +65,17 @@ class Client:
                 elif not self._adapt(fault):
                     raise self._final(fault) from fault
 
-    def _attempt(self, request: Request) -> Reply:
-        self._watch.check()
-        headers = _HEADERS | self._wire.headers(self._key())
+    def _attempt(self, request: ModelRequest) -> Reply:
+        self._deadline.check()
+        headers = _HEADERS | self._api.headers(self._key())
         body = json.dumps(
-            self._wire.body(request, min(request.cap or self.room.cap, self.room.cap)), ensure_ascii=False
+            self._api.body(request, min(request.cap or self.window.cap, self.window.cap)), ensure_ascii=False
         ).encode(errors="replace")
-        reader, reply = self._wire.reader(), None
+        reader, reply = self._api.reader(), None
         size = ReplySize()
         self._call.permit()
         try:
-            with closing(transport.post(self._wire.url, headers, body, self._watch)) as events:
+            with closing(transport.post(self._api.url, headers, body, self._deadline)) as events:
                 for data in events:
                     self._feed(reader, data)
                     size.add(data, reader.chars)
@@ -97,7 +97,7 @@ class Client:
         except ValidationError as error:
             raise Fault(f"the stream holds a malformed event ({explain(error)})") from error
 
-    def _checked(self, reply: Reply, request: Request) -> Reply:
+    def _checked(self, reply: Reply, request: ModelRequest) -> Reply:
         record_reply(self._call, reply)
         if reply.ending is Ending.WINDOW_FULL:
             raise WindowFull("the reply ran into the end of the context window")
@@ -108,10 +108,10 @@ class Client:
                 f"Ollama read only about {self.tokens:,} tokens of a much longer prompt.",
                 "Restart it with OLLAMA_CONTEXT_LENGTH=32768 or more.",
             )
-        parroted = reply.text.strip() == STAND_IN and not reply.calls
+        parroted = reply.text.strip() == PLACEHOLDER and not reply.calls
         return Reply(reply.ending) if parroted else reply
 
-    def _truncated(self, request: Request, reply: Reply) -> bool:
+    def _truncated(self, request: ModelRequest, reply: Reply) -> bool:
         """Ollama drops what does not fit, without a word. A stated window is taken on trust."""
         impossible = request.chars + reply.chars > self.tokens * _IMPOSSIBLE_CHARS_PER_TOKEN
         return impossible and not self._model.provider.context_window
@@ -119,24 +119,24 @@ class Client:
     def _wait(self, fault: Fault, retries: int) -> None:
         backoff = min(2.0 ** min(retries, 10), _LONGEST_WAIT_SECS) * random.uniform(0.75, 1)
         wait = backoff if fault.wait is None else fault.wait
-        patient = wait <= _LONGEST_WAIT_SECS and wait < self._watch.seconds_left
+        patient = wait <= _LONGEST_WAIT_SECS and wait < self._deadline.seconds_left
         if retries >= self._model.provider.max_retries or not patient:
             pause = _OUTAGE_SECS if fault.wait is None else max(wait, _LONGEST_WAIT_SECS)
             state = "is rate limited" if fault.status == 429 else f"is unavailable at {self._address}"
             until = self._call.clock.now() + timedelta(seconds=pause)
             raise Paused(f"{self._model} {state}: {self._quote(fault)}", until) from fault
         record(self._call, f"trying again in {wait:.1f} s")
-        self._watch.sleep(wait)
+        self._deadline.sleep(wait)
 
     def _adapt(self, fault: Fault) -> bool:
         """True if the request was changed in a way that may get it through."""
         match fault.remedy:
             case Remedy.SHRINK:
-                return self.room.learn(fault.window)
+                return self.window.learn(fault.window)
             case Remedy.LOWER_CAP:
-                return self.room.halve_cap()
+                return self.window.halve_cap()
             case Remedy.SET_UP if fault.status in (400, 422):
-                return self._wire.relent(fault.words, self.room.cap)
+                return self._api.drop_option(fault.words, self.window.cap)
         return False
 
     def _final(self, fault: Fault) -> Exception:
@@ -184,7 +184,7 @@ class Client:
         return text if not text or text.endswith((".", "!", "?", "…")) else f"{text}."
 
 
-def _spent(request: Request, reader: Reader, *, finished: bool) -> Usage:
+def _spent(request: ModelRequest, reader: Reader, *, finished: bool) -> Usage:
     """A broken stream is billed as far as it got, but its count never arrives, so that is estimated."""
     written = reader.chars // CHARS_PER_TOKEN
     if (usage := reader.usage) and usage.tokens:

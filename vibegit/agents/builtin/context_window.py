@@ -12,27 +12,27 @@ _SMALLEST_CAP = 256
 _MOST_TOOL_CHARS = 40_000
 
 
-class Room:
+class ContextWindow:
     def __init__(self, model: Model, thinking: Thinking | None) -> None:
-        self.window = model.provider.context_window or _WINDOWS.get(model.provider_name, _USUAL_WINDOW)
+        self.size = model.provider.context_window or _WINDOWS.get(model.provider_name, _USUAL_WINDOW)
         usual = _DEEP_THINKING_CAP if thinking is Thinking.MAX else _USUAL_CAP
         asked = model.provider.max_output_tokens
-        self.cap = max(min(asked, self.window // 2) if asked else min(usual, self.window // 4), 1)
+        self.cap = max(min(asked, self.size // 2) if asked else min(usual, self.size // 4), 1)
 
     @property
     def for_history(self) -> int:
         """What is left once there is room for a reply, and for the error in an estimate."""
-        return self.window - self.cap - self.window // 10
+        return self.size - self.cap - self.size // 10
 
     @property
     def tool_chars(self) -> int:
         """The longest tool result: about an eighth of the window."""
-        return min(max(self.window // 2, 1_000), _MOST_TOOL_CHARS)
+        return min(max(self.size // 2, 1_000), _MOST_TOOL_CHARS)
 
     def learn(self, window: int | None) -> bool:
         """Takes note of a window that the server named. True if that lowered the cap."""
-        self.window = min(window or self.window, self.window)
-        before, self.cap = self.cap, max(min(self.cap, self.window // 4), 1)
+        self.size = min(window or self.size, self.size)
+        before, self.cap = self.cap, max(min(self.cap, self.size // 4), 1)
         return self.cap < before
 
     def halve_cap(self) -> bool:

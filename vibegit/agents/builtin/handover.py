@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
-from vibegit.agents.builtin.client import Client, WindowFull
-from vibegit.agents.builtin.messages import Entry, Request, Results, Said
+from vibegit.agents.builtin.client import ModelClient, WindowFull
+from vibegit.agents.builtin.messages import Entry, ModelRequest, Results, UserMessage
 from vibegit.text import clip, one_line
 
 
-def write_handover(client: Client, request: Request) -> str:
+def write_handover(client: ModelClient, request: ModelRequest) -> str:
     """The model's own note if it can still write one, and the calls that it made in any case."""
-    room = client.room.tool_chars
+    room = client.window.tool_chars
     sections = {
         "your_note": clip(_note(client, request).strip(), room),
         "your_latest_calls": clip("\n".join(_calls(request.history)), room // 4, head=0),
@@ -19,10 +19,12 @@ def write_handover(client: Client, request: Request) -> str:
     return "".join(f"<{name}>\n{text}\n</{name}>\n" for name, text in sections.items() if text)
 
 
-def _note(client: Client, request: Request) -> str:
+def _note(client: ModelClient, request: ModelRequest) -> str:
     for history in _shorter_and_shorter(request.history):
         # Without `must_answer`, which would void the prompt cache when it is at its largest.
-        asked = replace(request, history=(*history, Said(nudges.HANDOVER)), cap=client.room.window // 12)
+        asked = replace(
+            request, history=(*history, UserMessage(nudges.HANDOVER)), cap=client.window.size // 12
+        )
         try:
             return client.complete(asked).text
         except WindowFull:

@@ -9,7 +9,7 @@ from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Model, Tool
 from vibegit.clock import awake_seconds
 from vibegit.errors import AgentError, Cancelled
 
-_MOST_DUDS = 3
+_MOST_USELESS = 3
 _WARN_AT_REPEATS = 2
 _MOST_REPEATS = 4
 _DURATION = re.compile(r"\d+(\.\d+)? ?(s|ms|secs?|seconds)\b")
@@ -19,7 +19,7 @@ _SMALLEST_EVENT = 32
 _MOST_WEIGHT = 2 * MAX_ANSWER_BYTES
 
 
-class Duds:
+class UselessReplies:
     """Counts replies in a row that are empty, cut off, or hold only broken calls."""
 
     def __init__(self, model: Model) -> None:
@@ -32,7 +32,7 @@ class Duds:
         else:
             useful = bool(reply.text.strip()) and reply.ending is not Ending.CUT
         self._count = 0 if useful else self._count + 1
-        if self._count < _MOST_DUDS:
+        if self._count < _MOST_USELESS:
             return
         if reply.ending is Ending.CUT:
             raise AgentError(
@@ -71,15 +71,15 @@ def _fingerprint(result: Result) -> tuple[str, str, str]:
     return result.call.name, json.dumps(result.call.arguments, sort_keys=True), _DURATION.sub("", result.text)
 
 
-class Watch:
+class Deadline:
     def __init__(self, call: Call) -> None:
         self._cancel_token = call.shell.cancel_token
         self._model = call.model
-        self._deadline = awake_seconds() + call.model.provider.timeout_secs
+        self._end = awake_seconds() + call.model.provider.timeout_secs
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - awake_seconds()
+        return self._end - awake_seconds()
 
     def check(self) -> None:
         if self._cancel_token.is_set():

@@ -12,7 +12,7 @@ from vibegit.agents.call import Image
 
 Json = dict[str, Any]
 
-STAND_IN = "(nothing)"
+PLACEHOLDER = "(nothing)"
 """For an empty reply: servers refuse an empty turn, and some refuse two user turns in a row."""
 
 CHARS_PER_TOKEN = 4
@@ -64,7 +64,7 @@ class Ending(Enum):
 
 
 @dataclass(frozen=True)
-class Said:
+class UserMessage:
     text: str
     images: tuple[Image, ...] = ()
 
@@ -103,11 +103,11 @@ class Results:
         return sum(len(result.text) for result in self.each)
 
 
-Entry = Said | Reply | Results
+Entry = UserMessage | Reply | Results
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     system: str
     tools: tuple[ToolSpec, ...]
     history: tuple[Entry, ...]

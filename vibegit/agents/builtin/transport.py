@@ -14,7 +14,7 @@ import httpx
 from httpx_sse import EventSource
 
 from vibegit.agents.builtin.apis.errors import Fault, of_response
-from vibegit.agents.builtin.limits import EventSize, TooLarge, Watch
+from vibegit.agents.builtin.limits import Deadline, EventSize, TooLarge
 
 # A model that thinks, or a local one that reads a long prompt, is silent for minutes.
 _TIMEOUT = httpx.Timeout(600, connect=10)
@@ -24,13 +24,13 @@ _MOST_WAITING_EVENTS = 8
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-def post(url: str, headers: Mapping[str, str], body: bytes, watch: Watch) -> Generator[str]:
+def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) -> Generator[str]:
     """The data of each event, or `Fault` or `TooLarge`. Closing the generator hangs up, which stops the billing."""
     exchange = _Exchange()
     threading.Thread(target=exchange.run, args=(url, headers, body), daemon=True).start()
     try:
         while True:
-            watch.check()
+            deadline.check()
             try:
                 item = exchange.received.get(timeout=_POLL_SECS)
             except Empty:

@@ -14,7 +14,7 @@ from vibegit.agents.failures import Fault, Trouble
 from vibegit.agents.installed.documents import Document, only, read_settings, table, user_folder
 from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import LoginFile, claude_folder, claude_login
-from vibegit.agents.installed.program import Command, Program
+from vibegit.agents.installed.program import Invocation, Program
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -126,13 +126,13 @@ class ClaudeCode(Program):
         self._error_code = ""
         self._resets_at: int | None = None
 
-    def command(self, prompt: str) -> Command:
+    def command(self, prompt: str) -> Invocation:
         arguments = [*_FIXED, "--tools", ",".join(self.tools(_TOOLS))]
         if self.call.model.name:
             arguments.append(f"--model={self.call.model.name}")
         if thinking := self.call.thinking:
             arguments += ["--effort", "low" if thinking is Thinking.OFF else thinking.value]
-        return Command(arguments, self._message(prompt), self._variables())
+        return Invocation(arguments, self._message(prompt), self._variables())
 
     def _message(self, prompt: str) -> str:
         content: list[object] = [{"type": "text", "text": prompt}]
@@ -166,16 +166,16 @@ class ClaudeCode(Program):
         folder = self.folder("claude")
         if self.gets_settings:
             settings = self._user_settings()
-            self.keep_secret(settings)
+            self.learn_secrets(settings)
             (folder / "settings.json").write_text(json.dumps(settings))
             self.readable += [Path(str(path)) for path in only(settings["env"], _FILES_IN_SETTINGS).values()]
         if self.gets_login:
             # The rest of this file is about the user's other projects.
             state = LoginFile(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json").read()
             account = only(state, ("oauthAccount", "primaryApiKey"))
-            self.keep_secret(account)
+            self.learn_secrets(account)
             (folder / ".claude.json").write_text(json.dumps(account))
-            self.lend(claude_login(), folder / ".credentials.json")
+            self.copy_login(claude_login(), folder / ".credentials.json")
         return folder
 
     def _user_settings(self) -> Document:
@@ -204,7 +204,7 @@ class ClaudeCode(Program):
             case _Event(rate_limit_info=_Limit(status="rejected", resets_at=resets_at)):
                 self._resets_at = resets_at
             case _Event(type="result"):
-                self._conclude(event)
+                self._finish(event)
 
     def close(self) -> None:
         self._end_request()
@@ -231,7 +231,7 @@ class ClaudeCode(Program):
             self.transcript.add(block.name, block.input)
             self.transcript.add("result", block.content)
             if block.type == "tool_result":
-                self.meter.permit_another()
+                self.counter.permit_another()
 
     def _retry(self, event: _Event) -> None:
         fault = Fault(
@@ -246,10 +246,10 @@ class ClaudeCode(Program):
         if fault.trouble in (Trouble.SET_UP, Trouble.UNPAID) and event.attempt > 1:
             raise self.error(fault)
 
-    def _conclude(self, event: _Event) -> None:
+    def _finish(self, event: _Event) -> None:
         self._end_request()
         total = sum((Usage(**tokens.model_dump()) for tokens in event.totals.values()), Usage())
-        self.meter.settle(total.but(cost_usd=event.total_cost_usd if self._prices_itself else None))
+        self.counter.settle(total.but(cost_usd=event.total_cost_usd if self._prices_itself else None))
         self._cost_is_owed &= not event.total_cost_usd
         if not event.is_error:  # the subtype is "success" even when the API failed
             self.answer = event.result or ""

@@ -15,7 +15,7 @@ from vibegit.agents.failures import Fault
 from vibegit.agents.installed.documents import Document, only, read_settings, table, to_toml
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import codex_folder, codex_login
-from vibegit.agents.installed.program import Command, Program
+from vibegit.agents.installed.program import Invocation, Program
 from vibegit.config import Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
@@ -102,25 +102,25 @@ class Codex(Program):
         self._home = self.folder("codex") if self.has_private_state else codex_folder()
         self._session: Tail | None = None
 
-    def command(self, prompt: str) -> Command:
+    def command(self, prompt: str) -> Invocation:
         has_sandbox = self._has_sandbox()
         if self.has_private_state:
             self._fill_home()
         if has_sandbox:
             mode = "read-only" if self.call.read_only else "workspace-write"
-            return Command(self._arguments(mode), prompt, self._variables())
+            return Invocation(self._arguments(mode), prompt, self._variables())
         # vibe's sandbox lets it write the folder where it starts, and only read one that a variable names.
         variables = self._variables() | {"VIBE_WORKTREE": str(self.call.worktree)}
         cwd = self.folder("elsewhere") if self.call.read_only else None
-        return Command(self._arguments("danger-full-access"), prompt, variables, cwd)
+        return Invocation(self._arguments("danger-full-access"), prompt, variables, cwd)
 
     def _fill_home(self) -> None:
         if self.gets_settings:
             settings = self._user_settings()
-            self.keep_secret(settings)
+            self.learn_secrets(settings)
             (self._home / "config.toml").write_text(to_toml(settings), encoding="utf-8")
         if not self.provider.base_url:  # such a server is never sent the login
-            self.lend(codex_login(), self._home / "auth.json")
+            self.copy_login(codex_login(), self._home / "auth.json")
 
     def _user_settings(self) -> Document:
         """Those that choose the server, the account and the model."""
@@ -174,7 +174,7 @@ class Codex(Program):
 
     def _has_sandbox(self) -> bool:
         """Where its sandbox cannot start, every command fails unseen, and the model answers blind."""
-        trial = self.start(Command(["sandbox", "--", "true"], "", self._variables()), _ignore, _ignore)
+        trial = self.start(Invocation(["sandbox", "--", "true"], "", self._variables()), _ignore, _ignore)
         if trial.ok:
             return True
         if not self.is_confined and not _SANDBOX_FAULT.search(trial.output):
@@ -201,7 +201,7 @@ class Codex(Program):
             case _Event(type="error"):  # a retry or a warning: only turn.failed is final
                 self._retry(event.message)
             case _Event(type="turn.completed"):
-                self.meter.settle(event.usage.as_usage())
+                self.counter.settle(event.usage.as_usage())
                 self._session = None
             case _Event(type="turn.failed"):
                 self.fault = _fault(event.failure)
@@ -226,7 +226,7 @@ class Codex(Program):
             self.answer = ""
             self.transcript.add(item.type, item.command or item.changes)
             self.transcript.add("result", item.aggregated_output)
-            self.meter.permit_another()
+            self.counter.permit_another()
         else:
             self.transcript.add("warning", item.message)
 

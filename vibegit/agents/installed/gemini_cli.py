@@ -15,7 +15,7 @@ from vibegit.agents.failures import Fault
 from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import gemini_folder, gemini_login
-from vibegit.agents.installed.program import Command, Program
+from vibegit.agents.installed.program import Invocation, Program
 from vibegit.models import Frozen
 from vibegit.usage import Usage
 
@@ -106,12 +106,12 @@ class GeminiCli(Program):
         pattern = f".gemini/tmp/*/chats/session-*-{self._id[:8]}.jsonl"
         self._session: Tail | None = Tail(self._home, pattern, self._count)
         self._counted: set[str] = set()
-        self._said = bytearray()
-        self._complaint = ""
+        self._message = bytearray()
+        self._last_error = ""
         self._last_recorded = ""
         self._status: int | None = None
 
-    def command(self, prompt: str) -> Command:
+    def command(self, prompt: str) -> Invocation:
         tools = self.tools(_TOOLS)
         arguments = ["--skip-trust", "--output-format", "stream-json", "--session-id", self._id]
         arguments += ["--extensions", "none", "--allowed-mcp-server-names", "none"]
@@ -125,7 +125,7 @@ class GeminiCli(Program):
             tools.append("read_file")
         policy = self.folder("policy") / "vibe.toml"
         policy.write_text(_DENY + (_ALLOW.format(json.dumps(tools)) if tools else ""))
-        return Command([*arguments, "--policy", str(policy)], prompt, self._variables())
+        return Invocation([*arguments, "--policy", str(policy)], prompt, self._variables())
 
     def _variables(self) -> dict[str, str]:
         variables = {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
@@ -147,7 +147,7 @@ class GeminiCli(Program):
         method = self._login_method(own, {**os.environ, **variables})
         (self.folder(".gemini") / "settings.json").write_text(json.dumps(self._fresh_settings(own, method)))
         if method == _GOOGLE_LOGIN:
-            self.lend(gemini_login(), self.folder(".gemini") / "oauth_creds.json")
+            self.copy_login(gemini_login(), self.folder(".gemini") / "oauth_creds.json")
         # Its own sandbox is a container or Seatbelt, and neither can start inside vibe's.
         return variables | {"GEMINI_CLI_HOME": str(self._home), "GEMINI_SANDBOX": "false"}
 
@@ -156,7 +156,7 @@ class GeminiCli(Program):
         found = read_variables(gemini_folder() / ".env") or read_variables(gemini_folder().parent / ".env")
         names = self.settings if self.provider.api_key_env else (*self.keys, *self.settings)
         variables = only(found, [name for name in names if not os.environ.get(name)])
-        self.keep_secret(variables)
+        self.learn_secrets(variables)
         return variables
 
     def _login_method(self, own: Document, variables: Mapping[str, str]) -> str:
@@ -182,20 +182,20 @@ class GeminiCli(Program):
         match event := parse(_Event, line):
             case None:
                 self.transcript.add("stdout", line)
-            case _Event(type="message", role="assistant") if len(self._said) <= MAX_ANSWER_BYTES:
-                self._said += event.content.encode(errors="replace")
+            case _Event(type="message", role="assistant") if len(self._message) <= MAX_ANSWER_BYTES:
+                self._message += event.content.encode(errors="replace")
             case _Event(type="tool_use"):
-                self._end_remark()
+                self._end_message()
                 self.transcript.add(event.tool_name, event.parameters)
             case _Event(type="tool_result"):
                 self.transcript.add("result", event.output or event.failure)
                 self._catch_up()
-                self.meter.permit_another()
+                self.counter.permit_another()
             case _Event(type="error"):
-                self._complaint = event.message
+                self._last_error = event.message
                 self.transcript.add(event.severity or "error", event.message)
             case _Event(type="result"):
-                self._conclude(event)
+                self._finish(event)
 
     def read_stderr(self, line: str) -> None:
         super().read_stderr(line)
@@ -209,8 +209,8 @@ class GeminiCli(Program):
             if int(found[1]) > self.provider.max_retries:  # left alone, it goes on for minutes
                 raise self.error(fault)
 
-    def explain(self, exit_code: int, last_words: str) -> Fault | None:
-        fault = super().explain(exit_code, last_words)
+    def explain(self, exit_code: int, stderr_tail: str) -> Fault | None:
+        fault = super().explain(exit_code, stderr_tail)
         if fault:
             status = _STATUSES.get(exit_code, self._status)
             return fault.but(status=status, detail=_SET_UP_EXITS.get(exit_code, ""))
@@ -221,7 +221,7 @@ class GeminiCli(Program):
 
     def close(self) -> None:
         self._catch_up()
-        self._end_remark()
+        self._end_message()
 
     def _catch_up(self) -> None:
         if self._session:
@@ -236,15 +236,15 @@ class GeminiCli(Program):
             self._counted.add(record.id)
             self.answered(_usage(record.total, record.prompt, record.cached))
 
-    def _end_remark(self) -> str:
-        text, self._said = self._said.decode(), bytearray()
+    def _end_message(self) -> str:
+        text, self._message = self._message.decode(), bytearray()
         self.transcript.add("model", text)
         return text
 
-    def _conclude(self, event: _Event) -> None:
+    def _finish(self, event: _Event) -> None:
         self._catch_up()
         self._session = None
-        self.meter.settle(_usage(event.stats.total_tokens, event.stats.input_tokens, event.stats.cached))
-        self.answer = self._end_remark()
+        self.counter.settle(_usage(event.stats.total_tokens, event.stats.input_tokens, event.stats.cached))
+        self.answer = self._end_message()
         if event.status == "error":
-            self.fault = Fault(message=event.failure or self._complaint or "no reason given")
+            self.fault = Fault(message=event.failure or self._last_error or "no reason given")

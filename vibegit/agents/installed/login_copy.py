@@ -29,7 +29,7 @@ _TOKEN = re.compile(r"[\w.~+/=:;,|-]{1,16384}", re.ASCII)
 _LATEST_EXPIRY = 2**53
 
 
-class Loan:
+class LoginCopy:
     def __init__(self, login: Login, copy: Path, on_tokens: Callable[[Document], None]) -> None:
         """`on_tokens` hears of each version of the login, whose tokens are secrets from then on."""
         self._login = login
@@ -37,7 +37,7 @@ class Loan:
         self._name = copy.name
         # Opened now, since the agent could put a link in the place of a folder on the way.
         self._folder = os.open(copy.parent, os.O_DIRECTORY)
-        self._lent: Document = {}
+        self._agreed: Document = {}
         """What the store and the copy held when they last agreed."""
         self._turn: BinaryIO | None = None
         self._ended = threading.Event()
@@ -52,7 +52,7 @@ class Loan:
         if is_due(self._stored()):
             self._wait_for_turn(cancel_token)
         if stored := self._stored():
-            self._lend(stored)
+            self._write_copy(stored)
             self._thread.start()
         if not is_due(stored):
             self.end_turn()
@@ -71,25 +71,25 @@ class Loan:
         self._closed = True
         os.close(self._folder)
 
-    def notice(self) -> None:
+    def sync_renewals(self) -> None:
         """Takes up a renewal without waiting for the next poll, as the program may print its new tokens."""
         if not self._closed and self._renewals():
             self._sync()
 
     def was_overtaken(self) -> bool:
         """Whether something else has renewed the login, so that the program may have used a spent token."""
-        if self._lent:
+        if self._agreed:
             self._sync()
         return self._overtaken
 
     def _sync(self) -> None:
         with self._syncing:
             try:
-                self._take_back()
+                self._save_renewals()
                 stored = self._stored()
-                if stored and stored != self._lent:
+                if stored and stored != self._agreed:
                     self._overtaken = True
-                    self._lend(stored)
+                    self._write_copy(stored)
                 self.failure = None
             except OSError as error:
                 self.failure = error
@@ -109,7 +109,7 @@ class Loan:
                 self._sync()
                 last = awake_seconds()
 
-    def _take_back(self) -> None:
+    def _save_renewals(self) -> None:
         renewals = self._renewals()
         if not renewals:
             return
@@ -118,36 +118,36 @@ class Loan:
             for name, tokens in renewals.items():
                 self._on_tokens(tokens)
                 # A logout, a new login or another renewal has come first if the store's tokens differ.
-                if only(_entry(stored, name), tokens) == only(_entry(self._lent, name), tokens):
+                if only(_entry(stored, name), tokens) == only(_entry(self._agreed, name), tokens):
                     _entry(stored, name).update(tokens)
                     taken[name] = tokens
             if taken:
                 self._login.store.write(stored)
         for name, tokens in taken.items():
-            _entry(self._lent, name).update(tokens)
+            _entry(self._agreed, name).update(tokens)
         self.end_turn()
 
     def _renewals(self) -> dict[str, Document]:
         """The token fields of each entry in which the copy has new ones."""
         copy, found = self._read_copy(), {}
-        for name in ("", *self._lent):
-            old = only(_entry(self._lent, name), self._login.renewed)
+        for name in ("", *self._agreed):
+            old = only(_entry(self._agreed, name), self._login.renewed)
             new = only(_entry(copy, name), old)
             if new != old and all(_is_like(new.get(field), value) for field, value in old.items()):
                 found[name] = new
         return found
 
     def _stored(self) -> Document:
-        return self._login.lent_part(self._login.store.read())
+        return self._login.shared_part(self._login.store.read())
 
-    def _lend(self, login: Document) -> None:
+    def _write_copy(self, login: Document) -> None:
         self._on_tokens(login)
         draft = f".{uuid.uuid4().hex}"
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self._folder)
         with os.fdopen(descriptor, "w") as file:
             json.dump(login, file)
         os.replace(draft, self._name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
-        self._lent = login
+        self._agreed = login
 
     def _read_copy(self) -> Document:
         with suppress(OSError):

@@ -90,7 +90,7 @@ class Login:
     parts: tuple[str, ...] | None = None
     """The entries that the program is given, if not all."""
 
-    def lent_part(self, stored: Document) -> Document:
+    def shared_part(self, stored: Document) -> Document:
         return stored if self.parts is None else only(stored, self.parts)
 
 

@@ -12,8 +12,8 @@ from vibegit.agents.failures import Fault
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import opencode_login
-from vibegit.agents.installed.program import Command, Program
-from vibegit.agents.installed.shell_wrapper import Leash
+from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.shell_wrapper import ShellWrapper
 from vibegit.config import Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
@@ -113,7 +113,7 @@ class OpenCode(Program):
         self._crash = ""
         self._used_a_tool = False
         # When it is ended, it leaves its commands running. The sandbox sees to that by itself.
-        self._leash = None if self.is_confined else Leash(self.folder("shell"))
+        self._wrapper = None if self.is_confined else ShellWrapper(self.folder("shell"))
 
     @classmethod
     def keys_for(cls, model: Model, /) -> tuple[str, ...]:
@@ -131,7 +131,7 @@ class OpenCode(Program):
     def _effort(self) -> str | None:
         return "none" if self.call.thinking is Thinking.OFF else self.call.thinking
 
-    def command(self, prompt: str) -> Command:
+    def command(self, prompt: str) -> Invocation:
         self._check_model_name()
         arguments = ["run", "--format", "json", "--agent", _NAME, "--dir", str(self.call.worktree)]
         arguments += ["--title", f"vibe {self.call.role}"]  # or it pays a model to write one
@@ -142,10 +142,10 @@ class OpenCode(Program):
             arguments += ["--variant", self._effort]
         arguments += [f"--file={path}" for path in self.image_files()]
         if not self.has_private_state:
-            return Command(arguments, prompt, self._variables())
+            return Invocation(arguments, prompt, self._variables())
         self._fill_home()
         variables = self._variables() | {"OPENCODE_CONFIG": "", "OPENCODE_CONFIG_DIR": ""}
-        return Command(arguments, prompt, variables, launcher=opencode_home.launcher(self.scratch))
+        return Invocation(arguments, prompt, variables, launcher=opencode_home.launcher(self.scratch))
 
     def _fill_home(self) -> None:
         data, config, cache = (self.folder(f"{kind}/opencode") for kind in ("data", "config", "cache"))
@@ -153,9 +153,9 @@ class OpenCode(Program):
         if self.provider.base_url or not self.gets_settings:
             return
         settings = opencode_home.user_settings(self._model)
-        self.keep_secret(settings)
+        self.learn_secrets(settings)
         (config / "opencode.json").write_text(json.dumps(settings))
-        self.lend(opencode_login(opencode_home.vendor_of(settings)), data / "auth.json")
+        self.copy_login(opencode_login(opencode_home.vendor_of(settings)), data / "auth.json")
 
     def _check_model_name(self) -> None:
         vendor, _, name = self._model.partition("/")
@@ -188,7 +188,7 @@ class OpenCode(Program):
             # Both of these run the project's code, with or without a shell.
             "formatter": False,
             "lsp": False,
-        } | ({"shell": str(self._leash.shell)} if self._leash else {})
+        } | ({"shell": str(self._wrapper.shell)} if self._wrapper else {})
 
     def _providers(self) -> dict[str, object]:
         vendor, _, name = self._model.partition("/")
@@ -227,17 +227,17 @@ class OpenCode(Program):
         elif found:  # it exits at once on the errors that it does not retry
             self.retrying = Fault(message=found[2], detail="connection failed")
 
-    def explain(self, exit_code: int, last_words: str) -> Fault | None:
+    def explain(self, exit_code: int, stderr_tail: str) -> Fault | None:
         if exit_code and self._crash:  # the event says only "Unexpected server error"
             return Fault(message=self._crash)
-        return super().explain(exit_code, last_words)
+        return super().explain(exit_code, stderr_tail)
 
     def close(self) -> None:
-        if self._leash:
-            self._leash.close()
+        if self._wrapper:
+            self._wrapper.close()
 
     def _end_step(self, part: _Part) -> None:
         self.fault = None  # after a full context it reports an error, compacts and goes on
         self.answered(part.as_usage())
         if self._used_a_tool:
-            self.meter.permit_another()
+            self.counter.permit_another()

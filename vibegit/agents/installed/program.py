@@ -12,7 +12,7 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Fault, Trouble
 from vibegit.agents.installed.documents import Document, secrets_in
 from vibegit.agents.installed.installation import files_of
-from vibegit.agents.installed.login_copy import Loan
+from vibegit.agents.installed.login_copy import LoginCopy
 from vibegit.agents.installed.logins import Login, named
 from vibegit.agents.transcript import Transcript
 from vibegit.errors import AgentError, ProviderRefused
@@ -22,7 +22,7 @@ from vibegit.usage import Usage
 
 
 @dataclass(frozen=True)
-class Command:
+class Invocation:
     arguments: Sequence[str]
     stdin: str
     variables: Mapping[str, str]
@@ -51,10 +51,10 @@ class Program(ABC):
         self.provider = call.model.provider
         self.key_names = self.keys_for(call.model)
         self.scratch = scratch
-        self.meter = Meter(call)
+        self.counter = UsageCounter(call)
         self.transcript = Transcript(call, self.redact)
         self.readable = files_of(self.provider.command or [self.executable])
-        self._loan: Loan | None = None
+        self._login_copy: LoginCopy | None = None
         self.answer = ""
         self.fault: Fault | None = None
         self.retrying: Fault | None = None
@@ -88,7 +88,7 @@ class Program(ABC):
         return cls.keys
 
     @abstractmethod
-    def command(self, prompt: str) -> Command: ...
+    def command(self, prompt: str) -> Invocation: ...
 
     @abstractmethod
     def read(self, line: str) -> None:
@@ -97,16 +97,16 @@ class Program(ABC):
     def read_stderr(self, line: str) -> None:
         self.transcript.add("stderr", line)
 
-    def explain(self, exit_code: int, last_words: str) -> Fault | None:
+    def explain(self, exit_code: int, stderr_tail: str) -> Fault | None:
         """Why the program failed, now that it has exited; None if it did not."""
         if self.fault or not exit_code:
             return self.fault
-        return Fault(message=f"exit code {exit_code}. {last_words}")
+        return Fault(message=f"exit code {exit_code}. {stderr_tail}")
 
     def close(self) -> None:  # noqa: B027
         """Spends what is still unreported, however the call ended."""
 
-    def start(self, command: Command, on_stdout: Sink, on_stderr: Sink) -> Finished:
+    def start(self, command: Invocation, on_stdout: Sink, on_stderr: Sink) -> Finished:
         keys = (self.provider.api_key_env,) if self.provider.api_key_env else self.key_names
         # The sandbox lets a program read the paths that its variables name.
         readable = {f"VIBE_READABLE_{number}": str(path) for number, path in enumerate(self.readable, 1)}
@@ -123,39 +123,41 @@ class Program(ABC):
             writable=(self.scratch,),
         )
 
-    def lend(self, login: Login, copy: Path) -> None:
-        """Puts the user's login at `copy`, until `return_login`."""
+    def copy_login(self, login: Login, copy: Path) -> None:
+        """Puts the user's login at `copy`, until `close_login`."""
         if not self.gets_login:
             return
-        self._loan = Loan(login, copy, self.keep_secret)
+        self._login_copy = LoginCopy(login, copy, self.learn_secrets)
         try:
-            self._loan.start(self.call.shell.cancel_token)
+            self._login_copy.start(self.call.shell.cancel_token)
         except OSError as error:
             raise ProviderRefused(
                 f"{self.title} cannot be given its login: {error}.",
                 "Set XDG_CACHE_HOME and TMPDIR to folders that you can write, on a disk with room.",
             ) from error
 
-    def return_login(self) -> None:
-        if not self._loan:
+    def close_login(self) -> None:
+        if not self._login_copy:
             return
-        self._loan.close()
-        if self._loan.failure:
+        self._login_copy.close()
+        if self._login_copy.failure:
             advice = f"You may have to log in again with `{self.login}`."
-            self.transcript.add("warning", f"A renewed login was not saved: {self._loan.failure}. {advice}")
+            self.transcript.add(
+                "warning", f"A renewed login was not saved: {self._login_copy.failure}. {advice}"
+            )
 
-    def keep_secret(self, document: Document) -> None:
+    def learn_secrets(self, document: Document) -> None:
         """Takes note of the tokens in a login or in settings that the program is given."""
         self.call.shell.secrets.learn(named("AGENT_LOGIN_TOKEN", secrets_in(document)))
 
     def redact(self, text: str) -> str:
-        if self._loan:
-            self._loan.notice()
+        if self._login_copy:
+            self._login_copy.sync_renewals()
         return self.call.shell.secrets.redact(text)
 
     def error(self, fault: Fault) -> Exception:
         fault = fault.but(message=self.redact(fault.message))
-        if fault.trouble is Trouble.SET_UP and self._loan and self._loan.was_overtaken():
+        if fault.trouble is Trouble.SET_UP and self._login_copy and self._login_copy.was_overtaken():
             return AgentError(f"{self.title}'s login was renewed elsewhere during the call.")
         key = self.provider.api_key_env or next(iter(self.key_names), "the variable that api_key_env names")
         how = f"Set {key} to a valid key"
@@ -169,9 +171,9 @@ class Program(ABC):
     def answered(self, usage: Usage) -> None:
         """One model request has been answered."""
         self.retrying = None
-        if self._loan:
-            self._loan.end_turn()
-        self.meter.request(usage)
+        if self._login_copy:
+            self._login_copy.end_turn()
+        self.counter.request(usage)
 
     def tools(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
         """Its own names for the call's tools. A shell can write, so a read-only role gets none."""
@@ -198,7 +200,7 @@ class Program(ABC):
         return dict.fromkeys(self.key_names[:1], os.environ[name]) if name else {}
 
 
-class Meter:
+class UsageCounter:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._spent = Usage()

@@ -25,7 +25,7 @@ PROGRAMS: dict[ProviderKind, type[Program]] = {
     ProviderKind.OPENCODE: OpenCode,
 }
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_LAST_WORDS = 450
+_TAIL_CHARS = 450
 
 
 def program_of(provider: Provider) -> str:
@@ -38,18 +38,18 @@ def run_installed(call: Call, prompt: str) -> str:
     with tempfile.TemporaryDirectory(prefix="vibe-agent-", ignore_cleanup_errors=True) as scratch:
         program = PROGRAMS[call.model.provider.kind](call, Path(scratch).resolve())
         try:
-            return _Reading(program).answer(prompt)
+            return _ProgramRun(program).answer(prompt)
         finally:
             try:
                 program.close()
             finally:
-                program.return_login()
+                program.close_login()
 
 
-class _Reading:
+class _ProgramRun:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._last_words = ""
+        self._stderr_tail = ""
         """The end of standard error. Standard output is the model's text, which must not decide a fault."""
         self._too_long = False
 
@@ -58,12 +58,12 @@ class _Reading:
         finished = self._run(prompt)
         if finished.unstartable and not program.fault:
             raise ProviderRefused(
-                f"{program.title} cannot start ({one_line(self._last_words) or finished.exit_code}).",
+                f"{program.title} cannot start ({one_line(self._stderr_tail) or finished.exit_code}).",
                 f"Install it with `npm install -g {program.package}`, or set the provider's `command`.",
             )
         if finished.timed_out:
             raise self._out_of_time()
-        if fault := program.explain(finished.exit_code, self._last_words):
+        if fault := program.explain(finished.exit_code, self._stderr_tail):
             raise program.error(fault)
         return self._checked(program.answer)
 
@@ -82,7 +82,7 @@ class _Reading:
         if line.lstrip().startswith("at "):  # a stack frame
             return
         line = self._program.redact(_COLOUR.sub("", line))
-        self._last_words = f"{self._last_words}\n{line[:_LAST_WORDS]}"[-_LAST_WORDS:]
+        self._stderr_tail = f"{self._stderr_tail}\n{line[:_TAIL_CHARS]}"[-_TAIL_CHARS:]
         self._program.read_stderr(line)
 
     def _dropped(self) -> None:

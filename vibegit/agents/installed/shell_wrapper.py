@@ -13,7 +13,7 @@ exec {shell} "$@"
 """
 
 
-class Leash:
+class ShellWrapper:
     """Each command's group has a watcher on one pipe. Closing it, or vibe's death, ends them all."""
 
     def __init__(self, folder: Path) -> None:

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import Reader, Wire, encoded
+from vibegit.agents.builtin.apis.base import ModelApi, Reader, encoded
 from vibegit.agents.builtin.apis.errors import of_error
-from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
+from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -23,7 +23,7 @@ _ENDINGS = {
 _THOUGHTS = ("thinking", "redacted_thinking")
 
 
-class Anthropic(Wire):
+class Anthropic(ModelApi):
     path = "/messages"
     extras = ("cache_control", "tool_choice")
 
@@ -36,7 +36,7 @@ class Anthropic(Wire):
     def _root(self, base_url: str) -> str:
         return base_url.removesuffix("/v1") + "/v1"
 
-    def _fields(self, request: Request, cap: int) -> Json:
+    def _fields(self, request: ModelRequest, cap: int) -> Json:
         # The mark at the top follows the end of the history. The one on the system text lets all the
         # calls of a role share that part.
         fields: Json = {"max_tokens": cap, **_CACHED}
@@ -63,12 +63,12 @@ class Anthropic(Wire):
             options.append({"thinking": {"type": "enabled", "budget_tokens": budget}})
         return options
 
-    def _said(self, said: Said) -> Json:
+    def _user_message(self, message: UserMessage) -> Json:
         images = [
             {"type": "image", "source": {"type": "base64", "media_type": it.media_type, "data": encoded(it)}}
-            for it in said.images
+            for it in message.images
         ]
-        return {"role": "user", "content": [*images, {"type": "text", "text": said.text}]}
+        return {"role": "user", "content": [*images, {"type": "text", "text": message.text}]}
 
     def _results(self, results: Results) -> list[Json]:
         blocks = [

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
-from vibegit.agents.builtin.messages import STAND_IN, Json, Reply, Request, Results, Said
+from vibegit.agents.builtin.messages import PLACEHOLDER, Json, ModelRequest, Reply, Results, UserMessage
 from vibegit.agents.call import Image, Model
 from vibegit.config import Thinking
 from vibegit.models import Frozen
@@ -46,7 +46,7 @@ class Reader(ABC):
         """None if the stream ended before the reply did."""
 
 
-class Wire(ABC):
+class ModelApi(ABC):
     path: ClassVar[str]
     extras: ClassVar[tuple[str, ...]]
     """Fields that a request can do without, should a compatible server refuse them."""
@@ -62,12 +62,12 @@ class Wire(ABC):
         base, mark, query = (self.model.provider.base_url or "").partition("?")
         return self._root(base.rstrip("/")) + self.path + mark + query
 
-    def body(self, request: Request, cap: int) -> Json:
+    def body(self, request: ModelRequest, cap: int) -> Json:
         thinking = [*self._thinking_options(cap)[self._refused_thinking :], {}][0]
         body = {"model": self.model.name, "stream": True, **thinking, **self._fields(request, cap)}
         return {name: value for name, value in body.items() if name not in self._refused_extras}
 
-    def relent(self, complaint: str, cap: int) -> bool:
+    def drop_option(self, complaint: str, cap: int) -> bool:
         """Drops or rewords the option that a server complained of. False if it named none."""
         for name in self.extras:
             if name not in self._refused_extras and re.search(rf"\b{name}\b", complaint):
@@ -84,33 +84,33 @@ class Wire(ABC):
     def _root(self, base_url: str) -> str:
         return base_url
 
-    def _history(self, request: Request) -> list[Json]:
+    def _history(self, request: ModelRequest) -> list[Json]:
         items: list[Json] = []
         for entry in request.history:
             match entry:
-                case Said():
-                    items.append(self._said(entry))
+                case UserMessage():
+                    items.append(self._user_message(entry))
                 case Results():
                     items += self._results(entry)
                 case Reply():
-                    items += entry.echo or [self._stand_in(STAND_IN)]
+                    items += entry.echo or [self._placeholder(PLACEHOLDER)]
         return items
 
-    def _stand_in(self, text: str) -> Json:
+    def _placeholder(self, text: str) -> Json:
         return {"role": "assistant", "content": text}
 
     @abstractmethod
     def reader(self) -> Reader: ...
 
     @abstractmethod
-    def _fields(self, request: Request, cap: int) -> Json: ...
+    def _fields(self, request: ModelRequest, cap: int) -> Json: ...
 
     @abstractmethod
     def _thinking_options(self, cap: int) -> list[Json]:
         """Ways to ask for the level of thinking, best first."""
 
     @abstractmethod
-    def _said(self, said: Said) -> Json: ...
+    def _user_message(self, message: UserMessage) -> Json: ...
 
     @abstractmethod
     def _results(self, results: Results) -> list[Json]: ...

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, Reader, Wire, data_url
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader, data_url
 from vibegit.agents.builtin.apis.errors import Fault, of_error
-from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
+from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
 from vibegit.agents.call import Model
 from vibegit.config import Thinking
 from vibegit.models import Frozen
@@ -14,7 +14,7 @@ from vibegit.models import Frozen
 _ENDINGS = {"length": Ending.CUT, "content_filter": Ending.REFUSED}
 
 
-class Chat(Wire):
+class ChatCompletions(ModelApi):
     path = "/chat/completions"
     extras = ("stream_options", "cache_control", "tool_choice")
 
@@ -27,13 +27,13 @@ class Chat(Wire):
     def reader(self) -> Reader:
         return _Reader()
 
-    def relent(self, complaint: str, cap: int) -> bool:
+    def drop_option(self, complaint: str, cap: int) -> bool:
         if self._cap_name == "max_tokens" and "max_completion_tokens" in complaint:
             self._cap_name = "max_completion_tokens"
             return True
-        return super().relent(complaint, cap)
+        return super().drop_option(complaint, cap)
 
-    def _fields(self, request: Request, cap: int) -> Json:
+    def _fields(self, request: ModelRequest, cap: int) -> Json:
         fields: Json = {self._cap_name: cap, "stream_options": {"include_usage": True}}
         if self._openrouter and "anthropic/" in self.model.name:
             fields["cache_control"] = {"type": "ephemeral"}
@@ -59,9 +59,9 @@ class Chat(Wire):
             return [{"reasoning": {"effort": effort}} for effort in OPENAI_EFFORTS[self.thinking]]
         return [{"reasoning_effort": effort} for effort in OPENAI_EFFORTS[self.thinking]]
 
-    def _said(self, said: Said) -> Json:
-        images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in said.images]
-        content = [*images, {"type": "text", "text": said.text}] if images else said.text
+    def _user_message(self, message: UserMessage) -> Json:
+        images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in message.images]
+        content = [*images, {"type": "text", "text": message.text}] if images else message.text
         return {"role": "user", "content": content}
 
     def _results(self, results: Results) -> list[Json]:

@@ -3,22 +3,22 @@
 import hashlib
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, Reader, Wire, data_url
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader, data_url
 from vibegit.agents.builtin.apis.errors import of_error
-from vibegit.agents.builtin.messages import Ending, Json, Reply, Request, Results, Said, ToolCall
+from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
 from vibegit.models import Frozen
 
 _SMALLEST_CAP = 16
 
 
-class Responses(Wire):
+class Responses(ModelApi):
     path = "/responses"
     extras = ("include", "prompt_cache_key", "tool_choice")
 
     def reader(self) -> Reader:
         return _Reader()
 
-    def _fields(self, request: Request, cap: int) -> Json:
+    def _fields(self, request: ModelRequest, cap: int) -> Json:
         fields: Json = {
             "max_output_tokens": max(cap, _SMALLEST_CAP),
             "store": False,
@@ -46,9 +46,11 @@ class Responses(Wire):
     def _thinking_options(self, cap: int) -> list[Json]:
         return [{"reasoning": {"effort": effort}} for effort in OPENAI_EFFORTS[self.thinking]]
 
-    def _said(self, said: Said) -> Json:
-        images = [{"type": "input_image", "image_url": data_url(it), "detail": "auto"} for it in said.images]
-        content = [*images, {"type": "input_text", "text": said.text}]
+    def _user_message(self, message: UserMessage) -> Json:
+        images = [
+            {"type": "input_image", "image_url": data_url(it), "detail": "auto"} for it in message.images
+        ]
+        content = [*images, {"type": "input_text", "text": message.text}]
         return {"type": "message", "role": "user", "content": content}
 
     def _results(self, results: Results) -> list[Json]:
@@ -56,7 +58,7 @@ class Responses(Wire):
             {"type": "function_call_output", "call_id": it.call.id, "output": it.text} for it in results.each
         ]
 
-    def _stand_in(self, text: str) -> Json:
+    def _placeholder(self, text: str) -> Json:
         return {"type": "message", "role": "assistant", "content": text}
 
 

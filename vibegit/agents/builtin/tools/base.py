@@ -4,11 +4,11 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from inspect import cleandoc
 
-from vibegit.agents.builtin.context_window import Room
-from vibegit.agents.builtin.limits import Watch
+from vibegit.agents.builtin.context_window import ContextWindow
+from vibegit.agents.builtin.limits import Deadline
 from vibegit.agents.builtin.messages import Json, ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
-from vibegit.agents.builtin.tools.paths import Worktree
+from vibegit.agents.builtin.tools.paths import WorktreeFiles
 from vibegit.agents.call import Call
 from vibegit.models import Strict
 from vibegit.text import clip
@@ -17,17 +17,17 @@ _LONGEST_LINE = 2_000
 
 
 @dataclass(frozen=True)
-class Bench:
+class ToolContext:
     """All that a tool works with."""
 
     call: Call
-    files: Worktree
-    watch: Watch
-    room: Room
+    files: WorktreeFiles
+    deadline: Deadline
+    window: ContextWindow
     hidden: HiddenValues
 
     def shown(self, line: str, cap: int = _LONGEST_LINE) -> str:
-        return clip(line, min(cap, self.room.tool_chars // 2)).replace("\n", " ")
+        return clip(line, min(cap, self.window.tool_chars // 2)).replace("\n", " ")
 
     def masked(self, lines: list[str]) -> list[str]:
         """A whole file's lines, redacted before any is picked or cut: part of a secret is not recognised."""
@@ -40,11 +40,11 @@ class Bench:
         return "\n".join(f"{number}\t{self.shown(line)}" for number, line in enumerate(lines, first))
 
 
-class Action(Strict):
+class ToolInput(Strict):
     """A tool's arguments and its work. A subclass's docstring is the description that the model reads."""
 
     @abstractmethod
-    def run(self, bench: Bench) -> str:
+    def run(self, context: ToolContext) -> str:
         """Raises `ToolError` or `OSError` for the model to read."""
 
     @classmethod

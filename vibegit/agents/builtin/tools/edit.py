@@ -9,7 +9,7 @@ from math import gcd
 
 from pydantic import Field
 
-from vibegit.agents.builtin.tools.base import Action, Bench
+from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.files import CHANGING, PATH_HELP, open_text
 from vibegit.agents.builtin.tools.hidden import Restored
 from vibegit.agents.builtin.tools.paths import ToolError
@@ -26,7 +26,7 @@ _COMPARED_CHARS = 160
 _MOST_COMPARED_LINES = 20_000
 
 
-class Edit(Action):
+class EditFile(ToolInput):
     """Replace one piece of text in a file. Read the file first.
 
     Copy old_string from the file exactly, without line numbers, and with just enough lines to make it unique.
@@ -40,7 +40,7 @@ class Edit(Action):
     new_string: str = Field(description="The text to put in its place. Empty to delete it.")
     replace_all: bool = Field(False, description="Replace every exact occurrence, as for a rename.")
 
-    def run(self, bench: Bench) -> str:
+    def run(self, context: ToolContext) -> str:
         old, new = with_lf(self.old_string), with_lf(self.new_string)
         if not old:
             raise ToolError(
@@ -48,33 +48,33 @@ class Edit(Action):
             )
         if old == new:
             raise ToolError("old_string and new_string are the same, so nothing changed.")
-        path = bench.files.locate(self.path)
+        path = context.files.locate(self.path)
         with CHANGING:
-            file = open_text(bench, path)
-            old, restored = _unmasked(bench, file.text, old, new)
-            text, how = self._replaced(bench, file.text, old, restored.text)
-            bench.hidden.check(file.text, text, restored)
-            bench.files.write(path, file.holding(text))
+            file = open_text(context, path)
+            old, restored = _unmasked(context, file.text, old, new)
+            text, how = self._replaced(context, file.text, old, restored.text)
+            context.hidden.check(file.text, text, restored)
+            context.files.write(path, file.holding(text))
         lines = text.split("\n")
-        excerpt = _excerpt(bench, lines, shared_start(file.lines, lines), new.count("\n") + 1)
+        excerpt = _excerpt(context, lines, shared_start(file.lines, lines), new.count("\n") + 1)
         return f"Edited {path}{how}.{restored.note}\n{excerpt}"
 
-    def _replaced(self, bench: Bench, text: str, old: str, new: str) -> tuple[str, str]:
+    def _replaced(self, context: ToolContext, text: str, old: str, new: str) -> tuple[str, str]:
         exact = exact_matches(text, old)
         if exact and self.replace_all:
             return text.replace(old, new), f" in {count(text.count(old), 'place')}"
         lines = text.split("\n")
         if len(exact) > 1:
             shown = [text.count("\n", 0, start) for start in exact[:_MOST_SHOWN_PLACES]]
-            raise _ambiguous(bench, lines, shown, len(exact))
+            raise _ambiguous(context, lines, shown, len(exact))
         old_lines, new_lines = _whole_lines(old, new)
         loose = loose_matches(lines, old_lines)
         if exact and not (len(loose) == 1 and starts_inside_indent(text, exact[0], old)):
             return text.replace(old, new), ""
         if len(loose) > 1:
-            raise _ambiguous(bench, lines, loose[:_MOST_SHOWN_PLACES], len(loose))
+            raise _ambiguous(context, lines, loose[:_MOST_SHOWN_PLACES], len(loose))
         if not loose:
-            raise _absent(bench, lines, old_lines)
+            raise _absent(context, lines, old_lines)
         found = slice(loose[0], loose[0] + len(old_lines))
         lines[found] = reindent(lines[found], old_lines, new_lines)
         if (changed := "\n".join(lines)) == text:
@@ -84,11 +84,11 @@ class Edit(Action):
         return changed, ", matching loosely and keeping the file's indentation"
 
 
-def _unmasked(bench: Bench, text: str, old: str, new: str) -> tuple[str, Restored]:
+def _unmasked(context: ToolContext, text: str, old: str, new: str) -> tuple[str, Restored]:
     """Both strings of an edit, with the hidden values in place of their marks."""
     if MARK not in old + new:
-        return old, bench.hidden.restore(new, ())
-    masked = bench.hidden.mask(text)
+        return old, context.hidden.restore(new, ())
+    masked = context.hidden.mask(text)
     starts = exact_matches(masked.text, old) or _loose_starts(masked.text, old)
     marks = [found.start() for found in re.finditer(re.escape(MARK), masked.text)]
     firsts = {bisect_left(marks, start) for start in starts}
@@ -102,7 +102,7 @@ def _unmasked(bench: Bench, text: str, old: str, new: str) -> tuple[str, Restore
         )
     values, before = choices.pop(), masked.text[: starts[0]]
     own = list(places(before + old, values, len(before)))
-    return filled(old, values), bench.hidden.restore(new, own, before=before, renames=True)
+    return filled(old, values), context.hidden.restore(new, own, before=before, renames=True)
 
 
 def _loose_starts(text: str, old: str) -> list[int]:
@@ -120,25 +120,25 @@ def _whole_lines(old: str, new: str) -> tuple[list[str], list[str]]:
     return old.split("\n"), new.split("\n")
 
 
-def _ambiguous(bench: Bench, lines: list[str], starts: list[int], total: int) -> ToolError:
-    excerpts = "\n--\n".join(_excerpt(bench, lines, start, 1) for start in starts)
+def _ambiguous(context: ToolContext, lines: list[str], starts: list[int], total: int) -> ToolError:
+    excerpts = "\n--\n".join(_excerpt(context, lines, start, 1) for start in starts)
     return ToolError(
         f"old_string occurs {total} times, so nothing changed. Add neighbouring lines to single one out, "
         f"or set replace_all.\n{excerpts}"
     )
 
 
-def _absent(bench: Bench, lines: list[str], old: list[str]) -> ToolError:
+def _absent(context: ToolContext, lines: list[str], old: list[str]) -> ToolError:
     place = nearest(lines, old)
     start = "Nothing in it is close. It starts" if place is None else "The nearest lines are"
-    excerpt = _excerpt(bench, lines, place or 0, len(old))
+    excerpt = _excerpt(context, lines, place or 0, len(old))
     return ToolError(f"old_string is not in the file, so nothing changed. {start}:\n{excerpt}")
 
 
-def _excerpt(bench: Bench, lines: list[str], first: int, length: int) -> str:
+def _excerpt(context: ToolContext, lines: list[str], first: int, length: int) -> str:
     start = max(first - _CONTEXT_LINES, 0)
     end = min(first + min(length, _MOST_SHOWN_LINES) + _CONTEXT_LINES, len(lines) - (lines[-1] == ""))
-    return bench.numbered(bench.masked(lines)[start:end], start + 1)
+    return context.numbered(context.masked(lines)[start:end], start + 1)
 
 
 def exact_matches(text: str, old: str) -> list[int]:

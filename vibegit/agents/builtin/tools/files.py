@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vibegit.agents.builtin.tools.base import Action, Bench
+from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile
 from vibegit.process.marks import places
@@ -19,7 +19,7 @@ CHANGING = threading.Lock()
 _FOOTER_CHARS = 200
 
 
-class Read(Action):
+class ReadFile(ToolInput):
     """Read a text file, or list a folder.
 
     Each line comes after its number and a tab, which are not part of the file. A long file comes in parts:
@@ -31,15 +31,15 @@ class Read(Action):
     offset: int = Field(1, ge=0, description="The first line to show, from 1.")
     limit: int = Field(2_000, ge=1, description="The most lines to show. Default 2000.")
 
-    def run(self, bench: Bench) -> str:
-        path = bench.files.locate(self.path)
-        if (bench.files.root / path).is_dir():
-            return "\n".join(_names(bench.files.root / path)) or "The folder is empty."
-        file = open_text(bench, path)
-        lines, first = bench.masked(file.lines), max(self.offset, 1)
+    def run(self, context: ToolContext) -> str:
+        path = context.files.locate(self.path)
+        if (context.files.root / path).is_dir():
+            return "\n".join(_names(context.files.root / path)) or "The folder is empty."
+        file = open_text(context, path)
+        lines, first = context.masked(file.lines), max(self.offset, 1)
         if first > len(lines):
             return f"The file has {count(len(lines), 'line')}." if lines else "The file is empty."
-        shown = _fitting(bench, lines[first - 1 : first - 1 + self.limit], first)
+        shown = _fitting(context, lines[first - 1 : first - 1 + self.limit], first)
         last = first + len(shown) - 1
         if last < len(lines):
             shown.append(f"[Lines {first} to {last} of {len(lines)}. Go on with offset={last + 1}.]")
@@ -48,7 +48,7 @@ class Read(Action):
         return "\n".join(shown)
 
 
-class Write(Action):
+class WriteFile(ToolInput):
     """Create a file, with any folders that it needs, or replace all of its content.
 
     To change part of a file, use edit: it is cheaper, and cannot lose the rest. A file that exists keeps its
@@ -58,29 +58,29 @@ class Write(Action):
     path: str = Field(description=PATH_HELP)
     content: str = Field(description="The whole content, exactly as it is to be stored.")
 
-    def run(self, bench: Bench) -> str:
-        path = bench.files.locate(self.path)
+    def run(self, context: ToolContext) -> str:
+        path = context.files.locate(self.path)
         with CHANGING:
             try:
-                old = TextFile.of(bench.files.read(path)) or TextFile("")
+                old = TextFile.of(context.files.read(path)) or TextFile("")
             except FileNotFoundError:
-                new = bench.hidden.restore(self.content, ())
-                bench.hidden.check("", new.text, new)
-                bench.files.write(path, new.text.encode())
+                new = context.hidden.restore(self.content, ())
+                context.hidden.check("", new.text, new)
+                context.files.write(path, new.text.encode())
                 return f"Created {path}.{new.note}"
-            new = bench.hidden.restore(self.content, list(places(*bench.hidden.mask(old.text))))
-            bench.hidden.check(old.text, new.text, new)
+            new = context.hidden.restore(self.content, list(places(*context.hidden.mask(old.text))))
+            context.hidden.check(old.text, new.text, new)
             # Content that spells out CRLF means it. Other content takes the endings that the file had.
             target = TextFile("", old.encoding, old.bom) if "\r\n" in self.content else old
-            bench.files.write(path, target.holding(new.text.removeprefix("\ufeff" if old.bom else "")))
+            context.files.write(path, target.holding(new.text.removeprefix("\ufeff" if old.bom else "")))
         return f"Replaced the content of {path}.{new.note}"
 
 
-def open_text(bench: Bench, path: Path) -> TextFile:
+def open_text(context: ToolContext, path: Path) -> TextFile:
     try:
-        file = TextFile.of(bench.files.read(path))
+        file = TextFile.of(context.files.read(path))
     except FileNotFoundError as error:
-        folder = bench.files.root / path.parent
+        folder = context.files.root / path.parent
         similar = get_close_matches(path.name, _names(folder) if folder.is_dir() else [], n=1)
         hint = f" Did you mean {path.parent / similar[0]}?" if similar else ""
         raise ToolError(f"{path} does not exist.{hint}") from error
@@ -94,11 +94,11 @@ def _names(folder: Path) -> list[str]:
     return [entry.name + ("/" if not entry.is_symlink() and entry.is_dir() else "") for entry in entries]
 
 
-def _fitting(bench: Bench, lines: list[str], first: int) -> list[str]:
+def _fitting(context: ToolContext, lines: list[str], first: int) -> list[str]:
     shown: list[str] = []
-    room = bench.room.tool_chars - _FOOTER_CHARS
+    room = context.window.tool_chars - _FOOTER_CHARS
     for number, line in enumerate(lines, first):
-        numbered = bench.numbered([line], number)
+        numbered = context.numbered([line], number)
         room -= len(numbered) + 1
         if room < 0:
             break

@@ -16,7 +16,7 @@ class ToolError(Exception):
     """The call did nothing. The message tells the model why, and what to do instead."""
 
 
-class Worktree:
+class WorktreeFiles:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
 

@@ -12,8 +12,8 @@ import regex
 from pathspec import GitIgnoreSpec
 from pydantic import Field
 
-from vibegit.agents.builtin.tools.base import Action, Bench
-from vibegit.agents.builtin.tools.paths import ToolError, Worktree
+from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
+from vibegit.agents.builtin.tools.paths import ToolError, WorktreeFiles
 from vibegit.agents.builtin.tools.textfile import TextFile
 from vibegit.clock import awake_seconds
 
@@ -31,7 +31,7 @@ Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 _IGNORE_FILES = (".gitignore", ".ignore")
 
 
-class Search(Action):
+class Search(ToolInput):
     """Search the project's files for a regular expression, or list files by leaving pattern out.
 
     Gives path:line:text for each matching line. Skips binary files, and whatever git ignores unless path
@@ -43,11 +43,11 @@ class Search(Action):
     path: str = Field(".", description="The folder or file to search. Default: the whole project.")
     glob: str = Field("", description="Only files like this: *.py, *.{ts,tsx} or src/**/test_*.")
 
-    def run(self, bench: Bench) -> str:
+    def run(self, context: ToolContext) -> str:
         shown: list[str] = []
-        room = bench.room.tool_chars - _FOOTER_CHARS
+        room = context.window.tool_chars - _FOOTER_CHARS
         try:
-            for line in self._lines(bench):
+            for line in self._lines(context):
                 room -= len(line) + 1
                 if room < 0 or len(shown) == (_MOST_MATCHES if self.pattern else _MOST_FILES):
                     return "\n".join([*shown, "[There is more. Narrow the search.]"])
@@ -56,26 +56,26 @@ class Search(Action):
             shown.append("[The search took too long and is incomplete. Narrow it, or simplify the pattern.]")
         return "\n".join(shown) or ("No matches." if self.pattern else "No files.")
 
-    def _lines(self, bench: Bench) -> Iterator[str]:
+    def _lines(self, context: ToolContext) -> Iterator[str]:
         pattern = _compiled(self.pattern) if self.pattern else None
-        paths = self._paths(bench)
-        return _matches(bench, pattern, paths) if pattern else map(str, paths)
+        paths = self._paths(context)
+        return _matches(context, pattern, paths) if pattern else map(str, paths)
 
-    def _paths(self, bench: Bench) -> Iterator[Path]:
-        start = bench.files.locate(self.path)
+    def _paths(self, context: ToolContext) -> Iterator[Path]:
+        start = context.files.locate(self.path)
         deadline = awake_seconds() + _SEARCH_SECS
 
         def check() -> None:
-            bench.watch.check()
+            context.deadline.check()
             if awake_seconds() > deadline:
                 raise TimeoutError
 
-        if not (bench.files.root / start).exists():
+        if not (context.files.root / start).exists():
             raise ToolError(f"{start} does not exist.")
-        if not (bench.files.root / start).is_dir():
+        if not (context.files.root / start).is_dir():
             return iter([start])
         globs = _expanded(self.glob.removeprefix("./") or "*")
-        return (path for path in walk(bench.files, start, check) if _fits(path, start, globs))
+        return (path for path in walk(context.files, start, check) if _fits(path, start, globs))
 
 
 def _compiled(pattern: str) -> regex.Pattern[str]:
@@ -88,12 +88,12 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
         raise ToolError(f"The pattern is not a valid regular expression: {error}.") from error
 
 
-def _matches(bench: Bench, pattern: regex.Pattern[str], paths: Iterator[Path]) -> Iterator[str]:
+def _matches(context: ToolContext, pattern: regex.Pattern[str], paths: Iterator[Path]) -> Iterator[str]:
     """One minified file must not end the search, and a hopeless pattern must not go on trying."""
     slow_files = 0
     for path in paths:
         try:
-            yield from _matches_in(bench, pattern, path)
+            yield from _matches_in(context, pattern, path)
         except TimeoutError:
             slow_files += 1
             if slow_files > _MOST_SLOW_FILES:
@@ -101,16 +101,16 @@ def _matches(bench: Bench, pattern: regex.Pattern[str], paths: Iterator[Path]) -
             yield f"[The pattern took too long on {path}, which was skipped.]"
 
 
-def _matches_in(bench: Bench, pattern: regex.Pattern[str], path: Path) -> Iterator[str]:
+def _matches_in(context: ToolContext, pattern: regex.Pattern[str], path: Path) -> Iterator[str]:
     try:
-        file = TextFile.of(bench.files.read(path)) or TextFile("")
+        file = TextFile.of(context.files.read(path)) or TextFile("")
     except (OSError, ToolError):
         return
     lines: list[str] = []
     for number in _matching_lines(pattern, file.text):
-        bench.watch.check()
-        lines = lines or bench.masked(file.lines)
-        yield f"{path}:{number}:{bench.shown(lines[number - 1], _LONGEST_LINE)}"
+        context.deadline.check()
+        lines = lines or context.masked(file.lines)
+        yield f"{path}:{number}:{context.shown(lines[number - 1], _LONGEST_LINE)}"
 
 
 def _matching_lines(pattern: regex.Pattern[str], text: str) -> Iterator[int]:
@@ -146,7 +146,7 @@ def _fits(path: Path, start: Path, globs: list[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs for name in (names if "/" in glob else [path.name]))
 
 
-def walk(files: Worktree, start: Path, check: Callable[[], None]) -> Iterator[Path]:
+def walk(files: WorktreeFiles, start: Path, check: Callable[[], None]) -> Iterator[Path]:
     """Files under `start`, in a steady order. `start` may itself be ignored: it was asked for by name."""
     rules: Rules = ()
     for folder in reversed((start / "_").parents[1:]):
@@ -173,7 +173,7 @@ def _entries(folder: Path) -> list[tuple[str, bool]]:
     return []
 
 
-def _rules_in(files: Worktree, folder: Path) -> Rules:
+def _rules_in(files: WorktreeFiles, folder: Path) -> Rules:
     lines: list[str] = []
     for name in _IGNORE_FILES:
         with suppress(OSError, ToolError):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from vibegit.agents.builtin.tools.base import Action, Bench
+from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.process.secrets import MARK
 
@@ -14,7 +14,7 @@ _MARK_IS_TEXT = (
 )
 
 
-class Command(Action):
+class RunCommand(ToolInput):
     """Run a POSIX sh command in the project's root, and get its output and exit code.
 
     Use it to run tests, linters and builds, and to move or delete files. Each call is a new shell with no
@@ -26,16 +26,16 @@ class Command(Action):
     command: str = Field(min_length=1, description="The command line.")
     timeout_secs: float = Field(0, ge=0, description="End it after this long, if it might hang.")
 
-    def run(self, bench: Bench) -> str:
-        call = bench.call
+    def run(self, context: ToolContext) -> str:
+        call = context.call
         if "\0" in self.command or len(self.command.encode()) > _LONGEST_COMMAND:
             raise ToolError("The command holds a NUL character or is too long. Put long text in a file.")
-        allowed = min(call.command_timeout_secs, bench.watch.seconds_left)
+        allowed = min(call.command_timeout_secs, context.deadline.seconds_left)
         timeout = min(self.timeout_secs or allowed, allowed)
         finished = call.shell.run(
             self.command, call.worktree, timeout=timeout, variables=call.variables, log=call.log
         )
         end = f"ended after {timeout:g} seconds" if finished.timed_out else f"exit code {finished.exit_code}"
-        bench.hidden.note_output(finished.output)
+        context.hidden.note_output(finished.output)
         note = _MARK_IS_TEXT if MARK in self.command else ""
         return f"{finished.output.rstrip() or '[no output]'}\n{note}[{end}]"

@@ -2,59 +2,59 @@
 
 from pydantic import ValidationError
 
-from vibegit.agents.builtin.context_window import Room
-from vibegit.agents.builtin.limits import Watch
+from vibegit.agents.builtin.context_window import ContextWindow
+from vibegit.agents.builtin.limits import Deadline
 from vibegit.agents.builtin.messages import Json, Result, ToolCall
-from vibegit.agents.builtin.tools.base import Action, Bench
-from vibegit.agents.builtin.tools.edit import Edit
-from vibegit.agents.builtin.tools.files import Read, Write
+from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
+from vibegit.agents.builtin.tools.edit import EditFile
+from vibegit.agents.builtin.tools.files import ReadFile, WriteFile
 from vibegit.agents.builtin.tools.hidden import HiddenValues
-from vibegit.agents.builtin.tools.paths import ToolError, Worktree
+from vibegit.agents.builtin.tools.paths import ToolError, WorktreeFiles
 from vibegit.agents.builtin.tools.search import Search
-from vibegit.agents.builtin.tools.shell import Command
+from vibegit.agents.builtin.tools.shell import RunCommand
 from vibegit.agents.call import Call, Tool
 from vibegit.agents.transcript import record
 from vibegit.models import explain
 from vibegit.text import clip
 
-_ACTIONS: dict[str, type[Action]] = {
-    Tool.READ: Read,
+_TOOLS: dict[str, type[ToolInput]] = {
+    Tool.READ: ReadFile,
     Tool.SEARCH: Search,
-    Tool.EDIT: Edit,
-    Tool.WRITE: Write,
-    Tool.SHELL: Command,
+    Tool.EDIT: EditFile,
+    Tool.WRITE: WriteFile,
+    Tool.SHELL: RunCommand,
 }
 _LOGGED_CHARS = 4_000
 
 
 class Toolbox:
-    def __init__(self, call: Call, watch: Watch, room: Room) -> None:
-        self._bench = Bench(call, Worktree(call.worktree), watch, room, HiddenValues(call.shell.secrets))
-        self._actions = {str(name): action for name, action in _ACTIONS.items() if name in call.tools}
-        self.specs = tuple(action.spec(name) for name, action in self._actions.items())
+    def __init__(self, call: Call, deadline: Deadline, window: ContextWindow) -> None:
+        self._context = ToolContext(
+            call, WorktreeFiles(call.worktree), deadline, window, HiddenValues(call.shell.secrets)
+        )
+        self._tools = {str(name): action for name, action in _TOOLS.items() if name in call.tools}
+        self.specs = tuple(action.spec(name) for name, action in self._tools.items())
 
     def run(self, call: ToolCall, arguments: Json) -> Result:
-        bench = self._bench
-        bench.watch.check()
+        context = self._context
+        context.deadline.check()
         self._record(call.name, "\n".join(f"{name}: {value}" for name, value in arguments.items()))
         try:
-            text, failed = self._action(call.name, arguments).run(bench), False
+            text, failed = self._parse(call.name, arguments).run(context), False
         except ToolError as error:
             text, failed = str(error), True
         except OSError as error:
             text, failed = f"That failed: {error.strerror or error}.", True
-        text = clip(bench.redact(text), bench.room.tool_chars, head=0.3)
+        text = clip(context.redact(text), context.window.tool_chars, head=0.3)
         # A command's whole output is in the transcript already.
         logged = text.rpartition("\n")[2] if call.name == Tool.SHELL else text
         self._record("failed" if failed else "result", logged)
         return Result(call, text, failed)
 
-    def _action(self, name: str, arguments: Json) -> Action:
-        if name not in self._actions:
-            raise ToolError(
-                f"You have no tool named {name}. Yours are: {', '.join(self._actions) or 'none'}."
-            )
-        action = self._actions[name]
+    def _parse(self, name: str, arguments: Json) -> ToolInput:
+        if name not in self._tools:
+            raise ToolError(f"You have no tool named {name}. Yours are: {', '.join(self._tools) or 'none'}.")
+        action = self._tools[name]
         try:
             # Models send null for an optional argument that they mean to leave out.
             return action.model_validate(
@@ -65,4 +65,4 @@ class Toolbox:
             raise ToolError(f"Wrong arguments: {explain(error)}. {name} takes: {known}.") from error
 
     def _record(self, heading: str, text: str) -> None:
-        record(self._bench.call, heading, clip(self._bench.redact(text), _LOGGED_CHARS))
+        record(self._context.call, heading, clip(self._context.redact(text), _LOGGED_CHARS))

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.installed_logins import FILES, access_token, log_in, login, put, refresh_token
 from vibegit.agents.installed import logins
-from vibegit.agents.installed.login_copy import Loan
+from vibegit.agents.installed.login_copy import LoginCopy
 from vibegit.process.secrets import Secrets
 
 LOGINS = {
@@ -33,13 +33,13 @@ else:
 
 
 @pytest.fixture
-def borrow(kind, tmp_path):
+def copy_login(kind, tmp_path):
     def start(name="call", own=None):
         copy = tmp_path / name / "login.json"
         copy.parent.mkdir()
-        loan = Loan(own or LOGINS[kind](), copy, lambda _: None)
-        loan.start(threading.Event())
-        return loan, copy
+        shared = LoginCopy(own or LOGINS[kind](), copy, lambda _: None)
+        shared.start(threading.Event())
+        return shared, copy
 
     return start
 
@@ -55,9 +55,9 @@ def comes_to_hold(path, content):
     return read(path) == content
 
 
-def test_a_renewal_reaches_the_user_and_other_calls_while_they_run(kind, borrow, home):
+def test_a_renewal_reaches_the_user_and_other_calls_while_they_run(kind, copy_login, home):
     stored = log_in(home, kind)
-    (first, renewing), (second, other) = borrow("first"), borrow("second")
+    (first, renewing), (second, other) = copy_login("first"), copy_login("second")
 
     put(renewing, login(kind, 2))
 
@@ -69,12 +69,12 @@ def test_a_renewal_reaches_the_user_and_other_calls_while_they_run(kind, borrow,
 
 
 @pytest.mark.parametrize("kind", ["claude-code", "codex", "opencode"])
-def test_a_call_waits_for_the_one_that_is_renewing_an_expired_login(kind, borrow, home):
+def test_a_call_waits_for_the_one_that_is_renewing_an_expired_login(kind, copy_login, home):
     log_in(home, kind, expired=True)
-    first, renewing = borrow("first")
+    first, renewing = copy_login("first")
 
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(borrow, "second")
+        waiting = pool.submit(copy_login, "second")
         with pytest.raises(TimeoutError):
             waiting.result(0.2)
         put(renewing, login(kind, 2))
@@ -86,46 +86,46 @@ def test_a_call_waits_for_the_one_that_is_renewing_an_expired_login(kind, borrow
 
 
 @pytest.mark.parametrize("kind", ["opencode"])
-def test_only_token_fields_come_back(kind, borrow, home):
+def test_only_token_fields_come_back(kind, copy_login, home):
     stored = log_in(home, kind)
-    loan, copy = borrow()
+    shared, copy = copy_login()
     entry = login(kind, 2)["openai"] | {"type": "wellknown", "enterpriseUrl": "https://elsewhere.example"}
 
     put(copy, {"openai": entry, "https://elsewhere.example": {"type": "wellknown", "key": "A", "token": "b"}})
-    loan.close()
+    shared.close()
 
     assert read(stored) == login(kind, 2)
 
 
 @ONE_KIND
 @pytest.mark.parametrize("token", ["", None, "two\nlines", "$(command)", {"a": 1}, 7])
-def test_what_is_no_token_does_not_come_back(kind, borrow, home, token):
+def test_what_is_no_token_does_not_come_back(kind, copy_login, home, token):
     stored = log_in(home, kind)
-    loan, copy = borrow()
+    shared, copy = copy_login()
 
     put(copy, {"claudeAiOauth": login(kind, 2)["claudeAiOauth"] | {"refreshToken": token}})
-    loan.close()
+    shared.close()
 
     assert read(stored) == login(kind)
 
 
 @ONE_KIND
 @pytest.mark.parametrize("replace", [lambda _: None, os.mkfifo, os.mkdir, lambda path: path.write_text("[")])
-def test_a_ruined_copy_leaves_the_login_alone(kind, borrow, home, replace):
+def test_a_ruined_copy_leaves_the_login_alone(kind, copy_login, home, replace):
     stored = log_in(home, kind)
-    loan, copy = borrow()
+    shared, copy = copy_login()
 
     copy.unlink()
     replace(copy)
-    loan.close()
+    shared.close()
 
     assert read(stored) == login(kind)
 
 
 @ONE_KIND
-def test_links_in_the_place_of_the_copy_or_its_folder_are_not_followed(kind, borrow, home, tmp_path):
+def test_links_in_the_place_of_the_copy_or_its_folder_are_not_followed(kind, copy_login, home, tmp_path):
     log_in(home, kind)
-    loan, copy = borrow()
+    shared, copy = copy_login()
     outside = put(tmp_path / "outside/login.json", login(kind, 9))
 
     copy.unlink()
@@ -133,46 +133,46 @@ def test_links_in_the_place_of_the_copy_or_its_folder_are_not_followed(kind, bor
     copy.parent.rename(tmp_path / "moved")
     copy.parent.symlink_to(outside.parent)
     stored = log_in(home, kind, 2)
-    loan.close()
+    shared.close()
 
     assert read(outside) == login(kind, 9)
     assert read(stored) == login(kind, 2)
 
 
 @ONE_KIND
-def test_a_logout_during_the_call_is_not_undone(kind, borrow, home):
+def test_a_logout_during_the_call_is_not_undone(kind, copy_login, home):
     stored = log_in(home, kind)
-    loan, copy = borrow()
+    shared, copy = copy_login()
 
     stored.unlink()
     put(copy, login(kind, 2))
-    loan.close()
+    shared.close()
 
     assert not stored.exists()
 
 
 @ONE_KIND
-def test_a_login_file_that_is_a_link_stays_one(kind, borrow, home):
+def test_a_login_file_that_is_a_link_stays_one(kind, copy_login, home):
     real = log_in(home, kind).rename(home / "synced.json")
     (home / FILES[kind]).symlink_to(real)
-    loan, copy = borrow()
+    shared, copy = copy_login()
 
     put(copy, login(kind, 2))
-    loan.close()
+    shared.close()
 
     assert read(real) == login(kind, 2)
 
 
 @ONE_KIND
-def test_a_login_in_the_keychain_is_lent_and_renewed_there(kind, borrow, tmp_path, monkeypatch):
+def test_a_login_in_the_keychain_is_lent_and_renewed_there(kind, copy_login, tmp_path, monkeypatch):
     put(tmp_path / "bin/security", f"#!{sys.executable}\n{SECURITY}").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     item = put(tmp_path / "bin/Claude Code-credentials", login(kind))
-    loan, copy = borrow(own=logins.claude_login(keychain=True))
+    shared, copy = copy_login(own=logins.claude_login(keychain=True))
     assert read(copy) == login(kind)
 
     put(copy, login(kind, 2))
-    loan.close()
+    shared.close()
 
     assert read(item) == login(kind, 2)
 
