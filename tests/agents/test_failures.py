@@ -1,31 +1,49 @@
-"""Sorting a program's failures by what a person, or the engine, must do about them."""
-
-from datetime import UTC, datetime
+"""The cause of a failure, from its status and its text."""
 
 import pytest
 
-from vibegit.agents.failures import Fault, Trouble
+from vibegit.agents.failures import Cause, Failure
+from vibegit.agents.installed.program import pause_for
 
 
 @pytest.mark.parametrize(
-    ("status", "message", "trouble"),
+    ("status", "message", "cause"),
     [
-        (529, "Overloaded", Trouble.BUSY),
-        (429, "You exceeded your current quota, please check your plan and billing details.", Trouble.BUSY),
-        (None, "Connection failed: error sending request", Trouble.BUSY),
-        (None, "We are currently experiencing high demand", Trouble.BUSY),
-        (402, "Payment required", Trouble.UNPAID),
-        (429, "enforced_spend_limit_reached", Trouble.UNPAID),
-        (403, "Forbidden", Trouble.SET_UP),
-        (400, "API key not valid. Please pass a valid API key.", Trouble.SET_UP),
-        (None, "The 'x' model is not supported when using Codex with a ChatGPT account.", Trouble.SET_UP),
-        (400, "prompt is too long: 429000 tokens", Trouble.FAILED),
-        (None, "Codex ran out of room in the model's context window.", Trouble.FAILED),
-        (None, "Segmentation fault", Trouble.FAILED),
+        (529, "Overloaded", Cause.TEMPORARY),
+        (
+            429,
+            "You exceeded your current quota, please check your plan and billing details.",
+            Cause.TEMPORARY,
+        ),
+        (None, "Connection failed: error sending request", Cause.TEMPORARY),
+        (None, "We are currently experiencing high demand", Cause.TEMPORARY),
+        (402, "Payment required", Cause.NO_CREDIT),
+        (429, "enforced_spend_limit_reached", Cause.NO_CREDIT),
+        (403, "Forbidden", Cause.SETUP),
+        (400, "API key not valid. Please pass a valid API key.", Cause.SETUP),
+        (None, "The 'x' model is not supported when using Codex with a ChatGPT account.", Cause.SETUP),
+        (400, "prompt is too long: 429000 tokens", Cause.PROMPT_TOO_LONG),
+        (None, "Codex ran out of room in the model's context window.", Cause.PROMPT_TOO_LONG),
+        (None, "Segmentation fault", Cause.UNKNOWN),
+        (400, "You have reached your specified workspace API usage limits.", Cause.NO_CREDIT),
+        (429, "Request too large for this model on tokens per min", Cause.PROMPT_TOO_LONG),
+        (429, "Too many input tokens per minute for this context window", Cause.TEMPORARY),
+        (504, "The request took too long", Cause.TEMPORARY),
+        (400, "The tool's name is too long", Cause.UNKNOWN),
+        (None, "ContextOverflowError: connection failed", Cause.UNKNOWN),
+        (400, "max_tokens is too large: 32000", Cause.OUTPUT_CAP_TOO_HIGH),
     ],
 )
-def test_a_fault_is_sorted_by_its_status_and_its_words(status, message, trouble):
-    assert Fault(message=message, status=status).trouble is trouble
+def test_the_cause_follows_from_the_status_and_the_message(status, message, cause):
+    assert Failure(message=message, status=status).cause is cause
+
+
+@pytest.mark.parametrize(
+    ("status", "retry", "cause"),
+    [(400, True, Cause.TEMPORARY), (500, False, Cause.SETUP), (429, False, Cause.NO_CREDIT)],
+)
+def test_a_server_that_says_whether_to_retry_overrules_its_status(status, retry, cause):
+    assert Failure("No", status, retry=retry).cause is cause
 
 
 @pytest.mark.parametrize(
@@ -40,8 +58,6 @@ def test_a_fault_is_sorted_by_its_status_and_its_words(status, message, trouble)
     ],
 )
 def test_a_pause_lasts_as_long_as_was_asked_within_reason(message, wait_secs, minutes):
-    now = datetime(2001, 1, 1, tzinfo=UTC)
+    pause = pause_for(Failure(message, 429, wait_secs=wait_secs))
 
-    paused = Fault(message=message, status=429, wait_secs=wait_secs).as_error("It", "", now)
-
-    assert (paused.until - now).total_seconds() == pytest.approx(minutes * 60, abs=10)
+    assert pause.total_seconds() == pytest.approx(minutes * 60, abs=10)

@@ -1,99 +1,97 @@
-"""Telling a program's failures apart: wait, pay, mend the set-up, or try again."""
+"""Decides what kind of failure a model API or an installed program has reported."""
 
 import re
-from datetime import datetime, timedelta
-
-from vibegit.errors import AgentError, Paused, ProviderRefused
-from vibegit.models import CaselessEnum, Frozen
-from vibegit.text import one_line
-
-USUAL_WAIT = timedelta(minutes=5)
-_SHORTEST_WAIT = timedelta(seconds=30)
-_LONGEST_WAIT = timedelta(days=32)
+from dataclasses import dataclass
+from enum import Enum, auto
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_UNPAID = _any_of(
-    r"insufficient[ _](quota|credit|balance|funds)",
-    r"credit[ _]balance",
-    r"(out of|prepayment) credits",
-    r"spend(ing)?[ _](cap|limit)",
-    r"billing_(error|not_active)",
-    r"organization_usage_limit_exceeded",
-    r"^Quota exceeded\. Check your plan",
+_NO_CREDIT = _any_of(
+    r"insufficient[ _](quota|credit|balance|funds)|credit[ _]balance|(out of|prepayment) credits",
+    r"spend(ing)?[ _](cap|limit)|billing_(error|not_active)|organization_usage_limit_exceeded",
+    r"specified \w* ?api usage limits|^Quota exceeded\. Check your plan",
 )
-_BUSY = _any_of(
-    r"rate[ _]limit|usage limit|too many requests|exhausted your",
+_TOO_LONG = _any_of(
+    r"context_length_exceeded|exceed_context_size|request_too_large|(prompt|input) is too long",
+    r"context (length|limit|window|size)|input token count.* exceeds|maximum prompt length",
+)
+_PERHAPS_TOO_LONG = _any_of(
+    r"too long|context[ _]?(length|window|overflow)|exceeds the maximum number of tokens"
+)
+_CAP_NAME = _any_of(r"max_?(completion_|output_?)?tokens")
+_CAP_TOO_HIGH = _any_of(r"too large|at most|maximum|range|exceed|less than|above")
+_FILTERED = _any_of(r"invalid_prompt|content_filter|content_policy|bio_policy|policy_violation")
+_TEMPORARY = _any_of(
+    r"rate[ _]limit|usage limit|too many requests|exhausted your|request timed out",
     r"overloaded|high demand|at capacity|server_error",
     r"connection (failed|refused|error|reset)|stream disconnected|fetch failed|(cannot|unable to) connect",
-    r"request timed out",
 )
-_SET_UP = _any_of(
+_SETUP = _any_of(
     r"api[ _]key|authenticat|not logged in|(log|sign) ?in again|missing environment variable",
     r"could not load .{0,30}credentials|token (refresh failed|could not be refreshed)|run /login",
     r"model.{0,80}(not[ _]found|not supported|does not exist)|(invalid|unknown) model|no (providers|models)",
     r"unsupported (value|parameter)|(unknown|unexpected) (option|argument)",
     r"error loading config|config(uration)? ?(is )?invalid|invalid configuration",
 )
-_TOO_LONG = _any_of(r"too long|context[ _]?(length|window|overflow)|exceeds the maximum number of tokens")
-_DELAY = _any_of(r"(?:retry|try again|reset) (?:in|after) ((?:\d{1,9}(?:\.\d+)?(?:ms|[hms]))+)")
-_UNIT_SECS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-class Trouble(CaselessEnum):
-    BUSY = "busy"
-    UNPAID = "unpaid"
-    SET_UP = "set-up"
-    FAILED = "failed"
+class Cause(Enum):
+    TEMPORARY = auto()
+    """A rate limit or an outage."""
+    NO_CREDIT = auto()
+    PROMPT_TOO_LONG = auto()
+    OUTPUT_CAP_TOO_HIGH = auto()
+    FILTERED = auto()
+    SETUP = auto()
+    """A wrong key, model name or option."""
+    UNKNOWN = auto()
 
 
-class Fault(Frozen):
-    """A failure as a program tells it. Some give an HTTP status, and some only words."""
-
+@dataclass(eq=False)
+class Failure(Exception):
     message: str
     status: int | None = None
     detail: str = ""
-    """Error codes or a response body: they help to decide, and are not shown."""
+    """Error codes or a response body. They help to decide the cause, and are not shown."""
     wait_secs: float | None = None
+    retry: bool | None = None
+    """Whether to try again, where the server or the transport has said."""
+
+    def __str__(self) -> str:
+        return f"HTTP {self.status}: {self.message}" if self.status else self.message
 
     @property
-    def trouble(self) -> Trouble:
-        words, status = f"{self.message} {self.detail}", self.status or 0
-        if status == 402 or _UNPAID.search(words):
-            return Trouble.UNPAID
-        if status in (408, 409, 429) or status >= 500:
-            return Trouble.BUSY
+    def text(self) -> str:
+        return f"{self.message} {self.detail}".casefold()
+
+    @property
+    def cause(self) -> Cause:
+        text, status = self.text, self.status or 0
+        if status == 402 or _NO_CREDIT.search(text):
+            return Cause.NO_CREDIT
+        if self._is_too_long():
+            return Cause.PROMPT_TOO_LONG
+        if status in (400, 422) and _CAP_NAME.search(text) and _CAP_TOO_HIGH.search(text):
+            return Cause.OUTPUT_CAP_TOO_HIGH
+        if _FILTERED.search(self.detail):
+            return Cause.FILTERED
+        if self.retry is False:
+            return Cause.NO_CREDIT if status == 429 else Cause.SETUP
+        if self.retry or status in (408, 409, 429) or status >= 500:
+            return Cause.TEMPORARY
         if status in (401, 403, 404):
-            return Trouble.SET_UP
-        if _TOO_LONG.search(words):
-            return Trouble.FAILED
-        if not status and _BUSY.search(words):
-            return Trouble.BUSY
-        return Trouble.SET_UP if _SET_UP.search(words) else Trouble.FAILED
+            return Cause.SETUP
+        if _PERHAPS_TOO_LONG.search(text):  # too vague to act on, but waiting or a new key would not help
+            return Cause.UNKNOWN
+        if not status and _TEMPORARY.search(text):
+            return Cause.TEMPORARY
+        return Cause.SETUP if _SETUP.search(text) else Cause.UNKNOWN
 
-    def as_error(self, title: str, remedy: str, now: datetime) -> Exception:
-        status = f" (HTTP {self.status})" if self.status and str(self.status) not in self.message else ""
-        said = f"{one_line(self.message, 500).rstrip('.')}{status}."
-        match self.trouble:
-            case Trouble.BUSY:
-                return Paused(f"{title} met a rate limit or an outage: {said}", now + self._wait())
-            case Trouble.UNPAID:
-                return Paused(f"The account that {title} uses is out of credit: {said}")
-            case Trouble.SET_UP:
-                return ProviderRefused(f"{title} cannot work as it is set up: {said}", remedy)
-            case Trouble.FAILED:
-                return AgentError(f"{title} failed: {said}")
-
-    def _wait(self) -> timedelta:
-        asked = self.wait_secs or _delay_in(self.message) or USUAL_WAIT.total_seconds()
-        seconds = min(max(asked, _SHORTEST_WAIT.total_seconds()), _LONGEST_WAIT.total_seconds())
-        return timedelta(seconds=seconds)
-
-
-def _delay_in(message: str) -> float:
-    found = _DELAY.search(message)
-    parts = re.findall(r"([\d.]+)(ms|[hms])", found[1].lower()) if found else []
-    return sum(float(number) * _UNIT_SECS[unit] for number, unit in parts)
+    def _is_too_long(self) -> bool:
+        if self.status == 429:
+            # A request that is larger than a minute's allowance never gets through by waiting.
+            return "request too large" in self.text
+        return self.status == 413 or bool(_TOO_LONG.search(self.text))

@@ -11,13 +11,13 @@ from pydantic import ValidationError
 from vibegit.agents.builtin import transport
 from vibegit.agents.builtin.apis.anthropic import Anthropic
 from vibegit.agents.builtin.apis.base import ModelApi, Reader
-from vibegit.agents.builtin.apis.errors import Fault, Remedy
 from vibegit.agents.builtin.apis.openai_chat import ChatCompletions
 from vibegit.agents.builtin.apis.openai_responses import Responses
 from vibegit.agents.builtin.context_window import ContextWindow
 from vibegit.agents.builtin.limits import Deadline, ReplySize, TooLarge
 from vibegit.agents.builtin.messages import CHARS_PER_TOKEN, PLACEHOLDER, Ending, ModelRequest, Reply
 from vibegit.agents.call import Call
+from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.transcript import record, record_reply
 from vibegit.config import PATH, ProviderKind
 from vibegit.errors import AgentError, Paused, ProviderRefused
@@ -57,13 +57,13 @@ class ModelClient:
         while True:
             try:
                 return self._checked(self._attempt(request), request)
-            except Fault as fault:
-                record(self._call, "request failed", str(fault))
-                if fault.remedy is Remedy.RETRY:
-                    self._wait(fault, retries)
+            except Failure as failure:
+                record(self._call, "request failed", str(failure))
+                if failure.cause is Cause.TEMPORARY:
+                    self._wait(failure, retries)
                     retries += 1
-                elif not self._adapt(fault):
-                    raise self._final(fault) from fault
+                elif not self._adapt(failure):
+                    raise self._final(failure) from failure
 
     def _attempt(self, request: ModelRequest) -> Reply:
         self._deadline.check()
@@ -82,7 +82,7 @@ class ModelClient:
                     if reader.over:
                         break
             if (reply := reader.reply()) is None:
-                raise Fault("the stream ended before the reply did")
+                raise Failure("the stream ended before the reply did", retry=True)
             return reply
         except TooLarge as error:
             raise AgentError(f"{self._model} sent {error}.") from error
@@ -95,7 +95,7 @@ class ModelClient:
         try:
             reader.feed(data)
         except ValidationError as error:
-            raise Fault(f"the stream holds a malformed event ({explain(error)})") from error
+            raise Failure(f"the stream holds a malformed event ({explain(error)})", retry=True) from error
 
     def _checked(self, reply: Reply, request: ModelRequest) -> Reply:
         record_reply(self._call, reply)
@@ -116,55 +116,55 @@ class ModelClient:
         impossible = request.chars + reply.chars > self.tokens * _IMPOSSIBLE_CHARS_PER_TOKEN
         return impossible and not self._model.provider.context_window
 
-    def _wait(self, fault: Fault, retries: int) -> None:
+    def _wait(self, failure: Failure, retries: int) -> None:
         backoff = min(2.0 ** min(retries, 10), _LONGEST_WAIT_SECS) * random.uniform(0.75, 1)
-        wait = backoff if fault.wait is None else fault.wait
+        wait = backoff if failure.wait_secs is None else failure.wait_secs
         patient = wait <= _LONGEST_WAIT_SECS and wait < self._deadline.seconds_left
         if retries >= self._model.provider.max_retries or not patient:
-            pause = _OUTAGE_SECS if fault.wait is None else max(wait, _LONGEST_WAIT_SECS)
-            state = "is rate limited" if fault.status == 429 else f"is unavailable at {self._address}"
+            pause = _OUTAGE_SECS if failure.wait_secs is None else max(wait, _LONGEST_WAIT_SECS)
+            state = "is rate limited" if failure.status == 429 else f"is unavailable at {self._address}"
             until = self._call.clock.now() + timedelta(seconds=pause)
-            raise Paused(f"{self._model} {state}: {self._quote(fault)}", until) from fault
+            raise Paused(f"{self._model} {state}: {self._quote(failure)}", until) from failure
         record(self._call, f"trying again in {wait:.1f} s")
         self._deadline.sleep(wait)
 
-    def _adapt(self, fault: Fault) -> bool:
+    def _adapt(self, failure: Failure) -> bool:
         """True if the request was changed in a way that may get it through."""
-        match fault.remedy:
-            case Remedy.SHRINK:
-                return self.window.learn(fault.window)
-            case Remedy.LOWER_CAP:
+        match failure.cause:
+            case Cause.PROMPT_TOO_LONG:
+                return self.window.learn(failure.text)
+            case Cause.OUTPUT_CAP_TOO_HIGH:
                 return self.window.halve_cap()
-            case Remedy.SET_UP if fault.status in (400, 422):
-                return self._api.drop_option(fault.words, self.window.cap)
+            case Cause.SETUP | Cause.UNKNOWN if failure.status in (400, 422):
+                return self._api.drop_option(failure.text, self.window.cap)
         return False
 
-    def _final(self, fault: Fault) -> Exception:
-        said = self._quote(fault)
-        match fault.remedy:
-            case Remedy.SHRINK:
+    def _final(self, failure: Failure) -> Exception:
+        said = self._quote(failure)
+        match failure.cause:
+            case Cause.PROMPT_TOO_LONG:
                 return WindowFull(said)
-            case Remedy.PAY:
+            case Cause.NO_CREDIT:
                 return Paused(f"{self._model} is out of credit or quota: {said} Top it up, then resume.")
-            case Remedy.REPHRASE:
+            case Cause.FILTERED:
                 return AgentError(f"{self._model} declined the prompt: {said}")
-        return ProviderRefused(f"{self._model} refused the request: {said}", self._advice(fault))
+        return ProviderRefused(f"{self._model} refused the request: {said}", self._advice(failure))
 
-    def _advice(self, fault: Fault) -> str:
+    def _advice(self, failure: Failure) -> str:
         table = f"[providers.{self._model.provider_name}] in {PATH}"
         variable = self._model.provider.api_key_env
-        if fault.status in (401, 403) or "api key" in fault.words:
+        if failure.status in (401, 403) or "api key" in failure.text:
             if not variable:
                 return f"Name the variable that holds the key as api_key_env under {table}."
             return f"Check the key in {variable}, and what it may use." if self._key() else f"Set {variable}."
-        if "/responses" in fault.words and self._model.provider.kind is ProviderKind.OPENAI:
+        if "/responses" in failure.text and self._model.provider.kind is ProviderKind.OPENAI:
             return f'Set kind = "openai-responses" under {table}.'
         if source := self._model.address_variable:
             return (
                 f"Check the model's name and {source} ({self._address}). If that server does not speak the "
                 f"format {self._model.provider.kind}, give its kind and base_url under {table}."
             )
-        if fault.status is None:
+        if failure.status is None:
             return f"Check base_url ({self._address}), and any proxy or certificate variables."
         return f"Check the model's name, and kind and base_url ({self._address}) under {table}."
 

@@ -1,5 +1,7 @@
 """How many tokens fit in a request: assumed at first, and corrected by what the server says."""
 
+import re
+
 from vibegit.agents.call import Model
 from vibegit.config import Thinking
 
@@ -10,6 +12,9 @@ _USUAL_CAP = 32_000
 _DEEP_THINKING_CAP = 64_000
 _SMALLEST_CAP = 256
 _MOST_TOOL_CHARS = 40_000
+_STATED_SIZE = re.compile(
+    r"(?:> |maximum context length is |context size \(|tokens allowed \(|maximum prompt length is )(\d{3,})"
+)
 
 
 class ContextWindow:
@@ -29,9 +34,10 @@ class ContextWindow:
         """The longest tool result: about an eighth of the window."""
         return min(max(self.size // 2, 1_000), _MOST_TOOL_CHARS)
 
-    def learn(self, window: int | None) -> bool:
-        """Takes note of a window that the server named. True if that lowered the cap."""
-        self.size = min(window or self.size, self.size)
+    def learn(self, error: str) -> bool:
+        """Shrinks to the size that a server's error states, if any. True if that lowered the cap."""
+        if found := _STATED_SIZE.search(error):
+            self.size = min(int(found[1]) or self.size, self.size)
         before, self.cap = self.cap, max(min(self.cap, self.size // 4), 1)
         return self.cap < before
 

@@ -13,8 +13,9 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from vibegit.agents.builtin.apis.errors import Fault, of_response
+from vibegit.agents.builtin.apis.errors import of_response
 from vibegit.agents.builtin.limits import Deadline, EventSize, TooLarge
+from vibegit.agents.failures import Failure
 
 # A model that thinks, or a local one that reads a long prompt, is silent for minutes.
 _TIMEOUT = httpx.Timeout(600, connect=10)
@@ -25,7 +26,7 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) -> Generator[str]:
-    """The data of each event, or `Fault` or `TooLarge`. Closing the generator hangs up, which stops the billing."""
+    """The data of each event, or `Failure` or `TooLarge`. Closing the generator hangs up, which stops the billing."""
     exchange = _Exchange()
     threading.Thread(target=exchange.run, args=(url, headers, body), daemon=True).start()
     try:
@@ -67,10 +68,10 @@ class _Exchange:
         except httpx.HTTPError as error:
             final = "CERTIFICATE_VERIFY_FAILED" in str(error)
             message = f"the connection failed ({str(error) or type(error).__name__})"
-            self._put(Fault(message, retry=not final))
+            self._put(Failure(message, retry=not final))
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             # From the address, or from the proxy and certificate settings in the environment.
-            self._put(Fault(f"the request could not be made ({error})", retry=False))
+            self._put(Failure(f"the request could not be made ({error})", retry=False))
         finally:
             self._put(None)
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Tool
-from vibegit.agents.failures import Fault, Trouble
+from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.installed.documents import Document, only, read_settings, table, user_folder
 from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import LoginFile, claude_folder, claude_login
@@ -234,17 +234,17 @@ class ClaudeCode(Program):
                 self.counter.permit_another()
 
     def _retry(self, event: _Event) -> None:
-        fault = Fault(
-            message=(event.error or "unknown").replace("_", " "),
+        failure = Failure(
+            (event.error or "unknown").replace("_", " "),
             status=event.error_status,
             detail=(event.error or "") if event.error_status else "connection failed",
             wait_secs=event.retry_delay_ms / 1000,
         )
-        self.retrying = fault
-        self.transcript.add("retry", fault.message)
+        self.retrying = failure
+        self.transcript.add("retry", failure.message)
         # The first retry of a 401 may follow a refreshed login. Later ones cannot help.
-        if fault.trouble in (Trouble.SET_UP, Trouble.UNPAID) and event.attempt > 1:
-            raise self.error(fault)
+        if failure.cause in (Cause.SETUP, Cause.NO_CREDIT) and event.attempt > 1:
+            raise self.error(failure)
 
     def _finish(self, event: _Event) -> None:
         self._end_request()
@@ -254,8 +254,8 @@ class ClaudeCode(Program):
         if not event.is_error:  # the subtype is "success" even when the API failed
             self.answer = event.result or ""
             return
-        self.fault = Fault(
-            message=event.result or "; ".join(event.errors) or event.subtype,
+        self.failure = Failure(
+            event.result or "; ".join(event.errors) or event.subtype,
             status=event.api_error_status,
             detail=self._error_code,
             wait_secs=self._resets_at - time.time() if self._resets_at else None,

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import Call
-from vibegit.agents.failures import Fault
+from vibegit.agents.failures import Failure
 from vibegit.agents.installed.documents import Document, only, read_settings, table, to_toml
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import codex_folder, codex_login
@@ -41,7 +41,7 @@ _SETTINGS = (
 _STATUS = re.compile(r"status:? (\d{3})\b")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 _RETRY = re.compile(r"Reconnecting\S* \S+ \((.*)\)", re.DOTALL)
-_SANDBOX_FAULT = re.compile("bwrap|bubblewrap|linux-sandbox|sandbox-exec")
+_SANDBOX_ERROR = re.compile("bwrap|bubblewrap|linux-sandbox|sandbox-exec")
 _WEBSOCKET = re.compile(r"websocket|wss?://", re.IGNORECASE)
 
 
@@ -177,8 +177,8 @@ class Codex(Program):
         trial = self.start(Invocation(["sandbox", "--", "true"], "", self._variables()), _ignore, _ignore)
         if trial.ok:
             return True
-        if not self.is_confined and not _SANDBOX_FAULT.search(trial.output):
-            return True  # any other fault shows in the call itself
+        if not self.is_confined and not _SANDBOX_ERROR.search(trial.output):
+            return True  # any other failure shows in the call itself
         self.transcript.add("Codex's sandbox cannot start", trial.output)
         if self.is_confined:
             return False
@@ -204,7 +204,7 @@ class Codex(Program):
                 self.counter.settle(event.usage.as_usage())
                 self._session = None
             case _Event(type="turn.failed"):
-                self.fault = _fault(event.failure)
+                self.failure = _failure(event.failure)
 
     def close(self) -> None:
         self._catch_up()
@@ -234,16 +234,16 @@ class Codex(Program):
         self.transcript.add("error", message)
         # After its tries over a WebSocket it falls back to HTTP, which may work.
         if (found := _RETRY.fullmatch(message)) and not _WEBSOCKET.search(message):
-            self.retrying = _fault(found[1])
+            self.retrying = _failure(found[1])
 
 
 def _ignore(_: bytes) -> None:
     pass
 
 
-def _fault(message: str) -> Fault:
+def _failure(message: str) -> Failure:
     status = _STATUS.search(message)
-    return Fault(message=message, status=int(status[1]) if status else None, wait_secs=_wait(message))
+    return Failure(message, status=int(status[1]) if status else None, wait_secs=_wait(message))
 
 
 def _wait(message: str) -> float | None:

@@ -5,13 +5,14 @@ import os
 import re
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Tool
-from vibegit.agents.failures import Fault
+from vibegit.agents.failures import Failure
 from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import gemini_folder, gemini_login
@@ -203,17 +204,17 @@ class GeminiCli(Program):
             self._status = 404 if found[1] == "ModelNotFound" else 429
         elif found := _RETRY.match(line):
             status = int(found[2]) if found[2] else None
-            fault = Fault(message=found[3][:2_000], status=status, detail="connection failed")
+            failure = Failure(found[3][:2_000], status=status, detail="connection failed")
             self._catch_up()
-            self.retrying = fault
+            self.retrying = failure
             if int(found[1]) > self.provider.max_retries:  # left alone, it goes on for minutes
-                raise self.error(fault)
+                raise self.error(failure)
 
-    def explain(self, exit_code: int, stderr_tail: str) -> Fault | None:
-        fault = super().explain(exit_code, stderr_tail)
-        if fault:
+    def explain(self, exit_code: int, stderr_tail: str) -> Failure | None:
+        failure = super().explain(exit_code, stderr_tail)
+        if failure:
             status = _STATUSES.get(exit_code, self._status)
-            return fault.but(status=status, detail=_SET_UP_EXITS.get(exit_code, ""))
+            return replace(failure, status=status, detail=_SET_UP_EXITS.get(exit_code, ""))
         if self._session:  # no result came: it exits without waiting for a full pipe to drain
             self._catch_up()
             self.answer = self._last_recorded
@@ -247,4 +248,4 @@ class GeminiCli(Program):
         self.counter.settle(_usage(event.stats.total_tokens, event.stats.input_tokens, event.stats.cached))
         self.answer = self._end_message()
         if event.status == "error":
-            self.fault = Fault(message=event.failure or self._last_error or "no reason given")
+            self.failure = Failure(event.failure or self._last_error or "no reason given")

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Model, Tool
-from vibegit.agents.failures import Fault
+from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import opencode_login
@@ -76,10 +76,10 @@ class _Error(Frozen):
     body: str = Field("", validation_alias=AliasPath("data", "responseBody"))
     retry_after: str = Field("", validation_alias=AliasPath("data", "responseHeaders", "retry-after"))
 
-    def as_fault(self) -> Fault:
+    def as_failure(self) -> Failure:
         name = "authentication" if self.name == "ProviderAuthError" else self.name
-        return Fault(
-            message=self.message or self.name,
+        return Failure(
+            self.message or self.name,
             status=self.status,
             detail=f"{name} {self.body}",
             wait_secs=float(self.retry_after) if self.retry_after.isdecimal() else None,
@@ -218,18 +218,18 @@ class OpenCode(Program):
             case _Event(type="step_finish"):
                 self._end_step(event.part)
             case _Event(type="error"):
-                self.fault = event.error.as_fault()
+                self.failure = event.error.as_failure()
 
     def read_stderr(self, line: str) -> None:
         super().read_stderr(line)
         if (found := _LOGGED.search(line)) and found[1] == "failed":
             self._crash = found[2]
         elif found:  # it exits at once on the errors that it does not retry
-            self.retrying = Fault(message=found[2], detail="connection failed")
+            self.retrying = Failure(found[2], detail="connection failed")
 
-    def explain(self, exit_code: int, stderr_tail: str) -> Fault | None:
+    def explain(self, exit_code: int, stderr_tail: str) -> Failure | None:
         if exit_code and self._crash:  # the event says only "Unexpected server error"
-            return Fault(message=self._crash)
+            return Failure(self._crash)
         return super().explain(exit_code, stderr_tail)
 
     def close(self) -> None:
@@ -237,7 +237,7 @@ class OpenCode(Program):
             self._wrapper.close()
 
     def _end_step(self, part: _Part) -> None:
-        self.fault = None  # after a full context it reports an error, compacts and goes on
+        self.failure = None  # after a full context it reports an error, compacts and goes on
         self.answered(part.as_usage())
         if self._used_a_tool:
             self.counter.permit_another()

@@ -2,23 +2,31 @@
 
 import mimetypes
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import ClassVar
 
 from vibegit.agents.call import Call, Model, Tool
-from vibegit.agents.failures import Fault, Trouble
+from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.installed.documents import Document, secrets_in
 from vibegit.agents.installed.installation import files_of
 from vibegit.agents.installed.login_copy import LoginCopy
 from vibegit.agents.installed.logins import Login, named
 from vibegit.agents.transcript import Transcript
-from vibegit.errors import AgentError, ProviderRefused
+from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.process.child import Finished, Sink
-from vibegit.text import count
+from vibegit.text import count, one_line
 from vibegit.usage import Usage
+
+_DELAY = re.compile(r"(?:retry|try again|reset) (?:in|after) ((?:\d{1,9}(?:\.\d+)?(?:ms|[hms]))+)")
+_UNIT_SECS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_USUAL_PAUSE_SECS = 5 * 60
+_SHORTEST_PAUSE_SECS = 30
+_LONGEST_PAUSE_SECS = 32 * 86_400
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Invocation:
 
 
 class Program(ABC):
-    """One call of one program. Reading its output leaves an `answer` or a `fault`."""
+    """One call of one program. Reading its output leaves an `answer` or a `failure`."""
 
     title: ClassVar[str]
     executable: ClassVar[str]
@@ -56,8 +64,8 @@ class Program(ABC):
         self.readable = files_of(self.provider.command or [self.executable])
         self._login_copy: LoginCopy | None = None
         self.answer = ""
-        self.fault: Fault | None = None
-        self.retrying: Fault | None = None
+        self.failure: Failure | None = None
+        self.retrying: Failure | None = None
         """What the program is waiting out, if anything."""
 
     @property
@@ -97,11 +105,11 @@ class Program(ABC):
     def read_stderr(self, line: str) -> None:
         self.transcript.add("stderr", line)
 
-    def explain(self, exit_code: int, stderr_tail: str) -> Fault | None:
+    def explain(self, exit_code: int, stderr_tail: str) -> Failure | None:
         """Why the program failed, now that it has exited; None if it did not."""
-        if self.fault or not exit_code:
-            return self.fault
-        return Fault(message=f"exit code {exit_code}. {stderr_tail}")
+        if self.failure or not exit_code:
+            return self.failure
+        return Failure(f"exit code {exit_code}. {stderr_tail}")
 
     def close(self) -> None:  # noqa: B027
         """Spends what is still unreported, however the call ended."""
@@ -155,10 +163,25 @@ class Program(ABC):
             self._login_copy.sync_renewals()
         return self.call.shell.secrets.redact(text)
 
-    def error(self, fault: Fault) -> Exception:
-        fault = fault.but(message=self.redact(fault.message))
-        if fault.trouble is Trouble.SET_UP and self._login_copy and self._login_copy.was_overtaken():
-            return AgentError(f"{self.title}'s login was renewed elsewhere during the call.")
+    def error(self, failure: Failure) -> Exception:
+        """The exception that ends the call."""
+        failure = replace(failure, message=self.redact(failure.message))
+        reason = one_line(failure.message, 500).rstrip(".")
+        if failure.status and str(failure.status) not in failure.message:
+            reason += f" (HTTP {failure.status})"
+        match failure.cause:
+            case Cause.TEMPORARY:
+                until = self.call.clock.now() + pause_for(failure)
+                return Paused(f"{self.title} met a rate limit or an outage: {reason}.", until)
+            case Cause.NO_CREDIT:
+                return Paused(f"The account that {self.title} uses is out of credit: {reason}.")
+            case Cause.SETUP if self._login_copy and self._login_copy.was_overtaken():
+                return AgentError(f"{self.title}'s login was renewed elsewhere during the call.")
+            case Cause.SETUP:
+                return ProviderRefused(f"{self.title} cannot work as it is set up: {reason}.", self._remedy())
+        return AgentError(f"{self.title} failed: {reason}.")
+
+    def _remedy(self) -> str:
         key = self.provider.api_key_env or next(iter(self.key_names), "the variable that api_key_env names")
         how = f"Set {key} to a valid key"
         if self.gets_login:
@@ -166,7 +189,7 @@ class Program(ABC):
         remedy = f"{how}, and check the model's name and that {self.title} is up to date."
         if self.gets_login and self.is_confined:
             remedy += f" {self.hidden_logins}"
-        return fault.as_error(self.title, remedy, self.call.clock.now())
+        return remedy
 
     def answered(self, usage: Usage) -> None:
         """One model request has been answered."""
@@ -235,3 +258,12 @@ class UsageCounter:
     def _spend(self, usage: Usage) -> None:
         self._spent += usage
         self._call.spend(usage)
+
+
+def pause_for(failure: Failure) -> timedelta:
+    """As long as the program or its message asks, within limits."""
+    found = _DELAY.search(failure.message.lower())
+    parts = re.findall(r"([\d.]+)(ms|[hms])", found[1]) if found else []
+    in_message = sum(float(number) * _UNIT_SECS[unit] for number, unit in parts)
+    asked = failure.wait_secs or in_message or _USUAL_PAUSE_SECS
+    return timedelta(seconds=min(max(asked, _SHORTEST_PAUSE_SECS), _LONGEST_PAUSE_SECS))

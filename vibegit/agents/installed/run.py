@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call
-from vibegit.agents.failures import Trouble
+from vibegit.agents.failures import Cause
 from vibegit.agents.installed.claude_code import ClaudeCode
 from vibegit.agents.installed.codex import Codex
 from vibegit.agents.installed.gemini_cli import GeminiCli
@@ -50,21 +50,21 @@ class _ProgramRun:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._stderr_tail = ""
-        """The end of standard error. Standard output is the model's text, which must not decide a fault."""
+        """The end of standard error. Standard output is the model's text, which must not decide a failure."""
         self._too_long = False
 
     def answer(self, prompt: str) -> str:
         program = self._program
         finished = self._run(prompt)
-        if finished.unstartable and not program.fault:
+        if finished.unstartable and not program.failure:
             raise ProviderRefused(
                 f"{program.title} cannot start ({one_line(self._stderr_tail) or finished.exit_code}).",
                 f"Install it with `npm install -g {program.package}`, or set the provider's `command`.",
             )
         if finished.timed_out:
             raise self._out_of_time()
-        if fault := program.explain(finished.exit_code, self._stderr_tail):
-            raise program.error(fault)
+        if failure := program.explain(finished.exit_code, self._stderr_tail):
+            raise program.error(failure)
         return self._checked(program.answer)
 
     def _run(self, prompt: str) -> Finished:
@@ -91,9 +91,9 @@ class _ProgramRun:
 
     def _out_of_time(self) -> Exception:
         program = self._program
-        fault = program.fault or program.retrying
-        if fault and fault.trouble is not Trouble.FAILED:
-            return program.error(fault)
+        failure = program.failure or program.retrying
+        if failure and failure.cause in (Cause.TEMPORARY, Cause.NO_CREDIT, Cause.SETUP):
+            return program.error(failure)
         return AgentError(
             f"{program.title} did not finish in {program.provider.timeout_secs:g} seconds.",
             "Split the task, or raise the provider's timeout_secs.",

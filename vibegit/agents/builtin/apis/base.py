@@ -39,7 +39,7 @@ class Reader(ABC):
 
     @abstractmethod
     def feed(self, data: str) -> None:
-        """Raises `Fault` for an error event, and pydantic's `ValidationError` for one out of shape."""
+        """Raises `Failure` for an error event, and pydantic's `ValidationError` for one out of shape."""
 
     @abstractmethod
     def reply(self) -> Reply | None:

@@ -1,30 +1,14 @@
-"""What a failed request means: wait, pay, shrink, or mend the set-up."""
+"""Reads a model API's error, in any vendor's shape, as a `Failure`."""
 
 import json
 import math
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from enum import Enum, auto
 from typing import Any
 
-_MONEY = re.compile(
-    r"spend_limit_(reached|exceeded)|insufficient_quota|credit_balance_exhausted|billing_not_active"
-    r"|billing_error|organization_usage_limit_exceeded"
-    r"|credit balance is too low|specified \w* ?api usage limits"
-)
-_TOO_LONG = re.compile(
-    r"context_length_exceeded|exceed_context_size|request_too_large|(prompt|input) is too long"
-    r"|context (length|limit|window|size)|input token count.* exceeds|maximum prompt length"
-)
-_CAP_NAME = re.compile(r"max_?(completion_|output_?)?tokens")
-_CAP_TOO_HIGH = re.compile(r"too large|at most|maximum|range|exceed|less than|above")
-_CONTENT = re.compile(r"invalid_prompt|content_filter|content_policy|bio_policy|policy_violation")
-_WINDOW = re.compile(
-    r"(?:> |maximum context length is |context size \(|tokens allowed \(|maximum prompt length is )(\d{3,})"
-)
+from vibegit.agents.failures import Failure
+
 # An error inside a stream has no status of its own.
 _STATUS_OF = {
     "invalid_request_error": 400,
@@ -38,87 +22,29 @@ _STATUS_OF = {
 _LONGEST_WAIT = 7 * 86_400
 
 
-class Remedy(Enum):
-    RETRY = auto()
-    PAY = auto()
-    SHRINK = auto()
-    LOWER_CAP = auto()
-    REPHRASE = auto()
-    SET_UP = auto()
-
-
-@dataclass
-class Fault(Exception):
-    message: str
-    status: int | None = None
-    labels: str = ""
-    """The error's type, code and parameter, which are steadier than its message."""
-    wait: float | None = None
-    retry: bool | None = None
-    """The server's own word on whether to try again."""
-
-    def __str__(self) -> str:
-        return f"HTTP {self.status}: {self.message}" if self.status else self.message
-
-    @property
-    def words(self) -> str:
-        return f"{self.labels} {self.message}".casefold()
-
-    @property
-    def remedy(self) -> Remedy:
-        if self.status == 402 or _MONEY.search(self.words):
-            return Remedy.PAY
-        if self._too_long:
-            return Remedy.SHRINK
-        if self.status in (400, 422) and _CAP_NAME.search(self.words) and _CAP_TOO_HIGH.search(self.words):
-            return Remedy.LOWER_CAP
-        if _CONTENT.search(self.labels):
-            return Remedy.REPHRASE
-        if self._passing if self.retry is None else self.retry:
-            return Remedy.RETRY
-        return Remedy.PAY if self.status == 429 else Remedy.SET_UP
-
-    @property
-    def window(self) -> int | None:
-        """The context window, where the message gives it away."""
-        found = _WINDOW.search(self.words)
-        return int(found[1]) if found else None
-
-    @property
-    def _too_long(self) -> bool:
-        if self.status == 429:
-            # One request that is larger than a minute's allowance never gets through by waiting.
-            return "request too large" in self.words
-        return self.status == 413 or bool(_TOO_LONG.search(self.words))
-
-    @property
-    def _passing(self) -> bool:
-        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
-
-
-def of_error(error: object, status: int | None = None) -> Fault:
-    """From the `error` member of a body or an event, in any vendor's shape."""
+def of_error(error: object, status: int | None = None) -> Failure:
+    """From the `error` member of a body or an event. One with no status counts as an outage."""
     if not isinstance(error, dict):
-        return Fault(str(error), status)
+        return Failure(str(error), status, retry=None if status else True)
     details = error.get("details")
     code = error.get("code") or (details.get("error_code") if isinstance(details, dict) else None)
     if status is None:
         named = _STATUS_OF.get(str(code)) or _STATUS_OF.get(str(error.get("type")))
         status = code if isinstance(code, int) and code >= 400 else named
     labels = " ".join(str(label) for label in (error.get("type"), code, error.get("param")) if label)
-    return Fault(_message(error), status, labels, _delay(details))
+    return Failure(_message(error), status, labels, _delay(details), retry=None if status else True)
 
 
-def of_response(status: int, headers: Mapping[str, str], body: str) -> Fault:
+def of_response(status: int, headers: Mapping[str, str], body: str) -> Failure:
     """From any response that is not a stream. Some servers send their errors with status 200."""
     error = _error_in(body)
     if status == 200 and error is None:
-        return Fault("the server did not stream its reply", status)
-    fault = of_error(error or body[:500] or "no message", None if status == 200 else status)
-    wait = _retry_after(headers)
-    fault.wait = fault.wait if wait is None else wait
-    fault.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-    return fault
+        return Failure("the server did not stream its reply", status)
+    failure = of_error(error or body[:500] or "no message", None if status == 200 else status)
+    if (wait := _retry_after(headers)) is not None:
+        failure.wait_secs = wait
+    failure.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), failure.retry)
+    return failure
 
 
 def _error_in(body: str) -> Any:
@@ -134,7 +60,7 @@ def _error_in(body: str) -> Any:
 
 
 def _message(error: dict[str, Any]) -> str:
-    """OpenRouter keeps the words of the provider behind it in `metadata.raw`."""
+    """OpenRouter keeps the message of the provider behind it in `metadata.raw`."""
     metadata = error.get("metadata")
     upstream = metadata.get("raw", "") if isinstance(metadata, dict) else ""
     return f"{error.get('message') or json.dumps(error)} {upstream}".strip()[:4_000]
@@ -142,9 +68,10 @@ def _message(error: dict[str, Any]) -> str:
 
 def _delay(details: object) -> float | None:
     """Gemini says how long to wait in the body."""
-    entries = details if isinstance(details, list) else []
-    delays = (entry["retryDelay"] for entry in entries if isinstance(entry, dict) and "retryDelay" in entry)
-    return _seconds(str(next(delays, "")).removesuffix("s"))
+    for entry in details if isinstance(details, list) else []:
+        if isinstance(entry, dict) and "retryDelay" in entry:
+            return _seconds(str(entry["retryDelay"]).removesuffix("s"))
+    return None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader, data_url
-from vibegit.agents.builtin.apis.errors import Fault, of_error
+from vibegit.agents.builtin.apis.errors import of_error
 from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
 from vibegit.agents.call import Model
+from vibegit.agents.failures import Failure
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 
@@ -149,7 +150,7 @@ class _Reader(Reader):
         if error := chunk.error or choice.error:
             raise of_error(error)
         if choice.finish_reason == "error":
-            raise Fault("the reply ended in an error")
+            raise Failure("the reply ended in an error", retry=True)
         self._finish = choice.finish_reason or self._finish
         if choice.delta:
             self._take(choice.delta)
