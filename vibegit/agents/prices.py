@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from vibegit.agents.call import Model
+from vibegit.agents.installed.registry import installed_program
 from vibegit.config import Price, ProviderKind
 from vibegit.usage import Usage
 
@@ -11,11 +12,6 @@ Pricer = Callable[[Usage], float]
 
 # From vibe's provider names to the catalogue's.
 _VENDORS = {"anthropic": "anthropic", "openai": "openai", "gemini": "google", "openrouter": "openrouter"}
-_PROGRAM_VENDORS = {
-    ProviderKind.CLAUDE_CODE: "anthropic",
-    ProviderKind.CODEX: "openai",
-    ProviderKind.GEMINI_CLI: "google",
-}
 
 
 def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
@@ -30,6 +26,12 @@ def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
     if model.provider.kind is ProviderKind.COMMAND or not model.name:
         return None
     return _from_catalogue(model)
+
+
+def reports_cost(model: Model) -> bool:
+    """Whether the provider states what a request cost, so that no price is needed."""
+    program = installed_program(model.provider.kind)
+    return model.provider_name == "openrouter" or bool(program and program.reports_cost)
 
 
 def _at_configured_price(price: Price, usage: Usage) -> float:
@@ -56,11 +58,11 @@ def _from_catalogue(model: Model) -> Pricer | None:
 def _candidates(model: Model) -> Iterator[Pricer]:
     """Never by the model's name alone: a reseller or a local server has prices of its own."""
     provider = model.provider
-    if provider.kind is ProviderKind.OPENCODE:
-        vendor, _, name = model.name.partition("/")
+    if program := installed_program(provider.kind):
+        vendor, name = program.vendor, model.name
+        if vendor is None:
+            vendor, _, name = name.partition("/")
         yield partial(_at_list_price, name, vendor, None)
-    elif provider.kind in _PROGRAM_VENDORS:
-        yield partial(_at_list_price, model.name, _PROGRAM_VENDORS[provider.kind], None)
     else:
         yield partial(_at_list_price, model.name, None, provider.base_url)
         if model.provider_name in _VENDORS:

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
 from vibegit.agents.call import Call, Conversation, Model, Replay
+from vibegit.agents.installed.registry import PROGRAMS, program_class
 from vibegit.config import Config, Provider, ProviderKind
 from vibegit.errors import ConfigError
 from vibegit.text import suggest
@@ -36,16 +37,14 @@ BUILT_IN = {
         default_model="openrouter/auto",
     ),
     "ollama": Provider(kind=ProviderKind.OPENAI, base_url="http://localhost:11434/v1"),
-    "claude-code": Provider(kind=ProviderKind.CLAUDE_CODE),
-    "codex": Provider(kind=ProviderKind.CODEX),
-    "gemini-cli": Provider(kind=ProviderKind.GEMINI_CLI),
-    "opencode": Provider(kind=ProviderKind.OPENCODE),
+    **{kind.value: Provider(kind=kind) for kind in PROGRAMS},
 }
 
-_NO_MODEL = """\
+*_OTHER_PROGRAMS, _LAST_PROGRAM = PROGRAMS
+_NO_MODEL = f"""\
 Choose one way:
   - set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY;
-  - name an installed agent: --model claude-code, codex, gemini-cli or opencode;
+  - name an installed agent: --model {", ".join(_OTHER_PROGRAMS)} or {_LAST_PROGRAM};
   - name a local model: --model ollama/MODEL;
   - add a provider and a model to .vibe/config.toml.
 To look around without any: vibe demo"""
@@ -98,7 +97,7 @@ def check_ready(model: Model) -> None:
     """Raises ConfigError for whatever can be seen to be missing without asking the provider."""
     provider = model.provider
     if not provider.kind.is_api:
-        if not shutil.which(program := _program(provider)):
+        if not shutil.which(program := executable_of(provider)):
             raise ConfigError(
                 f"The program {program} of provider {model.provider_name} was not found.",
                 "A relative path starts at the checkout. Where there is none, give an absolute one."
@@ -126,12 +125,8 @@ def converse(call: Call) -> Conversation:
     return Replay(run_installed, call)
 
 
-def _program(provider: Provider) -> str:
-    if provider.command:
-        return provider.command[0]
-    from vibegit.agents.installed.run import program_of
-
-    return program_of(provider)
+def executable_of(provider: Provider) -> str:
+    return provider.command[0] if provider.command else program_class(provider.kind).executable
 
 
 def from_environment(provider_name: str) -> str | None:

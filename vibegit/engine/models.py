@@ -3,7 +3,7 @@
 from vibegit import config
 from vibegit.agents import providers
 from vibegit.agents.call import Model
-from vibegit.agents.prices import price_of
+from vibegit.agents.prices import price_of, reports_cost
 from vibegit.agents.roles import Role
 from vibegit.config import PhaseSettings, Provider, ProviderKind, Thinking
 from vibegit.engine.budget import limits_of
@@ -16,7 +16,6 @@ from vibegit.text import suggest
 _INJECTED = Model(
     provider_name="injected", provider=Provider(kind=ProviderKind.COMMAND, command=("-",)), name=""
 )
-_REPORT_THEIR_COST = (ProviderKind.CLAUDE_CODE, ProviderKind.OPENCODE)
 
 
 def model_for(project: Project, phase: str, role: str, default: str | None) -> Model:
@@ -60,7 +59,7 @@ def check_models(project: Project, flow: Flow, state: RunState | None = None) ->
         capped = False
     for model in [] if project.agent else models_for(project, flow, state.model if state else None):
         providers.check_ready(model)
-        reports = model.provider.kind in _REPORT_THEIR_COST or model.provider_name == "openrouter"
+        reports = reports_cost(model)
         if capped and not reports and price_of(model, project.config.prices) is None:
             raise ConfigError(
                 f"The price of {model} is unknown, so a cost cap cannot be kept to.",

@@ -96,7 +96,7 @@ class Project:
 
     @cached_property
     def secrets(self) -> Secrets:
-        from vibegit.agents.installed.logins import login_secrets
+        from vibegit.agents.installed.registry import login_secrets
         from vibegit.agents.providers import key_names
         from vibegit.process.secrets import Secrets
 

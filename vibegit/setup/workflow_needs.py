@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from vibegit.agents import providers
 from vibegit.agents.call import Model
-from vibegit.agents.installed.run import PROGRAMS
+from vibegit.agents.installed.registry import installed_program
 from vibegit.project.project import Project
 
 _BEFORE = "In the workflow, add a step before vibe's that"
@@ -39,7 +39,7 @@ def needs_of(project: Project, default: str | None) -> Needs:
 
 
 def _key(model: Model) -> str | None:
-    program = PROGRAMS.get(model.provider.kind)
+    program = installed_program(model.provider.kind)
     return model.provider.api_key_env or next(iter(program.keys_for(model) if program else ()), None)
 
 
@@ -47,7 +47,7 @@ def _on_the_runner(model: Model) -> Iterator[str]:
     provider = model.provider
     if provider.command:
         yield f"See that the runner has the program of the provider {model.provider_name}."
-    elif program := PROGRAMS.get(provider.kind):
+    elif program := installed_program(provider.kind):
         yield f"{_BEFORE} installs {program.title}: npm install -g {program.package}"
     if urlsplit(provider.base_url or "").hostname in ("localhost", "127.0.0.1", "::1"):
         yield f"{_BEFORE} starts the server of the provider {model.provider_name}, or use your own runner."

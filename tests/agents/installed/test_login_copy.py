@@ -10,15 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.installed_logins import FILES, access_token, log_in, login, put, refresh_token
-from vibegit.agents.installed import logins
+from vibegit.agents.installed.claude_code import claude_login
+from vibegit.agents.installed.codex import codex_login
+from vibegit.agents.installed.gemini_cli import gemini_login
 from vibegit.agents.installed.login_copy import LoginCopy
+from vibegit.agents.installed.opencode import opencode_login
+from vibegit.agents.installed.registry import login_secrets
 from vibegit.process.secrets import Secrets
 
 LOGINS = {
-    "claude-code": lambda: logins.claude_login(keychain=False),
-    "codex": logins.codex_login,
-    "gemini-cli": logins.gemini_login,
-    "opencode": logins.opencode_login,
+    "claude-code": lambda: claude_login(keychain=False),
+    "codex": codex_login,
+    "gemini-cli": gemini_login,
+    "opencode": opencode_login,
 }
 ONE_KIND = pytest.mark.parametrize("kind", ["claude-code"])
 SECURITY = """\
@@ -168,7 +172,7 @@ def test_a_login_in_the_keychain_is_lent_and_renewed_there(kind, copy_login, tmp
     put(tmp_path / "bin/security", f"#!{sys.executable}\n{SECURITY}").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     item = put(tmp_path / "bin/Claude Code-credentials", login(kind))
-    shared, copy = copy_login(own=logins.claude_login(keychain=True))
+    shared, copy = copy_login(own=claude_login(keychain=True))
     assert read(copy) == login(kind)
 
     put(copy, login(kind, 2))
@@ -179,7 +183,7 @@ def test_a_login_in_the_keychain_is_lent_and_renewed_there(kind, copy_login, tmp
 
 def test_stored_tokens_are_secrets_and_the_words_beside_them_are_not(kind, home):
     log_in(home, kind)
-    secrets = Secrets(logins.login_secrets())
+    secrets = Secrets(login_secrets())
 
     assert secrets.find(access_token(kind, 1))
     assert secrets.find(refresh_token(kind, 1))

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.installed_programs import KINDS, Caller
 from vibegit.agents.call import MAX_ANSWER_BYTES, Image
-from vibegit.agents.installed.run import program_of
+from vibegit.agents.providers import executable_of
 from vibegit.config import Provider, Security
 from vibegit.errors import AgentError, Paused, ProviderRefused
 
@@ -36,8 +36,8 @@ def with_answer(text):
 
 
 def test_each_kind_names_its_executable_unless_the_config_does():
-    assert [program_of(Provider(kind=kind)) for kind in KINDS] == ["claude", "codex", "gemini", "opencode"]
-    assert program_of(Provider(kind="codex", command=["npx", "codex"])) == "npx"
+    assert [executable_of(Provider(kind=kind)) for kind in KINDS] == ["claude", "codex", "gemini", "opencode"]
+    assert executable_of(Provider(kind="codex", command=["npx", "codex"])) == "npx"
 
 
 def test_a_missing_program_is_refused_with_its_install_line(kind, worktree):

@@ -1,1 +1,1 @@
-"""Agent programs that the user has installed: Claude Code, Codex, Gemini CLI and OpenCode."""
+"""Agent programs that the user has installed. `registry` lists them."""

@@ -1,9 +1,14 @@
 """Claude Code: `claude -p`."""
 
 import base64
+import getpass
+import hashlib
 import json
+import os
 import re
+import sys
 import time
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +16,19 @@ from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Tool
 from vibegit.agents.failures import Cause, Failure
-from vibegit.agents.installed.documents import Document, only, read_settings, table, user_folder
+from vibegit.agents.installed.documents import (
+    Document,
+    only,
+    read_json,
+    read_settings,
+    table,
+    user_folder,
+)
 from vibegit.agents.installed.json_lines import parse
-from vibegit.agents.installed.logins import LoginFile, claude_folder, claude_login
+from vibegit.agents.installed.logins import KeychainItem, Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.config import Thinking
+from vibegit.agents.installed.registry import login_path
+from vibegit.config import ProviderKind, Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
 
@@ -103,6 +116,8 @@ class ClaudeCode(Program):
     title = "Claude Code"
     executable = "claude"
     package = "@anthropic-ai/claude-code"
+    vendor = "anthropic"
+    reports_cost = True
     login = "claude auth login"
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
     settings = (
@@ -171,7 +186,7 @@ class ClaudeCode(Program):
             self.readable += [Path(str(path)) for path in only(settings["env"], _FILES_IN_SETTINGS).values()]
         if self.gets_login:
             # The rest of this file is about the user's other projects.
-            state = LoginFile(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json").read()
+            state = read_json(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
             account = only(state, ("oauthAccount", "primaryApiKey"))
             self.learn_secrets(account)
             (folder / ".claude.json").write_text(json.dumps(account))
@@ -180,7 +195,7 @@ class ClaudeCode(Program):
 
     def _user_settings(self) -> Document:
         """Those that choose the server, the account and the model, and the user's bans."""
-        own = read_settings(claude_folder() / "settings.json")
+        own = read_settings(self.user_home / "settings.json")
         settings = only(own, _SETTINGS)
         variables = only(own.get("env"), filter(_VARIABLE_IN_SETTINGS.fullmatch, table(own.get("env"))))
         # These would win over what vibe's config says.
@@ -260,3 +275,19 @@ class ClaudeCode(Program):
             detail=self._error_code,
             wait_secs=self._resets_at - time.time() if self._resets_at else None,
         )
+
+
+def claude_login(*, keychain: bool = sys.platform == "darwin") -> Login:
+    kind = ProviderKind.CLAUDE_CODE
+    item = _keychain_item() if keychain else None
+    store = item if item and item.read() else LoginFile(login_path(kind))
+    # The same store holds the user's logins to MCP servers.
+    return Login(kind, store, ("accessToken", "refreshToken", "expiresAt"), ("claudeAiOauth",))
+
+
+def _keychain_item() -> KeychainItem:
+    service = "Claude Code-credentials"
+    if folder := os.environ.get("CLAUDE_CONFIG_DIR"):
+        digest = hashlib.sha256(os.fsencode(unicodedata.normalize("NFC", folder))).hexdigest()
+        service += f"-{digest[:8]}"
+    return KeychainItem(service, os.environ.get("USER") or getpass.getuser())

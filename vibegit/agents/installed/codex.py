@@ -1,8 +1,10 @@
 """Codex: `codex exec`."""
 
+import base64
 import json
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +14,19 @@ from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import Call
 from vibegit.agents.failures import Failure
-from vibegit.agents.installed.documents import Document, only, read_settings, table, to_toml
+from vibegit.agents.installed.documents import (
+    Document,
+    from_json,
+    only,
+    read_settings,
+    table,
+    to_toml,
+)
 from vibegit.agents.installed.json_lines import Tail, parse
-from vibegit.agents.installed.logins import codex_folder, codex_login
+from vibegit.agents.installed.logins import Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.config import Thinking
+from vibegit.agents.installed.registry import login_path
+from vibegit.config import ProviderKind, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
 from vibegit.text import one_line
@@ -38,6 +48,7 @@ _SETTINGS = (
     *("model", "model_provider", "model_reasoning_effort", "model_context_window", "service_tier"),
     *("openai_base_url", "chatgpt_base_url", "forced_login_method", "forced_chatgpt_workspace_id"),
 )
+_RENEWS_AFTER_SECS = 8 * 86_400
 _STATUS = re.compile(r"status:? (\d{3})\b")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 _RETRY = re.compile(r"Reconnecting\S* \S+ \((.*)\)", re.DOTALL)
@@ -89,6 +100,7 @@ class Codex(Program):
     title = "Codex"
     executable = "codex"
     package = "@openai/codex"
+    vendor = "openai"
     login = "codex login"
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
     settings = ("CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_ORGANIZATION", "OPENAI_PROJECT")
@@ -99,7 +111,7 @@ class Codex(Program):
 
     def __init__(self, call: Call, scratch: Path) -> None:
         super().__init__(call, scratch)
-        self._home = self.folder("codex") if self.has_private_state else codex_folder()
+        self._home = self.folder("codex") if self.has_private_state else self.user_home
         self._session: Tail | None = None
 
     def command(self, prompt: str) -> Invocation:
@@ -124,7 +136,7 @@ class Codex(Program):
 
     def _user_settings(self) -> Document:
         """Those that choose the server, the account and the model."""
-        own = read_settings(codex_folder() / "config.toml")
+        own = read_settings(self.user_home / "config.toml")
         profile = table(own.get("profiles")).get(str(own.get("profile")))
         settings = only(own, _SETTINGS) | only(profile, _SETTINGS)
         servers = only(own.get("model_providers"), [str(settings.get("model_provider"))])
@@ -235,6 +247,19 @@ class Codex(Program):
         # After its tries over a WebSocket it falls back to HTTP, which may work.
         if (found := _RETRY.fullmatch(message)) and not _WEBSOCKET.search(message):
             self.retrying = _failure(found[1])
+
+
+def codex_login() -> Login:
+    renewed = ("id_token", "access_token", "refresh_token", "last_refresh")
+    return Login(ProviderKind.CODEX, LoginFile(login_path(ProviderKind.CODEX)), renewed, expiries=_expiries)
+
+
+def _expiries(login: Document) -> Iterator[float]:
+    with suppress(KeyError, IndexError, TypeError, ValueError):
+        claims = str(login["tokens"]["access_token"]).split(".")[1]
+        yield float(from_json(base64.urlsafe_b64decode(claims + "=="))["exp"])
+    with suppress(KeyError, TypeError, ValueError):
+        yield datetime.fromisoformat(login["last_refresh"]).timestamp() + _RENEWS_AFTER_SECS
 
 
 def _ignore(_: bytes) -> None:

@@ -34,6 +34,13 @@ def from_json(data: bytes) -> Document:
         return {}
 
 
+def read_json(path: Path) -> Document:
+    try:
+        return from_json(path.read_bytes())
+    except OSError:
+        return {}
+
+
 def read_settings(path: Path) -> Document:
     """TOML, or JSON with comments. A broken file is refused, since it may name the server for the key."""
     try:
@@ -95,3 +102,8 @@ def secrets_in(document: Document) -> Iterator[str]:
             continue
         elif key.lower() in _OTHER_SECRET_NAMES or names_a_secret(key):
             yield value.removeprefix("Bearer ")
+
+
+def numbered(name: str, values: Iterable[object]) -> dict[str, str]:
+    """Variables NAME_1, NAME_2 and so on."""
+    return {f"{name}_{number}": str(value) for number, value in enumerate(values, 1)}

@@ -13,10 +13,18 @@ from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Tool
 from vibegit.agents.failures import Failure
-from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
+from vibegit.agents.installed.documents import (
+    Document,
+    only,
+    read_settings,
+    read_variables,
+    table,
+)
 from vibegit.agents.installed.json_lines import Tail, parse
-from vibegit.agents.installed.logins import gemini_folder, gemini_login
+from vibegit.agents.installed.logins import Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.registry import login_path
+from vibegit.config import ProviderKind
 from vibegit.models import Frozen
 from vibegit.usage import Usage
 
@@ -85,6 +93,7 @@ class GeminiCli(Program):
     title = "Gemini CLI"
     executable = "gemini"
     package = "@google/gemini-cli"
+    vendor = "google"
     login = "gemini"
     keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     settings = (
@@ -101,7 +110,7 @@ class GeminiCli(Program):
         super().__init__(call, scratch)
         # Another server needs a setting that only a file in its home can make.
         self._is_fresh = self.has_private_state or bool(self.provider.base_url)
-        self._home = scratch if self._is_fresh else gemini_folder().parent
+        self._home = scratch if self._is_fresh else self.user_home.parent
         self._id = str(uuid.uuid4())
         # Its output has usage only at the end. Its session file has each request's.
         pattern = f".gemini/tmp/*/chats/session-*-{self._id[:8]}.jsonl"
@@ -144,7 +153,7 @@ class GeminiCli(Program):
         own: Document = {}
         variables: dict[str, str] = {}
         if self.gets_settings and not self.provider.base_url:
-            own, variables = read_settings(gemini_folder() / "settings.json"), self._user_variables()
+            own, variables = read_settings(self.user_home / "settings.json"), self._user_variables()
         method = self._login_method(own, {**os.environ, **variables})
         (self.folder(".gemini") / "settings.json").write_text(json.dumps(self._fresh_settings(own, method)))
         if method == _GOOGLE_LOGIN:
@@ -154,7 +163,7 @@ class GeminiCli(Program):
 
     def _user_variables(self) -> dict[str, str]:
         """Its own, of those that it would load from the user's home."""
-        found = read_variables(gemini_folder() / ".env") or read_variables(gemini_folder().parent / ".env")
+        found = read_variables(self.user_home / ".env") or read_variables(self.user_home.parent / ".env")
         names = self.settings if self.provider.api_key_env else (*self.keys, *self.settings)
         variables = only(found, [name for name in names if not os.environ.get(name)])
         self.learn_secrets(variables)
@@ -249,3 +258,8 @@ class GeminiCli(Program):
         self.answer = self._end_message()
         if event.status == "error":
             self.failure = Failure(event.failure or self._last_error or "no reason given")
+
+
+def gemini_login() -> Login:
+    renewed = ("id_token", "access_token", "refresh_token", "expiry_date")
+    return Login(ProviderKind.GEMINI_CLI, LoginFile(login_path(ProviderKind.GEMINI_CLI)), renewed)

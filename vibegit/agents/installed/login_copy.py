@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 
 from vibegit import oslock
 from vibegit.agents.installed.documents import Document, from_json, only, table
-from vibegit.agents.installed.logins import Login, is_due
+from vibegit.agents.installed.logins import Login
 from vibegit.clock import awake_seconds
 
 _POLL_SECS = 0.1
@@ -49,12 +49,12 @@ class LoginCopy:
         """Why renewed tokens are not in the user's store yet."""
 
     def start(self, cancel_token: threading.Event) -> None:
-        if is_due(self._stored()):
+        if self._login.is_due(self._login.read()):
             self._wait_for_turn(cancel_token)
-        if stored := self._stored():
+        if stored := self._login.read():
             self._write_copy(stored)
             self._thread.start()
-        if not is_due(stored):
+        if not self._login.is_due(stored):
             self.end_turn()
 
     def end_turn(self) -> None:
@@ -86,7 +86,7 @@ class LoginCopy:
         with self._syncing:
             try:
                 self._save_renewals()
-                stored = self._stored()
+                stored = self._login.read()
                 if stored and stored != self._agreed:
                     self._overtaken = True
                     self._write_copy(stored)
@@ -137,9 +137,6 @@ class LoginCopy:
                 found[name] = new
         return found
 
-    def _stored(self) -> Document:
-        return self._login.shared_part(self._login.store.read())
-
     def _write_copy(self, login: Document) -> None:
         self._on_tokens(login)
         draft = f".{uuid.uuid4().hex}"
@@ -161,7 +158,7 @@ class LoginCopy:
     def _lock(self, purpose: str) -> Path:
         folder = user_cache_path("vibegit") / "logins"
         folder.mkdir(parents=True, exist_ok=True)
-        return folder / f"{self._login.name.lower()}.{purpose}"
+        return folder / f"{self._login.kind.name.lower()}_login_token.{purpose}"
 
 
 def _entry(login: Document, name: str) -> Document:

@@ -11,10 +11,11 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.json_lines import parse
-from vibegit.agents.installed.logins import opencode_login
+from vibegit.agents.installed.logins import Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.registry import login_path
 from vibegit.agents.installed.shell_wrapper import ShellWrapper
-from vibegit.config import Thinking
+from vibegit.config import ProviderKind, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -96,6 +97,7 @@ class OpenCode(Program):
     title = "OpenCode"
     executable = "opencode"
     package = "opencode-ai"
+    reports_cost = True
     login = "opencode auth login"
     settings = (
         "OPENCODE_CONFIG",
@@ -241,3 +243,11 @@ class OpenCode(Program):
         self.answered(part.as_usage())
         if self._used_a_tool:
             self.counter.permit_another()
+
+
+def opencode_login(vendor: str = "") -> Login:
+    store = LoginFile(login_path(ProviderKind.OPENCODE))
+    parts = None
+    if vendor:  # an organisation's login is kept under its URL, and can serve any vendor
+        parts = (vendor, *(name for name in store.read() if "://" in name))
+    return Login(ProviderKind.OPENCODE, store, ("access", "refresh", "expires"), parts)

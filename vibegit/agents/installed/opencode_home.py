@@ -6,8 +6,15 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from vibegit.agents.installed.documents import Document, merged, only, read_settings, table, user_folder
-from vibegit.agents.installed.logins import LoginFile
+from vibegit.agents.installed.documents import (
+    Document,
+    merged,
+    only,
+    read_json,
+    read_settings,
+    table,
+    user_folder,
+)
 from vibegit.errors import ProviderRefused
 
 # The variables change inside the sandbox, which finds the user's toolchains by their first values. The links
@@ -76,7 +83,7 @@ def _config_files() -> list[Path]:
 
 
 def _last_used_model() -> str:
-    state = LoginFile(user_folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json").read()
+    state = read_json(user_folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json")
     match state.get("recent"):
         case [{"providerID": str(vendor), "modelID": str(name)}, *_]:
             return f"{vendor}/{name}"

@@ -12,10 +12,11 @@ from typing import ClassVar
 
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Cause, Failure
-from vibegit.agents.installed.documents import Document, secrets_in
+from vibegit.agents.installed.documents import Document, numbered, secrets_in
 from vibegit.agents.installed.installation import files_of
 from vibegit.agents.installed.login_copy import LoginCopy
-from vibegit.agents.installed.logins import Login, named
+from vibegit.agents.installed.logins import Login
+from vibegit.agents.installed.registry import login_path
 from vibegit.agents.transcript import Transcript
 from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.process.child import Finished, Sink
@@ -46,6 +47,9 @@ class Program(ABC):
     title: ClassVar[str]
     executable: ClassVar[str]
     package: ClassVar[str]
+    vendor: ClassVar[str | None] = None
+    """Its vendor in the price catalogue. None if its models are named VENDOR/MODEL."""
+    reports_cost: ClassVar[bool] = False
     login: ClassVar[str]
     """The command with which a person logs in."""
     keys: ClassVar[tuple[str, ...]]
@@ -59,9 +63,11 @@ class Program(ABC):
         self.provider = call.model.provider
         self.key_names = self.keys_for(call.model)
         self.scratch = scratch
+        self.user_home = login_path(self.provider.kind).parent
+        self.argv = self.provider.command or (self.executable,)
         self.counter = UsageCounter(call)
         self.transcript = Transcript(call, self.redact)
-        self.readable = files_of(self.provider.command or [self.executable])
+        self.readable = files_of(self.argv)
         self._login_copy: LoginCopy | None = None
         self.answer = ""
         self.failure: Failure | None = None
@@ -117,9 +123,9 @@ class Program(ABC):
     def start(self, command: Invocation, on_stdout: Sink, on_stderr: Sink) -> Finished:
         keys = (self.provider.api_key_env,) if self.provider.api_key_env else self.key_names
         # The sandbox lets a program read the paths that its variables name.
-        readable = {f"VIBE_READABLE_{number}": str(path) for number, path in enumerate(self.readable, 1)}
+        readable = numbered("VIBE_READABLE", self.readable)
         return self.call.shell.program(
-            [*command.launcher, *(self.provider.command or [self.executable]), *command.arguments],
+            [*command.launcher, *self.argv, *command.arguments],
             command.cwd or self.call.worktree,
             stdin=command.stdin,
             timeout=self.provider.timeout_secs,
@@ -156,7 +162,7 @@ class Program(ABC):
 
     def learn_secrets(self, document: Document) -> None:
         """Takes note of the tokens in a login or in settings that the program is given."""
-        self.call.shell.secrets.learn(named("AGENT_LOGIN_TOKEN", secrets_in(document)))
+        self.call.shell.secrets.learn(numbered("AGENT_LOGIN_TOKEN", secrets_in(document)))
 
     def redact(self, text: str) -> str:
         if self._login_copy:

@@ -7,36 +7,21 @@ from pathlib import Path
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call
 from vibegit.agents.failures import Cause
-from vibegit.agents.installed.claude_code import ClaudeCode
-from vibegit.agents.installed.codex import Codex
-from vibegit.agents.installed.gemini_cli import GeminiCli
 from vibegit.agents.installed.json_lines import Lines
-from vibegit.agents.installed.opencode import OpenCode
 from vibegit.agents.installed.program import Program
-from vibegit.config import Provider, ProviderKind
+from vibegit.agents.installed.registry import program_class
 from vibegit.errors import AgentError, ProviderRefused
 from vibegit.process.child import Finished
 from vibegit.text import one_line
 
-PROGRAMS: dict[ProviderKind, type[Program]] = {
-    ProviderKind.CLAUDE_CODE: ClaudeCode,
-    ProviderKind.CODEX: Codex,
-    ProviderKind.GEMINI_CLI: GeminiCli,
-    ProviderKind.OPENCODE: OpenCode,
-}
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TAIL_CHARS = 450
-
-
-def program_of(provider: Provider) -> str:
-    """The executable that must be on PATH."""
-    return provider.command[0] if provider.command else PROGRAMS[provider.kind].executable
 
 
 def run_installed(call: Call, prompt: str) -> str:
     """The program's final text. Raises `AgentError`, `ProviderRefused`, `Paused` or `Cancelled`."""
     with tempfile.TemporaryDirectory(prefix="vibe-agent-", ignore_cleanup_errors=True) as scratch:
-        program = PROGRAMS[call.model.provider.kind](call, Path(scratch).resolve())
+        program = program_class(call.model.provider.kind)(call, Path(scratch).resolve())
         try:
             return _ProgramRun(program).answer(prompt)
         finally:
@@ -71,7 +56,7 @@ class _ProgramRun:
         program = self._program
         command = program.command(prompt)
         program.transcript.add("prompt", prompt)
-        program.transcript.add("start", shlex.join([program_of(program.provider), *command.arguments]))
+        program.transcript.add("start", shlex.join([program.argv[0], *command.arguments]))
         stdout, stderr = Lines(program.read, self._dropped), Lines(self._read_stderr)
         finished = program.start(command, stdout.feed, stderr.feed)
         stdout.end_line()
