@@ -29,6 +29,10 @@ _ABOUT_A_SECRET = re.compile(
     r"|_(?:FILE|PATH|DIR|SOCK|URL|URI|NAME|ENV|TYPE|MODE|METHOD|PROVIDERS?|HELPER|USER|USERNAME|DOMAIN)$"
 )
 _URL_USER = re.compile(r"://([^/\s\"']{1,1024})@")
+_CREDENTIALS_FILE = re.compile(
+    r"[\w./ @-]+\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|env|pem|key|crt|p8|p12|pfx|jks|keystore|gpg|asc)"
+    r"|([\w.-]+/)*(id_(rsa|ecdsa|ed25519)|\.env[\w.]*)|\.?(secrets?|keys|certs|config|credentials|ssh)/[\w./-]+"
+)
 _NUMBER = re.compile(r"[-+.\deE]+")
 _OPEN_ESCAPE = re.compile(r"(\\+)(u[0-9a-fA-F]{0,3})?\Z")
 _JSON_STRING = re.compile(r'"((?>(?:[^"\\]|\\.)*))"')
@@ -210,7 +214,7 @@ def _parts(value: str) -> list[str]:
 def _forms(value: str) -> set[str]:
     """The ways in which a value gets written, or none if it is too plain to tell from other text."""
     value = value.strip().strip("\"'\\")
-    if _is_plain(value) or (value.startswith(("/", "~/", "./")) and _is_path(value)):
+    if _is_plain(value) or _is_path(value):
         return set()
     escaped = {json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
     return {value, *escaped, quote(value, safe="", errors="surrogateescape")}
@@ -223,8 +227,10 @@ def _is_plain(value: str) -> bool:
 
 
 def _is_path(value: str) -> bool:
-    """A base64 key can start with a slash too."""
-    return not value.startswith("/") or "." in value or os.path.lexists(value)
+    if value.startswith(("~/", "./", "../")) or _CREDENTIALS_FILE.fullmatch(value):
+        return True
+    # A base64 key can start with a slash too, but it holds no dot.
+    return (value.startswith("/") and "." in value) or os.path.lexists(value)
 
 
 def _escape_start(text: str, start: int) -> int:
