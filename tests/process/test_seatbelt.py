@@ -79,7 +79,7 @@ def test_only_the_worktree_and_the_cache_may_be_written(site, home, run):
     places = [
         site.worktree / "a",
         site.cache / "a",
-        site.worktree / ".git",
+        site.checkout / ".git",
         site.checkout,
         home,
         Path("/usr"),

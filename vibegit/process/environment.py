@@ -45,11 +45,14 @@ _ALLOWED_NAMES = """
 """
 _ALLOWED = re.compile("|".join(_ALLOWED_NAMES.replace("*", ".*").split()))
 
-# These would send a project's packages or build output to one place for the checkout and every worktree.
-_SHARED_TARGETS = frozenset(
+# These would send a project's packages or build output to one place for the checkout and every worktree,
+# or name the user's own folder or file of variables.
+_LEFT_OUT = frozenset(
     {
         "CARGO_BUILD_TARGET_DIR",
         "CARGO_TARGET_DIR",
+        "MISE_ENV_FILE",
+        "MISE_ORIGINAL_CWD",
         "NPM_CONFIG_LOCAL_PREFIX",
         "PIP_PREFIX",
         "PIP_PYTHON",
@@ -59,7 +62,9 @@ _SHARED_TARGETS = frozenset(
         "PYENV_DIR",
         "PYENV_VIRTUAL_ENV",
         "PYTHONHOME",
+        "RBENV_DIR",
         "TOX_WORK_DIR",
+        "UV_ENV_FILE",
         "UV_PROJECT",
         "UV_PROJECT_ENVIRONMENT",
         "UV_SYSTEM_PYTHON",
@@ -84,7 +89,7 @@ def scrubbed(
     for name, value in env.items():
         if name in passed:
             kept[name] = value
-        elif _is_allowed(name) and name not in secrets.key_names:
+        elif is_allowed(name) and name not in secrets.key_names:
             plain = without_url_credentials(value)
             if online and name.upper().endswith("_PROXY"):
                 kept[name] = value  # no download gets past such a proxy without its password
@@ -93,6 +98,6 @@ def scrubbed(
     return kept
 
 
-def _is_allowed(name: str) -> bool:
+def is_allowed(name: str) -> bool:
     upper = name.upper()
-    return bool(_ALLOWED.fullmatch(upper)) and upper not in _SHARED_TARGETS and not names_a_secret(name)
+    return bool(_ALLOWED.fullmatch(upper)) and upper not in _LEFT_OUT and not names_a_secret(name)

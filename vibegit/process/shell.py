@@ -151,7 +151,7 @@ class Shell:
             return None
         obstacle = why_unavailable()
         if obstacle is None:
-            return Sandbox(self.secrets, self._cache, self._readable)
+            return Sandbox(self.secrets, self._cache, self._readable, self.security.pass_env)
         consent.require(obstacle, mode, unattended=self.unattended, confirm=self._confirm)
         self._warn(
             f"Commands run unconfined, with your files and network, as you agreed. {obstacle} "

@@ -52,7 +52,8 @@ def mounts(env: Mapping[str, str], cache: Path) -> Iterator[Mount]:
     for name in (*_CARGO_FOLDERS, *_CARGO_LOCKS):
         yield link(real(cargo_home(env)) / name, cache / f"cargo-{name}")
     hooks = Path(env.get("PRE_COMMIT_HOME") or xdg(env, "CACHE", ".cache") / "pre-commit")
-    yield from readable(hooks)
+    if os.access(hooks / "db.db", os.F_OK):
+        yield from readable(hooks)
     _share_installed_hooks(hooks / "db.db", cache)
 
 

@@ -9,19 +9,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from vibegit.process.sandbox.checkout_parts import narrowed
 from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import Mount, hidden, readable, real
-from vibegit.process.sandbox.toolchains import installation, on_path
+from vibegit.process.sandbox.toolchains import installation
 
 _MAX_ALTERNATES_DEPTH = 5  # git's own limit
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-_PACKAGE_FOLDERS = {"site-packages", "node_modules"}
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 
 
 def private_git_folder(worktree: Path) -> Path:
     """Where a worktree's own repository is. It goes by the name, since a command can rewrite the `.git` file."""
     return worktree.with_name(f"{worktree.name}.git")
+
+
+def hidden_objects_list(worktree: Path) -> Path:
+    """A file, out of every command's reach, that names the objects which only the user's stash holds."""
+    return worktree.with_name(f"{worktree.name}.hidden")
 
 
 def shown(folder: Path, home: Path) -> Iterator[Mount]:
@@ -32,7 +37,7 @@ def shown(folder: Path, home: Path) -> Iterator[Mount]:
         common = real(own / read(own / "commondir").strip())
         yield from _git_folder(common, home)
         yield from _checkout(folder, _values("hooksPath", home, *_configs(home, common, own)))
-        yield from _toolchains(folder)
+        yield from narrowed(_toolchains(folder), [real(folder)])
     else:
         yield from readable(folder)
 
@@ -53,10 +58,14 @@ def _git_folder(common: Path, home: Path) -> Iterator[Mount]:
     yield from hidden(common)
     yield from _objects(common)
     configs = _configs(home, common, common)
-    for checkout in _checkouts(common):
+    checkouts = list(_checkouts(common))
+    for checkout in checkouts:
         yield from _checkout(checkout, _values("hooksPath", home, *configs))
+    yield from readable(common / "hooks")
     yield from _hooks(common / "hooks", common.parent)
-    named = _values("hooksPath|excludesFile|attributesFile", home, *configs)
+    named = _values("excludesFile|attributesFile", home, *configs)
+    if not checkouts:
+        named += _values("hooksPath", home, *configs)
     yield from readable(*(path for path in named if path.is_absolute()))
 
 
@@ -65,9 +74,9 @@ def _objects(git_folder: Path) -> Iterator[Mount]:
     yield from _object_store(git_folder / "objects", _MAX_ALTERNATES_DEPTH)
     yield from readable(git_folder / "lfs/objects")
     for place in ("modules", "vibe/submodules"):
-        for folder, children, _ in os.walk(git_folder / place):
+        for folder, subfolders, _ in os.walk(git_folder / place):
             if _is_git_folder(Path(folder)):
-                children.clear()
+                subfolders.clear()
                 yield from _objects(Path(folder))
 
 
@@ -91,17 +100,6 @@ def _checkout(folder: Path, hooks_paths: list[Path]) -> Iterator[Mount]:
     yield from hidden(folder)
     for path in hooks_paths:
         yield from _hooks(folder / path, folder)
-    for entry in _entries_within(folder, "PATH"):
-        yield from on_path(entry)
-    # These would be shown because a variable names them. Commands get the worktree's in their place.
-    for entry in _entries_within(folder, "PYTHONPATH", "NODE_PATH"):
-        if not _PACKAGE_FOLDERS.intersection(entry.parts):
-            yield from hidden(entry)
-
-
-def _entries_within(folder: Path, *variables: str) -> list[Path]:
-    entries = (Path(entry) for name in variables for entry in os.environ.get(name, "").split(os.pathsep))
-    return [entry for entry in entries if entry.is_absolute() and real(entry).is_relative_to(real(folder))]
 
 
 def _toolchains(checkout: Path) -> Iterator[Mount]:
@@ -129,27 +127,29 @@ def _values(keys: str, home: Path, *configs: Path) -> list[Path]:
 
 def _hooks(folder: Path, checkout: Path) -> Iterator[Mount]:
     """The folder of hooks, and the scripts that its pre-commit hook runs from the checkout."""
-    yield from readable(folder)
+    yield from narrowed(readable(folder, folder / "pre-commit.d"), [real(checkout)])
     pending = [folder / "pre-commit"]
     if folder.name == "_":  # husky's hooks run the script of the same name one folder up
-        pending.append(folder.parent / "pre-commit")
+        pending += [folder / "h", folder.parent / "pre-commit"]
     seen = set()
     while pending:
         script = pending.pop()
-        if script not in seen:
+        if script not in seen and os.access(script, os.F_OK):
             seen.add(script)
             yield from readable(script)
             pending += _scripts_named_in(script, checkout)
     # The pre-commit framework's hook names its Python. A link may lead to a text that a model came to write.
     if not (folder / "pre-commit").is_symlink():
         for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(folder / "pre-commit"), re.MULTILINE):
-            yield from installation(Path(python).parent)
+            yield from narrowed(installation(Path(python).parent), [real(checkout)])
 
 
 def _scripts_named_in(script: Path, checkout: Path) -> Iterator[Path]:
     text = read(script)
     if "\0" in text:
         return
+    for module in re.findall(r"^\s*(?:import|from) (\w+)", text, re.MULTILINE):
+        yield real(script).with_name(f"{module}.py")
     for word in set(re.findall(r"/[\w./-]+", text)):
         for start in {Path("/"), script.parent, real(script).parent}:
             path = Path(os.path.normpath(start / word.lstrip("/")))

@@ -83,12 +83,12 @@ def settings(env: Mapping[str, str], secrets: Secrets) -> Iterator[Mount]:
         yield from cleaned_git_config(secrets, path, home(env))
 
 
-def named_paths(env: Mapping[str, str]) -> Iterator[Path]:
-    """The paths in variables that a command is given: a CA bundle, a JDK, a folder of wheels."""
-    for name, value in env.items():
-        if not _NOT_A_TOOLCHAIN.fullmatch(name):
-            parts = {value, *value.split(":"), *value.replace("file://", "").split()}
-            yield from (Path(part) for part in parts if re.match("/[^/]", part))
+def named_paths(name: str, value: str) -> set[Path]:
+    """The paths in a variable that a command is given: a CA bundle, a JDK, a folder of wheels."""
+    if _NOT_A_TOOLCHAIN.fullmatch(name):
+        return set()
+    parts = {value, *value.split(":"), *value.replace("file://", "").split()}
+    return {Path(part) for part in parts if re.match("/[^/]", part)}
 
 
 def on_path(folder: Path) -> Iterator[Mount]:
@@ -117,7 +117,8 @@ def installation(folder: Path) -> Iterator[Mount]:
     elif any(os.access(prefix / mark, os.F_OK) for mark in _WHOLE_PREFIX_MARKS):
         yield from readable(prefix)
         base = re.search(r"^home = (/.+)$", read(prefix / "pyvenv.cfg"), re.MULTILINE)
-        yield from _beside(Path(base[1])) if base else ()
+        if base and any(Path(base[1]).glob("py*")):  # anyone can write that file, and name any folder
+            yield from _beside(Path(base[1]))
     else:
         yield from _beside(folder)
 

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import pwd
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vibegit.process.child import Launch
+from vibegit.process.environment import is_allowed
 from vibegit.process.sandbox import backends, caches, repository, toolchains
+from vibegit.process.sandbox.checkout_parts import checkout_of, narrowed
+from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import Mount, MountKind, at, hidden, readable, real
 from vibegit.process.secrets import Secrets
 
@@ -44,7 +48,10 @@ _STORES = (".ssh", ".gnupg", ".aws", ".config", ".local/share", ".local/state", 
 class Sandbox:
     """Confines launches for one repository."""
 
-    def __init__(self, secrets: Secrets, cache: Path, shown: Sequence[Path]) -> None:
+    def __init__(
+        self, secrets: Secrets, cache: Path, shown: Sequence[Path], pass_env: Collection[str]
+    ) -> None:
+        self._pass_env = pass_env
         self._secrets = secrets
         self._cache = cache.absolute()
         self._shown = shown
@@ -57,39 +64,61 @@ class Sandbox:
         if not os.path.isdir(env.get("HOME", "")):  # noqa: PTH112 (Path.is_dir raises where it may not look)
             env["HOME"] = "/tmp"
         inside = caches.redirected(env, self._cache) | {"TMPDIR": "/tmp"}
-        mounts = [
-            *_private(env),
-            *self._tools(launch, env, inside, [launch.cwd, self._cache, *writable]),
-            *self._project(launch.cwd, toolchains.home(env)),
-            *caches.mounts(env, self._cache),
-            *(mount for path in writable if path.exists() for mount in at(MountKind.WRITE, path)),
-        ]
-        return backends.current().confine(replace(launch, env=inside), mounts, online=online, proxy=proxy)
+        own_folders = [launch.cwd, self._cache, *writable]
 
-    def _tools(
-        self, launch: Launch, env: Mapping[str, str], inside: Mapping[str, str], writable: Sequence[Path]
-    ) -> Iterator[Mount]:
         def is_trusted(path: Path) -> bool:
             """A link that an earlier command made must not decide what this one sees."""
-            return path.is_absolute() and not any(path.is_relative_to(folder) for folder in writable)
+            return path.is_absolute() and not any(path.is_relative_to(folder) for folder in own_folders)
 
-        yield from toolchains.programs(env)
-        yield from toolchains.settings(env, self._secrets)
-        yield from readable(*filter(is_trusted, toolchains.named_paths(inside)))
+        mounts = [mount for folder in self._shown for mount in repository.shown(folder, toolchains.home(env))]
+        checkouts = {mount.path for mount in mounts if mount.kind is MountKind.EMPTY}
+        mounts += [*_private(env), *toolchains.programs(env), *caches.mounts(env, self._cache)]
+        mounts += narrowed(toolchains.settings(env, self._secrets), checkouts)
         if is_trusted(Path(launch.argv[0])):
-            yield from toolchains.program(Path(launch.argv[0]))
-        private = [real(path) for path in _private_folders(env)]
+            mounts += narrowed(toolchains.program(Path(launch.argv[0])), checkouts)
         for folder in filter(is_trusted, map(Path, env.get("PATH", "").split(":"))):
-            if folder not in self._on_path and any(map(real(folder).is_relative_to, private)):
-                self._on_path[folder] = frozenset(toolchains.on_path(folder))
-            yield from self._on_path.get(folder) or readable(folder)
+            mounts += self._path_folder(folder, env, checkouts)
+        for name, value in inside.items():
+            for path in filter(is_trusted, toolchains.named_paths(name, value)):
+                shown = list(readable(path))
+                if is_allowed(name) and name not in self._pass_env:  # the user did not ask for this one
+                    shown = list(narrowed(shown, checkouts))
+                mounts += shown
+                if not shown:
+                    inside[name] = _aimed_at_worktree(inside[name], path, checkouts, launch.cwd)
+        mounts += _worktree(launch.cwd, writable)
+        return backends.current().confine(replace(launch, env=inside), mounts, online=online, proxy=proxy)
 
-    def _project(self, cwd: Path, home: Path) -> Iterator[Mount]:
-        for folder in self._shown:
-            yield from repository.shown(folder, home)
-        yield from at(MountKind.WRITE, cwd)
-        if cwd.name and (git_folder := repository.private_git_folder(cwd)).is_dir():
+    def _path_folder(self, folder: Path, env: Mapping[str, str], checkouts: set[Path]) -> frozenset[Mount]:
+        if folder not in self._on_path:
+            concealed = [*map(real, _private_folders(env)), *checkouts]
+            is_concealed = any(real(folder).is_relative_to(place) for place in concealed)
+            mounts = toolchains.on_path(folder) if is_concealed else readable(folder)
+            self._on_path[folder] = frozenset(narrowed(mounts, checkouts))
+        return self._on_path[folder]
+
+
+def _aimed_at_worktree(value: str, path: Path, checkouts: set[Path], worktree: Path) -> str:
+    """A tracked file that a variable names, such as pip's constraints, is found in the worktree instead."""
+    checkout = checkout_of(real(path), checkouts)
+    if checkout is None:
+        return value
+    twin = worktree / real(path).relative_to(checkout)
+    if not os.path.lexists(twin):
+        return value
+    return re.sub(rf"{re.escape(str(path))}(?=/?(?:[:\s]|$))", lambda _: str(twin), value)
+
+
+def _worktree(worktree: Path, writable: Sequence[Path]) -> Iterator[Mount]:
+    yield from at(MountKind.WRITE, worktree)
+    for path in writable:
+        if path.exists():
+            yield from at(MountKind.WRITE, path)
+    if worktree.name:
+        if (git_folder := repository.private_git_folder(worktree)).is_dir():
             yield from at(MountKind.WRITE, git_folder)
+        stashed = read(repository.hidden_objects_list(worktree))
+        yield from hidden(*(Path(name) for name in stashed.split("\0") if name))
 
 
 def _private(env: Mapping[str, str]) -> Iterator[Mount]:
