@@ -42,6 +42,10 @@ class PushRefused(RemoteError):
     """A rule or a hook of the remote turned a push down, and would again."""
 
 
+class AccessDenied(RemoteError):
+    """The remote does not accept the login, or its host key is not trusted. Waiting will not help."""
+
+
 class TaskHeld(VibeError):
     """Another process holds the task."""
 

@@ -1,6 +1,7 @@
 """Commands get a repository of their own, and nothing that they do to it reaches the user's or vibe's git."""
 
 import shutil
+import threading
 from contextlib import contextmanager
 
 import pytest
@@ -15,7 +16,9 @@ SECRET = "made-up-credential"
 @contextmanager
 def borrowed(repo):
     """A worktree at the checkout's HEAD, and a way to run git in it as an agent would."""
-    with Pool(Repository(repo.path)).borrow(Use.WORK) as worktree:
+    with Pool(Repository(repo.path)).borrow(
+        Use.WORK, repo.git("rev-parse", "HEAD"), threading.Event()
+    ) as worktree:
         worktree.reset(repo.git("rev-parse", "HEAD"))
         yield worktree, Checkout(worktree.path, None)
 
@@ -106,7 +109,8 @@ def test_vibe_obeys_no_config_that_a_command_wrote(shop):
     repo = shop.repo()
     with borrowed(repo) as (worktree, inside):
         inside.git("config", "filter.mine.clean", f"touch {shop.folder}/ran; cat")
-        inside.write({".gitattributes": "* filter=mine\n", ".git/info/exclude": "new.txt\n", "new.txt": ""})
+        exclude = inside.git("rev-parse", "--git-path", "info/exclude")
+        inside.write({".gitattributes": "* filter=mine\n", exclude: "new.txt\n", "new.txt": ""})
 
         assert "new.txt" in repo.files(worktree.snapshot())
 
@@ -153,3 +157,31 @@ def test_a_link_in_place_of_a_submodule_is_not_followed(shop):
         assert (worktree.path / "lib/data.txt").exists()
 
     assert outside.git("status", "--porcelain") == "?? .vibe/"
+
+
+@pytest.mark.parametrize("name", ["lib", "renamed"])
+def test_a_submodules_address_never_comes_from_the_task(shop, name):
+    first = with_submodule(shop)
+    first.git("config", "--global", "protocol.file.allow", "always")
+    first.git("config", "--global", "core.sshCommand", f"touch {shop.folder}/asked; false")
+    first.git("clone", "--quiet", first.path, shop.folder / "clone")
+    repo = Checkout(shop.folder / "clone", None)
+
+    with borrowed(repo) as (worktree, _):
+        listing = f'[submodule "{name}"]\npath = lib\nurl = ssh://host.invalid/x\n'
+        worktree.reset(repo.commit({".gitmodules": listing}))
+        assert (worktree.path / "lib/data.txt").read_text() == "library\n"
+
+    assert not (shop.folder / "asked").exists()
+
+
+def test_a_submodule_that_only_the_task_declares_is_not_fetched(shop):
+    first = with_submodule(shop)
+    first.git("config", "--global", "protocol.file.allow", "always")
+    first.git("clone", "--quiet", first.path, shop.folder / "clone")
+    repo = Checkout(shop.folder / "clone", None)
+    repo.git("switch", "--quiet", "--detach", "HEAD~")
+
+    with borrowed(repo) as (worktree, _):
+        worktree.reset(repo.git("rev-parse", "trunk"))
+        assert list((worktree.path / "lib").iterdir()) == []

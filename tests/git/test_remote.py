@@ -9,8 +9,8 @@ import pytest
 from tests.support.remotes import hook, serve_through, without_atomic_push
 from tests.support.workshop import until
 from vibegit.clock import Clock
-from vibegit.errors import PushRefused, RemoteError
-from vibegit.git import remote
+from vibegit.errors import AccessDenied, PushRefused, RemoteError
+from vibegit.git import command, remote
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.store.cancel import CancelToken
@@ -25,7 +25,7 @@ def clone(shop, monkeypatch):
     monkeypatch.setattr(remote, "_PUSH_PAUSES", (0, 0, 0))
     monkeypatch.setattr(remote, "_FETCH_PAUSES", (0, 0))
     monkeypatch.setattr(remote, "_BUSY_PAUSES", (0, 0))
-    monkeypatch.setattr(remote, "_GRACE_SECS", 0.2)
+    monkeypatch.setattr(command, "_PATIENCE_SECS", 0.2)
     return shop.shared()
 
 
@@ -156,3 +156,31 @@ def test_taking_a_lease_leaves_the_locks_of_a_live_fetch_alone(clone, origin):
             hold.take_lease(origin, 60, take_over=False)
 
     assert lock.exists()
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "git@host.invalid: Permission denied (publickey).",
+        "ERROR: Permission to a/b.git denied to someone.",
+        "Host key verification failed.",
+        "The requested URL returned error: 403",
+    ],
+)
+def test_a_denied_push_is_told_from_an_outage(clone, origin, complaint):
+    serve_through(clone, "receive-pack", f"echo '{complaint}' >&2; exit 1")
+
+    with pytest.raises(AccessDenied):
+        origin.push({TRUNK: clone.commit({"a.txt": "a\n"})})
+
+
+def test_a_run_that_loses_its_access_pauses_with_a_remedy_and_no_resume_time(shop, agent, clone):
+    denied = shop.folder / "denied"
+    serve_through(clone, "receive-pack", f"[ -e {denied} ] && echo Permission denied >&2 && exit 1; serve")
+    agent.script(planner={"sh": f"touch {denied}"})
+
+    report = clone.run("--push", code=3)
+
+    assert "vibe resume t" in report["reason"]
+    assert report["resume_at"] is None
+    assert clone.git("for-each-ref", "refs/vibe/refused") == ""

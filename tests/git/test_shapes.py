@@ -238,3 +238,18 @@ def test_a_repository_that_git_distrusts_is_refused_with_the_setting(shop):
     repo = shop.repo()
 
     assert f"--add safe.directory {repo.path}\n" in repo.vibe("run", "Greet", env=distrust, code=2).err
+
+
+def test_a_merge_waits_until_the_bases_moved_worktree_is_repaired(shop):
+    repo = shop.repo()
+    repo.run()
+    repo.git("switch", "--quiet", "--detach")
+    repo.git("worktree", "add", "--quiet", shop.folder / "linked", "trunk")
+    moved = Checkout((shop.folder / "linked").rename(shop.folder / "moved"), None)
+
+    assert "git worktree repair" in repo.report("merge", "t", code=1)["reason"]
+    assert moved.git("status", "--porcelain") == ""
+
+    moved.git("worktree", "repair")
+    repo.vibe("merge", "t")
+    assert (moved.path / "hello.txt").exists()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import threading
 import time
 
 import pytest
@@ -36,7 +37,7 @@ def forge(path):
 def test_a_change_in_the_second_of_the_checkout_is_undone_or_read_back(large):
     repo, head = Repository(large.path), large.git("rev-parse", "HEAD")
     at_the_start_of_a_second()
-    with Pool(repo).borrow(Use.WORK) as worktree:
+    with Pool(repo).borrow(Use.WORK, head, threading.Event()) as worktree:
         file = worktree.path / "z.txt"
         worktree.reset(head)
         forge(file)
@@ -51,7 +52,7 @@ def test_a_change_in_the_second_of_the_checkout_is_undone_or_read_back(large):
 def test_untouched_files_of_a_new_worktree_are_not_read_again(shop, large):
     repo, head = Repository(large.path), large.git("rev-parse", "HEAD")
     at_the_start_of_a_second()
-    with Pool(repo).borrow(Use.WORK) as worktree:
+    with Pool(repo).borrow(Use.WORK, head, threading.Event()) as worktree:
         worktree.reset(head)
         index = worktree.index
         later = index.stat().st_mtime_ns + 1  # some clocks do not tick between the last file and the index
@@ -103,12 +104,12 @@ def test_a_change_of_kind_or_case_is_read_back_as_git_would_add_it_and_undone(sh
     head = checkout.commit({"other": ""})
     checkout.git("config", "core.ignoreCase", ignore_case)
     repo = Repository(checkout.path)
-    with Pool(repo).borrow(Use.WORK) as worktree:
+    with Pool(repo).borrow(Use.WORK, head, threading.Event()) as worktree:
         worktree.reset(head)
         subprocess.run(change, shell=True, cwd=worktree.path, check=True)
         read_back = worktree.snapshot()
         fresh = Checkout(worktree.path, None)
-        (worktree.path / ".git/index").unlink()
+        (worktree.path / fresh.git("rev-parse", "--git-path", "index")).unlink()
         fresh.git("add", "--all")
         assert read_back == fresh.git("write-tree") != repo.objects.tree_of(head)
         worktree.reset(head)

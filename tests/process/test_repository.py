@@ -29,19 +29,19 @@ def in_plain_sight(monkeypatch):
     monkeypatch.setattr(view, "_PRIVATE", ())
 
 
-def confined(checkout, *commands):
+def confined(checkout, *commands, pass_env=()):
     """Runs each in turn in one worktree. Returns the last one's output, and the files that would be committed."""
     repo = Repository(checkout.path)
     pool = Pool(repo)
     shell = Shell(
-        Security(sandbox="required"),
+        Security(sandbox="required", pass_env=pass_env),
         Secrets({}),
         threading.Event(),
         cache=pool.package_cache,
         readable=[repo.checkout, repo.common_dir],
         warn=print,
     )
-    with pool.borrow(Use.WORK) as worktree:
+    with pool.borrow(Use.WORK, checkout.git("rev-parse", "HEAD"), threading.Event()) as worktree:
         worktree.reset(checkout.git("rev-parse", "HEAD"))
         outputs = [shell.run(command, worktree.path, timeout=60).output for command in commands]
         return outputs[-1], checkout.files(worktree.snapshot())
@@ -73,7 +73,7 @@ def test_a_source_folder_on_pythonpath_is_hidden_too(shop, monkeypatch):
     repo.write({"api/.env": SECRET})
     monkeypatch.setenv("PYTHONPATH", str(repo.path / "api"))
 
-    assert output(repo, f"ls -A {repo.path}/api; python -c 'import app; print(1)'") == "1\n"
+    assert output(repo, f"ls -A {repo.path}/api 2>/dev/null; python -c 'import app; print(1)'") == "1\n"
 
 
 @pytest.mark.parametrize("folder", [".venv", "api/env"])
@@ -93,6 +93,101 @@ def test_the_users_stash_is_not_listed(shop):
     repo.git("pack-refs", "--all")
 
     assert "refs/stash" not in output(repo, f"git for-each-ref; cat {repo.path}/.git/packed-refs")
+
+
+@pytest.mark.parametrize("folder", ["backend", "backend/bin"])
+@pytest.mark.parametrize(
+    "name", ["PATH", "LD_LIBRARY_PATH", "RBENV_DIR", "MISE_PROJECT_ROOT", "PRE_COMMIT_HOME"]
+)
+def test_a_folder_that_a_variable_names_shows_no_ignored_file(shop, monkeypatch, name, folder):
+    repo = shop.repo()
+    files = [
+        "backend/.env",
+        "backend/secrets.sh",
+        "backend/bin/.env",
+        "backend/lib/.env",
+        "backend/versions/1",
+    ]
+    repo.write(dict.fromkeys(files, SECRET))
+    rest = f":{os.environ['PATH']}" if name == "PATH" else ""
+    monkeypatch.setenv(name, f"{repo.path / folder}{rest}")
+
+    assert SECRET not in output(repo, f"grep -r made-up {repo.path}")
+
+
+@pytest.mark.parametrize("name", ["UV_ENV_FILE", "NODE_OPTIONS"])
+@pytest.mark.parametrize("passed", [False, True])
+def test_a_file_that_a_variable_names_shows_only_through_pass_env(shop, monkeypatch, name, passed):
+    repo = shop.repo()
+    repo.write({".env": SECRET})
+    monkeypatch.setenv(name, f"{repo.path}/.env")
+
+    shown, _ = confined(repo, f"cat {repo.path}/.env", pass_env=[name] if passed else [])
+
+    assert (SECRET in shown) == passed
+
+
+def test_a_tracked_file_that_a_variable_names_is_found_in_the_worktree(shop, monkeypatch):
+    repo = shop.repo({"constraints.txt": "six<2"})
+    monkeypatch.setenv("PIP_CONSTRAINT", f"{repo.path}/constraints.txt")
+
+    assert output(repo, 'cat "$PIP_CONSTRAINT"') == "six<2"
+
+
+def test_programs_libraries_and_ca_bundles_in_the_checkout_show(shop, monkeypatch):
+    repo = shop.repo()
+    script(repo, "scripts/tool", f'cat "$SSL_CERT_FILE"; ls {repo.path}/build')
+    repo.write({"ca.pem": "-----BEGIN CERTIFICATE-----\n", "build/a.so": "\x7fELF", "build/.env": SECRET})
+    monkeypatch.setenv("PATH", f"{repo.path}/scripts:{os.environ['PATH']}")
+    monkeypatch.setenv("SSL_CERT_FILE", f"{repo.path}/ca.pem")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{repo.path}/build")
+
+    assert output(repo, "tool") == "-----BEGIN CERTIFICATE-----\na.so\n"
+
+
+@pytest.mark.parametrize("scope", ["--local", "--global"])
+@pytest.mark.parametrize("absolute", [False, True])
+def test_the_folder_of_hooks_shows_only_its_scripts(shop, scope, absolute):
+    repo = shop.repo()
+    script(repo, "scripts/pre-commit", '. "$(dirname "$0")/.env"')
+    repo.write({"scripts/.env": SECRET})
+    repo.git("config", scope, "core.hooksPath", repo.path / "scripts" if absolute else "scripts")
+
+    assert output(repo, f"ls -A {repo.path}/scripts") == "pre-commit\n"
+
+
+def test_a_virtualenv_that_shares_its_folder_shows_only_its_own_parts(shop):
+    repo = shop.repo()
+    repo.write(
+        {"api/pyvenv.cfg": "", "api/.env": SECRET, "api/lib/.env": SECRET, "api/lib/python3.12/a.py": ""}
+    )
+    script(repo, "api/bin/tool", "true")
+
+    shown = output(repo, f"cd {repo.path}/api; find . -type f | sort")
+
+    assert shown.split() == ["./bin/tool", "./lib/python3.12/a.py", "./pyvenv.cfg"]
+
+
+def test_stashed_contents_cannot_be_read(shop):
+    repo = shop.repo({".gitignore": "*.env\n"})
+    for name in ("older.env", "newer.env"):
+        repo.write({name: f"{name}={SECRET}"})
+        repo.git("stash", "--all", "--", name)
+
+    shown = output(repo, "git cat-file --batch-all-objects --batch | tr -cd '[:print:]'")
+
+    assert "*.env" in shown
+    assert SECRET not in shown
+
+
+def test_stashed_contents_that_were_also_committed_can_be_read(shop):
+    repo = shop.repo()
+    repo.write({"README.md": "A draft."})
+    repo.git("stash")
+    repo.commit({"README.md": "A draft."})
+    repo.commit({"README.md": "The end."})
+
+    assert output(repo, "git show HEAD~:README.md") == "A draft."
 
 
 def test_staging_and_stashing_last_from_one_command_to_the_next(shop):

@@ -49,7 +49,7 @@ def preflight(
         found = f"Detected commands (vibe init writes them down):{listed(commands)}"
         project.tell(found if commands.checks else NO_CHECKS)
     if not only_merges:
-        with project.pool.stocking(Use.WORK, task.base_commit):
+        with project.pool.stocking(Use.WORK, task.base_commit, cancel_token):
             state = state.but(baseline=try_base(workspaces, task.base_commit))
     if state.baseline and (red := "; ".join(result.command for result in state.baseline.failures)):
         state = state.warned(

@@ -65,7 +65,7 @@ class Workspaces:
 
     @contextmanager
     def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
-        with self.project.pool.borrow(use) as worktree:
+        with self.project.pool.borrow(use, self._base, self.shell.cancel_token) as worktree:
             if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
                 worktree.installed = SetupFiles(stamp=_STALE)  # or one check could decide the next
             yield self.prepare(worktree, commit, log, set_up=set_up)

@@ -22,7 +22,8 @@ _PATIENCE_SECS = 30
 
 def advance(repo: Repository, name: str, old: Oid | None, new: Oid) -> bool:
     """Fast-forwards a task's branch, which is seldom checked out. False if it no longer stands at `old`."""
-    if _may_be_checked_out(repo, name) and (found := repo.refs(name).get(name)) and found.checkout:
+    found = repo.refs(name).get(name) if _may_be_checked_out(repo, name) else None
+    if found and (found.checkout or found.missing_checkout):
         return fast_forward(repo, name, old, new)
     refuse_under_rebase(repo.common_dir, name)
     return repo.swap(name, old, new)
@@ -58,6 +59,12 @@ def fast_forward(
 def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
     """Raises `Overlap` if moving the branch would touch staged, unstaged, untracked or ignored work."""
     found = repo.refs(name).get(name)
+    if found and found.missing_checkout:  # its index would be left behind, as a staged revert
+        raise RepositoryError(
+            f"{name.removeprefix('refs/heads/')} is checked out in {found.missing_checkout}, which is gone.",
+            "If you moved it, run this in its new place: git worktree repair. If you deleted it: git worktree prune",
+            code="missing_checkout",
+        )
     if found is None or found.checkout is None:
         return
     old_files, new_files = _changed_files(repo, found.oid, new)

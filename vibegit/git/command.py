@@ -5,19 +5,21 @@ import re
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vibegit.clock import awake_seconds
-from vibegit.errors import DiskFull, LostObject, RepositoryError
+from vibegit.errors import Cancelled, DiskFull, LostObject, RepositoryError
 from vibegit.process.environment import without_git_variables
 
-OWN_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_OWN_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 _TIMEOUT_SECS = 1800
 _POLL_SECS = 0.1
 _GRACE_SECS = 1
+_PATIENCE_SECS = 5
+"""How long git may still take after a cancel. The last checkpoint should reach a healthy remote."""
 _DISK_FULL = re.compile("No space left on device|quota exceeded|Out of diskspace")
 _LOST_OBJECT = re.compile(
     r"is corrupt|object file .* is empty|bad (tree )?object|missing (\w+ )?object|"
@@ -36,6 +38,19 @@ class GitReply:
     @property
     def ok(self) -> bool:
         return self.code == 0
+
+
+class Patience:
+    """Runs out some seconds after one of the tokens is first seen to be set."""
+
+    def __init__(self, cancel_tokens: Sequence[threading.Event]) -> None:
+        self._cancel_tokens = cancel_tokens
+        self._deadline: float | None = None
+
+    def has_run_out(self) -> bool:
+        if self._deadline is None and any(cancel_token.is_set() for cancel_token in self._cancel_tokens):
+            self._deadline = awake_seconds() + _PATIENCE_SECS
+        return self._deadline is not None and awake_seconds() > self._deadline
 
 
 def failure(doing: str, detail: str) -> RepositoryError:
@@ -61,6 +76,8 @@ class Git:
 
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         reply = self.attempt(*arguments, stdin=stdin)
+        if reply.abandoned and self.give_up and self.give_up():
+            raise Cancelled("The run was cancelled.")
         if not reply.ok:
             raise failure(f"git {arguments[0]}", reply.err or reply.out or f"exit code {reply.code}")
         return reply.out.removesuffix("\n")
@@ -68,6 +85,12 @@ class Git:
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
         """The fields of a command that was given `-z`."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
+
+    def user_config(self) -> list[tuple[str, str]]:
+        """Each key and value, in git's order. Git lists last what vibe gave it on the command line."""
+        lines = self.names("config", "--list", "-z")[: -len(_OWN_SETTINGS)]
+        pairs = (line.partition("\n") for line in lines)
+        return [(key, value if separator else "true") for key, separator, value in pairs]
 
     def attempt(self, *arguments: str, stdin: str = "") -> GitReply:
         prompts = self.interactive and os.isatty(0)
@@ -80,7 +103,7 @@ class Git:
         }
         try:
             process = subprocess.Popen(
-                ["git", *self.with_settings(*OWN_SETTINGS).options, *arguments],
+                ["git", *self.with_settings(*_OWN_SETTINGS).options, *arguments],
                 cwd=self.cwd,
                 env=environment,
                 stdin=subprocess.PIPE,

@@ -10,9 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from vibegit.git.base_copy import needed_by, scratch_git
 from vibegit.git.command import Git
 from vibegit.git.lines import MARKER_SIZE, Blobs, Content, merge_lines
-from vibegit.git.objects import EMPTY_TREE, Entry, Oid
+from vibegit.git.objects import Entry, Oid
 from vibegit.git.renames import parents
 from vibegit.git.repository import Repository
 from vibegit.process.child import Launch, supervise
@@ -29,7 +30,16 @@ class _Attributes(NamedTuple):
 class Drivers:
     """The drivers of `paths`, by the attributes in `tree`. The user's programs run only if it is `trusted`."""
 
-    def __init__(self, repo: Repository, tree: Oid, paths: Collection[str], *, trusted: bool) -> None:
+    def __init__(
+        self,
+        repo: Repository,
+        tree: Oid,
+        paths: Collection[str],
+        cancel_token: threading.Event,
+        *,
+        trusted: bool,
+    ) -> None:
+        self._cancel_token = cancel_token
         self._repo = repo
         self._tree = tree
         self._paths = paths
@@ -47,12 +57,44 @@ class Drivers:
                 return Content(ours, clean=False)
             return merge_lines(self._repo, blobs, union=driver == "union", marker_size=marker_size)
         if self._trusted and command:
-            merged = _run(self._repo, self._tree, command, path, blobs, marker_size)
+            merged = self._run(command, path, blobs, marker_size)
             if merged and (merged.clean or merged.data != ours):
                 return merged
         # The driver did nothing. Whoever resolves the conflict still needs to see both sides.
         as_text = merge_lines(self._repo, blobs, union=False, marker_size=marker_size)
         return Content(as_text.data, clean=False)
+
+    def _run(self, command: str, path: str, blobs: Blobs, marker_size: int) -> Content | None:
+        """Runs a driver in a copy of the trusted tree. None if it gave no result."""
+        objects = self._repo.objects
+        with _scratch_index(self._repo, needed_by(command, objects, self._tree)) as git:
+            replace(git, give_up=self._cancel_token.is_set)("checkout-index", "--all")
+            files = {letter: f".merge_file_{letter}" for letter in "OAB"}
+            for name, blob in zip(files.values(), blobs, strict=True):
+                (git.cwd / name).unlink(missing_ok=True)
+                (git.cwd / name).write_bytes(objects.blob(blob.oid))
+            values = {
+                "P": _quoted(path),
+                "L": str(marker_size),
+                "S": "'base'",
+                "X": "'ours'",
+                "Y": "'theirs'",
+            }
+            values |= {"%": "%", **files}
+            script = re.sub("%(.)", lambda found: values.get(found[1], found[0]), command)
+            environment = {**without_git_variables(os.environ), **git.variables, "VIBE_MERGE_PATH": path}
+            code = supervise(
+                Launch(["/bin/sh", "-c", script], git.cwd, environment),
+                stdin=b"",
+                timeout=_TIMEOUT_SECS,
+                cancel_token=self._cancel_token,
+                stdout=lambda _: None,
+                stderr=None,
+            )
+            result = git.cwd / files["A"]
+            if code is None or code > 128 or not result.is_file():
+                return None
+            return Content(result.read_bytes(), clean=code == 0)
 
 
 def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dict[str, _Attributes]:
@@ -74,60 +116,9 @@ def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dic
 
 @contextmanager
 def _scratch_index(repo: Repository, files: Mapping[str, Entry]) -> Iterator[Git]:
-    """A git whose index holds only `files`, in an empty working tree of its own."""
-    tree = repo.objects.edit(EMPTY_TREE, files)
     with TemporaryDirectory(prefix="vibe-merge-") as scratch:
-        folder = Path(scratch, "tree")
-        folder.mkdir()
-        variables = {
-            **repo.git.variables,
-            "GIT_DIR": str(repo.common_dir),
-            "GIT_WORK_TREE": str(folder),
-            "GIT_INDEX_FILE": str(Path(scratch, "index")),
-            "GIT_ATTR_SOURCE": tree,  # overrules attr.tree, which may name whatever is checked out
-            "GIT_LFS_SKIP_SMUDGE": "1",
-        }
-        git = replace(repo.git, cwd=folder, variables=variables).with_settings(
-            "core.sparseCheckout=false", "core.splitIndex=false", "index.sparse=false"
-        )
-        if files:
-            git("read-tree", "--no-recurse-submodules", tree)
-        yield git
-
-
-def _run(
-    repo: Repository, tree: Oid, command: str, path: str, blobs: Blobs, marker_size: int
-) -> Content | None:
-    """Runs a driver in a copy of the trusted tree, so that a relative path names a script of that tree."""
-    words = set(re.findall(r"[\w-]+", command))
-    needed = {
-        name: entry
-        for name, entry in repo.objects.children(tree).items()
-        if not entry.is_tree or words.issuperset(re.findall(r"[\w-]+", name))
-    }
-    with _scratch_index(repo, needed) as git:
-        git("checkout-index", "--all")
-        (git.cwd / ".git").symlink_to(repo.common_dir)
-        files = {letter: f".merge_file_{letter}" for letter in "OAB"}
-        for name, blob in zip(files.values(), blobs, strict=True):
-            (git.cwd / name).unlink(missing_ok=True)
-            (git.cwd / name).write_bytes(repo.objects.blob(blob.oid))
-        values = {"P": _quoted(path), "L": str(marker_size), "S": "'base'", "X": "'ours'", "Y": "'theirs'"}
-        values |= {"%": "%", **files}
-        script = re.sub("%(.)", lambda found: values.get(found[1], found[0]), command)
-        environment = {**without_git_variables(os.environ), **git.variables, "VIBE_MERGE_PATH": path}
-        code = supervise(
-            Launch(["/bin/sh", "-c", script], git.cwd, environment),
-            stdin=b"",
-            timeout=_TIMEOUT_SECS,
-            cancel_token=threading.Event(),
-            stdout=lambda _: None,
-            stderr=None,
-        )
-        result = git.cwd / files["A"]
-        if code is None or code > 128 or not result.is_file():
-            return None
-        return Content(result.read_bytes(), clean=code == 0)
+        git = scratch_git(repo.common_dir, repo.objects, files, Path(scratch))
+        yield replace(git, variables={**repo.git.variables, **git.variables, "GIT_LFS_SKIP_SMUDGE": "1"})
 
 
 def _quoted(path: str) -> str:

@@ -5,6 +5,7 @@ path that either side changed is accounted for here: it ends up in the tree, or 
 """
 
 import re
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from posixpath import join
@@ -30,7 +31,13 @@ class Merged(NamedTuple):
 
 
 def merge_trees(
-    repo: Repository, ancestor: Oid, ours: Oid, theirs: Oid, *, trusted: Oid | None = None
+    repo: Repository,
+    ancestor: Oid,
+    ours: Oid,
+    theirs: Oid,
+    *,
+    trusted: Oid | None = None,
+    cancel_token: threading.Event | None = None,
 ) -> Merged:
     """`trusted` is a tree that no agent wrote: the attributes and the drivers' scripts come from it.
 
@@ -39,7 +46,7 @@ def merge_trees(
     if ancestor in (ours, theirs) or ours == theirs:
         return Merged(theirs if ancestor == ours else ours)
     with translated("Merging"):
-        return _Merge(repo, ancestor, ours, theirs, trusted).result()
+        return _Merge(repo, ancestor, ours, theirs, trusted, cancel_token or threading.Event()).result()
 
 
 def common_tree(repo: Repository, one: Oid, other: Oid) -> Oid:
@@ -69,7 +76,15 @@ class _Versions:
 class _Merge:
     """One merge. It looks only at the paths that a side changed."""
 
-    def __init__(self, repo: Repository, ancestor: Oid, ours: Oid, theirs: Oid, trusted: Oid | None) -> None:
+    def __init__(
+        self,
+        repo: Repository,
+        ancestor: Oid,
+        ours: Oid,
+        theirs: Oid,
+        trusted: Oid | None,
+        cancel_token: threading.Event,
+    ) -> None:
         self._repo = repo
         self._ancestor = ancestor
         self._sides = [Side(tree, repo.objects.compare(ancestor, tree)) for tree in (ours, theirs)]
@@ -87,7 +102,9 @@ class _Merge:
                 repo.git("diff", "--shortstat", ancestor, tree)  # fetches the blobs in one go
         self._renames = [find_renames(repo, mine, other), find_renames(repo, other, mine)]
         targets = {new for renames in self._renames for old, new in renames.files.items() if old in contested}
-        self._drivers = Drivers(repo, trusted or ancestor, contested | targets, trusted=trusted is not None)
+        self._drivers = Drivers(
+            repo, trusted or ancestor, contested | targets, cancel_token, trusted=trusted is not None
+        )
 
     def result(self) -> Merged:
         for side, renames in enumerate(self._renames):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -44,7 +45,6 @@ class _Returned(Frozen):
 class Pool:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        self._source = GitFolder(repo.common_dir)
         digest = hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
         self.root = platformdirs.user_cache_path("vibegit").resolve() / f"{repo.name}-{digest}"
 
@@ -53,11 +53,18 @@ class Pool:
         return self.root / _PACKAGES
 
     @contextmanager
-    def borrow(self, use: Use) -> Iterator[Worktree]:
-        """A worktree that holds whatever its last user left: `reset` it."""
-        lock, worktree = self._claim(use)
-        slot = worktree.path.parent
+    def borrow(self, use: Use, base: Oid, cancel_token: threading.Event) -> Iterator[Worktree]:
+        """A worktree that holds whatever its last user left: `reset` it.
+
+        Filters' scripts and submodules' addresses come from `base`, so it must be a commit that no agent wrote.
+        """
+        lock, slot, installed = self._claim(use)
         with lock:
+            path = slot / self._repo.name
+            source = GitFolder(self._repo.common_dir)
+            worktree = Worktree(
+                source, path, slot / _INDEX, installed, private_git_folder(path), base, cancel_token
+            )
             sound = True
             try:
                 yield worktree
@@ -71,13 +78,13 @@ class Pool:
                     _discard(slot)
 
     @contextmanager
-    def stocking(self, use: Use, commit: Oid) -> Iterator[None]:
+    def stocking(self, use: Use, base: Oid, cancel_token: threading.Event) -> Iterator[None]:
         """Meanwhile checks out a first worktree for that use, if there is none."""
         if any(self.root.glob(f"{use}-*")):
             yield
             return
-        with self.borrow(use) as worktree, ThreadPoolExecutor(1) as thread:
-            filling = thread.submit(worktree.reset, commit)
+        with self.borrow(use, base, cancel_token) as worktree, ThreadPoolExecutor(1) as thread:
+            filling = thread.submit(worktree.reset, base)
             yield
             filling.result()
 
@@ -94,7 +101,7 @@ class Pool:
             _discard(self._repo.common_dir / FETCHED)
         return freed
 
-    def _claim(self, use: Use) -> tuple[BinaryIO, Worktree]:
+    def _claim(self, use: Use) -> tuple[BinaryIO, Path, SetupFiles]:
         self.root.mkdir(parents=True, exist_ok=True)
         with oslock.wait_for(self.root / "lock"):
             if not (self.root / _OWNER).exists():
@@ -103,8 +110,8 @@ class Pool:
                     self._unregister(git_dir)
             for slot in sorted(self.root.glob(f"{use}-*")):
                 if lock := oslock.try_lock(slot / "lock"):
-                    if worktree := self._reopen(slot):
-                        return lock, worktree
+                    if installed := self._reopen(slot):
+                        return lock, slot, installed
                     # Children of its dead holder may still write there, so the path is never used again.
                     _discard(slot)
                     lock.close()
@@ -112,13 +119,9 @@ class Pool:
             (slot / self._repo.name).mkdir(parents=True)
             # If a command deletes its own `.git`, git stops here and finds no repository around the cache.
             (slot / ".git").touch()
-            return oslock.wait_for(slot / "lock"), self._worktree(slot, SetupFiles())
+            return oslock.wait_for(slot / "lock"), slot, SetupFiles()
 
-    def _worktree(self, slot: Path, installed: SetupFiles) -> Worktree:
-        path = slot / self._repo.name
-        return Worktree(self._source, path, slot / _INDEX, installed, private_git_folder(path))
-
-    def _reopen(self, slot: Path) -> Worktree | None:
+    def _reopen(self, slot: Path) -> SetupFiles | None:
         path = slot / self._repo.name
         try:
             record = _Returned.model_validate_json((slot / _RECORD).read_bytes())
@@ -127,7 +130,7 @@ class Pool:
         (slot / _RECORD).unlink()
         if path.is_symlink() or not path.is_dir() or any((slot / _INDEX).parent.rglob("index.lock")):
             return None
-        return self._worktree(slot, record.installed)
+        return record.installed
 
     def _take_back(self, worktree: Worktree) -> None:
         record = _Returned(installed=worktree.installed)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from vibegit.git.command import Git
 from vibegit.git.objects import Objects, Oid
+from vibegit.git.stash import stashed_blobs
 from vibegit.process.secrets import without_url_credentials
 
 # An allow-list, because a credential can have any name. `hooks` and `secrets` are what pre-commit hooks read.
@@ -36,11 +37,11 @@ class GitFolder:
 
     @cached_property
     def config(self) -> list[tuple[str, str]]:
-        """Each key and value, in git's order, without what vibe itself gives git."""
-        fields = self.git.names("config", "--list", "--show-scope", "-z")
-        lines = (line for scope, line in zip(fields[::2], fields[1::2], strict=True) if scope != "command")
-        pairs = (line.partition("\n") for line in lines)
-        return [(key, value if separator else "true") for key, separator, value in pairs]
+        return self.git.user_config()
+
+    @cached_property
+    def stashed(self) -> dict[Oid, Path]:
+        return stashed_blobs(self.git)
 
     def packed_refs(self) -> str:
         kinds = ("refs/heads", "refs/tags", "refs/remotes")

@@ -9,9 +9,8 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from vibegit import oslock
-from vibegit.clock import awake_seconds
-from vibegit.errors import PushRefused, RemoteError
-from vibegit.git.command import GitReply
+from vibegit.errors import AccessDenied, PushRefused, RemoteError
+from vibegit.git.command import GitReply, Patience
 from vibegit.git.objects import Oid
 from vibegit.git.remote_faults import Fault, fault_of, was_rejected
 from vibegit.git.repository import Repository
@@ -29,8 +28,6 @@ _OVERTAKEN = re.compile(
 _BUSY_PAUSES = (0, 0.05, 0.2, 1, 0, 0)
 _FETCH_PAUSES = (0.2, 1)
 _PUSH_PAUSES = (0.2, 1, 3)
-_GRACE_SECS = 5
-"""How long a fetch or a push may still take after a halt. The last checkpoint should reach a healthy remote."""
 
 
 class Remote:
@@ -142,14 +139,15 @@ class Remote:
         # Each server has its own words for a lost race, and some use them for other troubles too.
         if fault is Fault.BEHIND or (was_rejected(reply) and self._has_moved(updates)):
             return False
-        cause = self._failed("push to", f"{reply.err}\n{_rejections(reply)}").cause
+        error = self._failed("push to", reply)
         if fault is Fault.REFUSED:
-            raise PushRefused(cause, "The remote refuses this push, so waiting will not help.")
+            raise PushRefused(error.cause, "The remote refuses this push, so waiting will not help.")
         if fault is Fault.LOCKED:
             raise RemoteError(
-                cause, f"If no push to {self.name} is under way, have the stale .lock file there deleted."
+                error.cause,
+                f"If no push to {self.name} is under way, have the stale .lock file there deleted.",
             )
-        raise RemoteError(cause)
+        raise error
 
     def _has_moved(self, updates: Mapping[str, Oid]) -> bool:
         listing = self._exchange("ls-remote", self.name, *updates).out
@@ -169,14 +167,16 @@ class Remote:
                     break
         # A busy run can overtake every try. Each mirror that it moved then holds what it has just pushed.
         if not _OVERTAKEN.fullmatch(reply.err):
-            raise self._failed("fetch from", reply.err)
+            raise self._failed("fetch from", reply)
 
     def _turn_to_fetch(self) -> BinaryIO:
         """Two fetches in one clone would trip over each other's ref locks."""
-        path, patience = self._repo.local_folder("locks") / ".fetch", _Patience(self._cancel_tokens)
+        path, patience = self._repo.local_folder("locks") / ".fetch", Patience(self._cancel_tokens)
         while not (lock := oslock.try_lock(path)):
             if patience.has_run_out():
-                raise self._failed("fetch from", "stopped while waiting for another fetch in this clone")
+                raise RemoteError(
+                    f"Could not fetch from {self.name}: stopped while waiting for another fetch in this clone"
+                )
             time.sleep(0.01)
         return lock
 
@@ -196,7 +196,7 @@ class Remote:
     def _exchange(self, *arguments: str) -> GitReply:
         if self._has_stalled:
             return GitReply(1, "", "stopped while waiting for an answer", abandoned=True)
-        reply = replace(self._git, give_up=_Patience(self._cancel_tokens).has_run_out).attempt(*arguments)
+        reply = replace(self._git, give_up=Patience(self._cancel_tokens).has_run_out).attempt(*arguments)
         if reply.abandoned and self._is_halted:
             self._has_stalled = True
         return reply
@@ -224,24 +224,18 @@ class Remote:
         if commits and any((self._repo.common_dir / "lfs" / "objects").glob("??")):
             reply = self._retried(_PUSH_PAUSES, "lfs", "push", self.name, *commits)
             if not reply.ok:
-                raise self._failed("upload LFS files to", reply.err)
+                raise self._failed("upload LFS files to", reply)
 
-    def _failed(self, doing: str, detail: str) -> RemoteError:
-        said = re.sub(r"://[^/@\s]+@", "://", detail)
-        return RemoteError(f"Could not {doing} {self.name}: {one_line(said, 600)}")
-
-
-class _Patience:
-    """Runs out some seconds after a halt is first seen."""
-
-    def __init__(self, cancel_tokens: list[threading.Event]) -> None:
-        self._cancel_tokens = cancel_tokens
-        self._deadline: float | None = None
-
-    def has_run_out(self) -> bool:
-        if self._deadline is None and any(cancel_token.is_set() for cancel_token in self._cancel_tokens):
-            self._deadline = awake_seconds() + _GRACE_SECS
-        return self._deadline is not None and awake_seconds() > self._deadline
+    def _failed(self, doing: str, reply: GitReply) -> RemoteError:
+        said = re.sub(r"://[^/@\s]+@", "://", f"{reply.err}\n{_rejections(reply)}")
+        cause = f"Could not {doing} {self.name}: {one_line(said, 600)}"
+        if fault_of(reply) is Fault.DENIED:
+            return AccessDenied(
+                cause,
+                f"Waiting will not help. Fix your login, your access or the host key for {self.name}, "
+                f"and check with: git push --dry-run {self.name} HEAD.",
+            )
+        return RemoteError(cause)
 
 
 def _may_pass(reply: GitReply) -> bool:

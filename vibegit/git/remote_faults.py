@@ -10,7 +10,9 @@ class Fault(Enum):
     PASSING = auto()
     """Worth another try at once: a dropped connection, or a server's error."""
     LASTING = auto()
-    """Another try now would end the same way: a wrong address or login, or no answer at all."""
+    """Another try now would end the same way: a missing repository, or no answer at all."""
+    DENIED = auto()
+    """The login, its permissions or the host key are wrong, until a person acts."""
     LOCKED = auto()
     """The remote could not write a ref. A rival is moving it, or a dead git left its lock."""
     BEHIND = auto()
@@ -30,10 +32,14 @@ _SERVER_ERROR = re.compile(
     re.I,
 )
 _TOO_LARGE = re.compile("HTTP 413|returned error: 413|exceeds maximum allowed size")
+_DENIED = re.compile(
+    r"Authentication (failed|required)|Authorization error|Permission (to \S+ )?denied|insufficient permission|"
+    "could not read (Username|Password)|(returned error:|HTTP) 40[134]|Host key verification failed|"
+    "epository.* not found|marked as read only|not allowed to push code to this|TF401027"  # Azure's "You need..."
+)
 _LASTING = re.compile(
-    "Authentication failed|Permission denied|could not read (Username|Password)|returned error: 40[134]|"
-    "Host key verification failed|does not appear to be a git repository|epository.* not found|"
-    "couldn't find remote ref|does not support --atomic|No space left on device|unknown option"
+    "does not appear to be a git repository|couldn't find remote ref|does not support --atomic|"
+    "No space left on device|unknown option"
 )
 
 
@@ -45,8 +51,10 @@ def fault_of(reply: GitReply) -> Fault:
         return Fault.REFUSED
     if was_rejected(reply):
         if _SERVER_ERROR.search(reply.out):
-            return Fault.PASSING
+            return Fault.DENIED if _DENIED.search(said) else Fault.PASSING
         return Fault.LOCKED if _LOCKED.search(said) else Fault.REFUSED
+    if _DENIED.search(said) and not _LOCKED.search(said):
+        return Fault.DENIED
     if reply.abandoned or _LASTING.search(said):
         return Fault.LASTING
     return Fault.PASSING

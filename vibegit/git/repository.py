@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vibegit.errors import RepositoryError
-from vibegit.git.command import OWN_SETTINGS, Git, failure
+from vibegit.git.command import Git, failure
 from vibegit.git.objects import Objects, Oid, Person
 
 BOT = Person("vibegit", "vibegit@localhost")
@@ -19,6 +19,8 @@ class Ref(NamedTuple):
     oid: Oid
     checkout: Path | None
     """The working tree that has this branch checked out."""
+    missing_checkout: Path | None
+    """Where git last knew such a working tree to be, if it was moved or deleted."""
 
 
 class Repository:
@@ -60,10 +62,7 @@ class Repository:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        """The user's own: git lists last what vibe gave it on the command line."""
-        lines = self.here.names("config", "--list", "-z")[: -len(OWN_SETTINGS)]
-        pairs = (line.partition("\n") for line in lines)
-        return {key: value if separator else "true" for key, separator, value in pairs}
+        return dict(self.here.user_config())
 
     @cached_property
     def identity(self) -> Person:
@@ -86,7 +85,7 @@ class Repository:
     def refs(self, *patterns: str) -> dict[str, Ref]:
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", *patterns)
         fields = (line.split(" ", 2) for line in lines.splitlines())
-        return {name: Ref(oid, self._working_tree(path)) for name, oid, path in fields}
+        return {name: self._ref(oid, path) for name, oid, path in fields}
 
     def checkouts(self) -> dict[Path, Path]:
         """Each of the user's working trees, with its git folder."""
@@ -155,13 +154,13 @@ class Repository:
             return self.checkout or self.common_dir
         return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir
 
-    def _working_tree(self, path: str) -> Path | None:
-        """Git names a bare repository, and the git folder of a submodule, as if they were working trees."""
-        if not path:
-            return None
-        if Path(path) != self.common_dir:
-            return Path(path) if Path(path).is_dir() else None
-        return self._main_checkout()
+    def _ref(self, oid: Oid, working_tree: str) -> Ref:
+        if not working_tree:
+            return Ref(oid, None, None)
+        path = Path(working_tree)
+        if path == self.common_dir:  # how git names a bare repository, and the checkout of a submodule
+            return Ref(oid, self._main_checkout(), None)
+        return Ref(oid, path, None) if (path / ".git").exists() else Ref(oid, None, path)
 
     def _main_checkout(self) -> Path | None:
         if "core.worktree" in self.config:

@@ -7,19 +7,25 @@ user's config and nothing that a command wrote. The worktree is not registered i
 import hashlib
 import os
 import stat
+import threading
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from vibegit.errors import AgentError
-from vibegit.git.command import Git, failure
+from vibegit.git.command import Git, Patience, failure
+from vibegit.git.filters import with_safe_filters
 from vibegit.git.index_cache import note_filled, trusting_stamps
 from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
 from vibegit.git.private import GitFolder, PrivateRepository, remove
 from vibegit.git.setup_files import LITTER, SetupFiles, survey
 from vibegit.git.submodules import submodules_of
+from vibegit.process.sandbox.repository import hidden_objects_list
 
 MAX_NEW_FILE_BYTES = 50_000_000
+_MAX_HIDDEN_OBJECTS = 100  # each is a mount, which every command waits for
 
 _WHOLE = (
     "core.sparseCheckout=false",
@@ -43,9 +49,18 @@ class Uncommittable(NamedTuple):
 
 class Worktree:
     def __init__(
-        self, source: GitFolder, path: Path, index: Path, installed: SetupFiles, git_dir: Path
+        self,
+        source: GitFolder,
+        path: Path,
+        index: Path,
+        installed: SetupFiles,
+        git_dir: Path,
+        base: Oid,
+        cancel_token: threading.Event,
     ) -> None:
-        """`git_dir` is where its private repository goes."""
+        """`git_dir` is where its private repository goes. `base` is a commit that no agent wrote."""
+        self._base = base
+        self._cancel_token = cancel_token
         self.path = path
         self.index = index
         self.installed = installed
@@ -57,11 +72,24 @@ class Worktree:
         settings = (*_WHOLE, f"core.ignoreCase={self._ignores_case}", f"core.fileMode={keeps_modes}")
         self.private = PrivateRepository(path, git_dir, source, settings)
         places = (f"--git-dir={source.git_dir}", f"--work-tree={path}")
-        self._git = Git(path, places, {"GIT_INDEX_FILE": str(index)}).with_settings(*settings)
+        give_up = Patience([cancel_token]).has_run_out  # a filter can stall
+        self._plain_git = Git(path, places, {"GIT_INDEX_FILE": str(index)}, give_up=give_up).with_settings(
+            *settings
+        )
+
+    @cached_property
+    def _git(self) -> Git:
+        with translated("Preparing git's filters"):
+            return with_safe_filters(
+                self._plain_git, self._source, self._base, self.index.with_name("filters")
+            )
 
     def reset(self, commit: Oid) -> None:
         """Leaves exactly the commit's files, and what set-up installed."""
         self._check_out(commit, ("-x", *self.installed.exclusions))
+        stashed = islice(self._stashed_objects(), _MAX_HIDDEN_OBJECTS)
+        with translated("Making the worktree's repository"):
+            hidden_objects_list(self.path).write_bytes(b"\0".join(map(os.fsencode, stashed)))
 
     def release(self) -> None:
         """Nobody who looks in later may meet a git config that a command wrote."""
@@ -109,13 +137,21 @@ class Worktree:
 
     def _fill_submodules(self, commit: Oid) -> None:
         self._submodules = {}
-        for path, pinned, source in submodules_of(self._source, commit):
+        for path, pinned, base, source in submodules_of(self._source, commit, self._base, self._cancel_token):
             index = self.index.parent / hashlib.sha256(os.fsencode(path)).hexdigest()[:16] / "index"
             folder = self.path / path
             submodule = self._submodules[path] = Worktree(
-                source, folder, index, SetupFiles(), folder / ".git"
+                source, folder, index, SetupFiles(), folder / ".git", base, self._cancel_token
             )
             submodule._check_out(pinned, ())  # its ignored files stay, since set-up may have built them
+
+    def _stashed_objects(self) -> Iterator[Path]:
+        """The object files that only the user's stash needs."""
+        if self._source.stashed:
+            in_use = set(self._git("ls-files", "--stage").split())
+            yield from (file for oid, file in self._source.stashed.items() if oid not in in_use)
+        for submodule in self._submodules.values():
+            yield from submodule._stashed_objects()
 
     def _present_submodules(self) -> Iterator[tuple[str, "Worktree"]]:
         for path, submodule in self._submodules.items():

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from vibegit.errors import DiskFull, PushRefused, RemoteError, RepositoryError
+from vibegit.errors import AccessDenied, DiskFull, PushRefused, RemoteError, RepositoryError
 from vibegit.flow.state import RunState, Status
 from vibegit.git.branches import advance
 from vibegit.git.objects import Oid
@@ -44,6 +44,9 @@ class Publisher:
                 theirs = self._refetch()
             except PushRefused as refusal:
                 self._hold.unpushed = PushRefused(refusal.cause, self._way_out(state))
+                return commit
+            except AccessDenied as denial:
+                self._hold.unpushed = AccessDenied(denial.cause, f"{denial.remedy} {self._then(state)}")
                 return commit
             except RemoteError as error:
                 self._hold.unpushed = error
@@ -142,11 +145,14 @@ class Publisher:
             how = f"git switch --detach {archive}, commit, git update-ref {archive} HEAD"
         else:
             how = f"git switch {layout.branch(self._id)}, and commit"
-        command = "push" if state.status.finished else "resume"
         return (
             f"Waiting will not help. Have the rule lifted, or take out what it refuses ({how}). "
-            f"Then: vibe {command} {self._id}."
+            f"{self._then(state)}"
         )
+
+    def _then(self, state: RunState) -> str:
+        command = "push" if state.status.finished else "resume"
+        return f"Then: vibe {command} {self._id}."
 
     def _push(self, state: RunState, head: Oid | None, archive: Oid | None) -> bool:
         tips = self._tips

@@ -8,7 +8,15 @@ from datetime import timedelta
 from typing import Any
 
 from vibegit.clock import Clock
-from vibegit.errors import Cancelled, Paused, PushRefused, RemoteError, RepositoryError, TaskHeld
+from vibegit.errors import (
+    AccessDenied,
+    Cancelled,
+    Paused,
+    PushRefused,
+    RemoteError,
+    RepositoryError,
+    TaskHeld,
+)
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
@@ -93,9 +101,9 @@ class TaskLock(ExitStack):
 
     def _pause(self, reason: str, error: RemoteError) -> Paused:
         """Only an outage is over by itself."""
-        return (
-            Paused(reason) if isinstance(error, PushRefused) else Paused(reason, self._clock.now() + _OUTAGE)
-        )
+        if isinstance(error, PushRefused | AccessDenied):
+            return Paused(reason)
+        return Paused(reason, self._clock.now() + _OUTAGE)
 
     def _notice_cancel(self) -> None:
         if by := self._lock.cancelled_by:

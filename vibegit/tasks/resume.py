@@ -6,7 +6,7 @@ from vibegit.engine.documents import adopt_edits
 from vibegit.engine.preflight import preflight
 from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport, Runner
-from vibegit.errors import PushRefused, RemoteError, VibeError
+from vibegit.errors import AccessDenied, PushRefused, RemoteError, VibeError
 from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import move
@@ -77,8 +77,8 @@ def final_report(run: Run, phases: Sequence[PhaseReport] = ()) -> Report:
     task_id = run.task.id
     if (error := run.lock.unpushed) and run.state.pause is not Pause.OUTSIDE:
         where = f"Task {task_id} is {run.state.status} in this clone only."
-        if isinstance(error, PushRefused):
-            raise PushRefused(f"{error.cause} {where}", error.remedy)
+        if isinstance(error, PushRefused | AccessDenied):
+            raise type(error)(f"{error.cause} {where}", error.remedy)
         raise RemoteError(f"{error} {where}", f"When the remote is back, push it: vibe push {task_id}")
     return report(run.project, run.store.view, phases)
 

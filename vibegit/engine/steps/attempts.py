@@ -100,7 +100,9 @@ class SharedAttemptPool(AttemptPool):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._worktree = self.enter_context(run.project.pool.borrow(Use.WORK))
+        self._worktree = self.enter_context(
+            run.project.pool.borrow(Use.WORK, run.task.base_commit, run.lock.cancel_token)
+        )
         self.callback(self._call_off)  # before the worktree goes back
         self._workspace = Workspace(self._worktree, None)
 

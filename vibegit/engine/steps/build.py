@@ -130,7 +130,14 @@ class _Build:
                 "The coder said done, but changed no file.",
                 "A new file that git ignores counts only after `git add -f`.",
             )
-        merged = merge_trees(run.repo, attempt.start, run.store.code, change.code, trusted=run.base_code)
+        merged = merge_trees(
+            run.repo,
+            attempt.start,
+            run.store.code,
+            change.code,
+            trusted=run.base_code,
+            cancel_token=run.lock.cancel_token,
+        )
         if merged.conflicts:
             raise AgentError(
                 f"The change conflicts with work that was merged meanwhile, in {', '.join(merged.conflicts)}.",

@@ -56,7 +56,9 @@ def on_newest_base(run: Run) -> tuple[Base, Merged]:
     """The task's own change, replayed on the base as it is now."""
     base = run.follow_base()
     ours = layout.code_of(run.repo.objects, base.tip)
-    return base, merge_trees(run.repo, run.base_code, ours, run.store.code, trusted=ours)
+    return base, merge_trees(
+        run.repo, run.base_code, ours, run.store.code, trusted=ours, cancel_token=run.lock.cancel_token
+    )
 
 
 def kept_documents(run: Run) -> dict[str, Entry | None]:
