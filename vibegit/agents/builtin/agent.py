@@ -1,10 +1,10 @@
-"""The tool loop."""
+"""The tool loop, which hands over to a fresh conversation when the context window fills."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
 from vibegit.agents.builtin.client import ModelClient, WindowFull
-from vibegit.agents.builtin.handover import write_handover
 from vibegit.agents.builtin.limits import Deadline, Repeats, UselessReplies
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
@@ -21,7 +21,7 @@ from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.call import Call
 from vibegit.agents.transcript import record
 from vibegit.errors import AgentError, ProviderRefused
-from vibegit.text import clip, count
+from vibegit.text import clip, count, one_line
 
 MAX_HANDOVERS = 5
 
@@ -125,7 +125,7 @@ class BuiltinAgent:
             )
         self._handovers += 1
         record(self._call, f"handover {self._handovers} of {MAX_HANDOVERS}")
-        handover = write_handover(self._client, self._request())
+        handover = _write_handover(self._client, self._request())
         self._history, self._tokens, self._repeats = [], 0, Repeats(self._call.model)
         opening = f"{self._job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._follow_up}"
         self._say(UserMessage(opening, self._call.images))
@@ -141,3 +141,39 @@ class BuiltinAgent:
     def _append(self, entry: Entry) -> None:
         self._history.append(entry)
         self._tokens += entry.chars // CHARS_PER_TOKEN
+
+
+def _write_handover(client: ModelClient, request: ModelRequest) -> str:
+    """The model's own note if it can still write one, and the calls that it made in any case."""
+    room = client.window.tool_chars
+    sections = {
+        "your_note": clip(_note(client, request).strip(), room),
+        "your_latest_calls": clip("\n".join(_calls(request.history)), room // 4, head=0),
+    }
+    return "".join(f"<{name}>\n{text}\n</{name}>\n" for name, text in sections.items() if text)
+
+
+def _note(client: ModelClient, request: ModelRequest) -> str:
+    for history in _shorter_and_shorter(request.history):
+        # Without `must_answer`, which would void the prompt cache when it is at its largest.
+        asked = replace(
+            request, history=(*history, UserMessage(nudges.HANDOVER)), cap=client.window.size // 12
+        )
+        try:
+            return client.complete(asked).text
+        except WindowFull:
+            continue
+    return ""
+
+
+def _shorter_and_shorter(history: tuple[Entry, ...]) -> Iterator[tuple[Entry, ...]]:
+    """Only the newest results may go: no reply follows them, so no thinking block is tied to them."""
+    yield history
+    if isinstance(newest := history[-1], Results):
+        yield (*history[:-1], Results(tuple(replace(it, text=nudges.LEFT_OUT) for it in newest.each)))
+
+
+def _calls(history: Sequence[Entry]) -> Iterator[str]:
+    for entry in history:
+        for result in entry.each if isinstance(entry, Results) else ():
+            yield f"{result.call.name} {one_line(result.call.raw, 120)}{' (failed)' if result.failed else ''}"
