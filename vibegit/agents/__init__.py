@@ -1,1 +1,1 @@
-"""Roles, their prompts and answers, and the providers that play them."""
+"""Roles, their prompts and answers, and the providers that run them."""

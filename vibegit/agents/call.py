@@ -1,5 +1,6 @@
 """What passes between the engine and a provider during one agent call."""
 
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,13 @@ class Image(Frozen):
     media_type: str
     data: bytes
 
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{b64encode(self.data).decode()}"
+
+    def anthropic_block(self) -> dict[str, object]:
+        source = {"type": "base64", "media_type": self.media_type, "data": b64encode(self.data).decode()}
+        return {"type": "image", "source": source}
+
 
 @dataclass(frozen=True)
 class Call:
@@ -47,19 +55,19 @@ class Call:
     role: str
     model: Model
     instructions: str
-    """The role's standing text. It is the same for every call of the role, so it can be cached."""
+    """The system prompt. It is the same for every call of the role, so it can be cached."""
     worktree: Path
     tools: frozenset[Tool]
     shell: Shell
-    """Runs commands. `shell.halt` is set when the call must end at once."""
+    """Runs commands. `shell.cancel_token` is set when the call must end at once."""
     log: Path
     """The transcript, which stays off the branch. Append to it with `shell.log`."""
     variables: Mapping[str, str]
     """VIBE_TASK, VIBE_PHASE, VIBE_ROLE and the like."""
     permit: Callable[[], None]
-    """Comes before each model request, and raises `Stop` when none may start."""
+    """Called before each model request, and raises `Stop` when none may start."""
     spend: Callable[[Usage], None]
-    """Comes after each model request, failed ones too. Leave `cost_usd` None for the engine to price."""
+    """Called after each model request, failed ones too. Leave `cost_usd` None for the engine to price."""
     thinking: Thinking | None = None
     max_steps: int = 100
     command_timeout_secs: float = 600
@@ -67,7 +75,7 @@ class Call:
     """Whether the engine knows what the model's tokens cost."""
     images: tuple[Image, ...] = field(default=(), repr=False)
     clock: Clock = field(default_factory=Clock)
-    """What a time to resume after an outage goes by."""
+    """Used for the time to resume after an outage."""
 
     @property
     def read_only(self) -> bool:
@@ -87,7 +95,7 @@ Agent = Callable[[Call, str], str]
 
 
 class Replay:
-    """A conversation with an agent that starts afresh each time, and so is told all that came before."""
+    """A conversation with an agent that has no memory: each prompt repeats all that came before."""
 
     def __init__(self, agent: Agent, call: Call) -> None:
         self._agent = agent

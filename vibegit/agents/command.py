@@ -33,17 +33,18 @@ def run_command(call: Call, prompt: str) -> str:
         keep_env=[provider.api_key_env] if provider.api_key_env else [],
         log=call.log,
     )
-    said = clip(finished.output.strip(), 1_000, head=0)
+    output = clip(finished.output.strip(), 1_000, head=0)
     if finished.unstartable:
         raise ProviderRefused(
-            f"The program of provider {call.model.provider_name} cannot start: {said}",
+            f"The program of provider {call.model.provider_name} cannot start: {output}",
             "Correct its command in .vibe/config.toml.",
         )
     reply = tail.decode(errors="replace")
     call.spend(_reported(reply))
     if not finished.ok:
         ending = "ran out of time" if finished.timed_out else f"exited with code {finished.exit_code}"
-        raise AgentError(f"The {call.role}'s program {ending}{': ' + said if said else '.'}")
+        detail = f": {output}" if output else "."
+        raise AgentError(f"The {call.role}'s program {ending}{detail}")
     return reply
 
 

@@ -17,11 +17,11 @@ from vibegit.models import explain
 _OPENING = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
 _BRACE = re.compile("[{}]")
 _CHOICES = re.compile(r'"\s*\|\s*"')
-"""The answer's format, said back: repairing it would pick the first choice."""
+"""The answer format, echoed by the model. Repairing it would pick the first choice."""
 _TAG = "</(?:think|thinking|reasoning)>"
 _REST_OF_STRING = rf"""(?>(?:(?!{_TAG})[^"\\\n]|\\.)*)(?:"\s*[,}}\]]|{_TAG})"""
 _REASONING_END = re.compile(rf"(?i){_TAG}(?=[ \t]*(?:\n|\{{|`|$))(?!{_REST_OF_STRING})")
-"""Not one that the answer speaks of, in one of its strings."""
+"""A closing reasoning tag, unless it is inside a JSON string."""
 _OPENS_A_LINE = re.compile(r"[^,\[\s]\s*\n(?=\{)")
 _MAX_CANDIDATES = 50
 _MAX_FALSE_STARTS = 100
@@ -33,26 +33,26 @@ class InvalidAnswer(ValueError):
 
 
 def extract(reply: str, role: Role) -> Answer:
-    """The last object that fits."""
+    """The last JSON object that is a valid answer for the role."""
     if len(reply.encode(errors="replace")) > MAX_ANSWER_BYTES:
         raise InvalidAnswer("the answer is over the limit of 4 MB")
     reply = _REASONING_END.split(reply)[-1]
     model = FORMATS[role.answer].model
-    faults: list[tuple[int, str]] = []
+    errors: list[tuple[int, str]] = []
     for fields in objects(reply):
         try:
-            return _fit(fields, model, role)
-        except InvalidAnswer as fault:
+            return _as_answer(fields, model, role)
+        except InvalidAnswer as error:
             if "verdict" in model.model_fields and "verdict" in map(word, fields):
                 raise  # an earlier verdict may be a draft or a quotation, and say the opposite
-            faults.append((len(model.model_fields.keys() & map(word, fields)), str(fault)))
-    raise InvalidAnswer(
-        max(faults, key=lambda fault: fault[0])[1] if faults else "the reply holds no whole JSON object"
-    )
+            errors.append((len(model.model_fields.keys() & map(word, fields)), str(error)))
+    if not errors:
+        raise InvalidAnswer("the reply holds no whole JSON object")
+    raise InvalidAnswer(max(errors, key=lambda error: error[0])[1])
 
 
 def objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost objects, last first. Broken ones are repaired in their turn, so no earlier draft wins."""
+    """The outermost objects, last first. Broken ones are repaired, so that no earlier draft wins."""
     decoder = json.JSONDecoder(strict=False)
     found: deque[dict[str, Any] | slice] = deque(maxlen=_MAX_CANDIDATES)
     position = false_starts = 0
@@ -70,11 +70,11 @@ def objects(text: str) -> Iterator[dict[str, Any]]:
             position = end or opening.end()
             if end:
                 found.appendleft(slice(opening.start(), end))
-    return filter(None, (one if isinstance(one, dict) else _repaired(text[one]) for one in found))
+    return filter(None, (item if isinstance(item, dict) else _repaired(text[item]) for item in found))
 
 
 def _last_part(text: str) -> str:
-    """Where the answer stands after a long log: from the last object that opens a line, else the last line."""
+    """The end of a long log: from the last object that starts a line, or else the last line."""
     start = max((found.end() for found in _OPENS_A_LINE.finditer(text)), default=0)
     start = start or text.rstrip("`\n ").rfind("\n") + 1
     return text[start:] if start else ""
@@ -87,7 +87,7 @@ def _runs_to_the_end(text: str, error: Exception) -> bool:
 
 
 def _closing(text: str, start: int) -> int | None:
-    """None for text that was cut off: a repair would pass part of an answer off as the whole."""
+    """Where the object ends. None if it was cut off: a repair would make a part look like the whole."""
     depth = 0
     for brace in _BRACE.finditer(text, start, start + _MAX_REPAIR):
         depth += 1 if brace[0] == "{" else -1
@@ -108,7 +108,7 @@ def _repaired(broken: str) -> dict[str, Any]:
     return repaired if isinstance(repaired, dict) else {}
 
 
-def _fit(fields: dict[str, Any], model: type[Answer], role: Role) -> Answer:
+def _as_answer(fields: dict[str, Any], model: type[Answer], role: Role) -> Answer:
     given = {word(key): value for key, value in fields.items() if value}
     asked = given.get("question")
     asking = AgentQuestion(question=asked) if isinstance(asked, str) and asked.strip() else None

@@ -48,7 +48,8 @@ Choose one way:
   - name a local model: --model ollama/MODEL;
   - add a provider and a model to .vibe/config.toml.
 To look around without any: vibe demo"""
-VARIABLES = {
+# The variables with which vendors' own clients are pointed at another server.
+_ADDRESS_VARIABLES = {
     "anthropic": "ANTHROPIC_BASE_URL",
     "openai": "OPENAI_BASE_URL",
     "gemini": "GOOGLE_GEMINI_BASE_URL",
@@ -60,7 +61,8 @@ _API_PATHS = {"gemini": "/v1beta/openai", "ollama": "/v1"}
 
 
 def key_names(config: Config) -> list[str]:
-    return [one.api_key_env for one in (*BUILT_IN.values(), *config.providers.values()) if one.api_key_env]
+    providers = (*BUILT_IN.values(), *config.providers.values())
+    return [provider.api_key_env for provider in providers if provider.api_key_env]
 
 
 def default_model(config: Config) -> str:
@@ -75,7 +77,7 @@ def default_model(config: Config) -> str:
 
 def resolve(config: Config, wanted: str, root: Path) -> Model:
     """`root` is what a relative path to the provider's program starts from."""
-    providers = {name.casefold(): one for name, one in (BUILT_IN | config.providers).items()}
+    providers = {name.casefold(): provider for name, provider in (BUILT_IN | config.providers).items()}
     typed, _, name = wanted.strip().partition("/")
     if (provider := providers.get(typed.casefold())) is None:
         raise ConfigError(
@@ -87,14 +89,14 @@ def resolve(config: Config, wanted: str, root: Path) -> Model:
         provider = provider.but(command=(str(program), *provider.command[1:]))
     model = Model(provider_name=typed.casefold(), provider=provider, name=name or provider.default_model)
     is_built_in = provider is BUILT_IN.get(model.provider_name)
-    if is_built_in and (url := from_environment(model.provider_name)):
-        variable = VARIABLES[model.provider_name]
+    if is_built_in and (url := _url_from_environment(model.provider_name)):
+        variable = _ADDRESS_VARIABLES[model.provider_name]
         return model.but(provider=provider.but(base_url=url), address_variable=variable)
     return model
 
 
 def check_ready(model: Model) -> None:
-    """Raises ConfigError for whatever can be seen to be missing without asking the provider."""
+    """Raises ConfigError if the program, the model name or the key is missing. It makes no request."""
     provider = model.provider
     if not provider.kind.is_api:
         if not shutil.which(program := executable_of(provider)):
@@ -129,9 +131,9 @@ def executable_of(provider: Provider) -> str:
     return provider.command[0] if provider.command else program_class(provider.kind).executable
 
 
-def from_environment(provider_name: str) -> str | None:
+def _url_from_environment(provider_name: str) -> str | None:
     """The base URL that a built-in provider's variable gives, if it is set. Raises ConfigError."""
-    variable = VARIABLES.get(provider_name)
+    variable = _ADDRESS_VARIABLES.get(provider_name)
     if variable is None or not (value := os.environ.get(variable, "").strip()):
         return None
     try:

@@ -17,14 +17,14 @@ class Variant(Strict):
     prompt: str = ""
     """Added to the role's own."""
     with_spec: bool = False
-    """Of a planner: it writes the spec as well."""
+    """For a planner: it writes the spec as well."""
     thinking: Thinking | None = None
     max_steps: PositiveInt | None = None
 
 
 class Role(Strict):
     prompt: str = Field(min_length=1)
-    """`{{ section }}` stands for a prompt section, which is then not sent again."""
+    """`{{ section }}` is replaced by that prompt section, which is then not sent again."""
     answer: AnswerKind = AnswerKind.NOTE
     tools: frozenset[Tool] = frozenset((Tool.READ, Tool.SEARCH))
     inputs: tuple[Name, ...] = ("memory", "spec", "plan", "prior_context")
@@ -35,7 +35,7 @@ class Role(Strict):
     """What the answer must satisfy besides the fields of its kind."""
     when: dict[Name, Variant] = Field(default_factory=dict)
 
-    def played_with(self, traits: frozenset[str]) -> "Role":
+    def for_traits(self, traits: frozenset[str]) -> "Role":
         role = self
         for variant in (variant for trait, variant in self.when.items() if trait in traits):
             both = variant.with_spec and role.answer is AnswerKind.PLAN

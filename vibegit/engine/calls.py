@@ -46,7 +46,7 @@ class AgentCall:
     ) -> None:
         """`extra` holds the prompt sections that only this call has."""
         self.name = role
-        self.role = run.project.library.roles[role].played_with(run.traits)
+        self.role = run.project.library.roles[role].for_traits(run.traits)
         self.model = (
             named(run.project, model) if model else model_for(run.project, step.phase, role, run.state.model)
         )

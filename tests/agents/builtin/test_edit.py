@@ -51,7 +51,7 @@ def test_a_rename_throughout_a_long_mixed_file_keeps_every_ending(rig):
 @given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\r\n", b"\xff", b"\xc3\xa9", BOM])).map(b"".join))
 def test_any_text_file_is_stored_again_byte_for_byte(content):
     file = TextFile.of(content)
-    assert file.holding(file.text) == content
+    assert file.encode(file.text) == content
 
 
 def test_a_file_that_is_not_utf8_takes_only_what_it_can_hold(rig):

@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.machine import MACHINE_ENV
 from vibegit.agents.builtin.client import ModelClient
-from vibegit.agents.builtin.limits import Deadline
 from vibegit.agents.builtin.messages import Result, Results
 from vibegit.agents.builtin.probe import PROBE
 from vibegit.errors import ProviderRefused
@@ -22,7 +21,7 @@ pytestmark = [pytest.mark.optin, pytest.mark.skipif(not URL, reason="VIBE_TEST_L
 
 def test_a_streamed_tool_call_arrives_and_its_result_is_accepted(rig, kind):
     call = rig.call(provider=PROVIDER)
-    client = ModelClient(call, Deadline(call))
+    client = ModelClient(call)
     reply = client.complete(PROBE)
     assert [(made.name, made.arguments) for made in reply.calls] == [("read_file", {"path": "README.md"})]
     results = Results((Result(reply.calls[0], "# A title"),))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
 from vibegit.agents.builtin.client import ModelClient, WindowFull
-from vibegit.agents.builtin.limits import Deadline, Repeats, UselessReplies
+from vibegit.agents.builtin.limits import Repeats, UselessReplies
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
     Ending,
@@ -31,9 +31,8 @@ class BuiltinAgent:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._deadline = Deadline(call)
-        self._client = ModelClient(call, self._deadline)
-        self._toolbox = Toolbox(call, self._deadline, self._client.window)
+        self._client = ModelClient(call)
+        self._toolbox = Toolbox(call, self._client.deadline, self._client.window)
         self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
         self._history: list[Entry] = []
         self._job = self._follow_up = self._answer = ""
@@ -42,7 +41,7 @@ class BuiltinAgent:
         """The size of the history: as the server counted it up to the last reply, estimated from there."""
 
     def ask(self, message: str) -> str:
-        self._take(message.strip() or "Go on.")
+        self._add_message(message.strip() or "Go on.")
         while True:
             out_of_steps = self._steps >= self._call.max_steps
             reply = self._next_reply(out_of_steps)
@@ -57,7 +56,7 @@ class BuiltinAgent:
                 )
             self._respond(reply)
 
-    def _take(self, message: str) -> None:
+    def _add_message(self, message: str) -> None:
         if self._job:
             earlier = clip(self._answer, self._client.window.tool_chars)
             self._follow_up = f"\n<your_earlier_reply>\n{earlier}\n</your_earlier_reply>\n\n{message}"
@@ -103,7 +102,7 @@ class BuiltinAgent:
         return Result(call, note, failed=True)
 
     def _nearly_full(self) -> bool:
-        """A handover that frees little is not worth its cost: then the server's refusal is awaited."""
+        """False if a handover would free too little to be worth its cost: the server may still accept."""
         window = self._client.window
         freed = sum(entry.chars for entry in self._history[1:]) // CHARS_PER_TOKEN
         return self._tokens > window.for_history and freed > window.size // 8
@@ -144,17 +143,17 @@ class BuiltinAgent:
 
 
 def _write_handover(client: ModelClient, request: ModelRequest) -> str:
-    """The model's own note if it can still write one, and the calls that it made in any case."""
-    room = client.window.tool_chars
+    """The model's own note, if it can still write one, and a list of its tool calls."""
+    limit = client.window.tool_chars
     sections = {
-        "your_note": clip(_note(client, request).strip(), room),
-        "your_latest_calls": clip("\n".join(_calls(request.history)), room // 4, head=0),
+        "your_note": clip(_note(client, request).strip(), limit),
+        "your_latest_calls": clip("\n".join(_calls(request.history)), limit // 4, head=0),
     }
     return "".join(f"<{name}>\n{text}\n</{name}>\n" for name, text in sections.items() if text)
 
 
 def _note(client: ModelClient, request: ModelRequest) -> str:
-    for history in _shorter_and_shorter(request.history):
+    for history in _histories_to_try(request.history):
         # Without `must_answer`, which would void the prompt cache when it is at its largest.
         asked = replace(
             request, history=(*history, UserMessage(nudges.HANDOVER)), cap=client.window.size // 12
@@ -166,11 +165,11 @@ def _note(client: ModelClient, request: ModelRequest) -> str:
     return ""
 
 
-def _shorter_and_shorter(history: tuple[Entry, ...]) -> Iterator[tuple[Entry, ...]]:
-    """Only the newest results may go: no reply follows them, so no thinking block is tied to them."""
+def _histories_to_try(history: tuple[Entry, ...]) -> Iterator[tuple[Entry, ...]]:
+    """The history, then the same without its newest results. Older ones have thinking tied to them."""
     yield history
     if isinstance(newest := history[-1], Results):
-        yield (*history[:-1], Results(tuple(replace(it, text=nudges.LEFT_OUT) for it in newest.each)))
+        yield (*history[:-1], Results(tuple(replace(result, text=nudges.LEFT_OUT) for result in newest.each)))
 
 
 def _calls(history: Sequence[Entry]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Getting one reply from a model, through whatever goes wrong on the way."""
+"""Gets one reply from a model API, retrying or adapting the request where that can help."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from vibegit.agents.builtin.limits import Deadline, ReplySize, TooLarge
 from vibegit.agents.builtin.messages import CHARS_PER_TOKEN, PLACEHOLDER, Ending, ModelRequest, Reply
 from vibegit.agents.call import Call
 from vibegit.agents.failures import Cause, Failure
-from vibegit.agents.transcript import record, record_reply
+from vibegit.agents.transcript import record
 from vibegit.config import PATH, ProviderKind
 from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.models import explain
@@ -26,6 +26,7 @@ from vibegit.process.secrets import without_url_credentials
 from vibegit.text import one_line
 from vibegit.usage import Usage
 
+# The table of model APIs.
 APIS: dict[ProviderKind, type[ModelApi]] = {
     ProviderKind.ANTHROPIC: Anthropic,
     ProviderKind.OPENAI: ChatCompletions,
@@ -43,10 +44,10 @@ class WindowFull(Exception):
 
 
 class ModelClient:
-    def __init__(self, call: Call, deadline: Deadline) -> None:
+    def __init__(self, call: Call) -> None:
         self._call = call
         self._model = call.model
-        self._deadline = deadline
+        self.deadline = Deadline(call)
         self._api = APIS[call.model.provider.kind](call.model, call.thinking)
         self.window = ContextWindow(call.model, call.thinking)
         self.tokens = 0
@@ -63,27 +64,28 @@ class ModelClient:
                     self._wait(failure, retries)
                     retries += 1
                 elif not self._adapt(failure):
-                    raise self._final(failure) from failure
+                    raise self._error(failure) from failure
 
     def _attempt(self, request: ModelRequest) -> Reply:
-        self._deadline.check()
+        self.deadline.check()
         headers = _HEADERS | self._api.headers(self._key())
-        body = json.dumps(
-            self._api.body(request, min(request.cap or self.window.cap, self.window.cap)), ensure_ascii=False
-        ).encode(errors="replace")
+        cap = min(request.cap or self.window.cap, self.window.cap)
+        body = json.dumps(self._api.body(request, cap), ensure_ascii=False).encode(errors="replace")
         reader, reply = self._api.reader(), None
         size = ReplySize()
         self._call.permit()
         try:
-            with closing(transport.post(self._api.url, headers, body, self._deadline)) as events:
+            with closing(transport.post(self._api.url, headers, body, self.deadline)) as events:
                 for data in events:
-                    self._feed(reader, data)
+                    reader.feed(data)
                     size.add(data, reader.chars)
                     if reader.over:
                         break
             if (reply := reader.reply()) is None:
                 raise Failure("the stream ended before the reply did", retry=True)
             return reply
+        except ValidationError as error:
+            raise Failure(f"the stream holds a malformed event ({explain(error)})", retry=True) from error
         except TooLarge as error:
             raise AgentError(f"{self._model} sent {error}.") from error
         finally:
@@ -91,14 +93,10 @@ class ModelClient:
             self.tokens = usage.tokens
             self._call.spend(usage)
 
-    def _feed(self, reader: Reader, data: str) -> None:
-        try:
-            reader.feed(data)
-        except ValidationError as error:
-            raise Failure(f"the stream holds a malformed event ({explain(error)})", retry=True) from error
-
     def _checked(self, reply: Reply, request: ModelRequest) -> Reply:
-        record_reply(self._call, reply)
+        for heading, text in (("thinking", reply.thinking), (self._call.role, reply.text)):
+            if text.strip():
+                record(self._call, heading, text)
         if reply.ending is Ending.WINDOW_FULL:
             raise WindowFull("the reply ran into the end of the context window")
         if reply.ending is Ending.REFUSED:
@@ -108,25 +106,25 @@ class ModelClient:
                 f"Ollama read only about {self.tokens:,} tokens of a much longer prompt.",
                 "Restart it with OLLAMA_CONTEXT_LENGTH=32768 or more.",
             )
-        parroted = reply.text.strip() == PLACEHOLDER and not reply.calls
-        return Reply(reply.ending) if parroted else reply
+        is_placeholder = reply.text.strip() == PLACEHOLDER and not reply.calls
+        return Reply(reply.ending) if is_placeholder else reply
 
     def _truncated(self, request: ModelRequest, reply: Reply) -> bool:
-        """Ollama drops what does not fit, without a word. A stated window is taken on trust."""
+        """Ollama silently drops what does not fit. A configured window is trusted."""
         impossible = request.chars + reply.chars > self.tokens * _IMPOSSIBLE_CHARS_PER_TOKEN
         return impossible and not self._model.provider.context_window
 
     def _wait(self, failure: Failure, retries: int) -> None:
         backoff = min(2.0 ** min(retries, 10), _LONGEST_WAIT_SECS) * random.uniform(0.75, 1)
         wait = backoff if failure.wait_secs is None else failure.wait_secs
-        patient = wait <= _LONGEST_WAIT_SECS and wait < self._deadline.seconds_left
-        if retries >= self._model.provider.max_retries or not patient:
+        can_wait = wait <= _LONGEST_WAIT_SECS and wait < self.deadline.seconds_left
+        if retries >= self._model.provider.max_retries or not can_wait:
             pause = _OUTAGE_SECS if failure.wait_secs is None else max(wait, _LONGEST_WAIT_SECS)
             state = "is rate limited" if failure.status == 429 else f"is unavailable at {self._address}"
             until = self._call.clock.now() + timedelta(seconds=pause)
             raise Paused(f"{self._model} {state}: {self._quote(failure)}", until) from failure
         record(self._call, f"trying again in {wait:.1f} s")
-        self._deadline.sleep(wait)
+        self.deadline.sleep(wait)
 
     def _adapt(self, failure: Failure) -> bool:
         """True if the request was changed in a way that may get it through."""
@@ -139,16 +137,16 @@ class ModelClient:
                 return self._api.drop_option(failure.text, self.window.cap)
         return False
 
-    def _final(self, failure: Failure) -> Exception:
-        said = self._quote(failure)
+    def _error(self, failure: Failure) -> Exception:
+        reason = self._quote(failure)
         match failure.cause:
             case Cause.PROMPT_TOO_LONG:
-                return WindowFull(said)
+                return WindowFull(reason)
             case Cause.NO_CREDIT:
-                return Paused(f"{self._model} is out of credit or quota: {said} Top it up, then resume.")
+                return Paused(f"{self._model} is out of credit or quota: {reason} Top it up, then resume.")
             case Cause.FILTERED:
-                return AgentError(f"{self._model} declined the prompt: {said}")
-        return ProviderRefused(f"{self._model} refused the request: {said}", self._advice(failure))
+                return AgentError(f"{self._model} declined the prompt: {reason}")
+        return ProviderRefused(f"{self._model} refused the request: {reason}", self._advice(failure))
 
     def _advice(self, failure: Failure) -> str:
         table = f"[providers.{self._model.provider_name}] in {PATH}"
@@ -179,8 +177,8 @@ class ModelClient:
     def _address(self) -> str:
         return without_url_credentials(self._model.provider.base_url or "").partition("?")[0]
 
-    def _quote(self, words: object) -> str:
-        text = one_line(self._call.shell.secrets.redact(str(words)), 400)
+    def _quote(self, message: object) -> str:
+        text = one_line(self._call.shell.secrets.redact(str(message)), 400)
         return text if not text or text.endswith((".", "!", "?", "…")) else f"{text}."
 
 

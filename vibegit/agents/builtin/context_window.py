@@ -26,7 +26,7 @@ class ContextWindow:
 
     @property
     def for_history(self) -> int:
-        """What is left once there is room for a reply, and for the error in an estimate."""
+        """The tokens that are left after a reply and a safety margin."""
         return self.size - self.cap - self.size // 10
 
     @property

@@ -13,7 +13,7 @@ _MOST_USELESS = 3
 _WARN_AT_REPEATS = 2
 _MOST_REPEATS = 4
 _DURATION = re.compile(r"\d+(\.\d+)? ?(s|ms|secs?|seconds)\b")
-# A reply of 128,000 tokens, each in an event of its own, takes about 50 MB on the wire and must get through.
+# A reply of 128,000 tokens, each in an event of its own, takes about 50 MB in all and must get through.
 _ENVELOPE = 1_000
 _SMALLEST_EVENT = 32
 _MOST_WEIGHT = 2 * MAX_ANSWER_BYTES

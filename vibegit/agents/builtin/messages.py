@@ -1,4 +1,4 @@
-"""A conversation, in no wire format's terms."""
+"""The messages of a conversation, independent of any API."""
 
 import re
 import uuid
@@ -13,7 +13,7 @@ from vibegit.agents.call import Image
 Json = dict[str, Any]
 
 PLACEHOLDER = "(nothing)"
-"""For an empty reply: servers refuse an empty turn, and some refuse two user turns in a row."""
+"""Replaces an empty reply: servers refuse an empty turn, and some refuse two user turns in a row."""
 
 CHARS_PER_TOKEN = 4
 _IMAGE_CHARS = 1_600 * CHARS_PER_TOKEN
@@ -38,14 +38,16 @@ class ToolCall:
     def of(cls, call_id: str | None, name: str | None, raw: str, *, cut: bool) -> "ToolCall":
         # Local models invent names and omit ids, and servers refuse a history that holds either.
         safe_name = re.sub(r"[^A-Za-z0-9_-]", "_", name or "unnamed")[:64]
-        return cls(call_id or f"call_{uuid.uuid4().hex[:16]}", safe_name, raw, None if cut else _object(raw))
+        return cls(
+            call_id or f"call_{uuid.uuid4().hex[:16]}", safe_name, raw, None if cut else parse_object(raw)
+        )
 
     @property
     def valid_json(self) -> str:
         return self.raw if self.arguments else "{}"
 
 
-def _object(raw: str) -> Json | None:
+def parse_object(raw: str) -> Json | None:
     try:
         value = from_json(raw.strip() or "{}", allow_inf_nan=False)
     except (ValueError, TypeError):
@@ -56,7 +58,7 @@ def _object(raw: str) -> Json | None:
 class Ending(Enum):
     DONE = auto()
     CUT = auto()
-    """By the output cap."""
+    """Cut off by the output cap."""
     PAUSED = auto()
     """The server wants the turn sent back, so that the model can go on."""
     REFUSED = auto()
@@ -80,7 +82,7 @@ class Reply:
     thinking: str = ""
     calls: tuple[ToolCall, ...] = ()
     echo: tuple[Json, ...] = ()
-    """The reply as its wire format wants it back, with signatures and fields that vibe does not know."""
+    """The reply as its API wants it back, with signatures and fields that vibe does not know."""
 
     @property
     def chars(self) -> int:

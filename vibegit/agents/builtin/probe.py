@@ -1,7 +1,6 @@
-"""Checking that a model really calls tools. Some servers drop them from the prompt without a word."""
+"""Checks that a model really calls tools. Some servers silently drop them from the prompt."""
 
 from vibegit.agents.builtin.client import ModelClient, WindowFull
-from vibegit.agents.builtin.limits import Deadline
 from vibegit.agents.builtin.messages import ModelRequest, ToolSpec, UserMessage
 from vibegit.agents.call import Call
 from vibegit.errors import ProviderRefused
@@ -18,7 +17,7 @@ PROBE = ModelRequest("", (_TOOL,), (UserMessage("Read the file README.md"),), ca
 def calls_tools(call: Call) -> bool:
     """Makes one small request and runs no tool. Raises what `Conversation.ask` raises."""
     try:
-        reply = ModelClient(call, Deadline(call)).complete(PROBE)
+        reply = ModelClient(call).complete(PROBE)
     except WindowFull as full:
         raise ProviderRefused(
             f"{call.model} has no room for even a short prompt: {full}", "Give it a larger context window."

@@ -26,7 +26,7 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) -> Generator[str]:
-    """The data of each event, or `Failure` or `TooLarge`. Closing the generator hangs up, which stops the billing."""
+    """Yields the data of each event, or raises `Failure` or `TooLarge`. Closing it hangs up, which ends billing."""
     exchange = _Exchange()
     threading.Thread(target=exchange.run, args=(url, headers, body), daemon=True).start()
     try:
@@ -80,7 +80,7 @@ class _Exchange:
             self._abandoned = True
             if self._socket:
                 with self._socket, suppress(OSError):
-                    # A server that is waiting for room to send does not notice an orderly close.
+                    # A server that is blocked while sending does not notice an orderly close.
                     self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
                     self._socket.shutdown(socket.SHUT_RDWR)
 
@@ -99,7 +99,7 @@ class _Exchange:
                 self._put(event.data)
 
     def _put(self, item: str | Exception | None) -> None:
-        """Waits for room, so that a fast server cannot get far ahead of the reader."""
+        """Blocks while the queue is full, so that a fast server cannot get far ahead of the reader."""
         while not self._abandoned:
             with suppress(Full):
                 self.received.put(item, timeout=_POLL_SECS)

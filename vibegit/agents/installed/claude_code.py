@@ -1,6 +1,5 @@
 """Claude Code: `claude -p`."""
 
-import base64
 import getpass
 import hashlib
 import json
@@ -16,15 +15,7 @@ from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 
 from vibegit.agents.call import Call, Tool
 from vibegit.agents.failures import Cause, Failure
-from vibegit.agents.installed.documents import (
-    Document,
-    only,
-    read_json,
-    read_settings,
-    table,
-    user_folder,
-)
-from vibegit.agents.installed.json_lines import parse
+from vibegit.agents.installed.documents import Document, only, read_json, read_settings, table, user_folder
 from vibegit.agents.installed.logins import KeychainItem, Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
 from vibegit.agents.installed.registry import login_path
@@ -136,37 +127,31 @@ class ClaudeCode(Program):
         super().__init__(call, scratch)
         # It states its cost only at the end. That is too late for a budget, so vibe's own price comes first.
         self._prices_itself = not self.provider.base_url and not call.priced
-        self._cost_is_owed = False
+        self._cost_is_missing = False
         self._in_flight: dict[str, int] = {}
         self._error_code = ""
         self._resets_at: int | None = None
 
     def command(self, prompt: str) -> Invocation:
-        arguments = [*_FIXED, "--tools", ",".join(self.tools(_TOOLS))]
-        if self.call.model.name:
-            arguments.append(f"--model={self.call.model.name}")
+        arguments = [*_FIXED, "--tools", ",".join(self.tools(_TOOLS)), *self.model_option()]
         if thinking := self.call.thinking:
             arguments += ["--effort", "low" if thinking is Thinking.OFF else thinking.value]
         return Invocation(arguments, self._message(prompt), self._variables())
 
     def _message(self, prompt: str) -> str:
-        content: list[object] = [{"type": "text", "text": prompt}]
-        for image in self.call.images:
-            source = {"media_type": image.media_type, "data": base64.b64encode(image.data).decode()}
-            content.append({"type": "image", "source": {"type": "base64", **source}})
+        content = [{"type": "text", "text": prompt}, *(image.anthropic_block() for image in self.call.images)]
         # Without client_composed, `@/any/file` in a task's text would send that file to the model.
         message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": content}}
         return json.dumps(message) + "\n"
 
     def _variables(self) -> dict[str, str]:
-        command_timeout = str(round(self.call.command_timeout_secs * 1000))
         variables = {
             "CLAUDE_CODE_MAX_RETRIES": str(self.provider.max_retries),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-            "BASH_DEFAULT_TIMEOUT_MS": command_timeout,
-            "BASH_MAX_TIMEOUT_MS": command_timeout,
+            "BASH_DEFAULT_TIMEOUT_MS": self.command_timeout_ms,
+            "BASH_MAX_TIMEOUT_MS": self.command_timeout_ms,
         }
         if self.call.thinking is Thinking.OFF:
             variables["MAX_THINKING_TOKENS"] = "0"
@@ -194,7 +179,7 @@ class ClaudeCode(Program):
         return folder
 
     def _user_settings(self) -> Document:
-        """Those that choose the server, the account and the model, and the user's bans."""
+        """Those that choose the server, the account and the model, and the user's deny rules."""
         own = read_settings(self.user_home / "settings.json")
         settings = only(own, _SETTINGS)
         variables = only(own.get("env"), filter(_VARIABLE_IN_SETTINGS.fullmatch, table(own.get("env"))))
@@ -207,9 +192,7 @@ class ClaudeCode(Program):
         return settings | {"env": variables, "permissions": only(own.get("permissions"), ["deny"])}
 
     def read(self, line: str) -> None:
-        match event := parse(_Event, line):
-            case None:
-                self.transcript.add("stdout", line)
+        match event := self.parse_event(_Event, line):
             case _Event(type="stream_event"):
                 self._count(event.event)
             case _Event(type="assistant" | "user"):
@@ -223,7 +206,7 @@ class ClaudeCode(Program):
 
     def close(self) -> None:
         self._end_request()
-        if self._cost_is_owed:
+        if self._cost_is_missing:
             self.call.spend(Usage(cost_usd=None))
 
     def _count(self, event: _ApiEvent) -> None:
@@ -236,7 +219,7 @@ class ClaudeCode(Program):
     def _end_request(self) -> None:
         counts, self._in_flight = self._in_flight, {}
         if counts:
-            self._cost_is_owed = self._prices_itself
+            self._cost_is_missing = self._prices_itself
             self.answered(Usage(**counts, cost_usd=0 if self._prices_itself else None))
 
     def _follow(self, event: _Event) -> None:
@@ -265,7 +248,7 @@ class ClaudeCode(Program):
         self._end_request()
         total = sum((Usage(**tokens.model_dump()) for tokens in event.totals.values()), Usage())
         self.counter.settle(total.but(cost_usd=event.total_cost_usd if self._prices_itself else None))
-        self._cost_is_owed &= not event.total_cost_usd
+        self._cost_is_missing &= not event.total_cost_usd
         if not event.is_error:  # the subtype is "success" even when the API failed
             self.answer = event.result or ""
             return

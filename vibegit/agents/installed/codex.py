@@ -14,14 +14,7 @@ from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import Call
 from vibegit.agents.failures import Failure
-from vibegit.agents.installed.documents import (
-    Document,
-    from_json,
-    only,
-    read_settings,
-    table,
-    to_toml,
-)
+from vibegit.agents.installed.documents import Document, from_json, only, read_settings, table, to_toml
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
@@ -112,7 +105,6 @@ class Codex(Program):
     def __init__(self, call: Call, scratch: Path) -> None:
         super().__init__(call, scratch)
         self._home = self.folder("codex") if self.has_private_state else self.user_home
-        self._session: Tail | None = None
 
     def command(self, prompt: str) -> Invocation:
         has_sandbox = self._has_sandbox()
@@ -147,8 +139,7 @@ class Codex(Program):
         arguments += ["--cd", str(self.call.worktree)]
         for key, value in self._config().items():
             arguments += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
-        if self.call.model.name:
-            arguments.append(f"--model={self.call.model.name}")
+        arguments += self.model_option()
         arguments += [f"--image={path}" for path in self.image_files()]
         return [*arguments, "--", "-"]
 
@@ -165,32 +156,34 @@ class Codex(Program):
         return config
 
     def _server(self) -> dict[str, object]:
-        key = next(filter(os.environ.get, self.key_names), None)
-        key = self.key_names[0] if self.provider.api_key_env else key
-        return {
+        server: dict[str, object] = {
             "name": self.call.model.provider_name,
             "base_url": self.provider.base_url,
             "request_max_retries": 0,  # these would multiply the stream's retries, unseen
             "stream_max_retries": self.provider.max_retries,
-        } | ({"env_key": key} if key else {})
+        }
+        keys = [name for name in self.key_names if self.provider.api_key_env or os.environ.get(name)]
+        return server | {"env_key": keys[0]} if keys else server
 
     def _variables(self) -> dict[str, str]:
         variables = {"CODEX_HOME": str(self._home)} if self.has_private_state else {}
         if not self.call.shell.unattended:
             return variables
-        # It ignores OPENAI_API_KEY. Attended, that is as well: a key would win over the user's login.
+        # It ignores OPENAI_API_KEY. At a terminal that is good, as a key would override the user's login.
         key = os.environ.get("OPENAI_API_KEY")
         if key and not self.provider.api_key_env and not os.environ.get("CODEX_API_KEY"):
             variables["CODEX_API_KEY"] = key
         return variables
 
     def _has_sandbox(self) -> bool:
-        """Where its sandbox cannot start, every command fails unseen, and the model answers blind."""
-        trial = self.start(Invocation(["sandbox", "--", "true"], "", self._variables()), _ignore, _ignore)
+        """Tries Codex's own sandbox. If that is broken, its commands fail and the model is not told why."""
+        trial = self.start(
+            Invocation(["sandbox", "--", "true"], "", self._variables()), lambda _: None, lambda _: None
+        )
         if trial.ok:
             return True
         if not self.is_confined and not _SANDBOX_ERROR.search(trial.output):
-            return True  # any other failure shows in the call itself
+            return True  # any other problem shows in the call itself
         self.transcript.add("Codex's sandbox cannot start", trial.output)
         if self.is_confined:
             return False
@@ -201,29 +194,20 @@ class Codex(Program):
         )
 
     def read(self, line: str) -> None:
-        self._catch_up()
-        match event := parse(_Event, line):
-            case None:
-                self.transcript.add("stdout", line)
+        self.catch_up()
+        match event := self.parse_event(_Event, line):
             case _Event(type="thread.started"):
                 # Its output has usage only after a success. Its session file has each request's.
-                self._session = Tail(self._home, f"sessions/*/*/*/*-{event.thread_id}.jsonl", self._count)
+                self.session = Tail(self._home, f"sessions/*/*/*/*-{event.thread_id}.jsonl", self._count)
             case _Event(type="item.completed"):
                 self._follow(event.item)
             case _Event(type="error"):  # a retry or a warning: only turn.failed is final
                 self._retry(event.message)
             case _Event(type="turn.completed"):
                 self.counter.settle(event.usage.as_usage())
-                self._session = None
+                self.session = None
             case _Event(type="turn.failed"):
                 self.failure = _failure(event.failure)
-
-    def close(self) -> None:
-        self._catch_up()
-
-    def _catch_up(self) -> None:
-        if self._session:
-            self._session.catch_up()
 
     def _count(self, line: str) -> None:
         record = parse(_SessionRecord, line)
@@ -262,17 +246,13 @@ def _expiries(login: Document) -> Iterator[float]:
         yield datetime.fromisoformat(login["last_refresh"]).timestamp() + _RENEWS_AFTER_SECS
 
 
-def _ignore(_: bytes) -> None:
-    pass
-
-
 def _failure(message: str) -> Failure:
     status = _STATUS.search(message)
     return Failure(message, status=int(status[1]) if status else None, wait_secs=_wait(message))
 
 
 def _wait(message: str) -> float | None:
-    """Until a plan's limit resets, which it gives in local time, to the minute, with no date for today."""
+    """Seconds until a plan's limit resets. Codex gives the local time, with no date if it is today."""
     if found := _RESET.search(message):
         now = datetime.now()
         day = found[1] + found[2] if found[1] else f"{now:%b %d, %Y}"

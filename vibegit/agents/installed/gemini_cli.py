@@ -13,13 +13,7 @@ from pydantic import AliasPath, Field, NonNegativeInt
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Tool
 from vibegit.agents.failures import Failure
-from vibegit.agents.installed.documents import (
-    Document,
-    only,
-    read_settings,
-    read_variables,
-    table,
-)
+from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
@@ -114,7 +108,7 @@ class GeminiCli(Program):
         self._id = str(uuid.uuid4())
         # Its output has usage only at the end. Its session file has each request's.
         pattern = f".gemini/tmp/*/chats/session-*-{self._id[:8]}.jsonl"
-        self._session: Tail | None = Tail(self._home, pattern, self._count)
+        self.session = Tail(self._home, pattern, self._count)
         self._counted: set[str] = set()
         self._message = bytearray()
         self._last_error = ""
@@ -126,8 +120,7 @@ class GeminiCli(Program):
         arguments = ["--skip-trust", "--output-format", "stream-json", "--session-id", self._id]
         arguments += ["--extensions", "none", "--allowed-mcp-server-names", "none"]
         arguments += ["--approval-mode", "yolo" if "run_shell_command" in tools else "default"]
-        if self.call.model.name:
-            arguments.append(f"--model={self.call.model.name}")
+        arguments += self.model_option()
         if images := self.image_files():
             # Not as `@file`, which makes it rewrite the text around every other @ in the prompt.
             prompt = f"Images are attached. Look at them with read_file: {', '.join(images)}\n\n{prompt}"
@@ -149,7 +142,7 @@ class GeminiCli(Program):
         return variables
 
     def _fill_home(self) -> dict[str, str]:
-        """Returns the variables that go with it."""
+        """Writes its settings and login, and returns the variables that it needs with them."""
         own: Document = {}
         variables: dict[str, str] = {}
         if self.gets_settings and not self.provider.base_url:
@@ -162,7 +155,7 @@ class GeminiCli(Program):
         return variables | {"GEMINI_CLI_HOME": str(self._home), "GEMINI_SANDBOX": "false"}
 
     def _user_variables(self) -> dict[str, str]:
-        """Its own, of those that it would load from the user's home."""
+        """Its keys and settings from the user's `.env` file."""
         found = read_variables(self.user_home / ".env") or read_variables(self.user_home.parent / ".env")
         names = self.settings if self.provider.api_key_env else (*self.keys, *self.settings)
         variables = only(found, [name for name in names if not os.environ.get(name)])
@@ -189,9 +182,7 @@ class GeminiCli(Program):
         }
 
     def read(self, line: str) -> None:
-        match event := parse(_Event, line):
-            case None:
-                self.transcript.add("stdout", line)
+        match event := self.parse_event(_Event, line):
             case _Event(type="message", role="assistant") if len(self._message) <= MAX_ANSWER_BYTES:
                 self._message += event.content.encode(errors="replace")
             case _Event(type="tool_use"):
@@ -199,7 +190,7 @@ class GeminiCli(Program):
                 self.transcript.add(event.tool_name, event.parameters)
             case _Event(type="tool_result"):
                 self.transcript.add("result", event.output or event.failure)
-                self._catch_up()
+                self.catch_up()
                 self.counter.permit_another()
             case _Event(type="error"):
                 self._last_error = event.message
@@ -214,7 +205,7 @@ class GeminiCli(Program):
         elif found := _RETRY.match(line):
             status = int(found[2]) if found[2] else None
             failure = Failure(found[3][:2_000], status=status, detail="connection failed")
-            self._catch_up()
+            self.catch_up()
             self.retrying = failure
             if int(found[1]) > self.provider.max_retries:  # left alone, it goes on for minutes
                 raise self.error(failure)
@@ -224,18 +215,14 @@ class GeminiCli(Program):
         if failure:
             status = _STATUSES.get(exit_code, self._status)
             return replace(failure, status=status, detail=_SET_UP_EXITS.get(exit_code, ""))
-        if self._session:  # no result came: it exits without waiting for a full pipe to drain
-            self._catch_up()
+        if self.session:  # no result came: it exits without waiting for a full pipe to drain
+            self.catch_up()
             self.answer = self._last_recorded
         return None
 
     def close(self) -> None:
-        self._catch_up()
+        self.catch_up()
         self._end_message()
-
-    def _catch_up(self) -> None:
-        if self._session:
-            self._session.catch_up()
 
     def _count(self, line: str) -> None:
         record = parse(_SessionRecord, line)
@@ -252,8 +239,8 @@ class GeminiCli(Program):
         return text
 
     def _finish(self, event: _Event) -> None:
-        self._catch_up()
-        self._session = None
+        self.catch_up()
+        self.session = None
         self.counter.settle(_usage(event.stats.total_tokens, event.stats.input_tokens, event.stats.cached))
         self.answer = self._end_message()
         if event.status == "error":

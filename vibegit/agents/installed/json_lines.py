@@ -11,7 +11,7 @@ from vibegit.agents.call import MAX_ANSWER_BYTES
 from vibegit.models import Frozen
 
 LONGEST = 3 * MAX_ANSWER_BYTES
-"""Room for the longest answer after JSON has escaped it."""
+"""Enough for the longest answer after JSON has escaped it."""
 
 _READ_SIZE = 64 * 1024
 
@@ -28,7 +28,7 @@ def parse(shape: type[Record], line: str) -> Record | None:
 
 
 class Lines:
-    """Cuts bytes into lines. One that is longer than LONGEST is dropped, and reported in its place."""
+    """Cuts bytes into lines. One that is longer than LONGEST is dropped, and `on_dropped` is called."""
 
     def __init__(self, on_line: Callable[[str], None], on_dropped: Callable[[], None] = lambda: None) -> None:
         self._on_line = on_line

@@ -1,4 +1,4 @@
-"""Lending a copy of the user's login to one call, and keeping the two in step while it runs.
+"""Gives one call a copy of the user's login, and keeps the two in step while it runs.
 
 A refresh token works only once. So tokens that the program renews go back to the user's store at once, and
 tokens that anything else renews come into the copy. The agent can write the copy, and so nothing is taken
@@ -31,7 +31,7 @@ _LATEST_EXPIRY = 2**53
 
 class LoginCopy:
     def __init__(self, login: Login, copy: Path, on_tokens: Callable[[Document], None]) -> None:
-        """`on_tokens` hears of each version of the login, whose tokens are secrets from then on."""
+        """`on_tokens` is called with each version of the login, whose tokens are secrets from then on."""
         self._login = login
         self._on_tokens = on_tokens
         self._name = copy.name
@@ -39,9 +39,9 @@ class LoginCopy:
         self._folder = os.open(copy.parent, os.O_DIRECTORY)
         self._agreed: Document = {}
         """What the store and the copy held when they last agreed."""
-        self._turn: BinaryIO | None = None
+        self._renewal_lock: BinaryIO | None = None
         self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._follow, name="login", daemon=True)
+        self._thread = threading.Thread(target=self._poll, name="login", daemon=True)
         self._syncing = threading.Lock()
         self._overtaken = False
         self._closed = False
@@ -50,29 +50,29 @@ class LoginCopy:
 
     def start(self, cancel_token: threading.Event) -> None:
         if self._login.is_due(self._login.read()):
-            self._wait_for_turn(cancel_token)
+            self._wait_for_lock(cancel_token)
         if stored := self._login.read():
             self._write_copy(stored)
             self._thread.start()
         if not self._login.is_due(stored):
-            self.end_turn()
+            self.release_lock()
 
-    def end_turn(self) -> None:
+    def release_lock(self) -> None:
         """Lets the next call start, now that the login is renewed or has been seen to work."""
-        if self._turn:
-            self._turn.close()
+        if self._renewal_lock:
+            self._renewal_lock.close()
 
     def close(self) -> None:
         self._ended.set()
         if self._thread.ident:
             self._thread.join()
             self._sync()
-        self.end_turn()
+        self.release_lock()
         self._closed = True
         os.close(self._folder)
 
     def sync_renewals(self) -> None:
-        """Takes up a renewal without waiting for the next poll, as the program may print its new tokens."""
+        """Saves a renewal without waiting for the next poll, as the program may print its new tokens."""
         if not self._closed and self._renewals():
             self._sync()
 
@@ -94,15 +94,15 @@ class LoginCopy:
             except OSError as error:
                 self.failure = error
 
-    def _wait_for_turn(self, cancel_token: threading.Event) -> None:
-        """Of the calls that start on an expired login, one renews it and the others get the result."""
+    def _wait_for_lock(self, cancel_token: threading.Event) -> None:
+        """Lets only one call renew an expired login. The others wait, and get the result."""
         deadline = awake_seconds() + _LONGEST_WAIT_SECS
         while True:
-            self._turn = oslock.try_lock(self._lock("turn"))
-            if self._turn or awake_seconds() > deadline or cancel_token.wait(_POLL_SECS):
+            self._renewal_lock = oslock.try_lock(self._lock("turn"))
+            if self._renewal_lock or awake_seconds() > deadline or cancel_token.wait(_POLL_SECS):
                 return
 
-    def _follow(self) -> None:
+    def _poll(self) -> None:
         last = awake_seconds()
         while not self._ended.wait(_POLL_SECS):
             if awake_seconds() - last >= self._login.store.poll_secs or self._renewals():
@@ -125,7 +125,7 @@ class LoginCopy:
                 self._login.store.write(stored)
         for name, tokens in taken.items():
             _entry(self._agreed, name).update(tokens)
-        self.end_turn()
+        self.release_lock()
 
     def _renewals(self) -> dict[str, Document]:
         """The token fields of each entry in which the copy has new ones."""
@@ -133,7 +133,7 @@ class LoginCopy:
         for name in ("", *self._agreed):
             old = only(_entry(self._agreed, name), self._login.renewed)
             new = only(_entry(copy, name), old)
-            if new != old and all(_is_like(new.get(field), value) for field, value in old.items()):
+            if new != old and all(_is_valid_renewal(new.get(field), value) for field, value in old.items()):
                 found[name] = new
         return found
 
@@ -166,7 +166,7 @@ def _entry(login: Document, name: str) -> Document:
     return table(login.get(name)) if name else login
 
 
-def _is_like(new: object, old: object) -> bool:
+def _is_valid_renewal(new: object, old: object) -> bool:
     """A program that fails to renew a login may blank it, which must not reach the user's store."""
     if new == old:
         return True

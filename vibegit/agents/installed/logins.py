@@ -12,13 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from vibegit.agents.installed.documents import (
-    Document,
-    from_json,
-    only,
-    read_json,
-    table,
-)
+from vibegit.agents.installed.documents import Document, from_json, only, read_json, table
 from vibegit.config import ProviderKind
 
 _RENEWED_EARLY_SECS = 5 * 60

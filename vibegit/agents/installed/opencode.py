@@ -10,7 +10,6 @@ from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
-from vibegit.agents.installed.json_lines import parse
 from vibegit.agents.installed.logins import Login, LoginFile
 from vibegit.agents.installed.program import Invocation, Program
 from vibegit.agents.installed.registry import login_path
@@ -28,7 +27,7 @@ _PERMISSIONS = {
     Tool.SHELL: ["bash"],
 }
 _NAME = "vibegit"
-"""Of the agent that vibe defines, and of the provider for a `base_url`."""
+"""The name of the agent that vibe defines, and of the provider for a `base_url`."""
 _VENDOR_KEYS = {
     "google": ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"),
     "github-copilot": ("OPENCODE_API_KEY",),  # its own would be GITHUB_TOKEN, which no agent gets
@@ -114,7 +113,7 @@ class OpenCode(Program):
         super().__init__(call, scratch)
         self._crash = ""
         self._used_a_tool = False
-        # When it is ended, it leaves its commands running. The sandbox sees to that by itself.
+        # When it is ended, it leaves its commands running. The sandbox ends them, if there is one.
         self._wrapper = None if self.is_confined else ShellWrapper(self.folder("shell"))
 
     @classmethod
@@ -174,9 +173,7 @@ class OpenCode(Program):
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # a worktree's plugins would run as code
             "OPENCODE_DB": str(self.scratch / "opencode.db"),  # calls that share one can fail to set it up
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(
-                round(self.call.command_timeout_secs * 1000)
-            ),
+            "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": self.command_timeout_ms,
         }
 
     def _config(self) -> dict[str, object]:
@@ -205,9 +202,7 @@ class OpenCode(Program):
         return {vendor: {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {name: model}}}
 
     def read(self, line: str) -> None:
-        match event := parse(_Event, line):
-            case None:
-                self.transcript.add("stdout", line)
+        match event := self.parse_event(_Event, line):
             case _Event(type="step_start"):
                 self.answer, self._used_a_tool = "", False
             case _Event(type="text", part=part):
@@ -224,7 +219,8 @@ class OpenCode(Program):
 
     def read_stderr(self, line: str) -> None:
         super().read_stderr(line)
-        if (found := _LOGGED.search(line)) and found[1] == "failed":
+        found = _LOGGED.search(line)
+        if found and found[1] == "failed":
             self._crash = found[2]
         elif found:  # it exits at once on the errors that it does not retry
             self.retrying = Failure(found[2], detail="connection failed")

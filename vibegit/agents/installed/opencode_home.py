@@ -17,8 +17,8 @@ from vibegit.agents.installed.documents import (
 )
 from vibegit.errors import ProviderRefused
 
-# The variables change inside the sandbox, which finds the user's toolchains by their first values. The links
-# let OpenCode's commands find those too.
+# It sets the variables inside the sandbox, because the sandbox finds toolchains by their original values.
+# The links let OpenCode's commands find the toolchains too.
 _LAUNCHER = """\
 scratch=$1; shift
 move() {
@@ -51,12 +51,12 @@ def copy_downloads(cache: Path) -> None:
 
 
 def user_settings(model: str) -> Document:
-    """The user's choice of model, unless `model` makes it, and the settings of that model's vendor."""
+    """`model`, or else the user's own choice, with the settings of that model's vendor."""
     found = [(path, only(read_settings(path), _SETTINGS)) for path in _config_files()]
-    chosen = [model, *(settings.get("model") for _, settings in reversed(found)), _last_used_model()]
-    result: Document = {}
-    if model := next(filter(None, chosen), ""):
-        result["model"] = model
+    for _, settings in reversed(found):
+        model = model or settings.get("model", "")
+    model = model or _last_used_model()
+    result: Document = {"model": model} if model else {}
     for path, settings in found:
         settings.pop("model", None)
         if vendor := vendor_of(result):

@@ -14,6 +14,7 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.installed.documents import Document, numbered, secrets_in
 from vibegit.agents.installed.installation import files_of
+from vibegit.agents.installed.json_lines import Record, Tail, parse
 from vibegit.agents.installed.login_copy import LoginCopy
 from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.registry import login_path
@@ -65,14 +66,17 @@ class Program(ABC):
         self.scratch = scratch
         self.user_home = login_path(self.provider.kind).parent
         self.argv = self.provider.command or (self.executable,)
+        self.command_timeout_ms = str(round(call.command_timeout_secs * 1000))
         self.counter = UsageCounter(call)
         self.transcript = Transcript(call, self.redact)
         self.readable = files_of(self.argv)
         self._login_copy: LoginCopy | None = None
+        self.session: Tail | None = None
+        """Its session file, for a program that counts tokens only there."""
         self.answer = ""
         self.failure: Failure | None = None
         self.retrying: Failure | None = None
-        """What the program is waiting out, if anything."""
+        """The failure that the program is retrying, if any."""
 
     @property
     def is_confined(self) -> bool:
@@ -85,12 +89,9 @@ class Program(ABC):
 
     @property
     def gets_settings(self) -> bool:
-        """An unattended run may follow a stranger's words, so it gets nothing that it can do without."""
-        if not self.call.shell.unattended:
-            return True
-        return not (
-            self.provider.api_key_env or self.provider.base_url or any(map(os.environ.get, self.key_names))
-        )
+        """An unattended task may come from anyone, so it gets the user's settings only if it needs them."""
+        has_key = self.provider.api_key_env or any(map(os.environ.get, self.key_names))
+        return not (self.call.shell.unattended and (has_key or self.provider.base_url))
 
     @property
     def gets_login(self) -> bool:
@@ -117,8 +118,21 @@ class Program(ABC):
             return self.failure
         return Failure(f"exit code {exit_code}. {stderr_tail}")
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Spends what is still unreported, however the call ended."""
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        if self.session:
+            self.session.catch_up()
+
+    def parse_event(self, shape: type[Record], line: str) -> Record | None:
+        if (event := parse(shape, line)) is None:
+            self.transcript.add("stdout", line)
+        return event
+
+    def model_option(self) -> list[str]:
+        return [f"--model={self.call.model.name}"] if self.call.model.name else []
 
     def start(self, command: Invocation, on_stdout: Sink, on_stderr: Sink) -> Finished:
         keys = (self.provider.api_key_env,) if self.provider.api_key_env else self.key_names
@@ -154,14 +168,12 @@ class Program(ABC):
         if not self._login_copy:
             return
         self._login_copy.close()
-        if self._login_copy.failure:
+        if failure := self._login_copy.failure:
             advice = f"You may have to log in again with `{self.login}`."
-            self.transcript.add(
-                "warning", f"A renewed login was not saved: {self._login_copy.failure}. {advice}"
-            )
+            self.transcript.add("warning", f"A renewed login was not saved: {failure}. {advice}")
 
     def learn_secrets(self, document: Document) -> None:
-        """Takes note of the tokens in a login or in settings that the program is given."""
+        """Treats the tokens in a login or in settings as secrets from now on."""
         self.call.shell.secrets.learn(numbered("AGENT_LOGIN_TOKEN", secrets_in(document)))
 
     def redact(self, text: str) -> str:
@@ -198,10 +210,10 @@ class Program(ABC):
         return remedy
 
     def answered(self, usage: Usage) -> None:
-        """One model request has been answered."""
+        """Counts one finished model request."""
         self.retrying = None
         if self._login_copy:
-            self._login_copy.end_turn()
+            self._login_copy.release_lock()
         self.counter.request(usage)
 
     def tools(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
@@ -253,7 +265,7 @@ class UsageCounter:
             self._spend(rest)
 
     def permit_another(self) -> None:
-        """For when a tool is used, so that a request must follow. An answer that is paid for is kept."""
+        """Checks the budget and the step cap. Call it after a tool use, never after the paid-for answer."""
         self._call.permit()
         if self._requests >= self._call.max_steps:
             raise AgentError(

@@ -35,7 +35,7 @@ class _ProgramRun:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._stderr_tail = ""
-        """The end of standard error. Standard output is the model's text, which must not decide a failure."""
+        """Standard output is not used, as the model's text must not decide a failure's cause."""
         self._too_long = False
 
     def answer(self, prompt: str) -> str:
@@ -71,7 +71,7 @@ class _ProgramRun:
         self._program.read_stderr(line)
 
     def _dropped(self) -> None:
-        # It may have been the answer, and an earlier remark must not pass for that.
+        # It may have been the answer, and an earlier message must not be taken for it.
         self._program.answer, self._too_long = "", True
 
     def _out_of_time(self) -> Exception:

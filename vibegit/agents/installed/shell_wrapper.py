@@ -22,7 +22,7 @@ class ShellWrapper:
         self.shell.write_text(_SCRIPT.format(pipe=shlex.quote(str(pipe)), shell=shlex.quote(real)))
         self.shell.chmod(0o700)
         os.mkfifo(pipe)
-        self._held = os.open(pipe, os.O_RDWR)
+        self._pipe = os.open(pipe, os.O_RDWR)
 
     def close(self) -> None:
-        os.close(self._held)
+        os.close(self._pipe)

@@ -1,11 +1,21 @@
 """Anthropic Messages."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar
 
-from vibegit.agents.builtin.apis.base import ModelApi, Reader, encoded
+from vibegit.agents.builtin.apis.base import ModelApi, Reader
 from vibegit.agents.builtin.apis.errors import of_error
-from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
+from vibegit.agents.builtin.messages import (
+    Ending,
+    Json,
+    ModelRequest,
+    Reply,
+    Result,
+    Results,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+)
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -26,6 +36,7 @@ _THOUGHTS = ("thinking", "redacted_thinking")
 class Anthropic(ModelApi):
     path = "/messages"
     extras = ("cache_control", "tool_choice")
+    no_tool_choice: ClassVar = {"type": "none"}
 
     def headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": _VERSION} | ({"x-api-key": key} if key else {})
@@ -40,16 +51,12 @@ class Anthropic(ModelApi):
         # The mark at the top follows the end of the history. The one on the system text lets all the
         # calls of a role share that part.
         fields: Json = {"max_tokens": cap, **_CACHED}
-        if request.tools:
-            fields["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-                for tool in request.tools
-            ]
-            if request.must_answer:
-                fields["tool_choice"] = {"type": "none"}
         if request.system:
             fields["system"] = [{"type": "text", "text": request.system, **_CACHED}]
         return fields | {"messages": self._history(request)}
+
+    def _tool(self, tool: ToolSpec) -> Json:
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
 
     def _thinking_options(self, cap: int) -> list[Json]:
         if self.thinking is None:
@@ -64,18 +71,16 @@ class Anthropic(ModelApi):
         return options
 
     def _user_message(self, message: UserMessage) -> Json:
-        images = [
-            {"type": "image", "source": {"type": "base64", "media_type": it.media_type, "data": encoded(it)}}
-            for it in message.images
-        ]
+        images = [image.anthropic_block() for image in message.images]
         return {"role": "user", "content": [*images, {"type": "text", "text": message.text}]}
 
     def _results(self, results: Results) -> list[Json]:
-        blocks = [
-            {"type": "tool_result", "tool_use_id": it.call.id, "content": it.text, "is_error": it.failed}
-            for it in results.each
-        ]
-        return [{"role": "user", "content": blocks}]
+        return [{"role": "user", "content": [_result_block(result) for result in results.each]}]
+
+
+def _result_block(result: Result) -> Json:
+    block = {"type": "tool_result", "tool_use_id": result.call.id}
+    return {**block, "content": result.text, "is_error": result.failed}
 
 
 class _Counts(Frozen):
@@ -84,7 +89,7 @@ class _Counts(Frozen):
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
 
-    def over(self, earlier: Usage) -> Usage:
+    def update(self, earlier: Usage) -> Usage:
         """Counts are cumulative, and a later event may leave some out."""
         return Usage(
             input_tokens=self.input_tokens or earlier.input_tokens,
@@ -132,7 +137,7 @@ class _Reader(Reader):
         super().__init__()
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[int, dict[str, list[str]]] = {}
-        """What each block's fields go on with. Joining them as they come would take quadratic time."""
+        """The streamed pieces of each block's fields. Joining them as they come would take quadratic time."""
         self._stop = ""
 
     def feed(self, data: str) -> None:
@@ -140,7 +145,7 @@ class _Reader(Reader):
         if event.error or event.type == "error":
             raise of_error(event.error or data)
         if counts := event.message.usage if isinstance(event.message, _Message) else event.usage:
-            self.usage = counts.over(self.usage or Usage())
+            self.usage = counts.update(self.usage or Usage())
         if event.content_block:
             self._blocks[event.index] = event.content_block.model_dump(exclude_unset=True)
             self._pieces[event.index] = {}
@@ -165,7 +170,7 @@ class _Reader(Reader):
             for name, pieces in self._pieces.pop(index, {}).items():
                 block[name] = block.get(name, "") + "".join(pieces)
         ending = _ENDINGS.get(self._stop, Ending.DONE)
-        blocks = [it for it in self._blocks.values() if it["type"] != "text" or it.get("text", "").strip()]
+        blocks = [block for block in self._blocks.values() if not _is_blank_text(block)]
         thinking = "".join(block.get("thinking", "") for block in blocks)
         while blocks and blocks[-1]["type"] in _THOUGHTS:  # A turn may not end on a thought.
             blocks.pop()
@@ -177,6 +182,10 @@ class _Reader(Reader):
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         echo = ({"role": "assistant", "content": blocks},) if blocks else ()
         return Reply(ending, text, thinking, calls, echo)
+
+
+def _is_blank_text(block: Json) -> bool:
+    return block["type"] == "text" and not block.get("text", "").strip()
 
 
 def _finish_call(block: Json, *, cut: bool) -> ToolCall:

@@ -1,14 +1,21 @@
 """What a model API has to provide, and the parts that the APIs share."""
 
-import base64
 import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
-from vibegit.agents.builtin.messages import PLACEHOLDER, Json, ModelRequest, Reply, Results, UserMessage
-from vibegit.agents.call import Image, Model
+from vibegit.agents.builtin.messages import (
+    PLACEHOLDER,
+    Json,
+    ModelRequest,
+    Reply,
+    Results,
+    ToolSpec,
+    UserMessage,
+)
+from vibegit.agents.call import Model
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -39,7 +46,7 @@ class Reader(ABC):
 
     @abstractmethod
     def feed(self, data: str) -> None:
-        """Raises `Failure` for an error event, and pydantic's `ValidationError` for one out of shape."""
+        """Raises `Failure` for an error event, and pydantic's `ValidationError` for a malformed one."""
 
     @abstractmethod
     def reply(self) -> Reply | None:
@@ -50,6 +57,8 @@ class ModelApi(ABC):
     path: ClassVar[str]
     extras: ClassVar[tuple[str, ...]]
     """Fields that a request can do without, should a compatible server refuse them."""
+    no_tool_choice: ClassVar[object] = "none"
+    empty_reply: ClassVar[Json] = {"role": "assistant", "content": PLACEHOLDER}
 
     def __init__(self, model: Model, thinking: Thinking | None) -> None:
         self.model = model
@@ -63,17 +72,23 @@ class ModelApi(ABC):
         return self._root(base.rstrip("/")) + self.path + mark + query
 
     def body(self, request: ModelRequest, cap: int) -> Json:
-        thinking = [*self._thinking_options(cap)[self._refused_thinking :], {}][0]
-        body = {"model": self.model.name, "stream": True, **thinking, **self._fields(request, cap)}
+        body: Json = {"model": self.model.name, "stream": True}
+        if options := self._thinking_options(cap)[self._refused_thinking :]:
+            body |= options[0]
+        if request.tools:
+            body["tools"] = [self._tool(tool) for tool in request.tools]
+            if request.must_answer:
+                body["tool_choice"] = self.no_tool_choice
+        body |= self._fields(request, cap)
         return {name: value for name, value in body.items() if name not in self._refused_extras}
 
-    def drop_option(self, complaint: str, cap: int) -> bool:
-        """Drops or rewords the option that a server complained of. False if it named none."""
+    def drop_option(self, error: str, cap: int) -> bool:
+        """Drops or rewords the option that a server's error names. False if it names none."""
         for name in self.extras:
-            if name not in self._refused_extras and re.search(rf"\b{name}\b", complaint):
+            if name not in self._refused_extras and re.search(rf"\b{name}\b", error):
                 self._refused_extras.add(name)
                 return True
-        if _ABOUT_THINKING.search(complaint) and self._refused_thinking < len(self._thinking_options(cap)):
+        if _ABOUT_THINKING.search(error) and self._refused_thinking < len(self._thinking_options(cap)):
             self._refused_thinking += 1
             return True
         return False
@@ -93,17 +108,17 @@ class ModelApi(ABC):
                 case Results():
                     items += self._results(entry)
                 case Reply():
-                    items += entry.echo or [self._placeholder(PLACEHOLDER)]
+                    items += entry.echo or [self.empty_reply]
         return items
-
-    def _placeholder(self, text: str) -> Json:
-        return {"role": "assistant", "content": text}
 
     @abstractmethod
     def reader(self) -> Reader: ...
 
     @abstractmethod
     def _fields(self, request: ModelRequest, cap: int) -> Json: ...
+
+    @abstractmethod
+    def _tool(self, tool: ToolSpec) -> Json: ...
 
     @abstractmethod
     def _thinking_options(self, cap: int) -> list[Json]:
@@ -116,20 +131,14 @@ class ModelApi(ABC):
     def _results(self, results: Results) -> list[Json]: ...
 
 
-def encoded(image: Image) -> str:
-    return base64.b64encode(image.data).decode()
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{encoded(image)}"
-
-
 class _Details(Frozen):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
 
 
 class Counts(Frozen):
+    """Token counts, as both of OpenAI's APIs report them."""
+
     prompt: int | None = Field(None, validation_alias=AliasChoices("prompt_tokens", "input_tokens"))
     output: int | None = Field(None, validation_alias=AliasChoices("completion_tokens", "output_tokens"))
     details: _Details | None = Field(

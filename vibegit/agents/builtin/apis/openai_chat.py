@@ -4,9 +4,19 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader, data_url
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader
 from vibegit.agents.builtin.apis.errors import of_error
-from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
+from vibegit.agents.builtin.messages import (
+    Ending,
+    Json,
+    ModelRequest,
+    Reply,
+    Results,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+    parse_object,
+)
 from vibegit.agents.call import Model
 from vibegit.agents.failures import Failure
 from vibegit.config import Thinking
@@ -28,32 +38,22 @@ class ChatCompletions(ModelApi):
     def reader(self) -> Reader:
         return _Reader()
 
-    def drop_option(self, complaint: str, cap: int) -> bool:
-        if self._cap_name == "max_tokens" and "max_completion_tokens" in complaint:
+    def drop_option(self, error: str, cap: int) -> bool:
+        if self._cap_name == "max_tokens" and "max_completion_tokens" in error:
             self._cap_name = "max_completion_tokens"
             return True
-        return super().drop_option(complaint, cap)
+        return super().drop_option(error, cap)
 
     def _fields(self, request: ModelRequest, cap: int) -> Json:
         fields: Json = {self._cap_name: cap, "stream_options": {"include_usage": True}}
         if self._openrouter and "anthropic/" in self.model.name:
             fields["cache_control"] = {"type": "ephemeral"}
-        if request.tools:
-            fields["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": tool.schema,
-                    },
-                }
-                for tool in request.tools
-            ]
-            if request.must_answer:
-                fields["tool_choice"] = "none"
         system = [{"role": "system", "content": request.system}] if request.system else []
         return fields | {"messages": [*system, *self._history(request)]}
+
+    def _tool(self, tool: ToolSpec) -> Json:
+        function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        return {"type": "function", "function": function}
 
     def _thinking_options(self, cap: int) -> list[Json]:
         if self._openrouter:
@@ -61,12 +61,15 @@ class ChatCompletions(ModelApi):
         return [{"reasoning_effort": effort} for effort in OPENAI_EFFORTS[self.thinking]]
 
     def _user_message(self, message: UserMessage) -> Json:
-        images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in message.images]
+        images = [{"type": "image_url", "image_url": {"url": image.data_url()}} for image in message.images]
         content = [*images, {"type": "text", "text": message.text}] if images else message.text
         return {"role": "user", "content": content}
 
     def _results(self, results: Results) -> list[Json]:
-        return [{"role": "tool", "tool_call_id": it.call.id, "content": it.text} for it in results.each]
+        return [
+            {"role": "tool", "tool_call_id": result.call.id, "content": result.text}
+            for result in results.each
+        ]
 
 
 class _Function(Frozen):
@@ -128,6 +131,10 @@ class _Draft:
     def arguments(self) -> str:
         return "".join(self.pieces)
 
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.arguments) and parse_object(self.arguments) is not None
+
 
 class _Reader(Reader):
     def __init__(self) -> None:
@@ -153,9 +160,9 @@ class _Reader(Reader):
             raise Failure("the reply ended in an error", retry=True)
         self._finish = choice.finish_reason or self._finish
         if choice.delta:
-            self._take(choice.delta)
+            self._add(choice.delta)
 
-    def _take(self, delta: _Delta) -> None:
+    def _add(self, delta: _Delta) -> None:
         self._pieces["text"].append(delta.text)
         self._refusal += delta.refusal or ""
         self.chars += len(delta.text) + len(delta.reasoning or delta.reasoning_content or "")
@@ -167,9 +174,9 @@ class _Reader(Reader):
         if delta.extra_content:
             self._kept["extra_content"] = delta.extra_content
         for call in delta.tool_calls or ():
-            self._take_call(call)
+            self._add_call(call)
 
-    def _take_call(self, delta: _CallDelta) -> None:
+    def _add_call(self, delta: _CallDelta) -> None:
         function = delta.function or _Function()
         draft = self._draft_for(delta, function)
         piece = json.dumps(function.arguments) if isinstance(function.arguments, dict) else function.arguments
@@ -180,13 +187,14 @@ class _Reader(Reader):
 
     def _draft_for(self, delta: _CallDelta, function: _Function) -> _Draft:
         """Gemini gives its calls no index, or all the same one, and at times no id."""
-        draft = next((it for it in reversed(self._drafts) if it.index == delta.index), None)
+        draft = next((draft for draft in reversed(self._drafts) if draft.index == delta.index), None)
         if draft and function.name and draft.name:
-            whole = ToolCall.of(None, None, draft.arguments or "unfinished", cut=False).arguments is not None
-            if delta.id != draft.id if delta.id else whole:
+            is_new_call = delta.id != draft.id if delta.id else draft.is_whole
+            if is_new_call:
                 draft = None
         if draft is None:
-            self._drafts.append(draft := _Draft(delta.index, delta.id))
+            draft = _Draft(delta.index, delta.id)
+            self._drafts.append(draft)
         return draft
 
     def reply(self) -> Reply | None:
@@ -199,26 +207,21 @@ class _Reader(Reader):
             if self._pieces[name]:
                 self._kept[name] = "".join(self._pieces[name])
         ending = _ENDINGS.get(self._finish, Ending.DONE)
+        cut = ending is Ending.CUT
         calls = tuple(
-            ToolCall.of(it.id, it.name, it.arguments, cut=ending is Ending.CUT and it is self._drafts[-1])
-            for it in self._drafts
+            ToolCall.of(draft.id, draft.name, draft.arguments, cut=cut and draft is self._drafts[-1])
+            for draft in self._drafts
         )
         thinking = self._kept.get("reasoning_content") or self._kept.get("reasoning", "")
         return Reply(ending, self._text, thinking, calls, self._echo(calls))
 
     def _echo(self, calls: tuple[ToolCall, ...]) -> tuple[Json, ...]:
         text = self._text if self._text.strip() else None
-        message = {"role": "assistant", "content": text, **self._kept}
-        if calls:
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": call.valid_json},
-                }
-                | draft.extra
-                for call, draft in zip(calls, self._drafts, strict=True)
-            ]
+        message: Json = {"role": "assistant", "content": text, **self._kept}
+        for call, draft in zip(calls, self._drafts, strict=True):
+            function = {"name": call.name, "arguments": call.valid_json}
+            entry = {"id": call.id, "type": "function", "function": function} | draft.extra
+            message.setdefault("tool_calls", []).append(entry)
         return (message,) if text or calls else ()
 
 
@@ -231,6 +234,7 @@ def _join(thoughts: list[Json], piece: _Thought) -> None:
         thoughts.append(fields)
         return
     for name, value in fields.items():
-        last[name] = (
-            last.get(name, "") + value if name in ("text", "summary") else value or last.get(name, value)
-        )
+        if name in ("text", "summary"):
+            last[name] = last.get(name, "") + value
+        elif value or name not in last:
+            last[name] = value

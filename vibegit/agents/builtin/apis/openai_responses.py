@@ -1,11 +1,20 @@
 """OpenAI Responses, with nothing stored on the server."""
 
 import hashlib
-from typing import Any
+from typing import Any, ClassVar
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader, data_url
+from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader
 from vibegit.agents.builtin.apis.errors import of_error
-from vibegit.agents.builtin.messages import Ending, Json, ModelRequest, Reply, Results, ToolCall, UserMessage
+from vibegit.agents.builtin.messages import (
+    Ending,
+    Json,
+    ModelRequest,
+    Reply,
+    Results,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+)
 from vibegit.models import Frozen
 
 _SMALLEST_CAP = 16
@@ -14,6 +23,7 @@ _SMALLEST_CAP = 16
 class Responses(ModelApi):
     path = "/responses"
     extras = ("include", "prompt_cache_key", "tool_choice")
+    empty_reply: ClassVar = {"type": "message", **ModelApi.empty_reply}
 
     def reader(self) -> Reader:
         return _Reader()
@@ -25,41 +35,31 @@ class Responses(ModelApi):
             "include": ["reasoning.encrypted_content"],
             "prompt_cache_key": hashlib.sha256(request.system.encode(errors="replace")).hexdigest()[:32],
         }
-        if request.tools:
-            # Strict mode, the default here, would make every optional argument a required one.
-            fields["tools"] = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.schema,
-                    "strict": False,
-                }
-                for tool in request.tools
-            ]
-            if request.must_answer:
-                fields["tool_choice"] = "none"
         if request.system:
             fields["instructions"] = request.system
         return fields | {"input": self._history(request)}
+
+    def _tool(self, tool: ToolSpec) -> Json:
+        function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        # Strict mode, the default here, would make every optional argument a required one.
+        return {"type": "function", **function, "strict": False}
 
     def _thinking_options(self, cap: int) -> list[Json]:
         return [{"reasoning": {"effort": effort}} for effort in OPENAI_EFFORTS[self.thinking]]
 
     def _user_message(self, message: UserMessage) -> Json:
         images = [
-            {"type": "input_image", "image_url": data_url(it), "detail": "auto"} for it in message.images
+            {"type": "input_image", "image_url": image.data_url(), "detail": "auto"}
+            for image in message.images
         ]
         content = [*images, {"type": "input_text", "text": message.text}]
         return {"type": "message", "role": "user", "content": content}
 
     def _results(self, results: Results) -> list[Json]:
         return [
-            {"type": "function_call_output", "call_id": it.call.id, "output": it.text} for it in results.each
+            {"type": "function_call_output", "call_id": result.call.id, "output": result.text}
+            for result in results.each
         ]
-
-    def _placeholder(self, text: str) -> Json:
-        return {"type": "message", "role": "assistant", "content": text}
 
 
 class _Part(Frozen, extra="allow"):

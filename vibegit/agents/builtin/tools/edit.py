@@ -54,7 +54,7 @@ class EditFile(ToolInput):
             old, restored = _unmasked(context, file.text, old, new)
             text, how = self._replaced(context, file.text, old, restored.text)
             context.hidden.check(file.text, text, restored)
-            context.files.write(path, file.holding(text))
+            context.files.write(path, file.encode(text))
         lines = text.split("\n")
         excerpt = _excerpt(context, lines, shared_start(file.lines, lines), new.count("\n") + 1)
         return f"Edited {path}{how}.{restored.note}\n{excerpt}"

@@ -72,7 +72,7 @@ class WriteFile(ToolInput):
             context.hidden.check(old.text, new.text, new)
             # Content that spells out CRLF means it. Other content takes the endings that the file had.
             target = TextFile("", old.encoding, old.bom) if "\r\n" in self.content else old
-            context.files.write(path, target.holding(new.text.removeprefix("\ufeff" if old.bom else "")))
+            context.files.write(path, target.encode(new.text.removeprefix("\ufeff" if old.bom else "")))
         return f"Replaced the content of {path}.{new.note}"
 
 
@@ -96,11 +96,11 @@ def _names(folder: Path) -> list[str]:
 
 def _fitting(context: ToolContext, lines: list[str], first: int) -> list[str]:
     shown: list[str] = []
-    room = context.window.tool_chars - _FOOTER_CHARS
+    left = context.window.tool_chars - _FOOTER_CHARS
     for number, line in enumerate(lines, first):
         numbered = context.numbered([line], number)
-        room -= len(numbered) + 1
-        if room < 0:
+        left -= len(numbered) + 1
+        if left < 0:
             break
         shown.append(numbered)
     return shown

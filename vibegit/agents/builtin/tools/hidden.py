@@ -1,4 +1,4 @@
-"""Putting a hidden value back where a model writes the mark that it was shown."""
+"""Puts a secret back where the model writes the redaction mark that it was shown."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from vibegit.process.secrets import MARK, Secrets
 LITERAL = "[redacted!]"
 """How a model asks for the text of the mark itself."""
 
-_SHORTEST_TELLING = 16
+_SHORTEST_SECRET = 16
 _UNKNOWN = "\0"
 _PUT_BACK = f"The hidden value was stored in place of {MARK}. If you meant that very text, write {LITERAL}."
 _LEFT = (
@@ -81,16 +81,16 @@ class HiddenValues:
         return Restored(filled(text, values).replace(LITERAL, MARK), hidden, has_unknown_mark)
 
     def check(self, old: str, new: str, restored: Restored) -> None:
-        """Refuses a file's new text if a mark would take a value's place, or a value would be bared."""
+        """Refuses a file's new text if a mark would take a value's place, or a value would be exposed."""
         hidden = mask(old, self._secrets).values if restored.has_unknown_mark else ()
         if any(value not in new for value in hidden):
             raise ToolError(
                 f"{MARK} stands for a value in this file that is hidden from you, and this would destroy "
                 "that value. Use edit on that line alone, or keep the name before the mark."
             )
-        telling = {value for value in restored.values if len(value) >= _SHORTEST_TELLING}
-        shown = mask(new, self._secrets).text if telling else ""
-        if any(value in shown for value in telling):
+        long_values = {value for value in restored.values if len(value) >= _SHORTEST_SECRET}
+        shown = mask(new, self._secrets).text if long_values else ""
+        if any(value in shown for value in long_values):
             raise ToolError(f"Keep the text next to {MARK} as it was, or its value cannot be put back.")
 
 

@@ -45,11 +45,11 @@ class Search(ToolInput):
 
     def run(self, context: ToolContext) -> str:
         shown: list[str] = []
-        room = context.window.tool_chars - _FOOTER_CHARS
+        left = context.window.tool_chars - _FOOTER_CHARS
         try:
             for line in self._lines(context):
-                room -= len(line) + 1
-                if room < 0 or len(shown) == (_MOST_MATCHES if self.pattern else _MOST_FILES):
+                left -= len(line) + 1
+                if left < 0 or len(shown) == (_MOST_MATCHES if self.pattern else _MOST_FILES):
                     return "\n".join([*shown, "[There is more. Narrow the search.]"])
                 shown.append(line)
         except TimeoutError:
@@ -75,7 +75,7 @@ class Search(ToolInput):
         if not (context.files.root / start).is_dir():
             return iter([start])
         globs = _expanded(self.glob.removeprefix("./") or "*")
-        return (path for path in walk(context.files, start, check) if _fits(path, start, globs))
+        return (path for path in walk(context.files, start, check) if _matches_glob(path, start, globs))
 
 
 def _compiled(pattern: str) -> regex.Pattern[str]:
@@ -141,7 +141,7 @@ def _expanded(glob: str) -> list[str]:
     return done
 
 
-def _fits(path: Path, start: Path, globs: list[str]) -> bool:
+def _matches_glob(path: Path, start: Path, globs: list[str]) -> bool:
     names = (str(path), str(path.relative_to(start)))
     return any(fnmatchcase(name, glob) for glob in globs for name in (names if "/" in glob else [path.name]))
 
@@ -151,7 +151,7 @@ def walk(files: WorktreeFiles, start: Path, check: Callable[[], None]) -> Iterat
     rules: Rules = ()
     for folder in reversed((start / "_").parents[1:]):
         rules += _rules_in(files, folder)
-    pending = [(start, () if _hidden(start, rules) else rules)]
+    pending = [(start, () if _is_in_ignored_folder(start, rules) else rules)]
     while pending:
         folder, rules = pending.pop()
         rules += _rules_in(files, folder)
@@ -190,7 +190,7 @@ def _usable(line: str) -> bool:
     return True
 
 
-def _hidden(folder: Path, rules: Rules) -> bool:
+def _is_in_ignored_folder(folder: Path, rules: Rules) -> bool:
     return any(_ignored(path, True, rules) for path in (folder, *folder.parents))
 
 

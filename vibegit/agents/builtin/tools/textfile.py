@@ -41,7 +41,7 @@ class TextFile:
     def lines(self) -> list[str]:
         return self.text.removesuffix("\n").split("\n") if self.raw else []
 
-    def holding(self, text: str) -> bytes:
+    def encode(self, text: str) -> bytes:
         """The file's bytes once its text is `text`."""
         try:
             return self.bom + _with_endings_of(self.raw, text).encode(self.encoding)
@@ -74,7 +74,7 @@ def _ending(line: str) -> str:
 
 def shared_start(old: list[str], new: list[str]) -> int:
     """How many lines both begin with."""
-    differences = (index for index, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    differences = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
     return next(differences, min(len(old), len(new)))
 
 

@@ -32,8 +32,8 @@ class Toolbox:
         self._context = ToolContext(
             call, WorktreeFiles(call.worktree), deadline, window, HiddenValues(call.shell.secrets)
         )
-        self._tools = {str(name): action for name, action in _TOOLS.items() if name in call.tools}
-        self.specs = tuple(action.spec(name) for name, action in self._tools.items())
+        self._tools = {str(name): tool for name, tool in _TOOLS.items() if name in call.tools}
+        self.specs = tuple(tool.spec(name) for name, tool in self._tools.items())
 
     def run(self, call: ToolCall, arguments: Json) -> Result:
         context = self._context
@@ -54,14 +54,13 @@ class Toolbox:
     def _parse(self, name: str, arguments: Json) -> ToolInput:
         if name not in self._tools:
             raise ToolError(f"You have no tool named {name}. Yours are: {', '.join(self._tools) or 'none'}.")
-        action = self._tools[name]
+        tool = self._tools[name]
+        # Models send null for an optional argument that they mean to leave out.
+        given = {key: value for key, value in arguments.items() if value is not None}
         try:
-            # Models send null for an optional argument that they mean to leave out.
-            return action.model_validate(
-                {key: value for key, value in arguments.items() if value is not None}
-            )
+            return tool.model_validate(given)
         except ValidationError as error:
-            known = ", ".join(action.model_fields)
+            known = ", ".join(tool.model_fields)
             raise ToolError(f"Wrong arguments: {explain(error)}. {name} takes: {known}.") from error
 
     def _record(self, heading: str, text: str) -> None:
