@@ -87,8 +87,11 @@ def test_a_verdict_has_synonyms_too(role, said, meant):
     assert extract(f'{{"verdict": "{said}"}}', ROLES[role]).verdict == meant
 
 
-def test_a_question_stands_in_for_an_answer_and_never_beside_one():
+def test_a_question_can_replace_an_answer():
     assert extract('{"question": "Which port?"}', ROLES["planner"]) == AgentQuestion(question="Which port?")
+
+
+def test_an_empty_question_beside_an_answer_is_ignored():
     assert extract('{"status": "done", "question": ""}', ROLES["coder"]).status == "done"
 
 
@@ -102,7 +105,7 @@ VALUES = st.recursive(
 
 
 @given(st.sampled_from(sorted(ROLES)), st.dictionaries(KEYS, VALUES, max_size=4))
-def test_any_json_is_either_an_answer_that_can_be_stored_or_unfit(role, fields):
+def test_any_json_is_either_an_answer_that_can_be_stored_or_invalid(role, fields):
     try:
         answer = extract(json.dumps(fields), ROLES[role])
     except InvalidAnswer as invalid:

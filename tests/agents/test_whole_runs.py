@@ -1,4 +1,4 @@
-"""The built-in agent through whole runs, over HTTP, in each wire format."""
+"""The built-in agent through whole runs, over HTTP, with each model API."""
 
 import pytest
 
@@ -90,12 +90,11 @@ def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_a
         resumed = repo.report("resume", "t", env=key)
 
     assert paused["status"] == "paused"
-    assert bool(paused["resume_at"]) is True
-    assert [(one["status"], one["attempts"]) for one in paused["subtasks"]] == [
-        ("done", 1),
-        *[("pending", 0)] * 2,
-    ]
-    assert [(one["status"], one["attempts"]) for one in resumed["subtasks"]] == [("done", 1)] * 3
+    assert paused["resume_at"]
+    assert [subtask["status"] for subtask in paused["subtasks"]] == ["done", "pending", "pending"]
+    assert [subtask["attempts"] for subtask in paused["subtasks"]] == [1, 0, 0]
+    assert [subtask["status"] for subtask in resumed["subtasks"]] == ["done"] * 3
+    assert [subtask["attempts"] for subtask in resumed["subtasks"]] == [1] * 3
 
 
 def test_at_a_token_limit_no_further_request_starts_within_a_call(shop):

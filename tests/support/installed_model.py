@@ -1,4 +1,4 @@
-"""A scripted model on loopback, in the four wire formats that the installed agent programs speak."""
+"""A scripted model on loopback, in the four APIs that the installed agent programs speak."""
 
 import json
 import threading

@@ -1,4 +1,4 @@
-"""Calls to the installed agent programs, and what a scripted model must say to work each one's tools."""
+"""Calls to the installed agent programs, and what a scripted model must say to use each one's tools."""
 
 import os
 import threading
@@ -65,7 +65,7 @@ def read_file(kind, path):
 
 @dataclass
 class Caller:
-    """Stands where the engine does: it makes a call, and keeps the books."""
+    """Makes a call as the engine would, and records what it spends."""
 
     kind: str
     worktree: Path

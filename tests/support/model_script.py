@@ -1,4 +1,4 @@
-"""What a test's script sees of a model request, and what it may answer, in no wire format's terms."""
+"""What a test's script sees of a model request, and what it may answer, independent of any API."""
 
 import hashlib
 import json

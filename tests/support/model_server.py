@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It streams all three wire formats, and is as strict as the real APIs.
+"""A scripted model on loopback. It streams all three model APIs, and is as strict as the real APIs.
 
 A script is a function from a `Request` to text, a tool call, a list of calls, a `Reply` or a `Failure`:
 
@@ -52,7 +52,7 @@ _ROUTES = {
     "/v1/chat/completions": model_chat,
     "/v1/responses": model_responses,
 }
-FORMATS = tuple(wire.KIND for wire in _ROUTES.values())
+FORMATS = tuple(api.KIND for api in _ROUTES.values())
 
 
 def in_order(*replies):
@@ -89,22 +89,22 @@ class ModelServer(ThreadingHTTPServer):
         """The text of a `.vibe/config.toml` that uses this server. It ends inside the provider's table."""
         return f'model = "local/{model}"\n[providers.local]\nkind = "{kind}"\nbase_url = "{self.url}"\n'
 
-    def answer(self, wire, request):
-        if self.key and wire.key_of(request.headers) != self.key:
+    def answer(self, api, request):
+        if self.key and api.key_of(request.headers) != self.key:
             return Failure(401, "invalid API key", "authentication_error")
         require(request.headers.get("content-type") == "application/json", "content-type")
         require(request.body.get("stream") is True, "only streamed requests are served")
-        wire.read(request)
+        api.read(request)
         self.requests.append(request)
         if self.window and request.tokens + (request.cap or 0) > self.window:
-            message, code = wire.too_long(request.tokens, request.cap or 0, self.window)
+            message, code = api.too_long(request.tokens, request.cap or 0, self.window)
             return Failure(400, message, "invalid_request_error", code)
         return _as_reply(self.script(request))
 
-    def count(self, wire, request, reply):
+    def count(self, api, request, reply):
         """Only an earlier request that is an exact prefix of this one counts as cached."""
         hits = [parts for parts in self._cached if request.parts[: len(parts)] == parts]
-        if wire.caches(request):
+        if api.caches(request):
             self._cached.append(request.parts)
         output = tokens([reply.text, reply.thinking, *(call.arguments for call in reply.calls)]) + 1
         counts = Counts(request.tokens, max(map(tokens, hits), default=0), output)
@@ -137,37 +137,37 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = True
         content = self.rfile.read(int(self.headers["content-length"]))
         try:
-            if wire := _ROUTES.get(self.path):
-                self._serve(wire, content)
+            if api := _ROUTES.get(self.path):
+                self._serve(api, content)
             else:
                 self._fail(model_chat, Failure(404, f"no route {self.path}", "not_found_error"))
         except ConnectionError:
             self.server.hung_up.set()
 
-    def _serve(self, wire, content):
+    def _serve(self, api, content):
         try:
             headers = {name.lower(): value for name, value in self.headers.items()}
-            request = Request(wire.KIND, _parse(content), headers)
-            reply = self.server.answer(wire, request)
+            request = Request(api.KIND, _parse(content), headers)
+            reply = self.server.answer(api, request)
         except Exception as problem:  # noqa: BLE001 - raised again in the test's own thread
             self.server.problems.append(problem)
             reply = Failure(400, repr(problem), "invalid_request_error")
         match reply:
             case Failure():
-                self._fail(wire, reply)
+                self._fail(api, reply)
             case Silence():
                 self._hang()
             case Raw(events):
                 self._stream(events, "")
             case Reply(breaks=breaks):
-                events = list(wire.events(request, reply, self.server.count(wire, request, reply)))
-                events = events[: -wire.ENDING] if breaks else events
+                events = list(api.events(request, reply, self.server.count(api, request, reply)))
+                events = events[: -api.ENDING] if breaks else events
                 self._stream(
-                    [*events, wire.error_event(breaks)] if isinstance(breaks, Failure) else events, breaks
+                    [*events, api.error_event(breaks)] if isinstance(breaks, Failure) else events, breaks
                 )
 
-    def _fail(self, wire, failure):
-        body = wire.error(failure) if failure.body is None else failure.body
+    def _fail(self, api, failure):
+        body = api.error(failure) if failure.body is None else failure.body
         content = (body if isinstance(body, str) else json.dumps(body)).encode()
         kind = "text/html" if isinstance(body, str) else "application/json"
         self._begin(failure.status, {"content-type": kind, "content-length": len(content), **failure.headers})

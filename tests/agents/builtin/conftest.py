@@ -15,7 +15,7 @@ from vibegit.process.shell import Shell
 
 
 class NoWaitEvent(threading.Event):
-    """A halt signal that notes the agent's waits in place of sitting them out."""
+    """A cancel token that records the agent's waits and returns at once."""
 
     def __init__(self):
         super().__init__()
@@ -94,6 +94,6 @@ def rig(tmp_path):
 
 @pytest.fixture(params=FORMATS)
 def kind(request, rig):
-    """Runs the test once in each wire format."""
+    """Runs the test once with each model API."""
     rig.kind = request.param
     return request.param

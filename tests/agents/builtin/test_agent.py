@@ -1,4 +1,4 @@
-"""The tool loop and its guards, in each wire format."""
+"""The tool loop and its limits, with each model API."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from vibegit.errors import AgentError, Paused
 pytestmark = pytest.mark.usefixtures("kind")
 
 
-def test_it_mends_a_bug_with_its_tools(rig):
+def test_it_fixes_a_bug_with_its_tools(rig):
     source = rig.put("calc.py", "def add(a, b):\n    return a - b\n")
     rig.serve(
         [use("search", pattern="def add"), use("read", path="calc.py")],
@@ -34,7 +34,8 @@ def test_it_mends_a_bug_with_its_tools(rig):
 
 def test_a_second_message_continues_the_history(rig):
     agent = rig.serve(Reply("First.", thinking="Hm."), "Second.").agent()
-    assert [agent.ask("One"), agent.ask("Two")] == ["First.", "Second."]
+    assert agent.ask("One") == "First."
+    assert agent.ask("Two") == "Second."
     assert rig.requests[1].said == ["One", "Two"]
     assert rig.requests[1].turn == 2
 
@@ -58,8 +59,8 @@ def test_in_thirty_turns_every_request_starts_with_the_one_before(rig):
 
 def test_each_request_is_paid_for_with_counts_that_do_not_overlap(rig):
     rig.serve(use("search"), "Done.").ask()
-    assert [usage.tokens for usage in rig.spent] == [it.prompt + it.output for it in rig.server.counts]
-    assert [usage.output_tokens for usage in rig.spent] == [it.output for it in rig.server.counts]
+    assert [usage.tokens for usage in rig.spent] == [sent.prompt + sent.output for sent in rig.server.counts]
+    assert [usage.output_tokens for usage in rig.spent] == [sent.output for sent in rig.server.counts]
     assert [usage.cost_usd for usage in rig.spent] == [None, None]
 
 
@@ -203,6 +204,9 @@ def test_the_transcript_tells_what_happened_in_order(rig):
     assert [log.index(part) for part in parts] == sorted(log.index(part) for part in parts)
 
 
-def test_the_probe_tells_whether_a_model_calls_tools(rig):
+def test_the_probe_passes_a_model_that_calls_tools(rig):
     assert calls_tools(rig.serve(use("read_file", path="README.md")).call())
+
+
+def test_the_probe_fails_a_model_that_calls_no_tool(rig):
     assert not calls_tools(rig.serve("I cannot read files.").call())

@@ -1,4 +1,4 @@
-"""What is particular to one wire format, or to one server."""
+"""What is particular to one model API, or to one server."""
 
 import pytest
 
@@ -114,9 +114,12 @@ def test_a_stop_reason_from_the_future_ends_the_turn(rig):
 
 def test_redacted_thinking_goes_back_untouched(rig):
     blocks = [{"type": "redacted_thinking", "data": "opaque"}, {"type": "text", "text": "One."}]
-    starts = [{"type": "content_block_start", "index": n, "content_block": it} for n, it in enumerate(blocks)]
+    starts = [
+        {"type": "content_block_start", "index": n, "content_block": block} for n, block in enumerate(blocks)
+    ]
     agent = rig.serve(Raw([*starts, {"type": "novelty"}, {"type": "message_stop"}]), "Two.").agent()
-    assert [agent.ask("Go."), agent.ask("Again.")] == ["One.", "Two."]
+    assert agent.ask("Go.") == "One."
+    assert agent.ask("Again.") == "Two."
     assert rig.requests[1].body["messages"][1]["content"] == blocks
 
 

@@ -54,7 +54,7 @@ def test_an_outage_that_lasts_pauses_the_run(rig, kind):
         Raw([]),
     ],
 )
-def test_a_passing_failure_is_retried(rig, failure):
+def test_a_temporary_failure_is_retried(rig, failure):
     assert rig.serve(failure, "Done.").ask() == "Done."
     assert len(rig.cancel_token.waits) == 1
 
@@ -157,21 +157,26 @@ def test_a_wrong_set_up_is_not_retried_and_comes_with_its_remedy(rig, failure, r
 
 def test_a_prompt_that_a_filter_stops_fails_only_this_call(rig):
     rig.kind = "openai-responses"
-    with pytest.raises(AgentError, match="declined the prompt"):
+    with pytest.raises(AgentError) as failed:
         rig.serve(Failure(400, "Flagged", code="invalid_prompt")).ask()
+    assert failed.value.code == "filtered"
 
 
 def test_the_key_comes_from_its_variable(rig, kind, monkeypatch):
-    rig.serve("Done.", key=KEY)
-    named = {"api_key_env": "LOCAL_KEY"}
-    with pytest.raises(ProviderRefused, match="Set LOCAL_KEY"):
-        rig.ask(provider=named)
-    for value, remedy in (("another-key", "Check the key in LOCAL_KEY"), ("“key”", "Copy the key again")):
-        monkeypatch.setenv("LOCAL_KEY", value)
-        with pytest.raises(ProviderRefused, match=remedy):
-            rig.ask(provider=named)
     monkeypatch.setenv("LOCAL_KEY", f"{KEY}\n")
-    assert rig.ask(provider=named) == "Done."
+    assert rig.serve("Done.", key=KEY).ask(provider={"api_key_env": "LOCAL_KEY"}) == "Done."
+
+
+@pytest.mark.parametrize(
+    ("key", "remedy"),
+    [(None, "Set LOCAL_KEY"), ("another-key", "Check the key in LOCAL_KEY"), ("“key”", "Copy the key again")],
+)
+def test_a_missing_or_wrong_key_is_refused_with_its_remedy(rig, kind, monkeypatch, key, remedy):
+    if key:
+        monkeypatch.setenv("LOCAL_KEY", key)
+    with pytest.raises(ProviderRefused) as refused:
+        rig.serve("Done.", key=KEY).ask(provider={"api_key_env": "LOCAL_KEY"})
+    assert remedy in refused.value.remedy
 
 
 def test_a_key_that_the_server_quotes_is_not_passed_on(rig, monkeypatch):

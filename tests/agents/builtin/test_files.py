@@ -47,19 +47,26 @@ def test_reading_says_what_there_is(rig, content, arguments, shown):
     assert rig.tool("read", path="file", **arguments).startswith(shown)
 
 
-def test_a_huge_line_is_cut_and_a_huge_file_refused(rig):
+def test_a_huge_line_is_cut(rig):
     rig.put("bundle.js", "start" + "x" * 1_000_000 + "end\nnext")
     assert re.fullmatch(
         r"1\tstartx{,1000} \[… cut .*x{,1000}end\n2\tnext", rig.tool("read", path="bundle.js")
     )
+
+
+def test_a_huge_file_is_refused(rig):
     os.truncate(rig.put("dump", ""), 2**31)
     assert "too many" in rig.tool("read", path="dump")
 
 
-def test_a_folder_is_listed_and_a_misspelt_name_corrected(rig):
+def test_a_folder_is_listed_without_gits_data(rig):
     for name in ("src/parser.py", "README.md", ".git"):
         rig.put(name, "")
     assert rig.tool("read", path=".") == "README.md\nsrc/"
+
+
+def test_a_misspelt_name_gets_a_suggestion(rig):
+    rig.put("src/parser.py", "")
     assert rig.tool("read", path="src/parse.py").endswith("does not exist. Did you mean src/parser.py?")
 
 
@@ -97,7 +104,7 @@ def test_an_impossible_write_is_an_error_for_the_model(rig, path):
     (rig.worktree / "loop").symlink_to("loop")
     rig.tool("write", path=path, content="new")
     assert rig.requests[-1].body["messages"][-1]["content"][0]["is_error"]
-    assert sorted(it.name for it in rig.worktree.rglob("*")) == ["file", "folder", "loop"]
+    assert sorted(entry.name for entry in rig.worktree.rglob("*")) == ["file", "folder", "loop"]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +126,7 @@ def test_no_file_tool_leaves_the_worktree(rig, path):
     results = attempt_everything(rig, path.format(outside=outside))
     assert all("outside the project" in result for result in results)
     assert rig.tool("search", pattern="private") == "No matches."
-    assert {it.name: it.read_text() for it in outside.iterdir()} == {"secret": "private"}
+    assert {file.name: file.read_text() for file in outside.iterdir()} == {"secret": "private"}
 
 
 @pytest.mark.parametrize("path", [".git", ".GIT/config", "sub/.git/config", "sub/../.git", "alias"])

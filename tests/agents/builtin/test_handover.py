@@ -98,10 +98,13 @@ def test_when_no_note_can_be_written_the_calls_are_handed_over(rig):
 
 def test_a_request_for_a_correction_survives_a_handover(rig):
     def script(request):
-        return Failure(413) if request.turn > 1 else "Second." if "<handover>" in request.prompt else "First."
+        if request.turn > 1:
+            return Failure(413)
+        return "Second." if "<handover>" in request.prompt else "First."
 
     agent = rig.serve(script).agent()
-    assert [agent.ask("Do the job."), agent.ask("As JSON, please.")] == ["First.", "Second."]
+    assert agent.ask("Do the job.") == "First."
+    assert agent.ask("As JSON, please.") == "Second."
     assert rig.requests[-1].prompt.endswith("First.\n</your_earlier_reply>\n\nAs JSON, please.")
 
 

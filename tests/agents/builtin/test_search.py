@@ -59,10 +59,13 @@ def test_an_ignored_folder_is_searched_when_it_is_named(rig):
     )
 
 
-def test_output_is_bounded(rig):
+def test_the_number_of_matches_is_capped(rig):
     rig.put("many", "needle\n" * 10_000)
-    rig.put("wide", "needle" * 10_000)
     assert rig.tool("search", pattern="needle").splitlines()[200:] == ["[There is more. Narrow the search.]"]
+
+
+def test_a_long_matching_line_is_cut(rig):
+    rig.put("wide", "needle" * 10_000)
     assert len(rig.tool("search", pattern="needle", path="wide")) < 400
 
 

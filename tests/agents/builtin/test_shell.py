@@ -27,7 +27,8 @@ def test_long_output_fits_a_small_window_and_is_whole_in_the_log(rig):
     )
     result = rig.requests[-1].last
     assert len(result) <= 4_000
-    assert result.startswith("1\n2\n") and result.endswith("FAILED\n[exit code 0]")
+    assert result.startswith("1\n2\n")
+    assert result.endswith("FAILED\n[exit code 0]")
     assert "\n54321\n" in rig.log.read_text()
 
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.support.installed_programs import READING
+from tests.support.installed_programs import ALL_TOOLS, READING
 from vibegit.config import SandboxMode, Security
 from vibegit.errors import ConfigError, Paused, ProviderRefused
 from vibegit.process.sandbox import consent
@@ -28,13 +28,13 @@ def sandbox_of(call):
     return arguments[arguments.index("--sandbox") + 1]
 
 
-def test_its_sandbox_follows_the_role(replay):
+@pytest.mark.parametrize(("tools", "mode"), [(READING, "read-only"), (ALL_TOOLS, "workspace-write")])
+def test_its_sandbox_follows_the_role(replay, tools, mode):
     call = replay()
 
-    call(tools=READING)
-    assert sandbox_of(call) == "read-only"
-    call()
-    assert sandbox_of(call) == "workspace-write"
+    call(tools=tools)
+
+    assert sandbox_of(call) == mode
 
 
 def test_where_its_sandbox_cannot_start_vibes_keeps_a_read_only_role_from_writing(stand_in, monkeypatch):

@@ -140,8 +140,10 @@ def test_a_call_that_lost_the_race_to_renew_can_be_tried_again(kind, stand_in, h
     edited = put(call.worktree / "edited.jsonl", "\n".join([*first_step, *ending]))
     call.provider["command"] = [*wrapper, str(edited), notes]
 
-    with pytest.raises(AgentError, match="renewed elsewhere"):
+    with pytest.raises(AgentError) as failed:
         call(permit=lambda: log_in(home, kind, 2))
+
+    assert failed.value.code == "login_race"
 
 
 @only("claude-code")
@@ -153,7 +155,7 @@ def test_a_login_that_the_sandbox_hides_is_refused_with_the_way_out(stand_in):
 
 
 @only("claude-code")
-def test_claude_code_keeps_its_gateway_and_its_bans_but_no_hooks_or_sandbox(look, home):
+def test_claude_code_keeps_its_gateway_and_its_deny_rules_but_no_hooks_or_sandbox(look, home):
     kept = {"env": {"ANTHROPIC_BASE_URL": "https://gateway.example"}, "permissions": {"deny": ["Bash(rm:*)"]}}
     others = {"env": kept["env"] | {"DATABASE_URL": "x"}, "hooks": {"Stop": []}, "sandbox": {"enabled": True}}
     put(home / ".claude/settings.json", kept | others)
@@ -173,7 +175,7 @@ def test_codex_keeps_its_server_and_nothing_about_other_projects(look, home):
 
 @only("gemini-cli")
 def test_gemini_cli_gets_its_own_variables_from_the_users_env_file(look, home):
-    put(home / ".gemini/.env", 'export GOOGLE_CLOUD_PROJECT="mine" # a remark\nDATABASE_URL=x\n')
+    put(home / ".gemini/.env", 'export GOOGLE_CLOUD_PROJECT="mine" # a comment\nDATABASE_URL=x\n')
 
     assert look('echo "$GOOGLE_CLOUD_PROJECT,$DATABASE_URL"') == "mine,\n"
 

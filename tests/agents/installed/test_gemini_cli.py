@@ -43,6 +43,6 @@ def test_an_env_file_in_the_worktree_cannot_name_its_server(replay, worktree):
     assert call.seen["env"]["GOOGLE_GEMINI_BASE_URL"] == ""
 
 
-def test_no_way_to_log_in_is_a_set_up_fault(replay):
+def test_no_way_to_log_in_is_refused(replay):
     with pytest.raises(ProviderRefused, match=r"Please set an Auth method.*GEMINI_API_KEY"):
         replay().edit(lambda _: [{"stderr": "Please set an Auth method"}, {"exit": 41}])()

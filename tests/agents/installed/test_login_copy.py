@@ -41,9 +41,9 @@ def copy_login(kind, tmp_path):
     def start(name="call", own=None):
         copy = tmp_path / name / "login.json"
         copy.parent.mkdir()
-        shared = LoginCopy(own or LOGINS[kind](), copy, lambda _: None)
-        shared.start(threading.Event())
-        return shared, copy
+        login_copy = LoginCopy(own or LOGINS[kind](), copy, lambda _: None)
+        login_copy.start(threading.Event())
+        return login_copy, copy
 
     return start
 
@@ -92,11 +92,11 @@ def test_a_call_waits_for_the_one_that_is_renewing_an_expired_login(kind, copy_l
 @pytest.mark.parametrize("kind", ["opencode"])
 def test_only_token_fields_come_back(kind, copy_login, home):
     stored = log_in(home, kind)
-    shared, copy = copy_login()
+    login_copy, copy = copy_login()
     entry = login(kind, 2)["openai"] | {"type": "wellknown", "enterpriseUrl": "https://elsewhere.example"}
 
     put(copy, {"openai": entry, "https://elsewhere.example": {"type": "wellknown", "key": "A", "token": "b"}})
-    shared.close()
+    login_copy.close()
 
     assert read(stored) == login(kind, 2)
 
@@ -105,10 +105,10 @@ def test_only_token_fields_come_back(kind, copy_login, home):
 @pytest.mark.parametrize("token", ["", None, "two\nlines", "$(command)", {"a": 1}, 7])
 def test_what_is_no_token_does_not_come_back(kind, copy_login, home, token):
     stored = log_in(home, kind)
-    shared, copy = copy_login()
+    login_copy, copy = copy_login()
 
     put(copy, {"claudeAiOauth": login(kind, 2)["claudeAiOauth"] | {"refreshToken": token}})
-    shared.close()
+    login_copy.close()
 
     assert read(stored) == login(kind)
 
@@ -117,11 +117,11 @@ def test_what_is_no_token_does_not_come_back(kind, copy_login, home, token):
 @pytest.mark.parametrize("replace", [lambda _: None, os.mkfifo, os.mkdir, lambda path: path.write_text("[")])
 def test_a_ruined_copy_leaves_the_login_alone(kind, copy_login, home, replace):
     stored = log_in(home, kind)
-    shared, copy = copy_login()
+    login_copy, copy = copy_login()
 
     copy.unlink()
     replace(copy)
-    shared.close()
+    login_copy.close()
 
     assert read(stored) == login(kind)
 
@@ -129,7 +129,7 @@ def test_a_ruined_copy_leaves_the_login_alone(kind, copy_login, home, replace):
 @ONE_KIND
 def test_links_in_the_place_of_the_copy_or_its_folder_are_not_followed(kind, copy_login, home, tmp_path):
     log_in(home, kind)
-    shared, copy = copy_login()
+    login_copy, copy = copy_login()
     outside = put(tmp_path / "outside/login.json", login(kind, 9))
 
     copy.unlink()
@@ -137,7 +137,7 @@ def test_links_in_the_place_of_the_copy_or_its_folder_are_not_followed(kind, cop
     copy.parent.rename(tmp_path / "moved")
     copy.parent.symlink_to(outside.parent)
     stored = log_in(home, kind, 2)
-    shared.close()
+    login_copy.close()
 
     assert read(outside) == login(kind, 9)
     assert read(stored) == login(kind, 2)
@@ -146,11 +146,11 @@ def test_links_in_the_place_of_the_copy_or_its_folder_are_not_followed(kind, cop
 @ONE_KIND
 def test_a_logout_during_the_call_is_not_undone(kind, copy_login, home):
     stored = log_in(home, kind)
-    shared, copy = copy_login()
+    login_copy, copy = copy_login()
 
     stored.unlink()
     put(copy, login(kind, 2))
-    shared.close()
+    login_copy.close()
 
     assert not stored.exists()
 
@@ -159,24 +159,24 @@ def test_a_logout_during_the_call_is_not_undone(kind, copy_login, home):
 def test_a_login_file_that_is_a_link_stays_one(kind, copy_login, home):
     real = log_in(home, kind).rename(home / "synced.json")
     (home / FILES[kind]).symlink_to(real)
-    shared, copy = copy_login()
+    login_copy, copy = copy_login()
 
     put(copy, login(kind, 2))
-    shared.close()
+    login_copy.close()
 
     assert read(real) == login(kind, 2)
 
 
 @ONE_KIND
-def test_a_login_in_the_keychain_is_lent_and_renewed_there(kind, copy_login, tmp_path, monkeypatch):
+def test_a_login_in_the_keychain_is_copied_and_renewed_there(kind, copy_login, tmp_path, monkeypatch):
     put(tmp_path / "bin/security", f"#!{sys.executable}\n{SECURITY}").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     item = put(tmp_path / "bin/Claude Code-credentials", login(kind))
-    shared, copy = copy_login(own=claude_login(keychain=True))
+    login_copy, copy = copy_login(own=claude_login(keychain=True))
     assert read(copy) == login(kind)
 
     put(copy, login(kind, 2))
-    shared.close()
+    login_copy.close()
 
     assert read(item) == login(kind, 2)
 

@@ -35,13 +35,17 @@ def test_its_cost_of_zero_means_that_it_knows_no_price(replay):
     call()
     assert call.spent.cost_usd is None
 
+
+def test_the_cost_that_it_reports_is_counted(replay):
     call = replay().edit(lambda entries: json.loads(json.dumps(entries).replace('"cost": 0', '"cost": 0.25')))
     call()
     assert call.spent.cost_usd == 0.5
 
 
 def test_a_deadline_that_passes_while_it_waits_to_retry_is_a_pause(replay):
-    call = replay("429", timeout_secs=1.5).edit(lambda entries: [e for e in entries if "stderr" in e][:1])
+    call = replay("429", timeout_secs=1.5).edit(
+        lambda entries: [entry for entry in entries if "stderr" in entry][:1]
+    )
 
     with pytest.raises(Paused, match="Not now"):
         call()

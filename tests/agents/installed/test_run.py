@@ -35,8 +35,11 @@ def with_answer(text):
     return lambda entries: json.loads(json.dumps(entries).replace(old, new))
 
 
-def test_each_kind_names_its_executable_unless_the_config_does():
+def test_each_kind_names_its_executable():
     assert [executable_of(Provider(kind=kind)) for kind in KINDS] == ["claude", "codex", "gemini", "opencode"]
+
+
+def test_a_command_in_the_config_names_the_executable():
     assert executable_of(Provider(kind="codex", command=["npx", "codex"])) == "npx"
 
 
@@ -118,9 +121,11 @@ def test_noise_and_new_kinds_of_event_are_passed_over(replay):
     assert "Update available!" in call.log.read_text()
 
 
-def test_an_empty_answer_is_a_failure_and_no_earlier_remark_stands_in(replay):
-    with pytest.raises(AgentError, match="without an answer"):
+def test_an_empty_answer_is_a_failure_and_no_earlier_message_replaces_it(replay):
+    with pytest.raises(AgentError) as failed:
         replay().edit(with_answer(""))()
+
+    assert failed.value.code == "no_answer"
 
 
 def test_half_a_character_does_not_lose_the_answer(replay):
@@ -154,7 +159,7 @@ def test_a_silent_program_is_ended_at_the_deadline(kind, worktree):
 
 
 @ONE_KIND
-def test_a_crash_is_told_with_its_last_words_and_no_key(kind, worktree, monkeypatch):
+def test_a_crash_is_reported_with_its_stderr_and_no_key(kind, worktree, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-anthropic-key")
     code = "import os, sys; print('rate limit'); sys.exit('Broke on ' + os.environ['ANTHROPIC_API_KEY'])"
     call = script(kind, worktree, code)

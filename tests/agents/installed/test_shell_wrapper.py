@@ -6,7 +6,7 @@ import subprocess
 from vibegit.agents.installed.shell_wrapper import ShellWrapper
 
 
-def test_a_command_in_a_session_of_its_own_runs_until_the_leash_is_closed(tmp_path):
+def test_a_command_in_a_session_of_its_own_runs_until_the_wrapper_is_closed(tmp_path):
     wrapper = ShellWrapper(tmp_path)
     argv = [wrapper.shell, "-c", "echo started; sleep 30"]
 

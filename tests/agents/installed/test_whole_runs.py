@@ -96,11 +96,11 @@ def test_one_program_takes_a_task_to_ready(kind, model, vibe, worktree, env):
     assert git(worktree, "show", "vibe/greet:hello.txt") == "hello\n"
     assert git(worktree, "status", "--porcelain") == ""
     assert KEY not in git(worktree, "log", "--all", "--patch")
-    assert [role_of(request) for request in model.requests] == [*ANSWERS][:2] + ["coder"] * 2 + [
-        "reviewer"
-    ] * 2
-    counts = [result["usage"][name] for name in ("input_tokens", "output_tokens", "cache_read_tokens")]
-    assert counts == [6 * FRESH, 6 * OUTPUT, 6 * CACHED]
+    roles = [role_of(request) for request in model.requests]
+    assert roles == ["gatherer", "planner", "coder", "coder", "reviewer", "reviewer"]
+    assert result["usage"]["input_tokens"] == 6 * FRESH
+    assert result["usage"]["output_tokens"] == 6 * OUTPUT
+    assert result["usage"]["cache_read_tokens"] == 6 * CACHED
 
 
 def test_one_program_takes_a_task_to_ready_on_a_subscription(kind, vendor, vibe, worktree, home):
@@ -127,8 +127,8 @@ def test_one_program_builds_and_another_reviews(model, vibe, builder, reviewer):
 
     assert vibe.run(builder, reviewer)["status"] == "ready"
 
-    cast = {(role_of(request), kind_of(request)) for request in model.requests}
-    assert cast == {("gatherer", builder), ("planner", builder), ("coder", builder), ("reviewer", reviewer)}
+    used = {(role_of(request), kind_of(request)) for request in model.requests}
+    assert used == {("gatherer", builder), ("planner", builder), ("coder", builder), ("reviewer", reviewer)}
 
 
 def test_a_rate_limit_pauses_the_run_and_costs_no_attempt(model, vibe):

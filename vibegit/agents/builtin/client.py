@@ -145,7 +145,7 @@ class ModelClient:
             case Cause.NO_CREDIT:
                 return Paused(f"{self._model} is out of credit or quota: {reason} Top it up, then resume.")
             case Cause.FILTERED:
-                return AgentError(f"{self._model} declined the prompt: {reason}")
+                return AgentError(f"{self._model} declined the prompt: {reason}", code="filtered")
         return ProviderRefused(f"{self._model} refused the request: {reason}", self._advice(failure))
 
     def _advice(self, failure: Failure) -> str:

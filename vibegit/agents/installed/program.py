@@ -194,7 +194,9 @@ class Program(ABC):
             case Cause.NO_CREDIT:
                 return Paused(f"The account that {self.title} uses is out of credit: {reason}.")
             case Cause.SETUP if self._login_copy and self._login_copy.was_overtaken():
-                return AgentError(f"{self.title}'s login was renewed elsewhere during the call.")
+                return AgentError(
+                    f"{self.title}'s login was renewed elsewhere during the call.", code="login_race"
+                )
             case Cause.SETUP:
                 return ProviderRefused(f"{self.title} cannot work as it is set up: {reason}.", self._remedy())
         return AgentError(f"{self.title} failed: {reason}.")

@@ -89,5 +89,5 @@ class _ProgramRun:
         if len(data) > MAX_ANSWER_BYTES or (self._too_long and not answer):
             raise AgentError(f"{title}'s answer is longer than {MAX_ANSWER_BYTES:,} bytes.")
         if not answer.strip():
-            raise AgentError(f"{title} ended without an answer.")
+            raise AgentError(f"{title} ended without an answer.", code="no_answer")
         return self._program.redact(data.decode())
