@@ -13,7 +13,7 @@ from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
-from vibegit.tasks import commands, gates, query, verify
+from vibegit.tasks import approve, execute, query, verify
 from vibegit.tasks.hold import Options, locate
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.start import NewTask
@@ -57,30 +57,30 @@ class Vibe:
         return self._do(dispatch.resume, task, Options.given(**options))
 
     def restart(self, task: str, phase: str, **options: Any) -> Report:
-        return self._do(commands.restart, task, phase, Options.given(**options))
+        return self._do(execute.restart, task, phase, Options.given(**options))
 
     def requeue(self, task: str, **options: Any) -> Report:
-        return self._do(commands.requeue, task, Options.given(**options))
+        return self._do(execute.requeue, task, Options.given(**options))
 
     def approve(self, task: str, message: str = "", *, content: str | None = None, **options: Any) -> Report:
-        ruling = gates.Ruling(verdict=GateVerdict.APPROVED, message=message, content=content, via="api")
-        return self._do(gates.rule, task, ruling, Options.given(**options))
+        ruling = approve.Ruling(verdict=GateVerdict.APPROVED, message=message, content=content, via="api")
+        return self._do(approve.rule, task, ruling, Options.given(**options))
 
     def reject(self, task: str, message: str, *, content: str | None = None, **options: Any) -> Report:
-        ruling = gates.Ruling(verdict=GateVerdict.REJECTED, message=message, content=content, via="api")
-        return self._do(gates.rule, task, ruling, Options.given(**options))
+        ruling = approve.Ruling(verdict=GateVerdict.REJECTED, message=message, content=content, via="api")
+        return self._do(approve.rule, task, ruling, Options.given(**options))
 
     def answer(self, task: str, text: str, **options: Any) -> Report:
-        return self._do(gates.answer, task, text, Options.given(**options))
+        return self._do(approve.answer, task, text, Options.given(**options))
 
     def accept(self, task: str, why: str, **options: Any) -> Report:
-        return self._do(commands.accept, task, why, Options.given(**options))
+        return self._do(execute.accept, task, why, Options.given(**options))
 
     def merge(self, task: str, **options: Any) -> Report:
-        return self._do(commands.merge, task, Options.given(**options))
+        return self._do(execute.merge, task, Options.given(**options))
 
     def cancel(self, task: str) -> Report:
-        return self._do(commands.cancel, task)
+        return self._do(execute.cancel, task)
 
     def respin(self, task: str, change: str = "", **options: Any) -> Report:
         """A `note` is part of the change."""

@@ -53,12 +53,12 @@ def answer(
 ) -> None:
     """Answer an agent's question, and continue."""
     from vibegit.cli.session import drive
-    from vibegit.tasks import gates
+    from vibegit.tasks import approve
     from vibegit.tasks.hold import Options
 
     options = Options(resume=not no_resume, push=push)
     drive(
-        lambda project: gates.answer(project, task, " ".join(text), options),
+        lambda project: approve.answer(project, task, " ".join(text), options),
         as_json=as_json,
         ran=options.resume,
     )
@@ -70,12 +70,12 @@ def accept(
 ) -> None:
     """Overrule a block, on record. The run goes on, flagged."""
     from vibegit.cli.session import drive
-    from vibegit.tasks import commands
+    from vibegit.tasks import execute
     from vibegit.tasks.hold import Options
 
     options = Options(resume=not no_resume, push=push)
     drive(
-        lambda project: commands.accept(project, task, message, options), as_json=as_json, ran=options.resume
+        lambda project: execute.accept(project, task, message, options), as_json=as_json, ran=options.resume
     )
 
 
@@ -100,9 +100,9 @@ def _rule(
 ) -> None:
     from vibegit.cli.session import drive
     from vibegit.flow.gates import GateVerdict
-    from vibegit.tasks import gates
+    from vibegit.tasks import approve
     from vibegit.tasks.hold import Options
 
-    ruling = gates.Ruling(verdict=GateVerdict(verdict), message=message, content=content)
+    ruling = approve.Ruling(verdict=GateVerdict(verdict), message=message, content=content)
     options = Options(resume=resume, push=push)
-    drive(lambda project: gates.rule(project, task, ruling, options), as_json=as_json, ran=resume)
+    drive(lambda project: approve.rule(project, task, ruling, options), as_json=as_json, ran=resume)

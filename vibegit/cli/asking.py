@@ -17,7 +17,7 @@ from vibegit.errors import VibeError
 from vibegit.flow.gates import DIFF, GateVerdict
 from vibegit.flow.state import GateContent, Status
 from vibegit.project.project import Project
-from vibegit.tasks import gates, query
+from vibegit.tasks import approve, query
 from vibegit.tasks.hold import Options, locate
 from vibegit.tasks.report import Report
 
@@ -51,7 +51,7 @@ def edit_in_editor(project: Project, task: str, name: str) -> Report:
         return draft.read_bytes()
 
     try:
-        report = gates.edit(project, task, name, change)
+        report = approve.edit(project, task, name, change)
         draft.unlink()
     except VibeError as error:
         raise VibeError(str(error), f"Your text is in {draft}" if draft.exists() else "") from None
@@ -73,7 +73,7 @@ def _question(project: Project, report: Report, options: Options) -> Report | No
     render.tell(f"\n{report.reason}")
     if not (text := _prompt("Your answer (empty for later)")):
         return None
-    return watched(project, partial(gates.answer, project, report.task_id, text, options))
+    return watched(project, partial(approve.answer, project, report.task_id, text, options))
 
 
 def _gate(project: Project, report: Report, gate: GateContent, options: Options) -> Report | None:
@@ -95,13 +95,13 @@ def _gate(project: Project, report: Report, gate: GateContent, options: Options)
             render.tell(str(error))
             return report
     if choice.casefold() in ("a", "approve", "y", "yes"):
-        ruling = gates.Ruling(verdict=GateVerdict.APPROVED)
+        ruling = approve.Ruling(verdict=GateVerdict.APPROVED)
     elif choice.casefold() in ("r", "reject") and (why := _prompt("Why")):
-        ruling = gates.Ruling(verdict=GateVerdict.REJECTED, message=why)
+        ruling = approve.Ruling(verdict=GateVerdict.REJECTED, message=why)
     else:
         return report if choice else None  # a slip of the finger is asked again
     ruling = ruling.but(content=gate.content, via="terminal")
-    return watched(project, partial(gates.rule, project, report.task_id, ruling, options))
+    return watched(project, partial(approve.rule, project, report.task_id, ruling, options))
 
 
 def _prompt(text: str) -> str:

@@ -130,12 +130,12 @@ def restart(
 ) -> None:
     """Start a new run from any phase, on the branch as it stands."""
     from vibegit.cli.session import drive
-    from vibegit.tasks import commands
+    from vibegit.tasks import execute
     from vibegit.tasks.hold import Options
 
     options = Options(note=note, until=until, resume=not no_resume, push=push)
     drive(
-        lambda project: commands.restart(project, task, phase, options),
+        lambda project: execute.restart(project, task, phase, options),
         as_json=as_json,
         ran=options.resume,
         until=until,
@@ -148,11 +148,11 @@ def requeue(
 ) -> None:
     """Try again what failed, with every retry budget fresh."""
     from vibegit.cli.session import drive
-    from vibegit.tasks import commands
+    from vibegit.tasks import execute
     from vibegit.tasks.hold import Options
 
     options = Options(resume=not no_resume, push=push)
-    drive(lambda project: commands.requeue(project, task, options), as_json=as_json, ran=options.resume)
+    drive(lambda project: execute.requeue(project, task, options), as_json=as_json, ran=options.resume)
 
 
 @app.command()
@@ -194,12 +194,12 @@ def merge(
     """Land a ready task on its base."""
     from vibegit.cli.session import finish, open_project, watched
     from vibegit.pulls import dispatch
-    from vibegit.tasks import commands
+    from vibegit.tasks import execute
     from vibegit.tasks.hold import Options
 
     project = open_project()
     options = Options(push=push, resolve=resolve)
-    report = watched(project, lambda: dispatch.follow(project, commands.merge(project, task, options)))
+    report = watched(project, lambda: dispatch.follow(project, execute.merge(project, task, options)))
     if report.status != "done" and not report.phases:
         project.tell(f"Not merged: only a ready task can be, and {report.task_id} is {report.status}.")
     finish(report, 0 if report.status == "done" else 1, as_json=as_json)
@@ -209,18 +209,18 @@ def merge(
 def cancel(task: o.Task, as_json: o.Json = False) -> None:
     """Stop a run, here or in another clone. It can be resumed."""
     from vibegit.cli.session import drive
-    from vibegit.tasks import commands
+    from vibegit.tasks import execute
 
-    drive(lambda project: commands.cancel(project, task), as_json=as_json, ran=False)
+    drive(lambda project: execute.cancel(project, task), as_json=as_json, ran=False)
 
 
 @app.command()
 def push(task: o.Task, as_json: o.Json = False) -> None:
     """Push a task as it stands, for other clones to continue."""
     from vibegit.cli.session import drive
-    from vibegit.tasks import commands
+    from vibegit.tasks import execute
 
-    drive(lambda project: commands.push(project, task), as_json=as_json, ran=False)
+    drive(lambda project: execute.push(project, task), as_json=as_json, ran=False)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from vibegit.engine.run import Run
 from vibegit.flow.definition import FlowKind
 from vibegit.flow.documents.answers import Work
 from vibegit.flow.documents.review import Review, ReviewIssue
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.text import fold, one_line
 
 _BRIEF = (

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from vibegit.config import Pipeline
-from vibegit.engine.budget import Meter, limits_of
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.changes.sensitive_files import sensitive_changes
+from vibegit.engine.meter import Meter, limits_of
 from vibegit.engine.workspace import Workspaces
 from vibegit.errors import Paused
 from vibegit.flow.definition import Flow, FlowKind

@@ -4,8 +4,8 @@ import errno
 from collections.abc import Callable
 
 from vibegit.engine import notes, phase_hooks, respin, shipping
-from vibegit.engine.budget import OverBudget
 from vibegit.engine.documents import adopt_edits
+from vibegit.engine.meter import OverBudget
 from vibegit.engine.run import Run
 from vibegit.engine.steps import agent, build, commands, gate, merge
 from vibegit.errors import (

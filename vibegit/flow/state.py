@@ -6,9 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from vibegit.flow.profiles import Profile, ProfileSource
-from vibegit.flow.respins import Respins
+from vibegit.flow.pull_state import Origin, Respins, Tracking
 from vibegit.flow.tags import Tag
-from vibegit.flow.tracking import Origin, Tracking
 from vibegit.models import CaselessEnum, Frozen, Stored
 from vibegit.text import encodable
 from vibegit.usage import Usage

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from vibegit.engine.run import Run
 from vibegit.errors import DamagedTask, RemoteError, RepositoryError, TaskHeld, VibeError
 from vibegit.flow.gates import DIFF, ClosedGate, GateVerdict
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.state import Status
 from vibegit.forges.commands import Verb
 from vibegit.forges.errors import ForgeError
@@ -17,7 +17,7 @@ from vibegit.pulls.posting import post
 from vibegit.pulls.requests import ForgeRequest
 from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store.view import TaskView
-from vibegit.tasks import commands, gates, respin
+from vibegit.tasks import approve, execute, respin
 from vibegit.tasks.hold import Options
 from vibegit.tasks.resume import refuse_finished, with_options
 from vibegit.text import suggest
@@ -73,11 +73,13 @@ def _reply(context: ForgeContext, snapshot: ForgeSnapshot, request: ForgeRequest
 
 def _rule(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
     if request.command.verb is Verb.REJECT:
-        if request.command.argument and (approved := gates.unused_approval(run)):
-            return gates.apply_ruling(run, approved, _ruling(request))
+        if request.command.argument and (approved := approve.unused_approval(run)):
+            return approve.apply_ruling(run, approved, _ruling(request))
         merge_permission = run.state.tracked.merge_permission
-        if gates.unused_approval(run) or (merge_permission and (request.typed or merge_permission.by_person)):
-            return commands.apply_cancel(run, request.by)  # there is no reason to send back, or no gate
+        if approve.unused_approval(run) or (
+            merge_permission and (request.typed or merge_permission.by_person)
+        ):
+            return execute.apply_cancel(run, request.by)  # there is no reason to send back, or no gate
     closed = run.closed_gate() if run.state.status is Status.WAITING and not run.state.questions else None
     if closed is None:
         raise VibeError(f"The task is {run.state.status}, and no gate waits.")
@@ -89,15 +91,15 @@ def _rule(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
         raise VibeError(
             f"It was not given for the {closed.shown.gate} as that stands now.", "Read it, and say so again."
         )
-    return gates.apply_ruling(run, closed, _ruling(request))
+    return approve.apply_ruling(run, closed, _ruling(request))
 
 
-def _ruling(request: ForgeRequest) -> gates.Ruling:
+def _ruling(request: ForgeRequest) -> approve.Ruling:
     approves = request.command.verb is Verb.APPROVE
     if not approves and not request.command.argument:
         raise VibeError("A rejection needs a reason, which goes to the agent.", "Say: /vibe reject WHY")
     verdict = GateVerdict.APPROVED if approves else GateVerdict.REJECTED
-    return gates.Ruling(verdict=verdict, message=request.command.argument, by=request.by, via=request.key)
+    return approve.Ruling(verdict=verdict, message=request.command.argument, by=request.by, via=request.key)
 
 
 def _answers(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> bool:
@@ -124,7 +126,7 @@ def _answer(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
         raise VibeError("No question was open when it was said.")
     if not request.command.argument:
         raise VibeError("The answer is empty.", "Say: /vibe answer TEXT")
-    return gates.apply_answer(run, request.command.argument)
+    return approve.apply_answer(run, request.command.argument)
 
 
 def _accept(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
@@ -132,7 +134,7 @@ def _accept(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
         raise VibeError("The task was not blocked when it was said.")
     if not request.command.argument:
         raise VibeError("Overruling a block needs a reason.", "Say: /vibe accept WHY")
-    return commands.apply_accept(run, request.command.argument, request.by)
+    return execute.apply_accept(run, request.command.argument, request.by)
 
 
 def _resume(run: Run, _snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
@@ -144,14 +146,14 @@ def _resume(run: Run, _snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
 
 def _requeue(run: Run, _snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
     _note(run, request.command.argument)
-    return commands.apply_requeue(run)
+    return execute.apply_requeue(run)
 
 
 def _restart(run: Run, _snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
     if not (words := request.command.argument.split(maxsplit=1)):
         raise VibeError("A restart needs a phase.", f"Choose one of {', '.join(run.flow.phases)}.")
     _note(run, "".join(words[1:]))
-    return commands.apply_restart(run, words[0])
+    return execute.apply_restart(run, words[0])
 
 
 def _respin(run: Run, _snapshot: ForgeSnapshot, request: ForgeRequest) -> str:
@@ -172,5 +174,5 @@ _STAGES: dict[Verb, Callable[[Run, ForgeSnapshot, ForgeRequest], str]] = {
     Verb.REQUEUE: _requeue,
     Verb.RESPIN: _respin,
     Verb.RESTART: _restart,
-    Verb.CANCEL: lambda run, _snapshot, request: commands.apply_cancel(run, request.by),
+    Verb.CANCEL: lambda run, _snapshot, request: execute.apply_cancel(run, request.by),
 }

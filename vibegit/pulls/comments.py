@@ -6,7 +6,7 @@ from vibegit.engine.respin import request_change
 from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport
 from vibegit.flow.documents.follow_ups import Response
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.state import SideFlow, Status
 from vibegit.forges.body import mark_of
 from vibegit.forges.commands import commands

@@ -4,7 +4,7 @@ The rest of that side is imported only then, since most commands never need it.
 """
 
 from vibegit.project.project import Project
-from vibegit.tasks import commands
+from vibegit.tasks import execute
 from vibegit.tasks.hold import Options, locate
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
@@ -21,7 +21,7 @@ def run(project: Project, request: NewTask) -> Report:
 def resume(project: Project, task: str, options: Options) -> Report:
     view = locate(project, task)
     if view.state.tracking is None:
-        return commands.resume_view(project, view, options)
+        return execute.resume_view(project, view, options)
     from vibegit.pulls import local
 
     return local.resume(project, view, options)
@@ -30,7 +30,7 @@ def resume(project: Project, task: str, options: Options) -> Report:
 def respin(project: Project, task: str, options: Options) -> Report:
     view = locate(project, task)
     if view.state.tracking is None or not options.resume:
-        return commands.respin(project, task, options)
+        return execute.respin(project, task, options)
     from vibegit.pulls import local
 
     return local.respin(project, view, options)
@@ -39,7 +39,7 @@ def respin(project: Project, task: str, options: Options) -> Report:
 def reflect(project: Project, task: str) -> Report:
     view = locate(project, task)
     if view.state.tracking is None:
-        return commands.reflect(project, task)
+        return execute.reflect(project, task)
     from vibegit.pulls import local
 
     return local.reflect(project, view)

@@ -3,8 +3,8 @@
 from itertools import count
 
 from vibegit.errors import VibeError
+from vibegit.flow.pull_state import Origin
 from vibegit.flow.tags import tag_of
-from vibegit.flow.tracking import Origin
 from vibegit.forges.hidden_text import visible, without_invisibles
 from vibegit.forges.records import Issue, Label, Wording
 from vibegit.pulls.context import LABEL, ForgeContext

@@ -10,7 +10,7 @@ from vibegit.pulls.requests import is_over
 from vibegit.pulls.snapshot import read_snapshot
 from vibegit.pulls.sync import sync
 from vibegit.store.view import TaskView
-from vibegit.tasks import commands
+from vibegit.tasks import execute
 from vibegit.tasks.hold import Options
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import refuse_finished
@@ -44,14 +44,14 @@ def resume(project: Project, view: TaskView, options: Options) -> Report:
         try:
             context = stack.enter_context(open_forge(project, options))
         except ConfigError:  # `follow` says so
-            return commands.resume_view(project, view, options)
+            return execute.resume_view(project, view, options)
         return sync(context, view.id, resume=True)
 
 
 def respin(project: Project, view: TaskView, options: Options) -> Report:
     """Has the pull request's new comments read first."""
     with open_forge(project, options.but(note="")) as context:
-        commands.respin(project, view.id, options)
+        execute.respin(project, view.id, options)
         report = sync(context, view.id)
     respins = project.catalog.find(view.id).state.respins
     if respins.count == view.state.respins.count and not respins.asked:

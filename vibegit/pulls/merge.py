@@ -1,12 +1,12 @@
 """Merges a pull request that has leave to merge, and notices one that was merged or closed."""
 
 from vibegit.config import MergeMethod
-from vibegit.engine.budget import budget_exceeded, limits_of
+from vibegit.engine.meter import budget_exceeded, limits_of
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
 from vibegit.flow.events import EventKind
+from vibegit.flow.pull_state import MergePermission
 from vibegit.flow.state import ReflectionStatus, Status
-from vibegit.flow.tracking import MergePermission
 from vibegit.forges.escape import escape_line
 from vibegit.forges.records import CheckState, MergeOutcome, PullRequest, PullState, Verdict
 from vibegit.pulls.comments import unanswered

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from vibegit.errors import VibeError
 from vibegit.flow.due import respin_at
 from vibegit.flow.gates import DIFF
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.state import Pause, RunState, Status
 from vibegit.forges.errors import PullsForbidden
 from vibegit.forges.escape import escape, escape_line

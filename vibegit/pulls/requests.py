@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import Status
-from vibegit.flow.tracking import Origin
 from vibegit.forges.commands import SlashCommand, Verb, commands
 from vibegit.forges.records import Issue, Label, Remark, RemarkKind, Verdict
 from vibegit.models import Frozen

@@ -2,7 +2,7 @@
 
 from vibegit.engine.respin import request_change
 from vibegit.engine.run import Run
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
 from vibegit.forges.records import Check, CheckState, PullRequest
 from vibegit.pulls import messages

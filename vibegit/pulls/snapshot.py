@@ -1,6 +1,6 @@
 """All that the forge holds about one task, read at one moment."""
 
-from vibegit.flow.tracking import Origin
+from vibegit.flow.pull_state import Origin
 from vibegit.forges.records import Checks, Issue, PullRequest, PullState, Remark
 from vibegit.models import Frozen
 from vibegit.pulls.context import ForgeContext

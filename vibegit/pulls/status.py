@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
 from vibegit.flow.events import Event, EventKind
-from vibegit.flow.tracking import Notice
+from vibegit.flow.pull_state import Notice
 from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import CheckState
 from vibegit.pulls import messages

@@ -4,7 +4,7 @@ from vibegit.engine.run import Run
 from vibegit.flow.due import MOST_REQUEUES, MOST_STALLS, Need, progress_mark
 from vibegit.flow.events import EventKind
 from vibegit.flow.state import Status
-from vibegit.tasks.commands import apply_requeue
+from vibegit.tasks.execute import apply_requeue
 
 
 def recover(run: Run, need: Need) -> bool:

@@ -6,7 +6,7 @@ from vibegit.engine import respin
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
 from vibegit.flow.due import respin_at
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.state import RunState, Status
 from vibegit.text import count
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from vibegit.engine.budget import budget_exceeded, limits_of
+from vibegit.engine.meter import budget_exceeded, limits_of
 from vibegit.engine.models import check_models
 from vibegit.engine.run import Run
 from vibegit.engine.runner import PhaseReport, Runner

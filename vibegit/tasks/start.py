@@ -16,10 +16,10 @@ from vibegit.flow.definition import Flow, FlowKind
 from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.profiles import Profile, ProfileSource
+from vibegit.flow.pull_state import Origin, Tracking
 from vibegit.flow.routing import move
 from vibegit.flow.state import RunState, Task
 from vibegit.flow.tags import checked_tags
-from vibegit.flow.tracking import Origin, Tracking
 from vibegit.git.branches import uncommitted
 from vibegit.project.base_branch import Base, find_base
 from vibegit.project.library import Source

@@ -13,7 +13,7 @@ from vibegit.flow.gates import GateVerdict
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
-from vibegit.tasks import commands, gates
+from vibegit.tasks import approve, execute
 from vibegit.tasks.conflicts import Collisions
 from vibegit.tasks.hold import Options
 from vibegit.tasks.report import Report
@@ -58,10 +58,10 @@ def _rule(subject: Subject, verdict: GateVerdict, verb: str, field: str | None) 
     assert report.gate
     shown, content = pages.at_gate(subject.project, subject.row, report.gate)
     title = f"{verb.title()} the {report.gate.gate} of {report.task_id} ({content[:12]})?"
-    ruling = gates.Ruling(verdict=verdict, content=content, via="dashboard")
+    ruling = approve.Ruling(verdict=verdict, content=content, via="dashboard")
     return Offer(
         Ask(title, verb, Group(*theme.flags(report), shown), field),
-        lambda project, why: gates.rule(project, report.task_id, ruling.but(message=why), Options()),
+        lambda project, why: approve.rule(project, report.task_id, ruling.but(message=why), Options()),
     )
 
 
@@ -69,7 +69,7 @@ def _answer(subject: Subject) -> Offer:
     task, question = subject.row.view.id, subject.row.report.question or ""
     return Offer(
         Ask(f"Task {task} asks", "answer", Text(printable(question)), "Your answer"),
-        lambda project, text: gates.answer(project, task, text, Options()),
+        lambda project, text: approve.answer(project, task, text, Options()),
     )
 
 
@@ -85,7 +85,7 @@ def _overrule(subject: Subject) -> Offer:
     task = subject.row.view.id
     return Offer(
         Ask(f"Overrule the block on {task}? It goes on flagged.", "overrule", _standing(subject), "Why?"),
-        lambda project, why: commands.accept(project, task, why, Options()),
+        lambda project, why: execute.accept(project, task, why, Options()),
     )
 
 
@@ -93,7 +93,7 @@ def _cancel(subject: Subject) -> Offer:
     task = subject.row.view.id
     return Offer(
         Ask(f"Cancel {task}? It can be resumed.", "cancel it", _standing(subject)),
-        lambda project, _: commands.cancel(project, task),
+        lambda project, _: execute.cancel(project, task),
     )
 
 
@@ -101,7 +101,7 @@ def _merge(subject: Subject) -> Offer:
     task, base = subject.row.view.id, subject.row.report.base
     return Offer(
         Ask(f"Merge {task} into {base}?", "merge", _standing(subject)),
-        lambda project, _: commands.merge(project, task, Options()),
+        lambda project, _: execute.merge(project, task, Options()),
     )
 
 

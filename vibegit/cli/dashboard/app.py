@@ -21,7 +21,7 @@ from vibegit.cli.dashboard.screen import Main
 from vibegit.cli.session import open_project
 from vibegit.errors import Stop, VibeError
 from vibegit.flow.state import Status
-from vibegit.tasks import commands
+from vibegit.tasks import execute
 from vibegit.tasks.hold import Options
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
@@ -100,7 +100,7 @@ class Dashboard(App[None]):
         self._draft = "" if queued else text
         if queued:
             self.main.wanted, self.main.search = queued.task_id, ""
-            resume = partial(commands.resume, task=queued.task_id, options=Options())
+            resume = partial(execute.resume, task=queued.task_id, options=Options())
             self._tell_end(await self._perform(queued.task_id, resume))
 
     @work(group="asking")

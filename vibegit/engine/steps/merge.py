@@ -12,10 +12,10 @@ from vibegit.flow.documents import markdown
 from vibegit.flow.documents.spec import Spec
 from vibegit.flow.gates import DIFF, Decision, GateVerdict
 from vibegit.flow.outcomes import Outcome, StepKind
+from vibegit.flow.pull_state import MergePermission
 from vibegit.flow.routing import StepResult
 from vibegit.flow.state import ConflictRemedy, Validation
 from vibegit.flow.tags import Tag
-from vibegit.flow.tracking import MergePermission
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Entry, Oid
 from vibegit.project.base_branch import Base

@@ -10,7 +10,7 @@ from vibegit.flow.state import Status
 from vibegit.forges.commands import Verb
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks import commands, gates
+from vibegit.tasks import approve, execute
 from vibegit.tasks.hold import Options, held_run, locate
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import needs, record, refuse_finished
@@ -86,10 +86,10 @@ def _rule(project: Project, view: TaskView, request: ChatRequest) -> Report:
     content, verdict, message = _gate(view, request).content, GateVerdict.APPROVED, request.command.argument
     if request.command.verb is Verb.REJECT:
         verdict, message = GateVerdict.REJECTED, _argument(request, "A rejection needs a reason.", "WHY")
-    ruling = gates.Ruling(verdict=verdict, message=message, content=content, by=request.by, via=request.key)
+    ruling = approve.Ruling(verdict=verdict, message=message, content=content, by=request.by, via=request.key)
     try:
-        return gates.rule(project, view.id, ruling, _RECORD)
-    except gates.Outdated as error:
+        return approve.rule(project, view.id, ruling, _RECORD)
+    except approve.Outdated as error:
         raise VibeError(error.cause, "If it is not shown here anew, say /resume.") from None
 
 
@@ -99,7 +99,7 @@ def _answer(project: Project, view: TaskView, request: ChatRequest) -> Report:
     text = _argument(request, "The answer is empty.", "TEXT")
     with held_run(project, view, _RECORD) as run:
         _awaited(run.store.view, request)
-        return record(run, gates.apply_answer(run, text), _RECORD)
+        return record(run, approve.apply_answer(run, text), _RECORD)
 
 
 def _accept(project: Project, view: TaskView, request: ChatRequest) -> Report:
@@ -107,7 +107,7 @@ def _accept(project: Project, view: TaskView, request: ChatRequest) -> Report:
     with held_run(project, view, _RECORD) as run:
         needs(run, Status.BLOCKED, "there is no block to accept")
         _awaited(run.store.view, request)
-        return record(run, commands.apply_accept(run, why, request.by), _RECORD)
+        return record(run, execute.apply_accept(run, why, request.by), _RECORD)
 
 
 def _resume(project: Project, view: TaskView, request: ChatRequest) -> Report:
@@ -119,20 +119,20 @@ def _resume(project: Project, view: TaskView, request: ChatRequest) -> Report:
 
 
 def _requeue(project: Project, view: TaskView, request: ChatRequest) -> Report:
-    return commands.requeue(project, view.id, _RECORD.but(note=request.command.argument))
+    return execute.requeue(project, view.id, _RECORD.but(note=request.command.argument))
 
 
 def _respin(project: Project, view: TaskView, request: ChatRequest) -> Report:
-    return commands.respin(project, view.id, _RECORD.but(note=request.command.argument), request.by)
+    return execute.respin(project, view.id, _RECORD.but(note=request.command.argument), request.by)
 
 
 def _restart(project: Project, view: TaskView, request: ChatRequest) -> Report:
     phase, *note = _argument(request, "A restart needs a phase.", "PHASE").split(maxsplit=1)
-    return commands.restart(project, view.id, phase, _RECORD.but(note="".join(note)))
+    return execute.restart(project, view.id, phase, _RECORD.but(note="".join(note)))
 
 
 def _cancel(project: Project, view: TaskView, request: ChatRequest) -> Report:
-    return commands.cancel(project, view.id, request.by)
+    return execute.cancel(project, view.id, request.by)
 
 
 _OPERATORS: dict[Verb | None, Callable[[Project, TaskView, ChatRequest], Report]] = {

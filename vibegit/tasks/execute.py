@@ -11,7 +11,7 @@ from vibegit.errors import TaskHeld, VibeError
 from vibegit.flow.definition import FlowKind
 from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import StepKind
-from vibegit.flow.respins import ChangeRequest
+from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.routing import traits
 from vibegit.flow.schedule import reopened
 from vibegit.flow.state import ReflectionStatus, RunState, Status, SubtaskState
