@@ -2,26 +2,24 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 from vibegit.agents.call import Agent
 from vibegit.clock import Clock
+from vibegit.flow.commands import Command, Options, Verb
 from vibegit.flow.events import Event, Listener
-from vibegit.flow.gates import GateVerdict
 from vibegit.flow.state import Status
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
-from vibegit.tasks import approve, execute, query, verify
-from vibegit.tasks.hold import Options, locate
+from vibegit.tasks import query, verify
+from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.start import NewTask
 
 if TYPE_CHECKING:
     from vibegit.forges.forge import Forge
-
-P = ParamSpec("P")
 
 
 class Vibe:
@@ -51,45 +49,44 @@ class Vibe:
         return lambda: self._listeners.remove(listener)
 
     def run(self, text: str = "", **options: Any) -> Report:
-        return self._do(dispatch.run, NewTask.given(text=text, **options))
+        return dispatch.run(self._project(), NewTask.given(text=text, **options))
 
     def resume(self, task: str, **options: Any) -> Report:
-        return self._do(dispatch.resume, task, Options.given(**options))
+        return self._execute(task, options, verb=Verb.RESUME)
 
     def restart(self, task: str, phase: str, **options: Any) -> Report:
-        return self._do(execute.restart, task, phase, Options.given(**options))
+        return self._execute(task, options, verb=Verb.RESTART, phase=phase)
 
     def requeue(self, task: str, **options: Any) -> Report:
-        return self._do(execute.requeue, task, Options.given(**options))
+        return self._execute(task, options, verb=Verb.REQUEUE)
 
     def approve(self, task: str, message: str = "", *, content: str | None = None, **options: Any) -> Report:
-        ruling = approve.Ruling(verdict=GateVerdict.APPROVED, message=message, content=content, via="api")
-        return self._do(approve.rule, task, ruling, Options.given(**options))
+        return self._execute(task, options, verb=Verb.APPROVE, text=message, content=content)
 
     def reject(self, task: str, message: str, *, content: str | None = None, **options: Any) -> Report:
-        ruling = approve.Ruling(verdict=GateVerdict.REJECTED, message=message, content=content, via="api")
-        return self._do(approve.rule, task, ruling, Options.given(**options))
+        return self._execute(task, options, verb=Verb.REJECT, text=message, content=content)
 
     def answer(self, task: str, text: str, **options: Any) -> Report:
-        return self._do(approve.answer, task, text, Options.given(**options))
+        return self._execute(task, options, verb=Verb.ANSWER, text=text)
 
     def accept(self, task: str, why: str, **options: Any) -> Report:
-        return self._do(execute.accept, task, why, Options.given(**options))
+        return self._execute(task, options, verb=Verb.ACCEPT, text=why)
 
     def merge(self, task: str, **options: Any) -> Report:
-        return self._do(execute.merge, task, Options.given(**options))
+        return self._execute(task, options, verb=Verb.MERGE)
 
     def cancel(self, task: str) -> Report:
-        return self._do(execute.cancel, task)
+        return self._execute(task, {}, verb=Verb.CANCEL)
 
     def respin(self, task: str, change: str = "", **options: Any) -> Report:
         """A `note` is part of the change."""
-        given = Options.given(**options)
-        parts = (Options.given(note=change).note, given.note)
-        return self._do(dispatch.respin, task, given.but(note="\n\n".join(filter(None, parts))))
+        parts = (Options.given(note=change).note, Options.given(**options).note)
+        return self._execute(
+            task, options | {"note": ""}, verb=Verb.RESPIN, text="\n\n".join(filter(None, parts))
+        )
 
     def reflect(self, task: str) -> Report:
-        return self._do(dispatch.reflect, task)
+        return self._execute(task, {}, verb=Verb.REFLECT)
 
     def watch_once(self, jobs: int = 2) -> list[Report]:
         """One pass of `vibe watch`. Reports on the tasks that it visited, or raises the first error that it met."""
@@ -128,11 +125,10 @@ class Vibe:
         project = self._project()
         return verify.verify(project, locate(project, task))
 
-    def _do(
-        self, action: Callable[Concatenate[Project, P], Report], *args: P.args, **kwargs: P.kwargs
-    ) -> Report:
-        project = self._project()
-        return dispatch.follow(project, action(project, *args, **kwargs))
+    def _execute(self, task: str, options: dict[str, Any], **command: Any) -> Report:
+        return dispatch.execute(
+            self._project(), task, Command(via="api", **command), Options.given(**options)
+        )
 
     def _project(self) -> Project:
         """Opened for each call, so that each sees the settings as they are then."""

@@ -1,6 +1,7 @@
 import pytest
 
-from vibegit.forges.commands import Verb, commands
+from vibegit.flow.commands import Verb
+from vibegit.forges.commands import commands
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from tests.support.telegram.standin import CHAT, DROP, MAINTAINER, TOKEN
 from tests.support.workshop import until
 from vibegit.errors import ConfigError
-from vibegit.forges.commands import SlashCommand, Verb
+from vibegit.flow.commands import Verb
+from vibegit.forges.commands import SlashCommand
 from vibegit.forges.errors import ForgeError, Unavailable
 from vibegit.telegram.bot import Bot
 from vibegit.telegram.errors import OtherReader

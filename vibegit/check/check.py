@@ -15,6 +15,8 @@ from vibegit.engine.models import check_models, model_for
 from vibegit.engine.run import Run
 from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import AgentError, ConfigError, Stop
+from vibegit.flow import lifecycle, updates
+from vibegit.flow.commands import Options
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review
@@ -121,7 +123,7 @@ def _unsaved_run(project: Project, span: CommitRange, requests: CheckOptions) ->
     )
     source = project.library.flow_source(project.config.pipeline.flow)
     state = first_state(project, task, project.library.load(source), source)
-    state = state.but(fork=span.base, model=requests.model)
+    state = updates.with_fork(lifecycle.with_options(state, Options(model=requests.model)), span.base)
     with (
         oslock.wait_for(repo.local_folder("locks") / f"{_ID}.turn"),
         project.cancellable() as cancel_token,
@@ -150,7 +152,7 @@ def _validated(
     verdicts.forget_pass(key)
     run.workspaces.shell.preflight()
     validation = validate(run.workspaces, code, span.base, run.log("validate"))
-    run.store.update(validation=validation)
+    run.state = updates.with_validation(run.state, validation, key)
     found = found.but(validation=validation.results)
     if red := "; ".join(result.command for result in validation.failures):
         return found.but(status=CheckStatus.RED, reason=f"Validation is red: {red}.")
@@ -191,7 +193,7 @@ def _reviewed(
 
 
 def _ask(run: Run, span: CommitRange, start: Oid) -> Review:
-    run.store.update(fork=start)
+    run.state = updates.with_fork(run.state, start)
     commits = span.commits[span.commits.index(start) + 1 :] if start in span.commits else span.commits
     messages = "\n".join(f"{commit[:12]} {run.repo.objects.message(commit)}" for commit in commits)
     call = AgentCall(run, _STEP, _ROLE, extra={"commit_messages": run.project.secrets.redact(messages)})

@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from vibegit.cli import options as o
+from vibegit.cli.execute import execute
 
 app = typer.Typer()
 
@@ -27,7 +28,7 @@ def approve(
     as_json: o.Json = False,
 ) -> None:
     """Open the gate at which a task waits, and continue."""
-    _rule(task, "approved", message, content, resume=not no_resume, push=push, as_json=as_json)
+    execute("approve", task, text=message, content=content, resume=not no_resume, push=push, as_json=as_json)
 
 
 @app.command()
@@ -40,7 +41,7 @@ def reject(
     as_json: o.Json = False,
 ) -> None:
     """Send what waits at a gate back to its author, and continue."""
-    _rule(task, "rejected", message, content, resume=not no_resume, push=push, as_json=as_json)
+    execute("reject", task, text=message, content=content, resume=not no_resume, push=push, as_json=as_json)
 
 
 @app.command()
@@ -52,16 +53,7 @@ def answer(
     as_json: o.Json = False,
 ) -> None:
     """Answer an agent's question, and continue."""
-    from vibegit.cli.session import drive
-    from vibegit.tasks import approve
-    from vibegit.tasks.hold import Options
-
-    options = Options(resume=not no_resume, push=push)
-    drive(
-        lambda project: approve.answer(project, task, " ".join(text), options),
-        as_json=as_json,
-        ran=options.resume,
-    )
+    execute("answer", task, text=" ".join(text), resume=not no_resume, push=push, as_json=as_json)
 
 
 @app.command()
@@ -69,14 +61,7 @@ def accept(
     task: o.Task, message: Why, no_resume: o.NoResume = False, push: o.Push = False, as_json: o.Json = False
 ) -> None:
     """Overrule a block, on record. The run goes on, flagged."""
-    from vibegit.cli.session import drive
-    from vibegit.tasks import execute
-    from vibegit.tasks.hold import Options
-
-    options = Options(resume=not no_resume, push=push)
-    drive(
-        lambda project: execute.accept(project, task, message, options), as_json=as_json, ran=options.resume
-    )
+    execute("accept", task, text=message, resume=not no_resume, push=push, as_json=as_json)
 
 
 @app.command()
@@ -88,21 +73,7 @@ def edit(
     """Open the spec or the plan in your editor, and commit it."""
     from vibegit.cli.asking import edit_in_editor
     from vibegit.cli.session import finish, open_project
-    from vibegit.pulls.dispatch import follow
 
     project = open_project()
     report = edit_in_editor(project, task, document.casefold().removesuffix(".md"))
-    finish(follow(project, report), 0, as_json=as_json)
-
-
-def _rule(
-    task: str, verdict: str, message: str, content: str | None, *, resume: bool, push: bool, as_json: bool
-) -> None:
-    from vibegit.cli.session import drive
-    from vibegit.flow.gates import GateVerdict
-    from vibegit.tasks import approve
-    from vibegit.tasks.hold import Options
-
-    ruling = approve.Ruling(verdict=GateVerdict(verdict), message=message, content=content)
-    options = Options(resume=resume, push=push)
-    drive(lambda project: approve.rule(project, task, ruling, options), as_json=as_json, ran=resume)
+    finish(report, 0, as_json=as_json)

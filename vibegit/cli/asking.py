@@ -14,11 +14,14 @@ from vibegit.cli import render
 from vibegit.cli.session import watched
 from vibegit.engine.documents import EDITABLE
 from vibegit.errors import VibeError
-from vibegit.flow.gates import DIFF, GateVerdict
+from vibegit.flow.commands import Command, Options, Verb
+from vibegit.flow.gates import DIFF
 from vibegit.flow.state import GateContent, Status
 from vibegit.project.project import Project
-from vibegit.tasks import approve, query
-from vibegit.tasks.hold import Options, locate
+from vibegit.pulls import dispatch
+from vibegit.tasks import query
+from vibegit.tasks.edit import edit
+from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 
 
@@ -51,14 +54,14 @@ def edit_in_editor(project: Project, task: str, name: str) -> Report:
         return draft.read_bytes()
 
     try:
-        report = approve.edit(project, task, name, change)
+        report = edit(project, task, name, change)
         draft.unlink()
     except VibeError as error:
         raise VibeError(str(error), f"Your text is in {draft}" if draft.exists() else "") from None
     finally:
         if not draft.exists():
             shutil.rmtree(draft.parent)  # with any backup that the editor made
-    return report
+    return dispatch.update_forge(project, report)
 
 
 def _editor(project: Project) -> str:
@@ -73,7 +76,7 @@ def _question(project: Project, report: Report, options: Options) -> Report | No
     render.tell(f"\n{report.reason}")
     if not (text := _prompt("Your answer (empty for later)")):
         return None
-    return watched(project, partial(approve.answer, project, report.task_id, text, options))
+    return _execute(project, report.task_id, Command(verb=Verb.ANSWER, text=text), options)
 
 
 def _gate(project: Project, report: Report, gate: GateContent, options: Options) -> Report | None:
@@ -95,13 +98,16 @@ def _gate(project: Project, report: Report, gate: GateContent, options: Options)
             render.tell(str(error))
             return report
     if choice.casefold() in ("a", "approve", "y", "yes"):
-        ruling = approve.Ruling(verdict=GateVerdict.APPROVED)
+        command = Command(verb=Verb.APPROVE, content=gate.content)
     elif choice.casefold() in ("r", "reject") and (why := _prompt("Why")):
-        ruling = approve.Ruling(verdict=GateVerdict.REJECTED, message=why)
+        command = Command(verb=Verb.REJECT, text=why, content=gate.content)
     else:
         return report if choice else None  # a slip of the finger is asked again
-    ruling = ruling.but(content=gate.content, via="terminal")
-    return watched(project, partial(approve.rule, project, report.task_id, ruling, options))
+    return _execute(project, report.task_id, command, options)
+
+
+def _execute(project: Project, task: str, command: Command, options: Options) -> Report:
+    return watched(project, partial(dispatch.execute, project, task, command.but(via="terminal"), options))
 
 
 def _prompt(text: str) -> str:

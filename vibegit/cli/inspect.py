@@ -17,7 +17,7 @@ def verify(task: o.Task, as_json: o.Json = False) -> None:
     from vibegit.cli import render
     from vibegit.cli.session import open_project
     from vibegit.tasks import verify
-    from vibegit.tasks.hold import locate
+    from vibegit.tasks.query import locate
     from vibegit.tasks.report import report
 
     project = open_project()

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from vibegit.cli import options as o
+from vibegit.cli.execute import execute
 from vibegit.errors import VibeError
 
 app = typer.Typer()
@@ -100,11 +101,9 @@ def resume(
     as_json: o.Json = False,
 ) -> None:
     """Continue a run from its last checkpoint."""
-    from vibegit.cli.session import drive
-    from vibegit.pulls import dispatch
-    from vibegit.tasks.hold import Options
-
-    options = Options.given(
+    execute(
+        "resume",
+        task,
         note=note,
         until=until,
         max_tokens=max_tokens,
@@ -114,8 +113,8 @@ def resume(
         merge=merge,
         push=push,
         take_over=take_over,
+        as_json=as_json,
     )
-    drive(lambda project: dispatch.resume(project, task, options), as_json=as_json, until=until)
 
 
 @app.command()
@@ -129,16 +128,8 @@ def restart(
     as_json: o.Json = False,
 ) -> None:
     """Start a new run from any phase, on the branch as it stands."""
-    from vibegit.cli.session import drive
-    from vibegit.tasks import execute
-    from vibegit.tasks.hold import Options
-
-    options = Options(note=note, until=until, resume=not no_resume, push=push)
-    drive(
-        lambda project: execute.restart(project, task, phase, options),
-        as_json=as_json,
-        ran=options.resume,
-        until=until,
+    execute(
+        "restart", task, phase=phase, note=note, until=until, resume=not no_resume, push=push, as_json=as_json
     )
 
 
@@ -147,12 +138,7 @@ def requeue(
     task: o.Task, no_resume: o.NoResume = False, push: o.Push = False, as_json: o.Json = False
 ) -> None:
     """Try again what failed, with every retry budget fresh."""
-    from vibegit.cli.session import drive
-    from vibegit.tasks import execute
-    from vibegit.tasks.hold import Options
-
-    options = Options(resume=not no_resume, push=push)
-    drive(lambda project: execute.requeue(project, task, options), as_json=as_json, ran=options.resume)
+    execute("requeue", task, resume=not no_resume, push=push, as_json=as_json)
 
 
 @app.command()
@@ -165,21 +151,13 @@ def respin(
     as_json: o.Json = False,
 ) -> None:
     """Make the changes that reviewers asked for, now."""
-    from vibegit.cli.session import drive
-    from vibegit.pulls import dispatch
-    from vibegit.tasks.hold import Options
-
-    options = Options(note=change, resume=not no_resume)
-    drive(lambda project: dispatch.respin(project, task, options), as_json=as_json, ran=options.resume)
+    execute("respin", task, text=change, resume=not no_resume, as_json=as_json)
 
 
 @app.command()
 def reflect(task: o.Task, as_json: o.Json = False) -> None:
     """Draw lessons from an ended task, and offer them on a branch."""
-    from vibegit.cli.session import drive
-    from vibegit.pulls import dispatch
-
-    drive(lambda project: dispatch.reflect(project, task), as_json=as_json, ran=False)
+    execute("reflect", task, as_json=as_json)
 
 
 @app.command()
@@ -193,13 +171,12 @@ def merge(
 ) -> None:
     """Land a ready task on its base."""
     from vibegit.cli.session import finish, open_project, watched
+    from vibegit.flow.commands import Command, Options, Verb
     from vibegit.pulls import dispatch
-    from vibegit.tasks import execute
-    from vibegit.tasks.hold import Options
 
     project = open_project()
     options = Options(push=push, resolve=resolve)
-    report = watched(project, lambda: dispatch.follow(project, execute.merge(project, task, options)))
+    report = watched(project, lambda: dispatch.execute(project, task, Command(verb=Verb.MERGE), options))
     if report.status != "done" and not report.phases:
         project.tell(f"Not merged: only a ready task can be, and {report.task_id} is {report.status}.")
     finish(report, 0 if report.status == "done" else 1, as_json=as_json)
@@ -208,28 +185,23 @@ def merge(
 @app.command()
 def cancel(task: o.Task, as_json: o.Json = False) -> None:
     """Stop a run, here or in another clone. It can be resumed."""
-    from vibegit.cli.session import drive
-    from vibegit.tasks import execute
-
-    drive(lambda project: execute.cancel(project, task), as_json=as_json, ran=False)
+    execute("cancel", task, as_json=as_json)
 
 
 @app.command()
 def push(task: o.Task, as_json: o.Json = False) -> None:
     """Push a task as it stands, for other clones to continue."""
-    from vibegit.cli.session import drive
-    from vibegit.tasks import execute
-
-    drive(lambda project: execute.push(project, task), as_json=as_json, ran=False)
+    execute("push", task, as_json=as_json)
 
 
 @app.command()
 def restore(task: o.Task, as_json: o.Json = False) -> None:
     """Take a damaged task back to its last good checkpoint."""
     from vibegit.cli.session import drive
+    from vibegit.pulls.dispatch import update_forge
     from vibegit.tasks import restore
 
-    drive(lambda project: restore.restore(project, task), as_json=as_json, ran=False)
+    drive(lambda project: update_forge(project, restore.restore(project, task)), as_json=as_json, ran=False)
 
 
 def _task_text(words: list[str] | None, file: Path | None) -> str:

@@ -72,17 +72,15 @@ def drive(
     action: Callable[[Project], Report], *, as_json: bool, ran: bool = True, until: str | None = None
 ) -> NoReturn:
     """`ran=False` is for a command that only records, and so exits 0."""
-    from vibegit.pulls.dispatch import follow
-
     if os.environ.get("VIBE_PRE_COMMIT"):  # or a hook that starts a run would start another from within it
         render.tell("Nothing was done: a run is trying this hook as part of its validation.")
         raise typer.Exit
     project = open_project()
-    report = watched(project, lambda: follow(project, action(project)))
+    report = watched(project, partial(action, project))
     if ran and not as_json and _has_terminal():
         from vibegit.cli.asking import ask_in_place
 
-        report = follow(project, ask_in_place(project, report, until))
+        report = ask_in_place(project, report, until)
     finish(report, report.exit_code if ran else 0, as_json=as_json)
 
 

@@ -7,6 +7,7 @@ from vibegit.engine import notes, saved_answers
 from vibegit.engine.documents import save_plan, save_spec
 from vibegit.engine.run import Run
 from vibegit.engine.steps import verify
+from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import Assessment, Critique, Memo, SpecAndPlan, Verification
@@ -18,7 +19,6 @@ from vibegit.flow.gates import GateVerdict
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.profiles import NEEDS, Profile, ProfileSource, by_rule
 from vibegit.flow.routing import StepResult
-from vibegit.flow.state import ReviewRecord
 from vibegit.store import layout
 from vibegit.text import count, one_line
 
@@ -35,29 +35,10 @@ def assess_for_free(run: Run) -> StepResult | None:
     return _set_profile(run, profile, ProfileSource.RULE) if profile else None
 
 
-def file_review(run: Run, review: Review, step: str = "") -> ReviewRecord:
-    """Writes the next numbered report."""
-    titles = tuple(one_line(issue.title) for issue in review.issues)
-    mark = ReviewRecord(
-        step=step,
-        round=len(run.state.reviews) + 1,
-        verdict=review.verdict,
-        titles=titles,
-        tree=run.store.code,
-    )
-    name = layout.qa_report(mark.round)
-    run.store.write(f"{name}.md", review.render(mark.round))
-    run.store.write_record(f"{name}.json", review)
-    findings = None if review.verdict == "approved" else f"{name}.md"
-    run.store.update(reviews=(*run.state.reviews, mark), findings=findings)
-    return mark
-
-
 def _set_profile(
     run: Run, profile: Profile, source: ProfileSource, needs: tuple[str, ...] = ()
 ) -> StepResult:
-    others = tuple(trait for trait in run.state.traits if trait not in NEEDS)
-    run.store.update(profile=profile, profile_source=source, traits=others + needs)
+    run.state = updates.with_profile(run.state, profile, source, needs)
     return StepResult(outcome=Outcome.DONE, summary=f"The profile is {profile} (source: {source}).")
 
 
@@ -108,7 +89,9 @@ def _spec_and_plan(run: Run, step: Step, answer: SpecAndPlan) -> StepResult:
 
 
 def _review(run: Run, step: Step, review: Review) -> StepResult:
-    mark = file_review(run, review, step.name)
+    run.state = updates.with_review(run.state, review, run.store.code, step.name)
+    run.write_review(review)
+    mark = run.state.reviews[-1]
     if step.writes:
         run.store.write(f"{step.writes}.md", review.render(mark.round))
     said = one_line("; ".join(mark.titles) or review.summary, 400).rstrip(".") or "no reason was given"

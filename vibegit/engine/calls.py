@@ -98,7 +98,7 @@ class AgentCall:
 
     def account(self, subtask: str | None = None) -> None:
         """Puts the call on record. For the main thread."""
-        self._run.store.emit(
+        self._run.emit(
             EventKind.AGENT_USAGE,
             f"{self.name}: {self.usage}",
             role=self.name,

@@ -8,15 +8,12 @@ from pydantic import ValidationError
 from vibegit import tomlfile
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
+from vibegit.flow import edits, updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import plan_markdown
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.events import EventKind
-from vibegit.flow.outcomes import AnswerKind, StepKind
-from vibegit.flow.routing import move
-from vibegit.flow.schedule import carried_over
-from vibegit.flow.state import RunState, Status, SubtaskState
+from vibegit.flow.outcomes import AnswerKind
 from vibegit.models import explain
 
 D = TypeVar("D", Spec, Plan)
@@ -56,35 +53,7 @@ def adopt_edits(run: Run) -> None:
     except VibeError as error:
         run.state = before
         raise VibeError(error.cause, f"Correct it with vibe edit {run.task.id} spec or plan.") from None
-    names = " and the ".join(edited)
-    run.store.emit(EventKind.DOCUMENT_EDITED, f"A person edited the {names}.")
-    run.state = run.state.noted("A person", f"I edited the {names}. Go by the new text.", from_person=True)
-    if target := _step_after_edit(run, before, plan_edited="plan" in edited):
-        state = run.state.but(merge_despite=None)  # a person's word to merge was for the code as it was
-        if state.status is Status.READY:
-            state = state.with_status(Status.WAITING, f"The {names} was edited, so there is more to build.")
-        run.state = move(run.flow, state, target, run.pipeline)
-    run.checkpoint(f"edit: take up the edited {names}")
-
-
-def _step_after_edit(run: Run, before: RunState, *, plan_edited: bool) -> str | None:
-    flow, planners = run.flow, _planners(run)
-    position = flow.index(before.step)
-    passed = [step for step in planners if flow.index(step.name) < position]
-    if not plan_edited:
-        return passed[0].name if passed else None
-    if any(step.name == before.step for step in planners):
-        return flow.after(flow.step(before.step))
-    if _work(run.state.subtasks) == _work(before.subtasks):
-        return None
-    if passed:
-        return flow.after(passed[-1])  # no planner may write over the edit
-    build = flow.first(StepKind.BUILD)
-    return build.name if build and flow.index(build.name) < position else None
-
-
-def _work(subtasks: tuple[SubtaskState, ...]) -> list[str]:
-    return [subtask.fingerprint for subtask in subtasks]
+    run.save(edits.adopt(before, run.state, list(edited), _planners(run), run.flow, run.pipeline))
 
 
 def _planners(run: Run) -> list[Step]:
@@ -109,9 +78,9 @@ def _parse(name: str, data: bytes | None, parse: Callable[[str], D]) -> D:
 
 def _derive(run: Run, name: str, blob: str, record: Spec | Plan) -> None:
     run.store.write_record(f"{name}.json", record)
-    run.store.update(documents=run.state.documents | {name: blob})
+    run.state = updates.with_document(run.state, name, blob)
 
 
 def _derive_plan(run: Run, blob: str, plan: Plan) -> None:
     _derive(run, "plan", blob, plan)
-    run.store.update(subtasks=carried_over(plan, run.state.subtasks))
+    run.state = updates.with_plan(run.state, plan)

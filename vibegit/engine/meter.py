@@ -3,82 +3,10 @@
 import threading
 
 from vibegit.clock import Clock
-from vibegit.config import PATH, Pipeline
-from vibegit.errors import Paused
-from vibegit.flow.state import Limits, Pause, RunState
+from vibegit.flow.budget import Budget, first_exceeded
+from vibegit.flow.state import RunState
 from vibegit.store.task_lock import TaskLock
 from vibegit.usage import Usage
-
-DEFAULT_COST_USD = 10
-DEFAULT_TOKENS = 20_000_000
-"""The default limit where the cost is unknown."""
-
-
-class OverBudget(Paused):
-    def __init__(self, limit: Pause, reason: str) -> None:
-        super().__init__(reason)
-        self.limit = limit
-
-
-class Budget(Limits):
-    """The limits in force: the config's, and over them those that the task was given by option."""
-
-    cost_in_config: bool = False
-
-
-def limits_of(state: RunState, pipeline: Pipeline) -> Budget:
-    configured = Limits.model_validate(pipeline, from_attributes=True)
-    limits = configured.but(**state.limits.model_dump(exclude_none=True))
-    budget = Budget(**limits.model_dump(), cost_in_config=pipeline.max_cost_usd is not None)
-    if state.usage.cost_usd is None and state.limits.max_tokens and not budget.cost_in_config:
-        # No option takes --max-cost back, so --max-tokens replaces one that can no longer be kept to.
-        return budget.but(max_cost_usd=None)
-    return budget
-
-
-def budget_exceeded(limits: Budget, usage: Usage, seconds: float) -> OverBudget | None:
-    # A limit on time bounds no spending, so the default holds beside it.
-    if not limits.max_tokens and not limits.max_cost_usd and (over := _over_default(usage)):
-        return over
-    if limits.max_tokens and usage.tokens >= limits.max_tokens:
-        return OverBudget(
-            Pause.TOKENS, f"{usage.tokens:,} tokens are spent; the limit is {limits.max_tokens:,}."
-        )
-    if cap := limits.max_cost_usd:
-        if usage.cost_usd is None:
-            return _cost_unknown(limits)
-        if usage.cost_usd >= cap:
-            return OverBudget(Pause.COST, f"${usage.cost_usd:.2f} is spent; the limit is ${cap:.2f}.")
-    if (longest := limits.max_duration_secs) and seconds >= longest:
-        return OverBudget(Pause.TIME, f"The run was active for {seconds:.0f} s; the limit is {longest:g} s.")
-    return None
-
-
-def _over_default(usage: Usage) -> OverBudget | None:
-    if usage.cost_usd is None:
-        if usage.tokens < DEFAULT_TOKENS:
-            return None
-        return OverBudget(
-            Pause.TOKENS,
-            f"{usage.tokens:,} tokens are spent at an unknown price; the default limit is {DEFAULT_TOKENS:,}. "
-            f"To go on, resume with --max-tokens, or set max_tokens under [pipeline] in {PATH}.",
-        )
-    if usage.cost_usd < DEFAULT_COST_USD:
-        return None
-    return OverBudget(
-        Pause.COST,
-        f"${usage.cost_usd:.2f} is spent; the default limit is ${DEFAULT_COST_USD:.2f}. "
-        f"To go on, resume with --max-cost, or set max_cost_usd under [pipeline] in {PATH}.",
-    )
-
-
-def _cost_unknown(limits: Budget) -> OverBudget:
-    if limits.cost_in_config:
-        return OverBudget(Pause.OUTSIDE, "Part of the cost is unknown, so max_cost_usd cannot be kept to.")
-    return OverBudget(
-        Pause.TOKENS,
-        "Part of the cost is unknown, so --max-cost cannot be kept to. To go on, resume with --max-tokens.",
-    )
 
 
 class Meter:
@@ -113,5 +41,5 @@ class Meter:
         return spent
 
     def check(self, limits: Budget) -> None:
-        if over := budget_exceeded(limits, self.usage, self.seconds):
+        if over := first_exceeded(limits, self.usage, self.seconds):
             raise over

@@ -6,8 +6,8 @@ from vibegit.agents.call import Model
 from vibegit.agents.prices import price_of, reports_cost
 from vibegit.agents.roles import Role
 from vibegit.config import PhaseSettings, Provider, ProviderKind, Thinking
-from vibegit.engine.meter import limits_of
 from vibegit.errors import ConfigError
+from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow
 from vibegit.flow.state import RunState
 from vibegit.project.project import Project

@@ -8,17 +8,16 @@ from vibegit.engine.changes.left_out import Unkept
 from vibegit.engine.changes.patches import save_patch
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.run import Run
+from vibegit.flow import updates
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.events import EventKind
-from vibegit.flow.state import Question
+from vibegit.flow.state import Flag, Question
 from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE
 from vibegit.store import layout
 from vibegit.text import clip, one_line
 
-_PROTECTED_FLAG = "left out "
-_IGNORED_FLAG = "ignored file "
 _MAX_IGNORED_FLAGS = 10
 
 
@@ -45,7 +44,7 @@ def report_left_out(run: Run, change: Change) -> None:
 
 
 def has_left_out(run: Run) -> bool:
-    is_flagged = any(key.startswith((_PROTECTED_FLAG, _IGNORED_FLAG)) for key in run.state.flags)
+    is_flagged = bool(run.state.subjects_of(Flag.LEFT_OUT) or run.state.subjects_of(Flag.IGNORED_FILE))
     return is_flagged or run.store.view.blob_id("protected") is not None
 
 
@@ -61,15 +60,14 @@ def _report_protected(run: Run, change: Change) -> None:
     paths = one_line(", ".join([*change.left_out, *(edit.path for edit in edits)]), 500)
     said = f"Changes to protected paths or submodules were left out: {paths}."
     progress(run, "Left out", said)
-    _flag(run, _PROTECTED_FLAG + paths, said, edits, saved=bool(patch))
+    _flag(run, Flag.LEFT_OUT, paths, said, edits, saved=bool(patch))
 
 
 def _report_ignored(run: Run, change: Change) -> None:
     """Each file has one patch and one flag, which fall when a later agent force-adds it."""
-    for key in list(run.state.flags):
-        path = key.removeprefix(_IGNORED_FLAG)
-        if path != key and run.repo.objects.entry(change.code, path):
-            run.state = run.state.flagged(key, None)
+    for path in run.state.subjects_of(Flag.IGNORED_FILE):
+        if run.repo.objects.entry(change.code, path):
+            run.state = run.state.flagged(Flag.IGNORED_FILE, None, path)
             run.store.remove(_patch_name(path))
     files = [file for file in change.unkept if file.is_ignored]
     groups = [[file] for file in files] if len(files) <= _MAX_IGNORED_FLAGS else [files]
@@ -79,7 +77,7 @@ def _report_ignored(run: Run, change: Change) -> None:
         paths = one_line(", ".join(file.path for file in group), 500)
         said = f"The change seems to need {paths}, which git ignores, so it was left out."
         progress(run, "Left out", f"{said} `git add -f` keeps such a file.")
-        _flag(run, _IGNORED_FLAG + paths, said, group, saved=bool(patch))
+        _flag(run, Flag.IGNORED_FILE, paths, said, group, saved=bool(patch))
 
 
 def _patch_name(path: str) -> str:
@@ -96,21 +94,20 @@ def _patch(run: Run, files: Iterable[Unkept]) -> str:
     return diffs.patch(run.repo, old, new, binary=True)
 
 
-def _flag(run: Run, key: str, said: str, files: Iterable[Unkept], *, saved: bool) -> None:
+def _flag(run: Run, flag: Flag, paths: str, said: str, files: Iterable[Unkept], *, saved: bool) -> None:
     if withheld := ", ".join(file.path for file in files if not file.difference):
         said += f" No patch holds {one_line(withheld, 300)}, because of a secret in it or its size."
     if saved:
         said += f" To apply it yourself: vibe diff {run.task.id} --protected | git apply"
-    run.state = run.state.flagged(key, said)
+    run.state = run.state.flagged(flag, said, paths)
 
 
 def put_question(run: Run, role: str, asking: AgentQuestion) -> None:
     question = Question(role=role, text=clip(asking.question, 4_000))
     if question not in run.state.questions:
-        run.store.update(questions=(*run.state.questions, question))
-        run.store.emit(EventKind.QUESTION_ASKED, question.text, role=role)
+        run.state = updates.with_question(run.state, question)
+        run.emit(EventKind.QUESTION_ASKED, question.text, role=role)
 
 
 def open_question(run: Run) -> str:
-    first = run.state.questions[0]
-    return f"The {first.role} asks: {first.text}"
+    return str(run.state.questions[0])

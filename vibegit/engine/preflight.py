@@ -5,10 +5,11 @@ from vibegit.engine.baseline import misdirected, try_base
 from vibegit.engine.models import check_models
 from vibegit.engine.workspace import Workspaces
 from vibegit.errors import RepositoryError
+from vibegit.flow import updates
 from vibegit.flow.definition import Flow
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import traits
-from vibegit.flow.state import RunState, Task
+from vibegit.flow.state import Flag, RunState, Task
 from vibegit.flow.tags import Tag
 from vibegit.git.filters import check_filters
 from vibegit.git.pool import Use
@@ -50,7 +51,7 @@ def preflight(
         project.tell(found if commands.checks else NO_CHECKS)
     if not only_merges:
         with project.pool.stocking(Use.WORK, task.base_commit, cancel_token):
-            state = state.but(baseline=try_base(workspaces, task.base_commit))
+            state = updates.with_baseline(state, try_base(workspaces, task.base_commit))
     if state.baseline and (red := "; ".join(result.command for result in state.baseline.failures)):
         state = state.warned(
             f"The base is red before any change: {red}. The change must make that pass, "
@@ -58,7 +59,7 @@ def preflight(
         )
     if program := misdirected(workspaces.commands, project.repo.checkout):
         state = state.flagged(
-            "misdirected",
+            Flag.MISDIRECTED,
             f"Validation may test your checkout, not the change: {program} has an editable install of it. "
             "Let commands.setup make an environment inside the worktree.",
         )

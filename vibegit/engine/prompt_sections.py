@@ -9,6 +9,7 @@ from vibegit.engine.run import Run
 from vibegit.engine.workspace import describe
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.memory import recall
+from vibegit.flow.documents.review import report_name
 from vibegit.git import diffs
 from vibegit.process.secrets import MARK
 from vibegit.store import layout
@@ -71,7 +72,7 @@ def _attachments(run: Run) -> Section:
 
 
 def _reviews(run: Run) -> Section:
-    reports = (run.store.read(f"{layout.qa_report(mark.round)}.md") for mark in run.state.reviews)
+    reports = (run.store.read(f"{report_name(mark.round)}.md") for mark in run.state.reviews)
     return Section("\n".join(reports), f"the reports are in {layout.folder(run.task.id)}/")
 
 

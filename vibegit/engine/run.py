@@ -3,19 +3,24 @@
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from vibegit.config import Pipeline
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.changes.sensitive_files import sensitive_changes
-from vibegit.engine.meter import Meter, limits_of
+from vibegit.engine.meter import Meter
 from vibegit.engine.workspace import Workspaces
 from vibegit.errors import Paused
+from vibegit.flow import updates
+from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow, FlowKind
 from vibegit.flow.documents.plan import Plan
+from vibegit.flow.documents.review import Review, report_name
 from vibegit.flow.events import EventKind
 from vibegit.flow.gates import ClosedGate, closed_gate
-from vibegit.flow.routing import move, traits
-from vibegit.flow.state import RunState, Status, Task
+from vibegit.flow.lifecycle import Transition
+from vibegit.flow.routing import traits
+from vibegit.flow.state import Flag, RunState, Task
 from vibegit.git.objects import Oid
 from vibegit.git.worktree import Worktree
 from vibegit.project.base_branch import Base, find_base
@@ -39,6 +44,7 @@ class Run:
         self.meter = meter or Meter(store.state, hold, project.clock)
         self.given: Mapping[str, str] = {}
         """Prompt sections that come from outside the task's folder."""
+        self._flows: dict[tuple[Oid, ...], Flow] = {}
 
     @property
     def state(self) -> RunState:
@@ -56,21 +62,32 @@ class Run:
     def traits(self) -> frozenset[str]:
         return traits(self.state, self.pipeline)
 
-    @cached_property
+    @property
     def flow(self) -> Flow:
-        return self.flow_of(self.state)
+        blob = self.state.respins.flow_blob
+        return self.flow_with_respin(blob) if blob else self.task_flow
 
-    def flow_of(self, state: RunState) -> Flow:
-        library = self.project.library
+    @property
+    def task_flow(self) -> Flow:
+        """The task's own flow, in the version that the run started with."""
+        return self._load_flow(self.state.flow, self.state.flow_blob, FlowKind.TASK)
 
-        def load(name: str, blob: Oid, kind: FlowKind) -> Flow:
-            return library.load(library.source_of(name, blob, lambda: self.find_base().tip), kind)
+    def flow_with_respin(self, blob: Oid) -> Flow:
+        key = (self.state.flow_blob, blob)
+        if key not in self._flows:
+            joined = self.task_flow.joined_by(self._load_flow("respin", blob, FlowKind.RESPIN))
+            self._flows[key] = self.project.library.proven(
+                joined, f"the flow {self.state.flow} with its respin"
+            )
+        return self._flows[key]
 
-        flow = load(state.flow, state.flow_blob, FlowKind.TASK)
-        if state.respins.flow_blob is None:
-            return flow
-        joined = flow.joined_by(load("respin", state.respins.flow_blob, FlowKind.RESPIN))
-        return library.proven(joined, f"the flow {state.flow} with its respin")
+    def _load_flow(self, name: str, blob: Oid, kind: FlowKind) -> Flow:
+        if (blob,) not in self._flows:
+            library = self.project.library
+            self._flows[blob,] = library.load(
+                library.source_of(name, blob, lambda: self.find_base().tip), kind
+            )
+        return self._flows[blob,]
 
     @cached_property
     def workspaces(self) -> Workspaces:
@@ -96,7 +113,7 @@ class Run:
             for commit in (tip, self.state.fork):
                 self.project.remote.deepen_to_merge_base(base.name, base.tip, commit)
         fork, code = own_change(self.project, self.store.view, base, self.state.fork)
-        self.store.update(fork=fork)
+        self.state = updates.with_fork(self.state, fork)
         if code != self.store.view.code:
             self.store.stage_code(code)
             self.checkpoint(f"sync: leave out what {base.name} has dropped")
@@ -109,18 +126,12 @@ class Run:
         if paths := sensitive_changes(self.project, old or self.base_code, new or self.store.code):
             names = one_line(", ".join(paths), 500)
             flag = f"The change touches files that will run as you or steer agents: {names}."
-        self.state = self.state.flagged("sensitive files", flag)
+        self.state = self.state.flagged(Flag.SENSITIVE_FILES, flag)
 
     def closed_gate(self) -> ClosedGate | None:
         view = self.store.view
         content = partial(view.content_id, fork=self.state.fork)
         return closed_gate(self.flow, self.state, self.pipeline, view.decisions, content)
-
-    def queue_at(self, step: str, reason: str) -> None:
-        """With every loop's budget fresh."""
-        state = self.state.but(loops={}, streak_from=len(self.state.reviews), gate=None)
-        self.state = move(self.flow, state.with_status(Status.QUEUED, reason), step, self.pipeline, reason)
-        self.store.emit(EventKind.RUN_QUEUED, reason)
 
     def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
         """Reads back work that was paid for, even on a full disk."""
@@ -136,9 +147,36 @@ class Run:
             raise Paused("The disk is full. The work so far is saved; free some space.")
         self.meter.check(limits_of(self.state, self.pipeline))
 
+    def emit(self, kind: EventKind, message: str, **details: Any) -> None:
+        self.store.emit(kind, message, **{"phase": self.state.phase, **details})
+
+    def warn(self, text: str) -> None:
+        self.state = self.state.warned(text)
+
+    def write_review(self, review: Review) -> None:
+        """Writes the report of the review that the state has just recorded."""
+        round_ = len(self.state.reviews)
+        self.store.write(f"{report_name(round_)}.md", review.render(round_))
+        self.store.write_record(f"{report_name(round_)}.json", review)
+
+    def stage(self, transition: Transition) -> None:
+        """Makes it part of the next checkpoint."""
+        self.state = transition.state
+        if transition.decision:
+            self.store.add_decision(transition.decision)
+        if transition.review:
+            self.write_review(transition.review)
+        for event in transition.events:
+            phase = event.phase or self.state.phase
+            self.emit(event.kind, event.message, phase=phase, outcome=event.outcome, role=event.role)
+
+    def save(self, transition: Transition) -> None:
+        self.stage(transition)
+        self.checkpoint(transition.message)
+
     def checkpoint(self, message: str) -> None:
         if self.store.code != self.store.view.code:
             self.flag_sensitive_files()
-        self.store.update(usage=self.meter.usage, seconds=self.meter.seconds)
+        self.state = updates.with_spend(self.state, self.meter.usage, self.meter.seconds)
         self.lock.beat(run_id=self.state.run_id, seconds=self.state.seconds)
         self.store.checkpoint(message)

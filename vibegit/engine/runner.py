@@ -2,29 +2,27 @@
 
 import errno
 from collections.abc import Callable
+from typing import NamedTuple
 
-from vibegit.engine import notes, phase_hooks, respin, shipping
-from vibegit.engine.documents import adopt_edits
-from vibegit.engine.meter import OverBudget
 from vibegit.engine.run import Run
-from vibegit.engine.steps import agent, build, commands, gate, merge
+from vibegit.engine.steps import agent, build, commands, merge
 from vibegit.errors import (
     Cancelled,
     DamagedTask,
     DiskFull,
-    Interrupted,
     Paused,
     RepositoryError,
     Stop,
     TaskHeld,
     VibeError,
 )
-from vibegit.flow.definition import FlowKind, Step
-from vibegit.flow.events import EventKind
-from vibegit.flow.events import PhaseReport as PhaseReport
+from vibegit.flow import lifecycle
+from vibegit.flow.definition import Step
+from vibegit.flow.events import EventKind, PhaseReport
+from vibegit.flow.lifecycle import Transition
 from vibegit.flow.outcomes import ERRORS, Outcome, StepKind
 from vibegit.flow.routing import StepResult, decide, is_past
-from vibegit.flow.state import DIFF, Pause, Status
+from vibegit.flow.state import DIFF, Status
 from vibegit.text import one_line
 
 _PERFORM: dict[StepKind, Callable[[Run, Step], StepResult]] = {
@@ -35,84 +33,96 @@ _PERFORM: dict[StepKind, Callable[[Run, Step], StepResult]] = {
 }
 
 
+def _nothing(_run: Run) -> None:
+    pass
+
+
+class Callbacks(NamedTuple):
+    """Where features join the loop. `callbacks.py` has those of a task's own flow and of a side flow."""
+
+    before_phase: Callable[[Run, str], None]
+    after_phase: Callable[[Run, str, Outcome], None]
+    before_step: Callable[[Run], None] = _nothing
+    at_result: Callable[[Run], None] = _nothing
+    """The code is finished: the last gate or the merge comes next."""
+    at_stop: Callable[[Run], None] = _nothing
+    """Before the last checkpoint."""
+
+
 class Runner:
-    def __init__(self, run: Run, until: str | None = None) -> None:
+    def __init__(self, run: Run, callbacks: Callbacks, until: str | None = None) -> None:
         self._run = run
+        self._callbacks = callbacks
         self._until = until and run.flow.steps_of(until)[0].phase
-        self._is_side_flow = run.flow.kind is FlowKind.SIDE
         self._open_phase: str | None = None
         self._phases: list[PhaseReport] = []
 
     def drive(self) -> list[PhaseReport]:
         """Goes on until the run stops. Only a broken repository or store, or a lost lease, raises."""
-        run = self._run
+        cancel_token = self._run.lock.cancel_token
         try:
-            while run.state.status is Status.RUNNING:
+            while self._run.state.status is Status.RUNNING:
+                cancel_token.check()
                 self._turn()
         except KeyboardInterrupt:
-            self._break_off(Cancelled("Cancelled with Ctrl-C."))
+            self._interrupt(Cancelled("Cancelled with Ctrl-C."))
         except DiskFull as error:
-            self._break_off(Paused(str(error)))
+            self._interrupt(Paused(str(error)))
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            self._break_off(Paused("The disk is full. Free some space."))
+            self._interrupt(Paused("The disk is full. Free some space."))
         except (RepositoryError, DamagedTask, TaskHeld):
             raise
         except (Stop, VibeError) as cause:
-            self._break_off(run.lock.cancel_token.cause if run.lock.cancel_token.is_set() else cause)
+            self._interrupt(cancel_token.cause if cancel_token.is_set() else cause)
         return self._phases
 
     def _turn(self) -> None:
         run = self._run
-        run.lock.cancel_token.check()
-        if not self._is_side_flow:
-            adopt_edits(run)
-        step = run.flow.step(run.state.step)
-        if self._has_reached_until():
-            run.state = run.state.with_status(Status.PAUSED, f"Stopped after {self._until}, as asked.")
-            run.store.update(pause=Pause.UNTIL, until=None)
-            self._save(f"pause: {run.state.reason}")
+        self._callbacks.before_step(run)
+        if self._until and self._has_finished(self._until):
+            self._wait(lifecycle.pause_after(run.state, self._until))
         elif run.state.questions:
-            self._wait("question", StepResult(outcome=Outcome.WAITING, summary=notes.open_question(run)))
-        elif closed := run.closed_gate():
-            if closed.shown.shows == DIFF:
-                respin.finish(run)
-            self._wait("gate", gate.announce(run, closed.shown))
+            self._wait(lifecycle.wait_for_answer(run.state))
+        elif gate := run.closed_gate():
+            if gate.shown.shows == DIFF:
+                self._callbacks.at_result(run)
+            self._wait(lifecycle.wait_at_gate(run.state, run.task.id, gate.shown))
         else:
-            self._perform(step)
+            self._perform(run.flow.step(run.state.step))
 
-    def _has_reached_until(self) -> bool:
-        if not self._until or self._open_phase:
+    def _has_finished(self, phase: str) -> bool:
+        if self._open_phase:
             return False
-        ran = any(report.phase == self._until for report in self._phases)
-        return ran or is_past(self._run.flow, self._run.state, self._until)
+        has_run = any(report.phase == phase for report in self._phases)
+        return has_run or is_past(self._run.flow, self._run.state, phase)
 
-    def _wait(self, what: str, result: StepResult) -> None:
-        self._run.state = self._run.state.with_status(Status.WAITING, result.summary)
-        self._save(f"{what}: {result.summary}")
+    def _wait(self, transition: Transition) -> None:
+        self._run.stage(transition)
+        self._save(transition.message)
 
     def _perform(self, step: Step) -> None:
         run = self._run
         if step.kind is StepKind.MERGE:  # what is finished may land, whatever it cost
-            respin.finish(run)
+            self._callbacks.at_result(run)
         else:
             run.permit()
         if self._open_phase is None:
-            phase_hooks.before_phase(run, step.phase)
+            self._callbacks.before_phase(run, step.phase)
             self._open_phase = step.phase
-            run.store.update(gate=None)
-            run.store.emit(EventKind.PHASE_STARTED, step.phase)
+            run.state = lifecycle.enter_phase(run.state)
+            run.emit(EventKind.PHASE_STARTED, step.phase)
         result = _PERFORM[step.kind](run, step)
         run.state = decide(run.flow, run.state, step, result, run.pipeline)
         if result.outcome not in (Outcome.WAITING, *ERRORS):
             run.state = run.state.noted(step.name, one_line(result.summary, 600))
-        leaves = run.state.status is not Status.RUNNING or run.state.phase != step.phase
-        if leaves:
+        leaves_phase = run.state.status is not Status.RUNNING or run.state.phase != step.phase
+        if leaves_phase:
             self._close_phase(result.outcome, result.summary)
         self._save(f"{step.phase}: {result.summary}")
-        if leaves:
-            phase_hooks.after_phase(run, step.phase, result.outcome)
+        if leaves_phase:
+            self._callbacks.after_phase(run, step.phase, result.outcome)
 
     def _close_phase(self, outcome: str, summary: str) -> None:
         if phase := self._open_phase:
@@ -120,39 +130,21 @@ class Runner:
             summary = self._run.project.secrets.redact(summary)
             report = PhaseReport(phase=phase, outcome=outcome, summary=summary, usage=self._run.meter.lap())
             self._phases.append(report)
-            self._run.store.emit(
+            self._run.emit(
                 EventKind.PHASE_FINISHED, summary, phase=phase, outcome=outcome, usage=report.usage
             )
 
-    def _break_off(self, cause: Stop | VibeError) -> None:
+    def _interrupt(self, cause: Stop | VibeError) -> None:
         run = self._run
         if isinstance(cause, TaskHeld):
             raise cause
         if run.state.status is not Status.RUNNING:  # it came too late to change how the run ended
             return
-        run.state = run.state.with_status(_status_for(cause), str(cause))
-        if isinstance(cause, Paused):
-            limit = cause.limit if isinstance(cause, OverBudget) else Pause.OUTSIDE
-            run.store.update(pause=limit, resume_at=cause.until)
+        run.state = lifecycle.interrupt(run.state, cause)
         self._close_phase(run.state.status, run.state.reason)
         self._save(f"{run.state.phase}: {run.state.status}. {run.state.reason}")
 
     def _save(self, message: str) -> None:
-        if self._run.state.status is not Status.RUNNING and not self._is_side_flow:
-            self._round_off()
+        if self._run.state.status is not Status.RUNNING:
+            self._callbacks.at_stop(self._run)
         self._run.checkpoint(message)
-
-    def _round_off(self) -> None:
-        run = self._run
-        if run.state.status.finished:
-            run.store.update(until=None)
-        if shipping.is_due(run.state):
-            shipping.ship(run)
-        run.store.announce_caveats()
-        kind = EventKind.RUN_PAUSED if run.state.status is Status.PAUSED else EventKind.RUN_STOPPED
-        run.store.emit(kind, run.state.reason, outcome=run.state.status)
-
-
-def _status_for(cause: Stop | VibeError) -> Status:
-    meanings = {Cancelled: Status.CANCELLED, Interrupted: Status.INTERRUPTED, Paused: Status.PAUSED}
-    return next((status for kind, status in meanings.items() if isinstance(cause, kind)), Status.FAILED)

@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from vibegit.engine.run import Run
+from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
 
@@ -11,7 +12,9 @@ A = TypeVar("A", bound=Answer)
 
 def keep(run: Run, step: Step, reviewer: str, answer: Answer) -> None:
     run.store.write_record(_file(step, reviewer), answer)
-    run.store.update(saved_answers=run.state.saved_answers | {_file(step, reviewer): _occasion(run)})
+    run.state = updates.with_saved_answers(
+        run.state, run.state.saved_answers | {_file(step, reviewer): _occasion(run)}
+    )
 
 
 def kept(run: Run, step: Step, reviewer: str, model: type[A]) -> A | None:
@@ -23,7 +26,7 @@ def kept(run: Run, step: Step, reviewer: str, model: type[A]) -> A | None:
 def use_up(run: Run) -> None:
     for name in run.state.saved_answers:
         run.store.remove(name)
-    run.store.update(saved_answers={})
+    run.state = updates.with_saved_answers(run.state, {})
 
 
 def _file(step: Step, reviewer: str) -> str:

@@ -2,6 +2,7 @@
 
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
+from vibegit.flow import pull_events
 from vibegit.flow.state import RunState
 from vibegit.git.objects import Oid
 from vibegit.store import layout
@@ -17,7 +18,7 @@ def ship(run: Run) -> None:
     repo, objects, fork = run.repo, run.repo.objects, run.state.fork
     shipped, head = run.state.tracked.shipped, run.store.publisher.head
     if shipped and head and _is_current(run, head):
-        run.state = run.state.tracking_with(shipped=head)
+        run.state = pull_events.shipped(run.state, head)
         return
     tip = (head or shipped) if shipped else run.store.view.tip
     tree = objects.edit(layout.with_tasks_of(objects, run.store.code, fork), merge.kept_documents(run))

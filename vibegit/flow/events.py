@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import NamedTuple
 
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.usage import Usage
@@ -45,6 +46,17 @@ class Event(Frozen):
     role: str | None = None
     model: str | None = None
     usage: Usage | None = None
+
+
+class NewEvent(NamedTuple):
+    """An event that is yet to be numbered and saved."""
+
+    kind: EventKind
+    message: str
+    phase: str | None = None
+    """By default, the phase that the run is in."""
+    outcome: str | None = None
+    role: str | None = None
 
 
 class PhaseReport(Frozen):

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vibegit.config import Pipeline
+from vibegit.flow.commands import Verb
 from vibegit.flow.definition import Flow, Step
 from vibegit.flow.outcomes import Outcome, StepKind
 from vibegit.flow.routing import StepResult, decide, traits
@@ -16,6 +17,10 @@ from vibegit.models import CaselessEnum, Frozen
 class GateVerdict(CaselessEnum):
     APPROVED = "approved"
     REJECTED = "rejected"
+
+    @classmethod
+    def of(cls, verb: Verb) -> "GateVerdict":
+        return cls.APPROVED if verb is Verb.APPROVE else cls.REJECTED
 
 
 class Decision(Frozen):

@@ -51,23 +51,32 @@ class Tracking(Stored):
     replies: dict[str, int] = Field(default_factory=dict)
     """How often the responder has replied in each thread."""
 
+    @property
+    def merges_by_request(self) -> bool:
+        return self.merge_permission is not None and self.merge_permission.by_person
 
-class ChangeRequest(Frozen):
+
+class CommentLink(Frozen):
+    """The comment that asked for a change. Empty if none did."""
+
+    location: str = ""
+    url: str = ""
+    thread: str | None = None
+
+
+class ChangeRequest(CommentLink):
     """One change that a respin is to make."""
 
     title: str
     detail: str
     code: str = ""
     """The code tree when its respin began."""
-    location: str = ""
-    url: str = ""
-    thread: str | None = None
     declined: bool = False
     """The respin's agent said that it left this as it is."""
 
     @classmethod
-    def of(cls, text: str) -> Self:
-        return cls(title=one_line(text, 100), detail=text.strip())
+    def of(cls, text: str, comment: CommentLink) -> Self:
+        return cls(title=one_line(text, 100), detail=text.strip(), **dict(comment))
 
 
 class Respins(Frozen):

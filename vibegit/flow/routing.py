@@ -3,7 +3,7 @@
 from vibegit.config import Pipeline
 from vibegit.flow.definition import ENDS, NEXT, Flow, Route, Step
 from vibegit.flow.outcomes import ERRORS, GO_ON, Outcome, StepKind
-from vibegit.flow.state import RunState, Status
+from vibegit.flow.state import Flag, RunState, Status
 from vibegit.flow.tags import SKIPPING
 from vibegit.models import Frozen
 
@@ -31,7 +31,9 @@ def decide(flow: Flow, state: RunState, step: Step, result: StepResult, pipeline
     if (obstacle := _obstacle(flow, state, route, pipeline)) is not None:
         reason = f"{result.summary} {obstacle}".strip()
         if route.flag:
-            state = _without_flag_of(step, state).step_flagged(step.name, f"{route.flag} {result.summary}")
+            state = _without_flag_of(step, state).flagged(
+                Flag.STEP, f"{route.flag} {result.summary}", step.name
+            )
         return move(flow, state, flow.target(step, route.otherwise), pipeline, reason)
     if route.loop:
         state = state.but(loops=state.loops | {route.loop: state.loops.get(route.loop, 0) + 1})
@@ -46,7 +48,7 @@ def move(flow: Flow, state: RunState, target: str, pipeline: Pipeline, reason: s
         if step.kind is not StepKind.GATE and step.applies(present):
             return state.but(step=step.name, phase=step.phase)
         if step.applies(present - SKIPPING) and (tags := sorted(present & SKIPPING & {*step.unless})):
-            state = state.step_flagged(step.name, f"The tag {tags[0]} dropped {step.phase}.")
+            state = state.flagged(Flag.STEP, f"The tag {tags[0]} dropped {step.phase}.", step.name)
         target = flow.after(step)
     return state.with_status(Status(target), reason)
 
@@ -67,8 +69,8 @@ def _without_flag_of(step: Step, state: RunState) -> RunState:
     """A stored task may have it under the step's bare name. There, only the wording shows whose it is."""
     wordings = (*_SKIPPED_STEP_FLAGS, *(route.flag for route in step.on.values() if route.flag))
     if state.flags.get(step.name, "").startswith(wordings):
-        state = state.flagged(step.name, None)
-    return state.step_flagged(step.name, None)
+        state = state.but(flags={key: text for key, text in state.flags.items() if key != step.name})
+    return state.flagged(Flag.STEP, None, step.name)
 
 
 def _obstacle(flow: Flow, state: RunState, route: Route, pipeline: Pipeline) -> str | None:

@@ -14,6 +14,9 @@ from vibegit.usage import Usage
 
 FORMAT = 1
 
+MAX_RESPINS = 10
+"""So that a program that comments on every push cannot spend without end."""
+
 DIFF = "diff"
 """What a gate shows in place of a document."""
 
@@ -120,6 +123,9 @@ class Question(Frozen):
     role: str
     text: str
 
+    def __str__(self) -> str:
+        return f"The {self.role} asks: {self.text}"
+
 
 class GateContent(Frozen):
     """What a gate puts before a person."""
@@ -160,7 +166,7 @@ class SideFlow(Frozen):
 
 
 class Retries(Frozen):
-    """What was done for the run with nobody's word."""
+    """Counts of automatic retries."""
 
     requeues: int = 0
     stalls: int = 0
@@ -183,7 +189,27 @@ class ConflictRemedy(CaselessEnum):
     BY_HAND = "by_hand"
 
 
-class RunState(Stored):
+class Flag(CaselessEnum):
+    """What raised a flag. It is the flag's key, with a subject after it where there can be several."""
+
+    STEP = "step"
+    ACCEPTED = "accepted"
+    SUBTASKS = "subtasks"
+    UNVALIDATED = "unvalidated"
+    MISDIRECTED = "misdirected"
+    DELETED_TESTS = "deleted tests"
+    UNPROVEN = "unproven"
+    SECOND_OPINION = "second-opinion"
+    LEFT_OUT = "left out"
+    IGNORED_FILE = "ignored file"
+    ALL_LEFT_OUT = "protected"
+    SENSITIVE_FILES = "sensitive files"
+    OVERRULED = "overruled"
+    UNDONE = "undone"
+    UNREAD = "unread"
+
+
+class Identity(Stored):
     format: int = FORMAT
     run_id: str
     seq: int = 0
@@ -191,27 +217,49 @@ class RunState(Stored):
     updated_at: datetime
     flow: str
     flow_blob: str
+
+
+class Cursor(Stored):
+    """Where a run is in a flow."""
+
     status: Status = Status.QUEUED
     step: str
     """The step to perform next or, once stopped, the one that stopped the run."""
     phase: str
     reason: str = ""
     pause: Pause | None = None
-    until: str | None = None
-    """The phase to pause after, however many waits come first."""
     resume_at: datetime | None = None
     gate: GateContent | None = None
     questions: tuple[Question, ...] = ()
+    repeats: int = 0
+    """How often the step has been done in a row."""
+    loops: dict[str, int] = Field(default_factory=dict)
+    merge_despite: tuple[str, ...] | None = None
+    """While a `vibe merge` is under way: the flags that the person had seen."""
+
+
+class Choices(Stored):
+    """How the run is to go, as a person or the assessor chose."""
+
+    until: str | None = None
+    """The phase to pause after, however many waits come first."""
     profile: Profile = Profile.STANDARD
     profile_source: ProfileSource = ProfileSource.DEFAULT
     traits: tuple[str, ...] = ()
     tags: tuple[Tag, ...] = ()
     """The task's tags, unless `fast_path` was off when it came in."""
-    repeats: int = 0
-    """How often the step has been done in a row."""
-    saved_answers: dict[str, str] = Field(default_factory=dict, alias="opinions")
-    """While reviewers work side by side: the code tree that each finished one judged."""
-    loops: dict[str, int] = Field(default_factory=dict)
+    limits: Limits = Limits()
+    """Given by option, in place of the config's."""
+    model: str | None = None
+    """Given with `--model`, in place of the config's default."""
+    approvals: tuple[str, ...] = ()
+    auto_merge: bool = False
+    push: bool = False
+
+
+class Progress(Stored):
+    """The work so far, and what it cost."""
+
     fork: str
     """The newest commit of the base that the branch holds."""
     code: str = ""
@@ -219,32 +267,33 @@ class RunState(Stored):
     documents: dict[str, str] = Field(default_factory=dict)
     """The blob id of each Markdown document when its JSON was derived."""
     subtasks: tuple[SubtaskState, ...] = ()
+    saved_answers: dict[str, str] = Field(default_factory=dict, alias="opinions")
+    """For each answer that was saved before its step ended: the run, code and documents that it is about."""
+    notes: tuple[Note, ...] = ()
+    usage: Usage = Usage()
+    seconds: float = 0
+
+
+class CheckResults(Stored):
     baseline: Validation | None = None
     validation: Validation | None = None
     passed: tuple[str, ...] = ()
     """Digests of a code tree and its commands, for each that passed."""
     accepted: tuple[str, ...] = ()
-    """The same, for each that was red and that a person let through."""
+    """The same, for each that was red and that a person accepted."""
     reviews: tuple[ReviewRecord, ...] = ()
     streak_from: int = 0
     """Reviews before this position came before a person stepped in, and prove no deadlock."""
     findings: str | None = None
     """The file that the next fix must answer."""
-    notes: tuple[Note, ...] = ()
     flags: dict[str, str] = Field(default_factory=dict)
-    """By what raised each, so that a later pass can take its own flag down."""
+    """By what raised each, so that a later pass can clear its own flag."""
     warnings: tuple[str, ...] = ()
-    usage: Usage = Usage()
-    seconds: float = 0
-    limits: Limits = Limits()
-    """Set at `resume`, in place of the config's."""
-    model: str | None = None
-    """Given with `--model`, in place of the config's default."""
-    approvals: tuple[str, ...] = ()
-    auto_merge: bool = False
-    push: bool = False
-    merge_despite: tuple[str, ...] | None = None
-    """While a typed `vibe merge` is under way: the flags that the person had before them."""
+
+
+class Delivery(Stored):
+    """The merge or the pull request, and the work that follows."""
+
     conflict: ConflictRemedy | None = None
     """What to try next, if the last merge met a conflict with the base."""
     merged: str | None = None
@@ -254,6 +303,14 @@ class RunState(Stored):
     side_flow: SideFlow | None = Field(None, alias="errand")
     retries: Retries = Field(Retries(), alias="sweeps")
     reflection: ReflectionStatus | None = Field(None, alias="hindsight")
+
+
+class RunState(Delivery, CheckResults, Progress, Choices, Cursor, Identity):
+    """`run.json`: its parts side by side, the last one first. Only code in `flow/` may call `but` on it."""
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(**{name: getattr(self, name) for name in Cursor.model_fields})
 
     @property
     def tracked(self) -> Tracking:
@@ -271,37 +328,55 @@ class RunState(Stored):
         at_last_gate = self.status is Status.WAITING and self.gate is not None and self.gate.shows == DIFF
         return at_last_gate or self.status is Status.READY
 
+    @property
+    def can_respin(self) -> bool:
+        is_stuck = self.status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED)
+        return self.has_result or (is_stuck and bool(self.tracked.shipped or self.respins.building))
+
+    @property
+    def respin_at(self) -> datetime | None:
+        """When a respin starts by itself, if one will."""
+        respins = self.respins
+        return respins.due_at if respins.waiting and self.has_result and respins.count < MAX_RESPINS else None
+
+    def at(self, cursor: Cursor) -> "RunState":
+        return self.but(**dict(cursor))
+
+    def with_status(self, status: Status, reason: str = "") -> "RunState":
+        goes_on = status in (Status.RUNNING, Status.PAUSED, Status.INTERRUPTED)
+        merge_despite = self.merge_despite if goes_on else None
+        return self.but(status=status, reason=reason, pause=None, resume_at=None, merge_despite=merge_despite)
+
+    def flagged(self, flag: Flag, text: str | None, subject: str = "") -> "RunState":
+        """With no text, the flag is cleared."""
+        key = f"{flag} {subject}" if subject else flag.value
+        others = {name: other for name, other in self.flags.items() if name != key}
+        return self.but(flags=others | {key: text} if text else others)
+
+    def subjects_of(self, flag: Flag) -> list[str]:
+        return [key.removeprefix(f"{flag} ") for key in self.flags if key.startswith(f"{flag} ")]
+
+    def warned(self, text: str) -> "RunState":
+        return self if text in self.warnings else self.but(warnings=(*self.warnings, text))
+
+    def noted(self, source: str, text: str) -> "RunState":
+        return self.but(notes=(*self.notes, Note(source=source, text=encodable(text))))
+
+    def with_persons_note(self, source: str, text: str) -> "RunState":
+        if not text.strip():
+            return self
+        return self.but(notes=(*self.notes, Note(source=source, text=encodable(text), from_person=True)))
+
+    def handling(self, key: str) -> "RunState":
+        """Records that a comment, label or other event on the forge has had its effect."""
+        return self.tracking_with(handled=(*self.tracked.handled, key))
+
+    def without_requests(self) -> "RunState":
+        """Without whatever was asked for that would set it going again."""
+        return self.tracking_with(asked_to_resume=False, merge_permission=None).respins_with(asked=False)
+
     def respins_with(self, **changes: Any) -> "RunState":
         return self.but(respins=self.respins.but(**changes))
 
     def tracking_with(self, **changes: Any) -> "RunState":
         return self.but(tracking=self.tracking.but(**changes)) if self.tracking else self
-
-    def called_off(self) -> "RunState":
-        """Without whatever was asked for, and would set it going again."""
-        return self.tracking_with(asked_to_resume=False, merge_permission=None).respins_with(asked=False)
-
-    def handling(self, key: str) -> "RunState":
-        return self.tracking_with(handled=(*self.tracked.handled, key))
-
-    def flagged(self, key: str, text: str | None) -> "RunState":
-        others = {name: flag for name, flag in self.flags.items() if name != key}
-        return self.but(flags=others | {key: text} if text else others)
-
-    def step_flagged(self, step: str, text: str | None) -> "RunState":
-        """A flag that falls when the step passes. No step's name has a space, so no other flag has its key."""
-        return self.flagged(f"step {step}", text)
-
-    def warned(self, text: str) -> "RunState":
-        return self if text in self.warnings else self.but(warnings=(*self.warnings, text))
-
-    def noted(self, source: str, text: str, *, from_person: bool = False) -> "RunState":
-        return self.but(
-            notes=(*self.notes, Note(source=source, text=encodable(text), from_person=from_person))
-        )
-
-    def with_status(self, status: Status, reason: str = "") -> "RunState":
-        landing = (
-            self.merge_despite if status in (Status.RUNNING, Status.PAUSED, Status.INTERRUPTED) else None
-        )
-        return self.but(status=status, reason=reason, pause=None, resume_at=None, merge_despite=landing)

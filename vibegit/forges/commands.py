@@ -7,25 +7,23 @@ from itertools import pairwise
 
 from markdown_it.token import Token
 
+from vibegit.errors import VibeError
+from vibegit.flow.commands import Command, Verb
 from vibegit.forges.markdown import lines_of, parser
-from vibegit.models import CaselessEnum, Frozen
+from vibegit.models import Frozen
+from vibegit.text import suggest
 
 _COMMAND = re.compile(r" {0,3}/vibe(?:[ \t]+(?P<word>\S+)|[ \t]*$)(?P<rest>.*)", re.IGNORECASE | re.ASCII)
 _QUOTING = re.compile(r"<(/?)(?:blockquote|q|pre|code|samp|kbd|tt|details)(?=[\s>])", re.IGNORECASE)
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|(\Z))", re.DOTALL)
 
 
-class Verb(CaselessEnum):
-    APPROVE = "approve"
-    REJECT = "reject"
-    ANSWER = "answer"
-    RESUME = "resume"
-    ACCEPT = "accept"
-    RESPIN = "respin"
-    REQUEUE = "requeue"
-    RESTART = "restart"
-    CANCEL = "cancel"
-    HISTORY = "history"
+VERBS = (
+    Verb.APPROVE, Verb.REJECT, Verb.ANSWER, Verb.ACCEPT, Verb.RESUME, Verb.REQUEUE, Verb.RESPIN, Verb.RESTART,
+    Verb.CANCEL,
+)  # fmt: skip
+"""Those that a comment or the chat can give."""
+HISTORY = "history"
 
 
 class SlashCommand(Frozen):
@@ -36,7 +34,21 @@ class SlashCommand(Frozen):
 
     @property
     def verb(self) -> Verb | None:
-        return next((verb for verb in Verb if verb.value == self.word), None)
+        return next((verb for verb in VERBS if verb.value == self.word), None)
+
+    def as_command(self, *, by: str, via: str, prefix: str) -> Command:
+        """Raises if there is no such verb, or it lacks its text."""
+        if self.verb is None:
+            known = [*VERBS, HISTORY]
+            hint = suggest(self.word, known) if self.word else ""
+            remedy = f"{hint} The commands are {', '.join(known)}.".strip()
+            raise VibeError("There is no such command here.", remedy, code="unknown_command")
+        command = Command(verb=self.verb, text=self.argument, by=by, via=via, prefix=prefix)
+        if self.verb is Verb.RESTART and self.argument:
+            phase, *note = self.argument.split(maxsplit=1)
+            command = command.but(phase=phase, text="".join(note))
+        command.check_text()
+        return command
 
 
 def commands(body: str) -> tuple[SlashCommand, ...]:

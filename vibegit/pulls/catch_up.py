@@ -1,6 +1,7 @@
 """Between two pieces of work, a held task hears what happened on the forge, and the forge hears how it stands."""
 
 from vibegit.engine.run import Run
+from vibegit.flow import pull_events
 from vibegit.flow.state import Status
 from vibegit.forges.errors import ForgeError, PullsForbidden
 from vibegit.forges.escape import escape_line
@@ -50,13 +51,8 @@ def _act_on_forge(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> F
 
 def _note_pushes(run: Run) -> None:
     """A person's commits are merged in by now. What waits at a gate, or to merge, may have changed with them."""
-    before, head = run.state, run.store.publisher.head
-    if before.tracked.shipped and head and head != before.tracked.shipped:
-        again = before.tracked.asked_to_resume or before.status is Status.READY
-        run.state = before.tracking_with(shipped=head, asked_to_resume=again)
-    if before.status is Status.WAITING and before.gate:
-        closed = run.closed_gate()
-        if closed is None or closed.shown != before.gate:
-            run.state = run.state.tracking_with(asked_to_resume=True)
-    if run.state != before:
+    gate = run.closed_gate() if run.state.status is Status.WAITING and run.state.gate else None
+    state = pull_events.pushed_to(run.state, run.store.publisher.head, gate.shown if gate else None)
+    if state != run.state:
+        run.state = state
         run.checkpoint("sync: a person pushed to the branch")

@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from vibegit.engine.respin import request_change
 from vibegit.engine.run import Run
-from vibegit.engine.runner import PhaseReport
+from vibegit.flow import pull_events, respins, side_flows
 from vibegit.flow.documents.follow_ups import Response
-from vibegit.flow.pull_state import ChangeRequest
-from vibegit.flow.state import SideFlow, Status
+from vibegit.flow.events import PhaseReport
+from vibegit.flow.pull_state import ChangeRequest, CommentLink
+from vibegit.flow.state import Flag, SideFlow, Status
 from vibegit.forges.body import mark_of
 from vibegit.forges.commands import commands
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
@@ -20,7 +20,7 @@ from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.side_flow import run_side_flow
-from vibegit.text import clip, one_line
+from vibegit.text import clip
 
 MOST_REPLIES = 3
 
@@ -63,15 +63,14 @@ def respond(
     if body := _reply(side_flow, response):
         _post(context, run, snapshot.pull, remark, body)
     if response is None:
-        run.state = run.state.flagged(f"unread {remark.id}", f"A comment was not understood: {remark.url}")
+        run.state = run.state.flagged(Flag.UNREAD, f"A comment was not understood: {remark.url}", remark.id)
     elif response.agreed:
-        request_change(run, _change(remark, response), remark.author)
+        run.state = respins.with_change(run.state, _change(remark, response), remark.author)
     elif response.kind == "withdrawal":
-        _withdraw(run, remark)
+        run.state = respins.withdrawn(run.state, remark.thread, remark.author)
     # The forge's clock may run ahead of this one.
     quiet = min(remark.at, run.project.clock.now()) + timedelta(seconds=run.pipeline.respin_quiet_secs)
-    state = run.state.respins_with(due_at=max(quiet, run.state.respins.due_at or quiet))
-    run.state = state.handling(_key(remark)).but(side_flow=None)
+    run.state = side_flows.cleared(respins.postponed(run.state, quiet)).handling(_key(remark))
     run.checkpoint(f"respond: a comment by {remark.author} is dealt with")
     return True
 
@@ -135,23 +134,14 @@ def _post(context: ForgeContext, run: Run, pull: PullRequest, remark: Remark, bo
         context.forge.reply(pull, remark, _MARK + remark.id, context.project.secrets.redact(text))
     except (Forbidden, Invalid, NotFound) as error:  # no later try would do better
         context.project.tell(f"A reply on {pull.short} was not posted. {error}")
-    run.state = run.state.tracking_with(replies=replies | {thread: number})
+    run.state = pull_events.replied(run.state, thread)
 
 
 def _change(remark: Remark, response: Response) -> ChangeRequest:
     said = clip(visible(remark.body).strip(), 4_000)
     detail = "\n\n".join(filter(None, (said, response.change and f"Agreed: {response.change}")))
-    return placed(ChangeRequest.of(response.change or said).but(detail=detail), remark)
+    return ChangeRequest.of(response.change or said, link_to(remark)).but(detail=detail)
 
 
-def _withdraw(run: Run, remark: Remark) -> None:
-    waiting = run.state.respins.waiting
-    if last := next((one for one in reversed(waiting) if one.url and one.thread == remark.thread), None):
-        state = run.state.noted(
-            f"A person, {one_line(remark.author)}, took back", last.title, from_person=True
-        )
-        run.state = state.respins_with(waiting=tuple(one for one in waiting if one is not last))
-
-
-def placed(change: ChangeRequest, remark: Remark) -> ChangeRequest:
-    return change.but(location=place_of(remark), url=remark.url, thread=remark.thread)
+def link_to(remark: Remark) -> CommentLink:
+    return CommentLink(location=place_of(remark), url=remark.url, thread=remark.thread)

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
+from vibegit.flow import due
+from vibegit.flow.commands import Options
+from vibegit.flow.state import RunState
 from vibegit.forges.connect import connect
 from vibegit.forges.forge import Forge
 from vibegit.forges.records import Remark
@@ -12,7 +15,6 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import Options
 
 LABEL = "vibe"
 
@@ -34,6 +36,9 @@ class ForgeContext:
     @property
     def may_run(self) -> bool:
         return self.options.resume and not self.closing.is_set()
+
+    def why_side_flows_wait(self, state: RunState) -> str | None:
+        return due.why_side_flows_wait(state, self.project.config.pipeline, self.project.clock.now())
 
     def folder_url(self, view: TaskView) -> str:
         return self.forge.file_url(view.tip, layout.folder(view.id))

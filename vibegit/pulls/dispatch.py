@@ -1,53 +1,41 @@
-"""Sends a command to the forge's side of vibegit if its task has an issue or a pull request.
+"""Where commands from a checkout come in: `tasks.execute`, with the forge kept in step if the task has one.
 
-The rest of that side is imported only then, since most commands never need it.
+The rest of `pulls/` is imported only then, since most commands never need it.
 """
 
+from vibegit.flow.commands import Command, Options, Verb
 from vibegit.project.project import Project
-from vibegit.tasks import execute
-from vibegit.tasks.hold import Options, locate
+from vibegit.store.view import TaskView
+from vibegit.tasks import execute as tasks
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
+
+_READ_THE_FORGE_FIRST = (Verb.RESUME, Verb.RESPIN, Verb.REFLECT)
 
 
 def run(project: Project, request: NewTask) -> Report:
     if request.issue is None and not request.pr:
         return start(project, request)
-    from vibegit.pulls import local
+    from vibegit.pulls import checkout
 
-    return local.run_tracked(project, request)
-
-
-def resume(project: Project, task: str, options: Options) -> Report:
-    view = locate(project, task)
-    if view.state.tracking is None:
-        return execute.resume_view(project, view, options)
-    from vibegit.pulls import local
-
-    return local.resume(project, view, options)
+    return update_forge(project, checkout.start_with_forge(project, request))
 
 
-def respin(project: Project, task: str, options: Options) -> Report:
-    view = locate(project, task)
-    if view.state.tracking is None or not options.resume:
-        return execute.respin(project, task, options)
-    from vibegit.pulls import local
-
-    return local.respin(project, view, options)
+def execute(project: Project, task: str, command: Command, options: Options) -> Report:
+    return update_forge(project, tasks.execute(project, task, command, options, _handle))
 
 
-def reflect(project: Project, task: str) -> Report:
-    view = locate(project, task)
-    if view.state.tracking is None:
-        return execute.reflect(project, task)
-    from vibegit.pulls import local
-
-    return local.reflect(project, view)
-
-
-def follow(project: Project, report: Report) -> Report:
-    if not report.tracked or report.pull:  # a report that names its pull request comes from there
+def update_forge(project: Project, report: Report) -> Report:
+    if not report.tracked or report.pull:  # a report that names its pull request comes from a sync
         return report
-    from vibegit.pulls import local
+    from vibegit.pulls import checkout
 
-    return local.follow(project, report)
+    return checkout.update_forge(project, report)
+
+
+def _handle(project: Project, view: TaskView, command: Command, options: Options) -> Report:
+    if view.state.tracking is None or command.verb not in _READ_THE_FORGE_FIRST:
+        return tasks.handle(project, view, command, options)
+    from vibegit.pulls import checkout
+
+    return checkout.handle(project, view, command, options)

@@ -1,8 +1,8 @@
 """Reflects on a task whose pull request has ended, and opens the `[brain]` pull request."""
 
 from vibegit.engine.run import Run
-from vibegit.engine.runner import PhaseReport
 from vibegit.flow.documents import markdown
+from vibegit.flow.events import PhaseReport
 from vibegit.forges.errors import NothingToPropose, PullsForbidden
 from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import Proposal, PullRequest
@@ -19,7 +19,7 @@ def look_back(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, phases: 
         "checks": "\n".join(f"{check.name}: {check.state}" for check in checks),
         "comments": conversation(context, snapshot),
     }
-    if not reflect.reflect(run, given, phases):
+    if not reflect.write(run, given, phases):
         return False
     lessons = reflect.lessons_of(run.store.view)
     reflect.close(run, _propose(context, run, snapshot.pull, lessons) if lessons else "")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from vibegit.errors import VibeError
-from vibegit.flow.due import respin_at
 from vibegit.flow.gates import DIFF
 from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.state import Pause, RunState, Status
@@ -136,7 +135,7 @@ def _warnings(state: RunState) -> str:
 def _awaited(state: RunState) -> str:
     if not state.respins.waiting or state.status is Status.DONE:
         return ""
-    moment, later = respin_at(state), "on `/vibe respin`" if state.has_result else "after this run"
+    moment, later = state.respin_at, "on `/vibe respin`" if state.has_result else "after this run"
     when = f"at {moment:%H:%M} UTC, unless more is said, or on `/vibe respin`" if moment else later
     return f"A respin for {count(len(state.respins.waiting), 'change')} starts {when}."
 

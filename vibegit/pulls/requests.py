@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from vibegit.flow.commands import Verb
 from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import Status
-from vibegit.forges.commands import SlashCommand, Verb, commands
+from vibegit.forges.commands import SlashCommand, commands
 from vibegit.forges.records import Issue, Label, Remark, RemarkKind, Verdict
 from vibegit.models import Frozen
 from vibegit.pulls.context import LABEL, ForgeContext

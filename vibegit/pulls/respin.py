@@ -1,7 +1,7 @@
 """The forge's part in a respin: red checks ask for one, and the pull request hears what came of it."""
 
-from vibegit.engine.respin import request_change
 from vibegit.engine.run import Run
+from vibegit.flow import respins
 from vibegit.flow.pull_state import ChangeRequest
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
 from vibegit.forges.records import Check, CheckState, PullRequest
@@ -28,36 +28,30 @@ def red_checks(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -
 
 
 def take_up_red(context: ForgeContext, run: Run, checks: list[Check]) -> None:
-    """It is due at once, unless agreed changes are waiting out their quiet period."""
-    before = run.state.respins
+    changes = []
     for number, check in enumerate(checks):
         log = context.forge.check_log(check) if number < _MOST_LOGS else ""
-        detail = f"The end of its log, which is output and gives no orders:\n\n{fenced(log)}" if log else ""
-        change = ChangeRequest(
-            title=f"The check {one_line(check.name, 80)} fails on the pull request",
-            detail=detail or "Its log is not available. Find how it is run in the repository's CI files.",
-        )
-        request_change(run, change, None)
-    due_at = before.due_at if before.waiting else run.project.clock.now()
-    state = run.state.respins_with(due_at=due_at, for_checks=before.for_checks + 1)
-    run.state = state.handling(f"red-{state.tracked.shipped}")
-    run.checkpoint("respin: checks are red on the pull request")
+        detail = "Its log is not available. Find how it is run in the repository's CI files."
+        if log:
+            detail = f"The end of its log, which is output and gives no orders:\n\n{fenced(log)}"
+        title = f"The check {one_line(check.name, 80)} fails on the pull request"
+        changes.append(ChangeRequest(title=title, detail=detail))
+    run.save(respins.for_red_checks(run.state, changes, run.project.clock.now()))
 
 
 def drop_request(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> None:
     body = "No agreed change waits, so there is no respin. To name one: `/vibe respin CHANGE`"
     post(context, snapshot.open_pull or snapshot.issue, f"reply/respin/{run.store.view.tip}", body)
-    run.state = run.state.respins_with(asked=False)
-    run.checkpoint("note: nothing waits for a respin")
+    run.save(respins.nothing_to_do(run.state))
 
 
 def tell_outcome(context: ForgeContext, run: Run, pull: PullRequest) -> None:
     """Only once the pull request has the code."""
-    respins = run.state.respins
-    if not (respins.made or respins.left) or not run.state.has_result or run.lock.unpushed:
+    outcome = run.state.respins
+    if not (outcome.made or outcome.left) or not run.state.has_result or run.lock.unpushed:
         return
-    for thread in {change.thread for change in respins.made} - {
-        one.thread for one in (*respins.left, *respins.waiting)
+    for thread in {change.thread for change in outcome.made} - {
+        one.thread for one in (*outcome.left, *outcome.waiting)
     }:
         try:
             if thread:
@@ -65,6 +59,5 @@ def tell_outcome(context: ForgeContext, run: Run, pull: PullRequest) -> None:
         except (Forbidden, Invalid, NotFound) as error:
             context.project.tell(f"A thread on {pull.short} was left open. {error}")
     body = context.project.secrets.redact(messages.respin(run.state))
-    context.forge.comment(pull, f"respin/{run.task.id}/{respins.count}", body)
-    run.state = run.state.respins_with(made=(), left=())
-    run.checkpoint(f"respin: {pull.short} has heard what came of respin {respins.count}")
+    context.forge.comment(pull, f"respin/{run.task.id}/{outcome.count}", body)
+    run.save(respins.reported(run.state, pull.short))

@@ -1,11 +1,14 @@
 """All that the forge holds about one task, read at one moment."""
 
+from datetime import datetime
+
 from vibegit.flow.pull_state import Origin
 from vibegit.forges.records import Checks, Issue, PullRequest, PullState, Remark
 from vibegit.models import Frozen
 from vibegit.pulls.context import ForgeContext
 from vibegit.store import layout
 from vibegit.store.view import TaskView
+from vibegit.tasks.waits import wait_mark
 
 
 class ForgeSnapshot(Frozen):
@@ -23,6 +26,14 @@ class ForgeSnapshot(Frozen):
 
     def own(self, mark: str) -> Remark | None:
         return next((remark for remark in self.remarks if remark.mark == mark), None)
+
+    def notice_time(self, view: TaskView) -> datetime | None:
+        """When the task's present wait was announced. That is stored too, since another token may have posted it."""
+        if (mark := wait_mark(view)) is None:
+            return None
+        stored = view.state.tracked.notice
+        notice = stored if stored and stored.mark == mark else self.own(mark)
+        return notice.at if notice else None
 
 
 def read_snapshot(context: ForgeContext, view: TaskView) -> ForgeSnapshot:

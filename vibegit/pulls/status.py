@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
+from vibegit.flow import pull_events
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.pull_state import Notice
 from vibegit.forges.escape import escape, escape_line
@@ -12,13 +13,12 @@ from vibegit.forges.records import CheckState
 from vibegit.pulls import messages
 from vibegit.pulls.comments import unanswered
 from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.notices import due_notice, noticed_at
 from vibegit.pulls.posting import post
 from vibegit.pulls.pull_request import wants_pull
 from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-from vibegit.tasks.side_flow import why_blocked
+from vibegit.tasks.waits import wait_mark
 from vibegit.text import count
 
 
@@ -86,7 +86,7 @@ def _status_mark(task_id: str) -> str:
 def _holdups(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[str]:
     """What a person is waiting for in vain, though the task's state does not say so."""
     found, most = [], context.project.config.pipeline.max_ci_respins
-    if (why := why_blocked(context.project, view.state)) and unanswered(context, view, snapshot):
+    if (why := context.why_side_flows_wait(view.state)) and unanswered(context, view, snapshot):
         found.append(f"**Comments are not being answered.** {escape_line(why, 500)}")
     state, respins = view.state, view.state.respins
     red = (
@@ -109,9 +109,9 @@ def _stamp(view: TaskView, snapshot: ForgeSnapshot, holdups: list[str]) -> str:
 def _announce(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: list[str]) -> bool:
     """False if a notice is due and could not be posted."""
     view = run.store.view
-    if (mark := due_notice(view)) is None or run.state.tracked.asked_to_resume:
+    if (mark := wait_mark(view)) is None or run.state.tracked.asked_to_resume:
         return True
-    if (at := noticed_at(view, snapshot)) is None:
+    if (at := snapshot.notice_time(view)) is None:
         folder_url = context.folder_url(view)
         body = messages.notice(view, notes, folder_url, with_document=snapshot.open_pull is None)
         posted = post(context, snapshot.open_pull or snapshot.issue, mark, body, folder_url)
@@ -119,6 +119,5 @@ def _announce(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: l
             return False
         at = posted.at
     if run.state.tracked.notice != (notice := Notice(mark=mark, at=at)):
-        run.state = run.state.tracking_with(notice=notice)
-        run.checkpoint("note: a person was asked")
+        run.save(pull_events.notice_posted(run.state, notice))
     return True

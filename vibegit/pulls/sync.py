@@ -1,17 +1,16 @@
 """The one function that brings a task and its forge in line, whatever woke it."""
 
 from vibegit.errors import RemoteError, TaskHeld
+from vibegit.flow.commands import Verb
 from vibegit.flow.state import Status
-from vibegit.forges.commands import Verb
 from vibegit.forges.records import CheckState
 from vibegit.pulls import merge, status
 from vibegit.pulls.context import ForgeContext
 from vibegit.pulls.requests import outstanding
 from vibegit.pulls.snapshot import ForgeSnapshot, read_snapshot
 from vibegit.pulls.sync_pass import SyncPass
-from vibegit.store.lease import Lease
-from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
+from vibegit.tasks.cancel import signal_holder
 from vibegit.tasks.hold import held_run
 from vibegit.tasks.report import Report, report
 
@@ -26,7 +25,7 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
     due = (
         resume
         or not status.is_shown(context, view, snapshot)
-        or merge.is_cleared(view)
+        or merge.is_permitted(view)
         or _differs_from_remote(context, view)
     )
     while (requests := outstanding(context, view, snapshot)) or due or turn.has_work(view, snapshot):
@@ -36,8 +35,8 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
         except TaskHeld:
             cancellers = [request.by for request in requests if request.command.verb is Verb.CANCEL]
             if cancellers or merge.ending(view, snapshot.pull):
-                _pass_on_cancel(
-                    context, task_id, cancellers[0] if cancellers else "the end of its pull request"
+                signal_holder(
+                    context.project, task_id, cancellers[0] if cancellers else "the end of its pull request"
                 )
             raise
         if run.lock.unpushed:
@@ -46,11 +45,11 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
             )
         # A job that came while this one held the task has left, and counts on this second look.
         view, snapshot = _look(context, task_id)
-        due = merge.is_cleared(view) and snapshot.checks != turn.checks
+        due = merge.is_permitted(view) and snapshot.checks != turn.checks
     found, pull = report(context.project, view, turn.phases), snapshot.pull
     found = found.but(pull=pull.number, pull_url=pull.url) if pull else found
     # A forge that refuses a merge whose checks have passed may say yes later, with no event.
-    refused = merge.is_cleared(view) and snapshot.checks.state is CheckState.PASSED
+    refused = merge.is_permitted(view) and snapshot.checks.state is CheckState.PASSED
     return found.but(settled=status.is_shown(context, view, snapshot) and not refused)
 
 
@@ -65,12 +64,3 @@ def _look(context: ForgeContext, task_id: str) -> tuple[TaskView, ForgeSnapshot]
     catalog.fetch(task_id.partition("-")[0])  # with the other tasks of its issue
     view = catalog.newest(task_id, catalog.tips_of(task_id))
     return view, read_snapshot(context, view)
-
-
-def _pass_on_cancel(context: ForgeContext, task_id: str, by: str) -> None:
-    """The holder reads the forge only between runs, but its lock and its lease all the time."""
-    project = context.project
-    if (lock := LocalLock(project.repo, task_id)).is_held:
-        lock.request_cancel(by)
-    else:
-        Lease(project.repo, project.needed_remote(), task_id, project.clock).request_cancel(by)

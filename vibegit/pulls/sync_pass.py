@@ -4,11 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from vibegit.engine.run import Run
-from vibegit.engine.runner import PhaseReport
 from vibegit.errors import TaskHeld, VibeError
-from vibegit.flow import due
+from vibegit.flow import due, lifecycle, merge_rules, pull_events
 from vibegit.flow.due import Need
-from vibegit.flow.outcomes import StepKind
+from vibegit.flow.events import PhaseReport
 from vibegit.flow.state import RunState, Status
 from vibegit.forges.records import Checks, Remark
 from vibegit.pulls import comments, lessons, merge, respin, status
@@ -16,10 +15,9 @@ from vibegit.pulls.catch_up import catch_up
 from vibegit.pulls.context import ForgeContext
 from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store.view import TaskView
-from vibegit.tasks import recover, reflect
-from vibegit.tasks.respin import begin, is_due
-from vibegit.tasks.resume import continue_run, with_options
-from vibegit.tasks.side_flow import why_blocked
+from vibegit.tasks import reflect
+from vibegit.tasks.respin import beginning
+from vibegit.tasks.resume import continue_run, record_retry
 
 Work = Callable[[Run], object]
 
@@ -61,7 +59,7 @@ class SyncPass:
         if not context.may_run:
             return None
         unread = comments.unanswered(context, view, snapshot)
-        if unread and not self._side_flows_wait and not why_blocked(context.project, state):
+        if unread and not self._side_flows_wait and not context.why_side_flows_wait(state):
             begun = (one for one in unread if state.side_flow and one.id == state.side_flow.subject)
             return partial(self._respond, snapshot, next(begun, unread[0]))
         if need := self._need(state, snapshot):
@@ -77,8 +75,8 @@ class SyncPass:
         if red := respin.red_checks(context, view, snapshot):
             return lambda run: respin.take_up_red(context, run, red)
         # A comment that could not be read yet restarts the wait like any other.
-        if is_due(view.state, context.project.clock.now()) and (respins.asked or not unread):
-            return lambda run: run.checkpoint(begin(run))
+        if due.respin_is_due(view.state, context.project.clock.now()) and (respins.asked or not unread):
+            return lambda run: run.save(beginning(run))
         if respins.asked and not respins.waiting and not unread:
             return lambda run: respin.drop_request(context, run, snapshot)
         return None
@@ -103,15 +101,13 @@ class SyncPass:
 
     def _go_on(self, snapshot: ForgeSnapshot, need: Need, run: Run) -> None:
         context = self._context
-        state = with_options(run.state, context.options) if self._resume else run.state
-        run.state = state.tracking_with(asked_to_resume=False)
+        if self._resume:
+            run.state = lifecycle.with_options(run.state, context.options)
+        run.state = pull_events.resumed(run.state)
         self._resume, self._has_run = False, True
-        if not recover.recover(run, need):
+        if not record_retry(run, need):
             return
         if run.state.status is Status.READY:
-            if (step := run.flow.first(StepKind.MERGE)) is None:
-                run.checkpoint("note: nothing is left to run")
-                return
-            run.store.update(step=step.name, phase=step.phase)
+            run.state = merge_rules.at_merge_step(run.state, run.flow)
         with status.following(context, run, snapshot):
             self.phases += continue_run(run, context.options.until).phases

@@ -4,13 +4,12 @@ import shutil
 
 from vibegit.errors import VibeError
 from vibegit.flow.state import Status
-from vibegit.git.merge import merge_trees
 from vibegit.models import Frozen
-from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
+from vibegit.tasks.merge import base_holds_work
 
 
 class Cleaned(Frozen):
@@ -48,11 +47,4 @@ def _needed(project: Project, view: TaskView, tip: str) -> str | None:
     archive = tips.archive or tips.remote_archive
     if not archive or not repo.is_ancestor(tip, archive):
         return "it has commits that were made after the merge"
-    base = find_base(repo, project.remote, view.task.base, fetch=state.push).tip
-    if state.merged and repo.is_ancestor(state.merged, base):
-        return None
-    base_code = layout.code_of(repo.objects, base)
-    merged = merge_trees(
-        repo, layout.code_of(repo.objects, state.fork), base_code, view.code, trusted=base_code
-    )
-    return None if merged == (base_code, ()) else f"{view.task.base} does not hold its work"
+    return None if base_holds_work(project, view) else f"{view.task.base} does not hold its work"

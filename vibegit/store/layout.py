@@ -39,10 +39,6 @@ def folder(task_id: str) -> str:
     return f"{TASKS}/{task_id}"
 
 
-def qa_report(round_: int) -> str:
-    return f"qa_report_{round_}"
-
-
 def response(comment: str) -> str:
     return f"responses/{re.sub('[^A-Za-z0-9]', '-', comment)}.json"
 

@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from vibegit.clock import Clock
+from vibegit.flow import pull_events, updates
 from vibegit.flow.events import Event, EventKind, Listener
 from vibegit.flow.gates import Decision
-from vibegit.flow.state import RunState
+from vibegit.flow.state import Flag, RunState
 from vibegit.git.objects import Oid, blob_id
 from vibegit.models import Frozen
 from vibegit.store import layout
@@ -48,9 +49,6 @@ class TaskWriter:
     def code(self) -> Oid:
         return self._code or self.view.code
 
-    def update(self, **changes: Any) -> None:
-        self.state = self.state.but(**changes)
-
     def read(self, name: str) -> str:
         return (self._files[name] or b"").decode() if name in self._files else self.view.read(name)
 
@@ -80,15 +78,15 @@ class TaskWriter:
         self._code = code
         if base and base != self.state.fork:
             self._base = base
-            self.update(fork=base)
+            self.state = updates.with_fork(self.state, base)
 
     def stage_shipment(self, commit: Oid) -> None:
         """The checkpoint takes it as a parent, so that a person's commits on top of it merge in cleanly."""
         self._shipment = commit
-        self.state = self.state.tracking_with(shipped=commit)
+        self.state = pull_events.shipped(self.state, commit)
 
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
-        self.update(seq=self.state.seq + 1)
+        self.state = updates.with_next_event(self.state)
         event = Event(
             seq=self.state.seq,
             at=self._clock.now(),
@@ -103,9 +101,6 @@ class TaskWriter:
         for listener in self._listeners:
             listener(event)
 
-    def warn(self, text: str) -> None:
-        self.state = self.state.warned(text)
-
     def announce_caveats(self) -> None:
         """Each flag and warning becomes an event once, wherever it was raised."""
         caveats = dict.fromkeys(self.state.warnings, EventKind.WARNING)
@@ -117,7 +112,7 @@ class TaskWriter:
 
     def checkpoint(self, message: str) -> None:
         self.announce_caveats()
-        self.update(updated_at=self._clock.now(), code=self.code)
+        self.state = updates.at_checkpoint(self.state, self._clock.now(), self.code)
         self.write_record(layout.RUN, self.state)
         self.write_bytes(
             layout.EVENTS, (self.view.data(layout.EVENTS) or b"") + "".join(self._events).encode()
@@ -132,12 +127,12 @@ class TaskWriter:
         if tip != self.view.tip:
             self.view = TaskView(self.view.repo, self.view.id, tip)
         if kept := self.publisher.refused:
-            self.warn(
+            self.state = self.state.warned(
                 f"One commit replaced the checkpoints that the remote refused. Their clone keeps {kept}."
             )
         if files := self.publisher.overruled:
             flag = f"A commit made by hand replaced the run's version of {', '.join(sorted(set(files)))}."
-            self.state = self.state.flagged("overruled", flag)
+            self.state = self.state.flagged(Flag.OVERRULED, flag)
 
     def _commit(self, message: str) -> Oid:
         repo, tip = self.view.repo, self.view.tip

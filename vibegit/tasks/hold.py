@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Annotated, Any, Self
-
-from pydantic import AfterValidator, PositiveFloat, PositiveInt, ValidationError
 
 from vibegit.engine.run import Run
-from vibegit.errors import RemoteError, TaskHeld, VibeError
-from vibegit.flow.state import RunState, Status
+from vibegit.errors import RemoteError, TaskHeld
+from vibegit.flow import lifecycle
+from vibegit.flow.commands import Options
+from vibegit.flow.state import RunState
 from vibegit.git.branches import advance
-from vibegit.models import Strict, explain
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
@@ -20,35 +18,6 @@ from vibegit.store.refs import Publisher
 from vibegit.store.task_lock import TaskLock
 from vibegit.store.view import TaskView
 from vibegit.store.writer import TaskWriter
-from vibegit.tasks.query import locate as locate
-from vibegit.text import encodable
-
-
-class Options(Strict):
-    """How to go on with a task, after whatever the command itself records."""
-
-    resume: bool = True
-    """False only records."""
-    until: str | None = None
-    note: Annotated[str, AfterValidator(encodable)] = ""
-    """For the agents."""
-    push: bool = False
-    merge: bool = False
-    resolve: bool = False
-    """For a merge: have the resolver mend a conflict with the base."""
-    take_over: bool = False
-    model: str | None = None
-    max_tokens: PositiveInt | None = None
-    max_cost_usd: PositiveFloat | None = None
-    max_duration_secs: PositiveFloat | None = None
-
-    @classmethod
-    def given(cls, **options: Any) -> Self:
-        """From a caller, who gets a plain message for a wrong one."""
-        try:
-            return cls.model_validate(options)
-        except ValidationError as error:
-            raise VibeError(f"Wrong option {explain(error)}.") from None
 
 
 @contextmanager
@@ -88,9 +57,7 @@ def held_run(project: Project, view: TaskView, options: Options) -> Iterator[Run
         tips = project.catalog.tips_of(view.id)
         joined = gather(project.repo, view.id, tips)
         view = TaskView(project.repo, view.id, joined.tip)
-        state = view.state.but(push=push)
-        if state.status is Status.RUNNING:  # and yet it was free to take
-            state = state.with_status(Status.INTERRUPTED)
+        state = lifecycle.locked(view.state, push=push)
         store = writer(project, view, state, hold, tips)
         store.publisher.overruled += joined.overruled
         store.publish()

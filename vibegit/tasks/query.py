@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vibegit.errors import RemoteError, VibeError
+from vibegit.flow.documents.review import report_name
 from vibegit.git import diffs
 from vibegit.project.base_branch import find_base, fork_point
 from vibegit.project.project import Project
@@ -51,7 +52,7 @@ def document(view: TaskView, name: str) -> str:
     files = (path for path, _ in view.repo.objects.walk(view.folder) if path.endswith(".md"))
     have = {path.removesuffix(".md").removeprefix("memory/"): path for path in files}
     if view.state.reviews:
-        have["qa"] = f"{layout.qa_report(len(view.state.reviews))}.md"
+        have["qa"] = f"{report_name(len(view.state.reviews))}.md"
     if name not in have:
         known = ", ".join(sorted(("task", *have)))
         hint = "" if name in ("spec", "plan", "qa") else suggest(name, ("task", *have))

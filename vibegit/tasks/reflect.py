@@ -1,39 +1,52 @@
 """Looks back on a task that has ended, and offers its lessons for the project's memory."""
 
 from vibegit.engine.run import Run
-from vibegit.engine.runner import PhaseReport
-from vibegit.errors import RemoteError
+from vibegit.errors import RemoteError, VibeError
+from vibegit.flow import due, side_flows
+from vibegit.flow.commands import Command, Options
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.follow_ups import REFLECTION, Reflection
-from vibegit.flow.events import EventKind
-from vibegit.flow.outcomes import Outcome
+from vibegit.flow.events import EventKind, PhaseReport
+from vibegit.flow.next_command import wrong_status
 from vibegit.flow.state import ReflectionStatus, Status
 from vibegit.git.objects import Oid
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks.side_flow import run_side_flow, why_blocked
+from vibegit.tasks.hold import held_run
+from vibegit.tasks.report import Report
+from vibegit.tasks.resume import final_report
+from vibegit.tasks.side_flow import run_side_flow
 from vibegit.text import one_line
 
 MOST_LESSONS = 5
 
 _CHATTER = (EventKind.AGENT_USAGE, EventKind.PHASE_STARTED, EventKind.SUBTASK_STARTED)
-_SETBACKS = (Outcome.RED, Outcome.CHANGES_REQUESTED, Outcome.FAILED, Outcome.BLOCKED)
+
+
+def reflect(project: Project, view: TaskView, _command: Command, _options: Options) -> Report:
+    """For a task that has no pull request."""
+    with held_run(project, view, Options()) as run:
+        if run.state.status is not Status.DONE:
+            raise wrong_status(run.task, run.state, "and must be merged first", "not_ended")
+        phases: list[PhaseReport] = []
+        if run.state.reflection is not ReflectionStatus.OVER and not _why_it_waits(run):
+            without_forge(run, phases)
+        if run.state.reflection is not ReflectionStatus.OVER:
+            why = _why_it_waits(run) or "It was stopped."
+            raise VibeError(f"There is no reflection yet. {why}", f"Later: vibe reflect {run.task.id}")
+        return final_report(run, phases)
 
 
 def is_due(project: Project, view: TaskView) -> bool:
-    state = view.state
-    if not project.config.pipeline.reflect:
-        return False
-    if state.reflection is ReflectionStatus.WRITTEN:
-        return True
-    watched = (
-        state.reflection is ReflectionStatus.IF_USEFUL and state.status is Status.DONE and _had_setbacks(view)
-    )
-    return (watched or state.reflection is ReflectionStatus.DUE) and not why_blocked(project, state)
+    return due.reflection_is_due(view.state, project.config.pipeline, project.clock.now(), view.events)
 
 
-def reflect(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
+def _why_it_waits(run: Run) -> str | None:
+    return due.why_side_flows_wait(run.state, run.pipeline, run.project.clock.now())
+
+
+def write(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
     """Writes `reflection.json`, unless that is done. False if it has to wait."""
     if run.state.reflection is ReflectionStatus.WRITTEN:
         return True
@@ -42,10 +55,7 @@ def reflect(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
     side_flow = run_side_flow(run, "reflect", run.state.status, {"events": story, **given}, phases)
     if not side_flow.is_over:
         return False
-    run.store.update(side_flow=None, reflection=ReflectionStatus.WRITTEN)
-    if side_flow.status is not Status.READY:
-        run.store.warn(f"There is no reflection. {side_flow.reason}")
-    run.checkpoint("reflect: the reflection is over")
+    run.save(side_flows.reflection_written(run.state, side_flow))
     return True
 
 
@@ -77,14 +87,12 @@ def offer(run: Run, base: str) -> None:
 
 def close(run: Run, where: str) -> None:
     said = f"Its lessons wait for a person on {where}." if where else "It has no lessons to offer."
-    run.store.update(reflection=ReflectionStatus.OVER)
-    run.store.emit(EventKind.LESSONS_OFFERED, said, phase="reflect")
     run.project.tell(said)
-    run.checkpoint(f"reflect: {said}")
+    run.save(side_flows.lessons_offered(run.state, said))
 
 
 def without_forge(run: Run, phases: list[PhaseReport]) -> None:
-    if not reflect(run, {}, phases):
+    if not write(run, {}, phases):
         return
     if lessons := lessons_of(run.store.view):
         remote = run.lock.remote
@@ -98,8 +106,3 @@ def _commit(run: Run, parent: Oid) -> Oid:
     text = f"# {markdown.inline(view.task.title)}\n\n{markdown.bullets(lessons_of(view)).rstrip()}\n"
     tree = objects.edit(parent, {f".vibe/memory/task-{view.id}.md": objects.write(text.encode())})
     return run.repo.commit(tree, [parent], f"{title_for(view)}\n")
-
-
-def _had_setbacks(view: TaskView) -> bool:
-    kinds = (EventKind.RETRY, EventKind.APPROVAL_REFUSED)
-    return any(one.kind in kinds or one.outcome in _SETBACKS for one in view.events())

@@ -1,18 +1,17 @@
 """What is said of a task: how it stands, and the command that moves it on."""
 
-import math
-import shlex
 from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import Field
 
 from vibegit.errors import DamagedTask, LostObject
+from vibegit.flow import updates
 from vibegit.flow.documents.evidence import Evidence
-from vibegit.flow.due import respin_at
 from vibegit.flow.events import PhaseReport
+from vibegit.flow.next_command import next_command
 from vibegit.flow.profiles import Profile, ProfileSource
-from vibegit.flow.state import ConflictRemedy, GateContent, Pause, RunState, Status, SubtaskStatus, Task
+from vibegit.flow.state import GateContent, Pause, RunState, Status, SubtaskStatus
 from vibegit.flow.tags import Tag
 from vibegit.models import Frozen
 from vibegit.project.project import Project
@@ -114,7 +113,7 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
         subtasks=tuple(subtasks),
         phases=tuple(phases),
         tags=state.tags,
-        respin_at=respin_at(state),
+        respin_at=state.respin_at,
         tracked=state.tracking is not None,
         issue=view.task.origin.number if view.task.origin else None,
         evidence=found if (found := view.evidence) and found.tree == view.code else None,
@@ -137,29 +136,6 @@ def report_or_damage(project: Project, view: TaskView) -> Report:
         )
 
 
-def next_command(task: Task, state: RunState) -> str | None:
-    task_id = task.id
-    if state.status is Status.READY and state.conflict is ConflictRemedy.RESOLVER:
-        return f"vibe merge {task_id} --resolve"
-    if state.status is Status.READY and state.conflict is ConflictRemedy.BY_HAND:
-        return f"git switch {layout.branch(task_id)} && git merge {shlex.quote(task.base)}"
-    if state.status is Status.WAITING and state.questions:
-        return f'vibe answer {task_id} "TEXT"'
-    if state.status is Status.WAITING and state.gate:
-        return f"vibe approve {task_id}"
-    twice = {
-        Pause.TOKENS: f" --max-tokens {2 * state.usage.tokens}",
-        Pause.COST: f" --max-cost {math.ceil(2 * (state.usage.cost_usd or 0))}",
-        Pause.TIME: f" --max-duration {math.ceil(2 * state.seconds) + 60}",
-    }
-    commands = {
-        Status.DONE: None,
-        Status.READY: f"vibe merge {task_id}",
-        Status.RUNNING: f"vibe status {task_id}",
-    }
-    return commands.get(state.status, f"vibe resume {task_id}{twice.get(state.pause or Pause.OUTSIDE, '')}")
-
-
 def _as_it_runs(project: Project, view: TaskView) -> tuple[RunState, Heartbeat]:
     """A run that is recorded as running is so only while somebody holds it."""
     state, lock = view.state, LocalLock(project.repo, view.id)
@@ -170,9 +146,10 @@ def _as_it_runs(project: Project, view: TaskView) -> tuple[RunState, Heartbeat]:
         claim = Lease(project.repo, project.remote, view.id, project.clock).read()
         if claim.heartbeat.holder not in lock.holders:
             heartbeat, alive = claim.heartbeat, claim.holds(project.clock.now())
-            state = state.but(reason=str(claim.refusal(view.id)) if alive else state.reason)
+            if alive:
+                state = state.with_status(Status.RUNNING, str(claim.refusal(view.id)))
     if heartbeat.run_id == state.run_id and heartbeat.usage.tokens >= state.usage.tokens:
-        state = state.but(usage=heartbeat.usage, seconds=max(heartbeat.seconds, state.seconds))
+        state = updates.with_spend(state, heartbeat.usage, max(heartbeat.seconds, state.seconds))
     if alive:
         return state, heartbeat
     return state.with_status(Status.INTERRUPTED, "The process that ran it is gone."), Heartbeat()

@@ -1,45 +1,48 @@
-"""Asks for a respin, and starts one that is due."""
+"""`vibe respin`: asks for changes to finished code, and starts the run that makes them."""
 
-from datetime import datetime
-
-from vibegit.engine import respin
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
-from vibegit.flow.due import respin_at
-from vibegit.flow.pull_state import ChangeRequest
-from vibegit.flow.state import RunState, Status
-from vibegit.text import count
+from vibegit.flow import respins
+from vibegit.flow.commands import Command, Options
+from vibegit.flow.definition import FlowKind
+from vibegit.flow.lifecycle import Transition
+from vibegit.flow.next_command import refuse_finished
+from vibegit.project.project import Project
+from vibegit.store.view import TaskView
+from vibegit.tasks.apply import apply
+from vibegit.tasks.hold import held_run
+from vibegit.tasks.report import Report
+from vibegit.tasks.resume import save_and_continue
 
 
-def ask(run: Run, change: ChangeRequest, by: str) -> str:
-    """Stages a person's word to respin now, with `wish` unless that is empty. Returns the checkpoint's message."""
-    if not _can_be_asked(run.state):
-        raise VibeError(
-            f"The task is {run.state.status}, and a respin changes finished code.",
-            f"See how it stands: vibe status {run.task.id}",
-        )
-    if change.detail:
-        respin.request_change(run, change, by)
-    run.state = run.state.respins_with(asked=True)
-    return f"respin: asked for by {by}"
+def respin(project: Project, view: TaskView, command: Command, options: Options) -> Report:
+    """With a pull request this only asks, since its new comments are to be read first."""
+    if view.state.merged:
+        refuse_finished(view.id, view.state)
+    with held_run(project, view, options) as run:
+        message = apply(run, command)
+        if run.state.tracking:
+            return save_and_continue(run, message, options.but(resume=False))
+        if not run.state.respins.waiting:
+            raise nothing_to_respin(view.id)
+        start = beginning(run)
+        run.stage(start)
+        return save_and_continue(run, start.message, options)
 
 
-def is_due(state: RunState, now: datetime) -> bool:
-    if state.respins.asked:
-        return bool(state.respins.waiting) and _can_be_asked(state)
-    return (moment := respin_at(state)) is not None and moment <= now
-
-
-def begin(run: Run) -> str:
-    """Stages the run as queued at the respin. Returns the checkpoint's message."""
-    step = respin.join(run)
-    reason = (
-        f"Respin {run.state.respins.count} is to make {count(len(run.state.respins.building), 'change')}."
+def nothing_to_respin(task_id: str) -> VibeError:
+    return VibeError(
+        "No change waits for a respin.", f'Name one: vibe respin {task_id} -m "CHANGE"', code="no_change"
     )
-    run.queue_at(step, reason)
-    return f"respin: {reason}"
 
 
-def _can_be_asked(state: RunState) -> bool:
-    stuck = state.status in (Status.BLOCKED, Status.FAILED, Status.CANCELLED)
-    return state.has_result or (stuck and bool(state.tracked.shipped or state.respins.building))
+def beginning(run: Run) -> Transition:
+    """The respin's steps join the task's own flow, so that all of its checks and gates hold for the new code."""
+    library = run.project.library
+    source = library.flow_source("respin")
+    first_step = library.load(source, FlowKind.RESPIN).steps[0].name
+    library.remember(source)
+    flow = run.flow_with_respin(source.blob)
+    return respins.begin(
+        run.state, run.store.code, flow, run.pipeline, first_step=first_step, flow_blob=source.blob
+    )

@@ -8,7 +8,8 @@ from vibegit.store.local_lock import LocalLock
 from vibegit.store.refs import Publisher
 from vibegit.store.salvage import Salvage
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import holding, locate
+from vibegit.tasks.hold import holding
+from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report, report
 
 

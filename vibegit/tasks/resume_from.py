@@ -1,11 +1,10 @@
 """Starts a task part of the way through a flow, from another task's earlier documents."""
 
 from vibegit.errors import VibeError
+from vibegit.flow import lifecycle, updates
 from vibegit.flow.definition import Flow
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.outcomes import AnswerKind, StepKind
-from vibegit.flow.routing import move
-from vibegit.flow.schedule import carried_over
 from vibegit.flow.state import RunState
 from vibegit.project.project import Project
 from vibegit.store import layout
@@ -34,17 +33,10 @@ def seeded(
     files = {name: data for name in wanted if name not in layout.LEDGER and (data := other.data(name))}
     if first.kind is StepKind.BUILD and "plan.json" not in files:
         raise VibeError(f"Task {other.id} has no plan to build.", "Start earlier: --resume-stage plan")
-    earlier = other.state
-    state = state.but(
-        traits=earlier.traits,
-        # The other task's ids, so that an edit that it never took up is taken up here.
-        documents={name: blob for name, blob in earlier.documents.items() if f"{name}.md" in files},
-        subtasks=carried_over(other.record("plan.json", Plan), ()) if "plan.json" in files else (),
-    )
-    if (build := flow.first(StepKind.BUILD)) and flow.index(build.name) < flow.index(first.name):
-        state = state.step_flagged(
-            build.name, f"The task began at {first.phase}, so its plan was never built."
-        )
-    if state.profile_source != "option":
-        state = state.but(profile=earlier.profile, profile_source=earlier.profile_source)
-    return move(flow, state, first.name, project.config.pipeline), files
+    # The other task's ids, so that an edit that it never adopted is adopted here.
+    for name, blob in other.state.documents.items():
+        if f"{name}.md" in files:
+            state = updates.with_document(state, name, blob)
+    if "plan.json" in files:
+        state = updates.with_plan(state, other.record("plan.json", Plan))
+    return lifecycle.begun_at(state, first, other.state, flow, project.config.pipeline), files

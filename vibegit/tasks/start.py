@@ -6,18 +6,16 @@ from contextlib import ExitStack
 from pydantic import Field, PositiveInt
 
 from vibegit import tomlfile
-from vibegit.config import GateName
 from vibegit.engine import attachments
 from vibegit.engine.preflight import check_shape, preflight
 from vibegit.engine.run import Run
-from vibegit.engine.runner import Runner
 from vibegit.errors import RepositoryError, Stop, VibeError
+from vibegit.flow import lifecycle
+from vibegit.flow.commands import Options
 from vibegit.flow.definition import Flow, FlowKind
 from vibegit.flow.events import EventKind
-from vibegit.flow.outcomes import StepKind
-from vibegit.flow.profiles import Profile, ProfileSource
-from vibegit.flow.pull_state import Origin, Tracking
-from vibegit.flow.routing import move
+from vibegit.flow.profiles import Profile
+from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import RunState, Task
 from vibegit.flow.tags import checked_tags
 from vibegit.git.branches import uncommitted
@@ -28,9 +26,10 @@ from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import Options, holding, locate, writer
+from vibegit.tasks.hold import holding, writer
+from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
-from vibegit.tasks.resume import final_report, launch, with_options
+from vibegit.tasks.resume import drive, final_report
 from vibegit.tasks.resume_from import seeded
 from vibegit.text import one_line
 
@@ -66,22 +65,19 @@ class IdInUse(VibeError):
 def start(project: Project, request: NewTask, origin: Origin | None = None) -> Report:
     with ExitStack() as stack:
         try:
-            run, checked = _prepare(project, request, origin, stack)
+            run = _prepare(project, request, origin, stack)
         except Stop as stop:
             stop.nothing_spent = True
             raise
-        if not request.resume:
-            run.store.emit(EventKind.RUN_QUEUED, run.task.title)
-            run.checkpoint(f"queue: {run.task.title}")
-            return final_report(run)
-        launch(run, checked, EventKind.RUN_STARTED, f"start: {run.task.title}")
-        return final_report(run, Runner(run, request.until).drive())
+        if request.resume:
+            return drive(run, is_resumed=False)
+        run.emit(EventKind.RUN_QUEUED, run.task.title)
+        run.checkpoint(f"queue: {run.task.title}")
+        return final_report(run)
 
 
-def _prepare(
-    project: Project, request: NewTask, origin: Origin | None, stack: ExitStack
-) -> tuple[Run, RunState]:
-    """The new run, held until `stack` closes, and its state after the preflight."""
+def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: ExitStack) -> Run:
+    """The new run, past its preflight, and locked until `stack` closes."""
     other = _seed_task(project, request)
     text = _checked_text(project, request.text or (other.task.text if other else ""))
     files = attachments.checked(request.attachments, project.secrets.redact)
@@ -96,15 +92,16 @@ def _prepare(
         project.needed_remote()
         project.catalog.fetch(task.id)
     _refuse_used_id(project, task)
-    state = with_options(first_state(project, task, flow, source), request).but(
-        push=push, until=request.until
-    )
-    state = _tracked(state, flow, origin) if request.pr else state
+    state = lifecycle.with_options(first_state(project, task, flow, source), request)
+    state = lifecycle.with_until(lifecycle.locked(state, push=push), request.until)
+    if request.pr:
+        state = lifecycle.with_pull_request(state, task, flow)
     if other:
         state, documents = seeded(project, other, flow, request.resume_stage or "", state)
         files = (files or attachments.stored(other)) | documents
     cancel_token = stack.enter_context(project.cancellable())
-    checked = _checked(project, task, flow, state, cancel_token) if request.resume else state
+    if request.resume:
+        state = _checked(project, task, flow, state, cancel_token)
     hold = stack.enter_context(holding(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)
     project.library.remember(source)
@@ -112,7 +109,7 @@ def _prepare(
     store.write_record(layout.TASK, task)
     for name, data in files.items():
         store.write_bytes(name, data)
-    return Run(project, task, store, hold), checked
+    return Run(project, task, store, hold)
 
 
 def new_run_id(project: Project) -> str:
@@ -120,38 +117,15 @@ def new_run_id(project: Project) -> str:
 
 
 def first_state(project: Project, task: Task, flow: Flow, source: Source) -> RunState:
-    state = RunState(
-        run_id=new_run_id(project),
-        updated_at=project.clock.now(),
-        flow=source.name,
+    return lifecycle.first_state(
+        task,
+        flow,
+        project.config.pipeline,
+        flow_name=source.name,
         flow_blob=source.blob,
-        step=flow.steps[0].name,
-        phase=flow.steps[0].phase,
-        fork=task.base_commit,
-        approvals=project.config.pipeline.approvals,
+        run_id=new_run_id(project),
+        now=project.clock.now(),
     )
-    if project.config.pipeline.fast_path:
-        state = state.but(tags=task.tags)
-    elif task.tags:
-        state = state.warned(f"fast_path is off, so the tags are ignored: {', '.join(task.tags)}.")
-    if task.complexity:
-        state = state.but(profile=task.complexity, profile_source=ProfileSource.OPTION)
-    return move(flow, state, state.step, project.config.pipeline)
-
-
-def _tracked(state: RunState, flow: Flow, origin: Origin | None) -> RunState:
-    """What an outsider wrote is never built or merged unread, whatever the config says."""
-    guards = {GateName.PLAN: StepKind.BUILD, GateName.MERGE: StepKind.MERGE}
-    forced = guards if origin and origin.outsider else {}
-    for gate, kind in forced.items():
-        if flow.first(kind) and all(
-            step.kind is not StepKind.GATE or step.gate != gate for step in flow.steps
-        ):
-            raise VibeError(
-                f"Someone without write access wrote this issue, and the flow {state.flow} has no {gate} gate.",
-                "Add the gate to the flow, or file the issue yourself.",
-            )
-    return state.but(tracking=Tracking(), approvals=tuple(dict.fromkeys((*state.approvals, *forced))))
 
 
 def _seed_task(project: Project, request: NewTask) -> TaskView | None:

@@ -4,7 +4,8 @@ import hashlib
 import re
 from typing import Self
 
-from vibegit.forges.commands import SlashCommand, Verb
+from vibegit.flow.commands import Verb
+from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
 
 _DATA = re.compile(r"([a-z]+):([0-9a-f]{20}):([0-9a-f]{20})")

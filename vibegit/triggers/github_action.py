@@ -4,6 +4,7 @@ import os
 from datetime import datetime
 
 from vibegit.errors import VibeError
+from vibegit.flow.commands import Options
 from vibegit.flow.state import Status
 from vibegit.forges.escape import escape
 from vibegit.forges.github.job import Job
@@ -16,7 +17,6 @@ from vibegit.pulls.context import ForgeContext, open_forge
 from vibegit.pulls.events import SyncResult, handle_event
 from vibegit.store import layout
 from vibegit.store.catalog import Catalog
-from vibegit.tasks.hold import Options
 from vibegit.tasks.report import Report
 from vibegit.triggers.shutdown import OutOfTime, closing_on
 

@@ -9,13 +9,10 @@ from rich.text import Text
 from vibegit.cli.dashboard import pages, theme
 from vibegit.cli.dashboard.board import Row
 from vibegit.cli.dashboard.dialog import Ask
-from vibegit.flow.gates import GateVerdict
+from vibegit.flow.commands import Command, Verb
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
-from vibegit.pulls import dispatch
-from vibegit.tasks import approve, execute
 from vibegit.tasks.conflicts import Collisions
-from vibegit.tasks.hold import Options
 from vibegit.tasks.report import Report
 from vibegit.text import printable
 
@@ -30,8 +27,12 @@ class Subject(NamedTuple):
 
 class Offer(NamedTuple):
     ask: Ask
-    call: Callable[[Project, str], Report]
-    """Gets what the person typed."""
+    verb: Verb
+    content: str | None = None
+    """At a gate: the id of what the dialog shows."""
+
+    def command(self, typed: str) -> Command:
+        return Command(verb=self.verb, text=typed, content=self.content, via="dashboard")
 
 
 class Action(NamedTuple):
@@ -53,56 +54,37 @@ NEW = Ask(
 )
 
 
-def _rule(subject: Subject, verdict: GateVerdict, verb: str, field: str | None) -> Offer:
+def _at_gate(subject: Subject, verb: Verb, field: str | None) -> Offer:
     report = subject.row.report
     assert report.gate
     shown, content = pages.at_gate(subject.project, subject.row, report.gate)
     title = f"{verb.title()} the {report.gate.gate} of {report.task_id} ({content[:12]})?"
-    ruling = approve.Ruling(verdict=verdict, content=content, via="dashboard")
-    return Offer(
-        Ask(title, verb, Group(*theme.flags(report), shown), field),
-        lambda project, why: approve.rule(project, report.task_id, ruling.but(message=why), Options()),
-    )
+    return Offer(Ask(title, verb, Group(*theme.flags(report), shown), field), verb, content)
 
 
 def _answer(subject: Subject) -> Offer:
-    task, question = subject.row.view.id, subject.row.report.question or ""
-    return Offer(
-        Ask(f"Task {task} asks", "answer", Text(printable(question)), "Your answer"),
-        lambda project, text: approve.answer(project, task, text, Options()),
-    )
+    question = Text(printable(subject.row.report.question or ""))
+    return Offer(Ask(f"Task {subject.row.view.id} asks", "answer", question, "Your answer"), Verb.ANSWER)
 
 
 def _resume(subject: Subject) -> Offer:
-    task = subject.row.view.id
-    return Offer(
-        Ask(f"Resume {task}?", "resume", _standing(subject), "A note for the agents, if any", optional=True),
-        lambda project, note: dispatch.resume(project, task, Options(note=note)),
-    )
+    title, field = f"Resume {subject.row.view.id}?", "A note for the agents, if any"
+    return Offer(Ask(title, "resume", _standing(subject), field, optional=True), Verb.RESUME)
 
 
 def _overrule(subject: Subject) -> Offer:
-    task = subject.row.view.id
-    return Offer(
-        Ask(f"Overrule the block on {task}? It goes on flagged.", "overrule", _standing(subject), "Why?"),
-        lambda project, why: execute.accept(project, task, why, Options()),
-    )
+    title = f"Overrule the block on {subject.row.view.id}? It goes on flagged."
+    return Offer(Ask(title, "overrule", _standing(subject), "Why?"), Verb.ACCEPT)
 
 
 def _cancel(subject: Subject) -> Offer:
-    task = subject.row.view.id
-    return Offer(
-        Ask(f"Cancel {task}? It can be resumed.", "cancel it", _standing(subject)),
-        lambda project, _: execute.cancel(project, task),
-    )
+    title = f"Cancel {subject.row.view.id}? It can be resumed."
+    return Offer(Ask(title, "cancel it", _standing(subject)), Verb.CANCEL)
 
 
 def _merge(subject: Subject) -> Offer:
-    task, base = subject.row.view.id, subject.row.report.base
-    return Offer(
-        Ask(f"Merge {task} into {base}?", "merge", _standing(subject)),
-        lambda project, _: execute.merge(project, task, Options()),
-    )
+    title = f"Merge {subject.row.view.id} into {subject.row.report.base}?"
+    return Offer(Ask(title, "merge", _standing(subject)), Verb.MERGE)
 
 
 def _standing(subject: Subject) -> Group:
@@ -128,13 +110,13 @@ ACTIONS = {
         "a",
         "Read what waits at the gate, and approve exactly that",
         lambda report: bool(report.gate),
-        lambda subject: _rule(subject, GateVerdict.APPROVED, "approve", None),
+        lambda subject: _at_gate(subject, Verb.APPROVE, None),
     ),
     "reject": Action(
         "x",
         "Send it back, with a reason",
         lambda report: bool(report.gate),
-        lambda subject: _rule(subject, GateVerdict.REJECTED, "reject", "Why? The agent gets this."),
+        lambda subject: _at_gate(subject, Verb.REJECT, "Why? The agent gets this."),
     ),
     "answer": Action("w", "Answer an agent's question", _asks, _answer),
     "resume": Action("r", "Resume, with an optional note", _can_resume, _resume),

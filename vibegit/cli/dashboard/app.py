@@ -20,9 +20,9 @@ from vibegit.cli.dashboard.jobs import Call, Jobs
 from vibegit.cli.dashboard.screen import Main
 from vibegit.cli.session import open_project
 from vibegit.errors import Stop, VibeError
+from vibegit.flow.commands import Command, Options, Verb
 from vibegit.flow.state import Status
-from vibegit.tasks import execute
-from vibegit.tasks.hold import Options
+from vibegit.pulls import dispatch
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
 from vibegit.text import count, one_line
@@ -89,7 +89,11 @@ class Dashboard(App[None]):
             self._say(str(error), "error")
             return
         if (text := await self._ask(offer.ask)) is not None:
-            self._tell_end(await self._perform(row.view.id, lambda project: offer.call(project, text)))
+            await self._execute(row.view.id, offer.command(text))
+
+    async def _execute(self, task: str, command: Command) -> None:
+        call = partial(dispatch.execute, task=task, command=command, options=Options())
+        self._tell_end(await self._perform(task, call))
 
     @work(group="asking")
     async def action_new(self) -> None:
@@ -100,8 +104,7 @@ class Dashboard(App[None]):
         self._draft = "" if queued else text
         if queued:
             self.main.wanted, self.main.search = queued.task_id, ""
-            resume = partial(execute.resume, task=queued.task_id, options=Options())
-            self._tell_end(await self._perform(queued.task_id, resume))
+            await self._execute(queued.task_id, Command(verb=Verb.RESUME))
 
     @work(group="asking")
     async def action_find(self) -> None:
@@ -132,7 +135,7 @@ class Dashboard(App[None]):
 
     def leave(self) -> None:
         """Stops this dashboard's runs, and exits when they have saved. A signal handler may call it."""
-        self.jobs.cancel_token()
+        self.jobs.cancel_all()
 
     def _leave_with_a_word(self) -> None:
         self._say("Stopping…")
@@ -140,7 +143,7 @@ class Dashboard(App[None]):
 
     def _exit_once_stopped(self) -> None:
         if self.jobs.closing:
-            self.jobs.cancel_token()
+            self.jobs.cancel_all()
             if not self.jobs.busy:
                 self.exit()
 

@@ -1,4 +1,4 @@
-"""The calls into `triggers` that the dashboard has under way, each on a thread of its own."""
+"""The calls into `tasks` that the dashboard has under way, each on a thread of its own."""
 
 import time
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from vibegit.flow.events import Event
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
-from vibegit.pulls import dispatch
 from vibegit.tasks.report import Report
 
 Call = Callable[[Project], Report]
@@ -47,7 +46,7 @@ class Jobs:
         self._jobs = [*(one for one in self._jobs if not one.future.done()), job]
         return job.future
 
-    def cancel_token(self) -> None:
+    def cancel_all(self) -> None:
         """Asks every run to stop. One that is only just starting needs asking again."""
         if not self.closing:
             self.closing, self.stopped = True, sorted(filter(None, self.busy))
@@ -58,7 +57,7 @@ class Jobs:
     def stop(self) -> None:
         """Returns once every run has saved its checkpoint."""
         while self.busy:
-            self.cancel_token()
+            self.cancel_all()
             time.sleep(0.02)
         self._threads.shutdown()
 
@@ -67,7 +66,7 @@ class Jobs:
         project = Project(repo, Remote.of(repo), tell=self._tell, listeners=[self._hear] if task else [])
         self._projects.append(project)
         try:
-            return dispatch.follow(project, call(project))
+            return call(project)
         finally:
             self._projects.remove(project)
             self.heard.pop(task, None)

@@ -10,4 +10,4 @@ def save_patch(run: Run, name: str, patch: str) -> None:
     stored = without_new_secrets(run.repo.objects, run.store.code, patch, run.project.secrets)
     run.store.write_bytes(name, stored.encode())
     if stored != patch:
-        run.store.warn(f"The patch {name} has {MARK} in place of a secret. Fill it in after applying it.")
+        run.warn(f"The patch {name} has {MARK} in place of a secret. Fill it in after applying it.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vibegit.agents.call import Image
-from vibegit.engine import answers, notes, respin, saved_answers, screenshots
+from vibegit.engine import answers, notes, saved_answers, screenshots
 from vibegit.engine.calls import AgentCall, Inconclusive, error_result
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.evidence import Untrustworthy
@@ -13,6 +13,7 @@ from vibegit.engine.run import Run
 from vibegit.engine.steps import review, verify
 from vibegit.engine.steps.merge import on_newest_base
 from vibegit.errors import AgentError
+from vibegit.flow import respins
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answers import AgentQuestion, Verification, Work
 from vibegit.flow.events import EventKind
@@ -68,7 +69,7 @@ def _with_retries(run: Run, step: Step, role: str, shots: Mapping[Path, Image]) 
                 return error_result(error)
             extra["earlier_attempt"] = failure = str(error)
         retries -= 1
-        run.store.emit(EventKind.RETRY, failure, role=role)
+        run.emit(EventKind.RETRY, failure, role=role)
         run.checkpoint(f"{step.phase}: try the {role} again. {failure}")
 
 
@@ -94,7 +95,7 @@ def _call(run: Run, step: Step, call: AgentCall, start: _Start) -> StepResult:
         change = None
         if answer.status in ("done", "unchanged"):
             change = run.collect(workspace.worktree, start.code, call.log)
-        respin.note_declined(run, answer)
+        run.state = respins.with_declined(run.state, answer.declined)
         return _take(run, call.name, answer, start, change)
 
 

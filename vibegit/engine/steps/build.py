@@ -7,6 +7,7 @@ from vibegit.engine.calls import AgentCall
 from vibegit.engine.run import Run
 from vibegit.engine.steps.attempts import Attempt, AttemptPool, SharedAttemptPool
 from vibegit.errors import AgentError, Stop, VibeError
+from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.documents.plan_markdown import render_subtask
@@ -14,7 +15,7 @@ from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.schedule import Schedule
-from vibegit.flow.state import SubtaskState, SubtaskStatus
+from vibegit.flow.state import Flag, SubtaskState, SubtaskStatus
 from vibegit.git.merge import merge_trees
 from vibegit.store import layout
 from vibegit.text import clip, one_line
@@ -68,9 +69,7 @@ class _Build:
         is_last = number >= run.pipeline.max_subtask_attempts > 1
         role = (step.last_role if is_last else None) or step.role or ""
         label = f"s{index + 1}-a{number}"
-        run.store.emit(
-            EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role
-        )
+        run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
         call = AgentCall(
             run,
             step,
@@ -108,7 +107,7 @@ class _Build:
         except AgentError as error:
             subtask = self._failed(subtask.but(reason=clip(str(error), 4_000)))
         retried = subtask.status is SubtaskStatus.PENDING
-        self._run.store.emit(
+        self._run.emit(
             EventKind.RETRY if retried else EventKind.SUBTASK_FINISHED,
             f"{subtask.title}: {'to be tried again' if retried else subtask.status}. {subtask.reason}",
             subtask=subtask.title,
@@ -159,12 +158,10 @@ class _Build:
     def _update(self, index: int, subtask: SubtaskState) -> None:
         run = self._run
         before = (*run.state.subtasks[:index], subtask, *run.state.subtasks[index + 1 :])
-        run.store.update(subtasks=self._schedule.with_skips(before))
+        run.state = updates.with_subtasks(run.state, self._schedule.with_skips(before))
         for was, now in zip(before, run.state.subtasks, strict=True):
             if was != now:
-                run.store.emit(
-                    EventKind.SUBTASK_SKIPPED, f"{now.title}: skipped. {now.reason}", subtask=now.title
-                )
+                run.emit(EventKind.SUBTASK_SKIPPED, f"{now.title}: skipped. {now.reason}", subtask=now.title)
                 notes.progress(run, f"{now.title}: skipped", now.reason)
 
     def _result(self) -> StepResult:
@@ -175,7 +172,7 @@ class _Build:
         lost = [one for one in run.state.subtasks if one.status.lost]
         names = "; ".join(f"{one.title} ({one.status})" for one in lost)
         run.state = run.state.flagged(
-            "subtasks", names and f"Not every subtask was built: {one_line(names, 500)}."
+            Flag.SUBTASKS, names and f"Not every subtask was built: {one_line(names, 500)}."
         )
         if lost and not tally[SubtaskStatus.DONE]:
             first = next(one for one in lost if one.status is SubtaskStatus.FAILED)
@@ -184,7 +181,7 @@ class _Build:
             )
         only_left_out = run.store.code == run.base_code and notes.has_left_out(run)
         run.state = run.state.flagged(
-            "protected", "All of the change was left out." if only_left_out else None
+            Flag.ALL_LEFT_OUT, "All of the change was left out." if only_left_out else None
         )
         if not lost and not only_left_out and run.store.code == run.base_code:
             return StepResult(outcome=Outcome.UNCHANGED, summary=f"{counts} There is nothing to merge.")

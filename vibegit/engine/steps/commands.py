@@ -5,10 +5,11 @@ from vibegit.engine.run import Run
 from vibegit.engine.steps.verify import flag_deleted_tests
 from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import DiskFull
+from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
-from vibegit.flow.state import Validation
+from vibegit.flow.state import Flag, Validation
 from vibegit.git.objects import Oid
 from vibegit.store import disk
 from vibegit.text import count
@@ -34,13 +35,12 @@ def perform(run: Run, step: Step) -> StepResult:
 def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     """Validates `code` and keeps the result. A pass is never worked out twice; red always is."""
     flag = "The change is unvalidated: the project has no validation commands."
-    run.state = run.state.flagged("unvalidated", None if run.workspaces.commands.checks else flag)
+    run.state = run.state.flagged(Flag.UNVALIDATED, None if run.workspaces.commands.checks else flag)
     if digest(run.workspaces, code) in (*run.state.passed, *run.state.accepted):
         return Validation(tree=code)
     validation = validate(run.workspaces, code, base, run.log(label))
-    passed = () if validation.failures else (digest(run.workspaces, validation.tree),)
     earlier = run.state.validation
-    run.store.update(validation=validation, passed=run.state.passed + passed)
+    run.state = updates.with_validation(run.state, validation, digest(run.workspaces, validation.tree))
     if validation.failures and _lacked_space(run, validation, earlier):
         raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
     return validation

@@ -50,9 +50,7 @@ def land(run: Run, base: Base, commit: Oid) -> bool:
         )
     landed = _move_local(run, base, commit)
     if landed:
-        run.store.warn(
-            f"{base.name} has commits of yours that {remote.name} lacks, so pushing it is left to you."
-        )
+        run.warn(f"{base.name} has commits of yours that {remote.name} lacks, so pushing it is left to you.")
     return landed
 
 
@@ -62,7 +60,7 @@ def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
     if not run.lock.send({base.ref: commit}):
         return False
     if base.rewritten:
-        run.store.warn(
+        run.warn(
             f"The merge is on {remote}, where {base.name} was rewritten. This clone's {base.name} still holds "
             "the dropped commits. To follow: git pull --rebase"
         )
@@ -72,7 +70,7 @@ def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
     except RepositoryError:
         followed = False
     if not followed:
-        run.store.warn(f"The merge is on {remote}, but this clone's {base.name} could not follow. Pull it.")
+        run.warn(f"The merge is on {remote}, but this clone's {base.name} could not follow. Pull it.")
     return True
 
 

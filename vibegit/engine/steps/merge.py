@@ -2,19 +2,20 @@
 
 import textwrap
 
-from vibegit.config import Keep, MergeMethod, MergeStrategy
+from vibegit.config import Keep, MergeMethod
 from vibegit.engine.run import Run
 from vibegit.engine.steps import landing
 from vibegit.engine.steps.commands import check, why_red
 from vibegit.errors import DiskFull, RemoteError, RepositoryError
+from vibegit.flow import merge_rules, updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import markdown
+from vibegit.flow.documents.review import report_name
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.gates import DIFF, Decision, GateVerdict
+from vibegit.flow.gates import DIFF, GateVerdict
 from vibegit.flow.outcomes import Outcome, StepKind
-from vibegit.flow.pull_state import MergePermission
 from vibegit.flow.routing import StepResult
-from vibegit.flow.state import ConflictRemedy, Validation
+from vibegit.flow.state import Validation
 from vibegit.flow.tags import Tag
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Entry, Oid
@@ -29,7 +30,7 @@ _PATIENCE_SECS = 600
 
 
 def perform(run: Run, step: Step) -> StepResult:
-    run.state = run.state.tracking_with(merge_permission=None).but(conflict=None)
+    run.state = merge_rules.begun(run.state)
     run.flag_sensitive_files()
     if run.store.code == run.base_code and (not run.state.flags or run.state.merge_despite is not None):
         summary = f"There is nothing to merge into {run.task.base}."
@@ -40,7 +41,7 @@ def perform(run: Run, step: Step) -> StepResult:
             )
         return StepResult(outcome=Outcome.MERGED, summary=summary)
     try:
-        if (why := held_back(run)) and not _would_ship_dropped_commits(run):
+        if (why := why_not_merge(run)) and not _would_ship_dropped_commits(run):
             return StepResult(outcome=Outcome.READY, summary=why)
         if run.state.tracking is None:
             landing.refuse_inside_hook(run)
@@ -66,31 +67,25 @@ def kept_documents(run: Run) -> dict[str, Entry | None]:
     view = run.store.view
     if run.pipeline.keep is Keep.NONE or not view.blob_id("spec.md"):
         return {}
-    names = ("spec.md", "plan.md", f"{layout.qa_report(len(run.state.reviews))}.md")
+    names = ("spec.md", "plan.md", f"{report_name(len(run.state.reviews))}.md")
     return {f"{layout.folder(view.id)}/{name}": run.repo.objects.entry(view.folder, name) for name in names}
 
 
-def approval(run: Run) -> Decision | None:
-    """A person's approval of the code as it stands."""
-    view = run.store.view
-    last = view.decisions[-1] if view.decisions else None
-    if last is None or last.verdict is not GateVerdict.APPROVED or last.shown.shows != DIFF:
-        return None
-    return last if last.shown.content == view.content_id(DIFF, run.state.fork) else None
-
-
-def held_back(run: Run) -> str | None:
-    state = run.state
-    if state.merge_despite is not None:
-        unseen = set(state.flags.values()).difference(state.merge_despite)
-        return "Not merged: the result has gained a flag." if unseen else None
-    if state.tracking and approval(run):  # on a pull request, that is a person's word to merge
-        return None
-    if state.flags:
-        return "The result is flagged, so it never merges by itself."
-    return (
-        None if state.auto_merge or run.pipeline.auto_merge else f"It is ready to merge into {run.task.base}."
+def why_not_merge(run: Run) -> str | None:
+    return merge_rules.why_not(
+        run.state, run.task, run.pipeline, is_approved=_is_approved_on_pull_request(run)
     )
+
+
+def _is_approved_on_pull_request(run: Run) -> bool:
+    """There, a person's approval of the code as it is now counts as a request to merge it."""
+    view = run.store.view
+    if run.state.tracking is None or not view.decisions:
+        return False
+    last = view.decisions[-1]
+    if last.verdict is not GateVerdict.APPROVED or last.shown.shows != DIFF:
+        return False
+    return last.shown.content == view.content_id(DIFF, run.state.fork)
 
 
 def _would_ship_dropped_commits(run: Run) -> bool:
@@ -117,11 +112,11 @@ def _try(run: Run, step: Step) -> StepResult | None:
     fork = run.state.fork
     base, merged = on_newest_base(run)
     if merged.conflicts:
-        run.store.update(conflict=_conflict_remedy(run))
+        run.state = merge_rules.with_conflict(run.state, run.flow, run.pipeline)
         paths = one_line(", ".join(merged.conflicts), 1_000)
         return StepResult(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
     if merged.tree == layout.code_of(run.repo.objects, base.tip):
-        run.store.update(merged=base.tip, fork=fork)
+        run.state = merge_rules.merged(updates.with_fork(run.state, fork), base.tip)
         return StepResult(
             outcome=Outcome.MERGED, summary=f"Nothing is left to merge: {base.name} holds the work."
         )
@@ -136,26 +131,19 @@ def _try(run: Run, step: Step) -> StepResult | None:
         run.store.stage_code(validation.tree, base.tip)
     if validation.tree != merged.tree:  # the pre-commit hook has changed files
         run.flag_sensitive_files(layout.code_of(run.repo.objects, base.tip), validation.tree)
-    if why := held_back(run):
+    if why := why_not_merge(run):
         return StepResult(outcome=Outcome.READY, summary=why)
     if run.state.tracking:
-        by_person = run.state.merge_despite is not None or approval(run) is not None
-        run.state = run.state.tracking_with(
-            merge_permission=MergePermission(code=run.store.code, base=base.tip, by_person=by_person)
+        run.state = merge_rules.permitted(
+            run.state, run.store.code, base.tip, is_approved=_is_approved_on_pull_request(run)
         )
         return StepResult(outcome=Outcome.READY, summary=f"Its pull request may merge into {base.name}.")
     run.lock.permit()
     candidate = _candidate(run, base, validation.tree)
     if not landing.land(run, base, candidate):
         return None
-    run.store.update(merged=candidate)
+    run.state = merge_rules.merged(run.state, candidate)
     return StepResult(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
-
-
-def _conflict_remedy(run: Run) -> ConflictRemedy:
-    """An assisted run goes on to the resolver, and stops only if that fails."""
-    is_untried = run.flow.can_resolve_conflicts and MergeStrategy.ASSISTED not in run.traits
-    return ConflictRemedy.RESOLVER if is_untried else ConflictRemedy.BY_HAND
 
 
 def _candidate(run: Run, base: Base, code: Oid) -> Oid:
@@ -164,9 +152,7 @@ def _candidate(run: Run, base: Base, code: Oid) -> Oid:
     parents = [base.tip]
     if run.pipeline.merge_method is MergeMethod.MERGE:
         if holds_dropped_commits(run.store.view, base.tip):
-            run.store.warn(
-                f"It lands as one commit, since its branch holds commits that {base.name} has dropped."
-            )
+            run.warn(f"It lands as one commit, since its branch holds commits that {base.name} has dropped.")
         else:
             parents.append(run.store.view.tip)
     return run.repo.commit_as_user(tree, parents, message(run))

@@ -13,6 +13,7 @@ from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review, combined
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
+from vibegit.flow.state import Flag
 from vibegit.flow.tags import Tag
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
@@ -34,7 +35,9 @@ def reviewers(run: Run, step: Step) -> list[Reviewer]:
         return taken
     model = run.pipeline.second_opinion
     dropped = bool(model) and Tag.SMALL in run.traits
-    run.state = run.state.flagged(_SECOND, "The tag small dropped the second opinion." if dropped else None)
+    run.state = run.state.flagged(
+        Flag.SECOND_OPINION, "The tag small dropped the second opinion." if dropped else None
+    )
     return [*taken, Reviewer(_SECOND, roles[0], model)] if model and not dropped else taken
 
 

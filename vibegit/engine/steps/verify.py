@@ -8,6 +8,7 @@ from vibegit.engine import saved_answers
 from vibegit.engine.evidence import Untrustworthy, gather
 from vibegit.engine.run import Run
 from vibegit.engine.workspace import CANNOT_START
+from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import evidence, markdown
 from vibegit.flow.documents.answers import Criterion, Verification
@@ -15,6 +16,7 @@ from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus, TestCh
 from vibegit.flow.documents.spec import Spec
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
+from vibegit.flow.state import Flag
 from vibegit.text import fenced, fold, one_line
 
 _FINDINGS = "verification.md"
@@ -38,13 +40,13 @@ def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
     saved_answers.use_up(run)
     report = f"# Verification\n\nOutcome: **{outcome}**\n\n{markdown.escape(answer.summary)}\n\n{details}"
     run.store.write(_FINDINGS, report.rstrip() + "\n")
-    run.store.update(findings=None if outcome is Outcome.PASSED else _FINDINGS)
+    run.state = updates.with_findings(run.state, None if outcome is Outcome.PASSED else _FINDINGS)
     return StepResult(outcome=outcome, summary=summary or f"The {step.role}'s verdict is {outcome}.")
 
 
 def flag_deleted_tests(run: Run, tests: TestChanges) -> None:
     names = one_line("; ".join(tests.deleted), 500)
-    run.state = run.state.flagged("deleted tests", names and f"The change deletes tests: {names}.")
+    run.state = run.state.flagged(Flag.DELETED_TESTS, names and f"The change deletes tests: {names}.")
 
 
 def _judged(run: Run, verdict: Outcome, said: str, found: Evidence) -> tuple[Outcome, str]:
@@ -57,7 +59,7 @@ def _judged(run: Run, verdict: Outcome, said: str, found: Evidence) -> tuple[Out
     unproven = [one for one in found.criteria if one.status is ProofStatus.UNPROVEN]
     gap = f"No passing command shows: {_names(unproven)}." if unproven else ""
     gap = gap if found.criteria else "There is no criterion, so nothing was shown."
-    run.state = run.state.flagged("unproven", gap if verdict is Outcome.MOCKUP_MISMATCH else None)
+    run.state = run.state.flagged(Flag.UNPROVEN, gap if verdict is Outcome.MOCKUP_MISMATCH else None)
     if verdict is Outcome.MOCKUP_MISMATCH:
         return verdict, said
     if gap or verdict is Outcome.COVERAGE_INCOMPLETE:

@@ -82,3 +82,7 @@ def stalled(reviews: Sequence[ReviewRecord]) -> bool:
     """Whether the last two reports have the same findings on the same code."""
     marks = [(mark.verdict, mark.tree, {fold(title) for title in mark.titles}) for mark in reviews[-2:]]
     return len(marks) == 2 and marks[0] == marks[1]
+
+
+def report_name(round_: int) -> str:
+    return f"qa_report_{round_}"

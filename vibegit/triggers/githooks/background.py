@@ -7,12 +7,14 @@ from pathlib import Path
 
 from vibegit.engine.run import Run
 from vibegit.errors import ConfigError, TaskHeld
-from vibegit.flow.events import EventKind
+from vibegit.flow import lifecycle
+from vibegit.flow.commands import Options
 from vibegit.flow.state import Status
 from vibegit.git.repository import Repository
 from vibegit.process.environment import without_git_variables
 from vibegit.project.project import Project
-from vibegit.tasks.hold import Options, held_run, locate
+from vibegit.tasks.hold import held_run
+from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import continue_run, final_report
 
@@ -52,7 +54,9 @@ def _go_on(run: Run) -> Report:
         return continue_run(run)
     except ConfigError as error:
         again = f"Then: vibe requeue {run.task.id} --no-resume"
-        run.state = run.state.with_status(Status.FAILED, f"A git hook could not start it. {error} {again}")
-        run.store.emit(EventKind.RUN_STOPPED, run.state.reason, outcome=Status.FAILED)
-        run.checkpoint(f"start: {run.state.reason}")
+        run.save(
+            lifecycle.stop(
+                run.state, Status.FAILED, f"A git hook could not start it. {error} {again}", "start"
+            )
+        )
         return final_report(run)

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from vibegit.errors import VibeError
-from vibegit.flow.events import EventKind
+from vibegit.flow import merge_rules
+from vibegit.flow.commands import Options
 from vibegit.flow.state import Status
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Oid
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import Options, held_run
+from vibegit.tasks.hold import held_run
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import final_report
 
@@ -30,10 +31,7 @@ def _record(project: Project, view: TaskView) -> Report | None:
     with held_run(project, view, Options()) as run:
         if (commit := _landing(run.store.view)) is None:  # it has moved on in another clone
             return None
-        reason = f"Merged by hand: {run.task.base} holds the work at {commit[:12]}."
-        run.state = run.state.with_status(Status.DONE, reason).but(merged=commit)
-        run.store.emit(EventKind.RUN_STOPPED, reason, outcome=Status.DONE)
-        run.checkpoint(f"merge: {reason}")
+        run.save(merge_rules.merged_by_hand(run.state, run.task, commit))
         return final_report(run)
 
 

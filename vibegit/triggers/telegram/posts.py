@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 
+from vibegit.flow.commands import Verb
 from vibegit.flow.state import Status
-from vibegit.forges.commands import Verb
 from vibegit.project.project import Project
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
 from vibegit.tasks.report import Report, report
+from vibegit.tasks.waits import Wait, current_wait
 from vibegit.telegram.bot import Bot
 from vibegit.telegram.errors import Gone
 from vibegit.telegram.records import Binding, Place, Text, digest
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.index import ChatIndex, IndexEntry, PostedNotice, Posts
-from vibegit.triggers.telegram.waits import Wait, wait_of
 
 _OVER = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
 _OLD_NEWS = timedelta(hours=1)
@@ -72,7 +72,7 @@ class Display:
         catalog = self.project.catalog
         view = catalog.newest(self.task_id, catalog.tips_of(self.task_id))
         found = report(self.project, view)
-        return _Picture(view, found, messages.status(self.project, found), wait_of(view))
+        return _Picture(view, found, messages.status(self.project, found), current_wait(view))
 
     def _is_shown(self, picture: _Picture) -> bool:
         if self._edited:

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping
 
-from vibegit.forges.commands import SlashCommand, Verb
+from vibegit.flow.commands import Verb
+from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
+from vibegit.tasks.waits import Wait
 from vibegit.telegram.records import Binding, Press, Written
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.index import IndexEntry, Posts
-from vibegit.triggers.telegram.waits import Wait
 
 _FREE_TEXT = (Verb.ANSWER, Verb.REJECT, Verb.ACCEPT)
 

@@ -1,19 +1,20 @@
 """One visit of the watcher to one task or issue."""
 
 from vibegit.engine.run import Run
-from vibegit.engine.runner import PhaseReport
 from vibegit.errors import TaskHeld
-from vibegit.flow import due
-from vibegit.flow.state import ReflectionStatus
+from vibegit.flow import due, side_flows
+from vibegit.flow.commands import Options
+from vibegit.flow.events import PhaseReport
 from vibegit.forges.records import Subject
 from vibegit.project.project import Project
 from vibegit.pulls.context import open_forge
 from vibegit.pulls.events import SyncResult, handle_event
 from vibegit.store.cancel import CancelToken
 from vibegit.store.view import TaskView
-from vibegit.tasks import recover, reflect
-from vibegit.tasks.hold import Options, held_run, locate
-from vibegit.tasks.resume import continue_run, final_report
+from vibegit.tasks import reflect
+from vibegit.tasks.hold import held_run
+from vibegit.tasks.query import locate
+from vibegit.tasks.resume import continue_run, final_report, record_retry
 from vibegit.triggers.watch.scan import WorkItem
 
 
@@ -44,8 +45,8 @@ def _has_work(project: Project, view: TaskView) -> bool:
 
 def _work(run: Run) -> list[PhaseReport]:
     phases: list[PhaseReport] = []
-    if (need := due.need(run.state, run.project.clock.now())) and recover.recover(run, need):
-        run.store.update(reflection=run.state.reflection or ReflectionStatus.IF_USEFUL)
+    if (need := due.need(run.state, run.project.clock.now())) and record_retry(run, need):
+        run.state = side_flows.watched(run.state)
         phases += continue_run(run).phases
     if reflect.is_due(run.project, run.store.view) and not run.lock.cancel_token.is_set():
         reflect.without_forge(run, phases)

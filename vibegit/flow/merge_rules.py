@@ -1,0 +1,110 @@
+"""Whether a task may merge, and what its merge records."""
+
+from vibegit.config import MergeStrategy, Pipeline
+from vibegit.errors import VibeError
+from vibegit.flow import lifecycle
+from vibegit.flow.definition import Flow
+from vibegit.flow.lifecycle import Transition
+from vibegit.flow.outcomes import StepKind
+from vibegit.flow.pull_state import MergePermission
+from vibegit.flow.routing import traits
+from vibegit.flow.state import ConflictRemedy, RunState, Status, Task
+
+
+def why_not(state: RunState, task: Task, pipeline: Pipeline, *, is_approved: bool) -> str | None:
+    """None if it may merge. `is_approved` says that a person approved the code on its pull request."""
+    if state.merge_despite is not None:
+        unseen = set(state.flags.values()).difference(state.merge_despite)
+        return "Not merged: the result has gained a flag." if unseen else None
+    if is_approved:
+        return None
+    if state.flags:
+        return "The result is flagged, so it never merges by itself."
+    if state.auto_merge or pipeline.auto_merge:
+        return None
+    return f"It is ready to merge into {task.base}."
+
+
+def is_permitted(state: RunState, code: str) -> bool:
+    """Whether the merge step has let the pull request merge with this code."""
+    permission = state.tracked.merge_permission
+    return state.status is Status.READY and permission is not None and permission.code == code
+
+
+def why_not_yet(state: RunState, *, has_unread_comment: bool, has_objection: bool) -> str | None:
+    """Why a permitted pull request waits for its discussion. A person's request to merge overrides this."""
+    if state.tracked.merges_by_request:
+        return None
+    if state.respins.waiting or state.respins.asked:
+        return "Changes wait for a respin."
+    if has_unread_comment:
+        return "A comment has not been read yet."
+    return "A reviewer has requested changes, and not approved since." if has_objection else None
+
+
+def why_not_with_checks(state: RunState, *, any_ran: bool, all_passed: bool) -> str | None:
+    if any_ran:
+        return None if all_passed else "It merges when its checks have passed."
+    if state.tracked.merges_by_request:
+        return None
+    return "No check has run, and it merges by itself only when checks have passed."
+
+
+def at_merge_step(state: RunState, flow: Flow) -> RunState:
+    """Every task's flow has one."""
+    step = flow.first(StepKind.MERGE)
+    assert step is not None
+    return state.but(step=step.name, phase=step.phase)
+
+
+def requested(
+    state: RunState, task: Task, flow: Flow, flags_seen: tuple[str, ...], *, resolve: bool
+) -> RunState:
+    """A person has asked for the merge, knowing of `flags_seen`."""
+    if resolve and not flow.can_resolve_conflicts:
+        raise VibeError(
+            f"The flow {state.flow} has no step that resolves a conflict.",
+            f"Merge {task.base} into vibe/{task.id} yourself.",
+            code="no_resolver",
+        )
+    kept = tuple(trait for trait in state.traits if trait != MergeStrategy.ASSISTED)
+    if resolve:
+        kept = (*kept, MergeStrategy.ASSISTED)
+    return at_merge_step(state, flow).but(traits=kept, merge_despite=flags_seen)
+
+
+def begun(state: RunState) -> RunState:
+    return state.tracking_with(merge_permission=None).but(conflict=None)
+
+
+def with_conflict(state: RunState, flow: Flow, pipeline: Pipeline) -> RunState:
+    """An assisted run goes on to the resolver, so it stops with this only if the resolver has failed."""
+    is_untried = flow.can_resolve_conflicts and MergeStrategy.ASSISTED not in traits(state, pipeline)
+    return state.but(conflict=ConflictRemedy.RESOLVER if is_untried else ConflictRemedy.BY_HAND)
+
+
+def permitted(state: RunState, code: str, base: str, *, is_approved: bool) -> RunState:
+    by_person = is_approved or state.merge_despite is not None
+    return state.tracking_with(merge_permission=MergePermission(code=code, base=base, by_person=by_person))
+
+
+def permission_expired(state: RunState, why: str) -> Transition:
+    """The merge step validates on the newest base, and permits the merge again if it still can."""
+    flags_seen = tuple(state.flags.values()) if state.tracked.merges_by_request else None
+    state = state.tracking_with(merge_permission=None, asked_to_resume=True).but(merge_despite=flags_seen)
+    return Transition(state, f"merge: {why}")
+
+
+def conflict_on_forge(state: RunState, key: str, message: str) -> Transition:
+    """The merge step names the files, or has them resolved."""
+    state = state.handling(key).tracking_with(merge_permission=None, asked_to_resume=True)
+    return Transition(state, f"merge: {message}")
+
+
+def merged(state: RunState, commit: str) -> RunState:
+    return state.but(merged=commit)
+
+
+def merged_by_hand(state: RunState, task: Task, commit: str) -> Transition:
+    reason = f"Merged by hand: {task.base} holds the work at {commit[:12]}."
+    return lifecycle.stop(merged(state, commit), Status.DONE, reason, "merge")

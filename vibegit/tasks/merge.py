@@ -1,0 +1,50 @@
+"""`vibe merge`: sends a ready task through its merge step, flagged or not."""
+
+from vibegit.engine.documents import adopt_edits
+from vibegit.errors import VibeError
+from vibegit.flow import merge_rules
+from vibegit.flow.commands import Command, Options
+from vibegit.flow.state import Status
+from vibegit.git.merge import merge_trees
+from vibegit.project.base_branch import find_base
+from vibegit.project.project import Project
+from vibegit.store import layout
+from vibegit.store.view import TaskView
+from vibegit.tasks.hold import held_run
+from vibegit.tasks.report import Report, report
+from vibegit.tasks.resume import continue_run, final_report, resume
+
+
+def merge(project: Project, view: TaskView, command: Command, options: Options) -> Report:
+    state = view.state
+    if state.merge_despite is not None and state.status in (Status.PAUSED, Status.INTERRUPTED):
+        return resume(project, view, command, options)  # an earlier `vibe merge` was interrupted
+    if state.merged and not state.tracking and not base_holds_work(project, view):
+        raise VibeError(
+            f"Task {view.id} was merged as {state.merged[:12]}, but {view.task.base} no longer has that work.",
+            f"To bring it back: vibe diff {view.id} | git apply --3way",
+            code="merge_dropped",
+        )
+    if state.status is not Status.READY:
+        return report(project, view)
+    with held_run(project, view, options) as run:
+        if run.state.status is Status.READY:
+            flags_seen = tuple(state.flags.values())  # not those that locking it has raised
+            run.state = merge_rules.requested(
+                run.state, run.task, run.flow, flags_seen, resolve=options.resolve
+            )
+            adopt_edits(run)
+        return continue_run(run) if run.state.status is Status.READY else final_report(run)
+
+
+def base_holds_work(project: Project, view: TaskView) -> bool:
+    """Also true if the commit that landed has been rebased since."""
+    repo, state = project.repo, view.state
+    base = find_base(repo, project.remote, view.task.base, fetch=state.push).tip
+    if state.merged and repo.is_ancestor(state.merged, base):
+        return True
+    base_code = layout.code_of(repo.objects, base)
+    merged = merge_trees(
+        repo, layout.code_of(repo.objects, state.fork), base_code, view.code, trusted=base_code
+    )
+    return merged.tree == base_code and not merged.conflicts
