@@ -86,7 +86,7 @@ class ChatIndex:
     def first_to_hear(self, task_id: str, key: str) -> bool:
         """True once for each key, among all watchers."""
         return self.change(
-            task_id, lambda old: None if key in old.heard else old.but(handled=(*old.heard, key)[-_HEARD:])
+            task_id, lambda old: None if key in old.heard else old.but(heard=(*old.heard, key)[-_HEARD:])
         )
 
     def _tip(self, task_id: str) -> Oid | None:
