@@ -219,7 +219,7 @@ def _calls_tools(project: Project, model: Model) -> bool:
             max_steps=4,
         )
         if model.provider.kind.is_api:
-            from vibegit.agents.builtin.probe import calls_tools
+            from vibegit.agents.builtin.client import calls_tools
 
             return calls_tools(call)
         return word in providers.converse(call).ask("Read the file README.md, and reply with its text.")

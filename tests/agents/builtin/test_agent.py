@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.model_server import Reply, Use, use
-from vibegit.agents.builtin.probe import calls_tools
+from vibegit.agents.builtin.client import calls_tools
 from vibegit.agents.call import Image, Tool
 from vibegit.errors import AgentError, Paused
 

@@ -7,9 +7,8 @@ from dataclasses import replace
 import pytest
 
 from tests.support.machine import MACHINE_ENV
-from vibegit.agents.builtin.client import ModelClient
+from vibegit.agents.builtin.client import PROBE, ModelClient
 from vibegit.agents.builtin.messages import Result, Results
-from vibegit.agents.builtin.probe import PROBE
 from vibegit.errors import ProviderRefused
 
 URL = MACHINE_ENV.get("VIBE_TEST_LLAMA_URL", "").rstrip("/").removesuffix("/v1")

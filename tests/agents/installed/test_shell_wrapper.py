@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from vibegit.agents.installed.shell_wrapper import ShellWrapper
+from vibegit.agents.installed.opencode_home import ShellWrapper
 
 
 def test_a_command_in_a_session_of_its_own_runs_until_the_wrapper_is_closed(tmp_path):

@@ -13,9 +13,16 @@ from vibegit.agents.builtin.apis.anthropic import Anthropic
 from vibegit.agents.builtin.apis.base import ModelApi, Reader
 from vibegit.agents.builtin.apis.openai_chat import ChatCompletions
 from vibegit.agents.builtin.apis.openai_responses import Responses
-from vibegit.agents.builtin.context_window import ContextWindow
-from vibegit.agents.builtin.limits import Deadline, ReplySize, TooLarge
-from vibegit.agents.builtin.messages import CHARS_PER_TOKEN, PLACEHOLDER, Ending, ModelRequest, Reply
+from vibegit.agents.builtin.limits import ContextWindow, Deadline, ReplySize, TooLarge
+from vibegit.agents.builtin.messages import (
+    CHARS_PER_TOKEN,
+    PLACEHOLDER,
+    Ending,
+    ModelRequest,
+    Reply,
+    ToolSpec,
+    UserMessage,
+)
 from vibegit.agents.call import Call
 from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.transcript import record
@@ -37,6 +44,11 @@ _HEADERS = {"content-type": "application/json", "user-agent": "vibegit", "accept
 _LONGEST_WAIT_SECS = 60
 _OUTAGE_SECS = 300
 _IMPOSSIBLE_CHARS_PER_TOKEN = 8
+
+_PATH_SCHEMA = {"type": "string", "enum": ["README.md"]}
+_SCHEMA = {"type": "object", "properties": {"path": _PATH_SCHEMA}, "required": ["path"]}
+_TOOL = ToolSpec("read_file", "Read a file", _SCHEMA)
+PROBE = ModelRequest("", (_TOOL,), (UserMessage("Read the file README.md"),), cap=2_000)
 
 
 class WindowFull(Exception):
@@ -190,3 +202,14 @@ def _spent(request: ModelRequest, reader: Reader, *, finished: bool) -> Usage:
     if finished or reader.chars:
         return Usage(input_tokens=request.chars // CHARS_PER_TOKEN, output_tokens=written, cost_usd=None)
     return Usage()
+
+
+def calls_tools(call: Call) -> bool:
+    """Checks with one small request, as some servers silently drop tools. Raises what `ask` raises."""
+    try:
+        reply = ModelClient(call).complete(PROBE)
+    except WindowFull as full:
+        raise ProviderRefused(
+            f"{call.model} has no room for even a short prompt: {full}", "Give it a larger context window."
+        ) from full
+    return any(made.name == _TOOL.name and made.arguments for made in reply.calls)

@@ -1,4 +1,4 @@
-"""What ends a call early: a cancel, the deadline, a model that makes no progress, or an endless reply."""
+"""The limits on a call: its deadline, the context window, replies that make no progress, and reply size."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from vibegit.agents.builtin.messages import Ending, Reply, Result
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Model, Tool
 from vibegit.clock import awake_seconds
+from vibegit.config import Thinking
 from vibegit.errors import AgentError, Cancelled
 
 _MOST_USELESS = 3
@@ -17,6 +18,17 @@ _DURATION = re.compile(r"\d+(\.\d+)? ?(s|ms|secs?|seconds)\b")
 _ENVELOPE = 1_000
 _SMALLEST_EVENT = 32
 _MOST_WEIGHT = 2 * MAX_ANSWER_BYTES
+
+# Many models take more, but charge more for it and attend to it less well.
+_WINDOWS = {"anthropic": 200_000, "openai": 200_000, "gemini": 200_000, "ollama": 32_000}
+_USUAL_WINDOW = 128_000
+_USUAL_CAP = 32_000
+_DEEP_THINKING_CAP = 64_000
+_SMALLEST_CAP = 256
+_MOST_TOOL_CHARS = 40_000
+_STATED_SIZE = re.compile(
+    r"(?:> |maximum context length is |context size \(|tokens allowed \(|maximum prompt length is )(\d{3,})"
+)
 
 
 class UselessReplies:
@@ -131,3 +143,36 @@ class ReplySize:
         self._weight += max(size, written, _SMALLEST_EVENT)
         if self._weight > _MOST_WEIGHT:
             raise TooLarge("a stream of events far longer than any reply")
+
+
+class ContextWindow:
+    """How many tokens fit in a request: assumed at first, and corrected by what the server says."""
+
+    def __init__(self, model: Model, thinking: Thinking | None) -> None:
+        self.size = model.provider.context_window or _WINDOWS.get(model.provider_name, _USUAL_WINDOW)
+        usual = _DEEP_THINKING_CAP if thinking is Thinking.MAX else _USUAL_CAP
+        asked = model.provider.max_output_tokens
+        self.cap = max(min(asked, self.size // 2) if asked else min(usual, self.size // 4), 1)
+
+    @property
+    def for_history(self) -> int:
+        """The tokens that are left after a reply and a safety margin."""
+        return self.size - self.cap - self.size // 10
+
+    @property
+    def tool_chars(self) -> int:
+        """The longest tool result: about an eighth of the window."""
+        return min(max(self.size // 2, 1_000), _MOST_TOOL_CHARS)
+
+    def learn(self, error: str) -> bool:
+        """Shrinks to the size that a server's error states, if any. True if that lowered the cap."""
+        if found := _STATED_SIZE.search(error):
+            self.size = min(int(found[1]) or self.size, self.size)
+        before, self.cap = self.cap, max(min(self.cap, self.size // 4), 1)
+        return self.cap < before
+
+    def halve_cap(self) -> bool:
+        if self.cap // 2 < _SMALLEST_CAP:
+            return False
+        self.cap //= 2
+        return True

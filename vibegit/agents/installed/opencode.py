@@ -11,9 +11,9 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.logins import Login, LoginFile
+from vibegit.agents.installed.opencode_home import ShellWrapper
 from vibegit.agents.installed.program import Invocation, Program
 from vibegit.agents.installed.registry import login_path
-from vibegit.agents.installed.shell_wrapper import ShellWrapper
 from vibegit.config import ProviderKind, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen

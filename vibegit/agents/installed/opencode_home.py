@@ -1,7 +1,8 @@
-"""Private XDG folders for OpenCode, which has no variable of its own that moves its state."""
+"""What OpenCode runs in: private XDG folders, as no variable of its own moves its state, and a shell."""
 
 import os
 import re
+import shlex
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +37,13 @@ exec "$@"
 """
 _SETTINGS = ("model", "provider", "enabled_providers", "disabled_providers")
 _FILE = re.compile(r"\{file:([^}]+)\}")
+
+# Opening the pipe for writing too, for a moment, keeps the open for reading from blocking.
+_SCRIPT = """\
+#!/bin/sh
+(exec 3<>{pipe} 4<{pipe} 3>&-; read _ <&4; kill -s KILL 0) </dev/null >/dev/null 2>&1 &
+exec {shell} "$@"
+"""
 
 
 def launcher(scratch: Path) -> list[str]:
@@ -107,3 +115,18 @@ def _with_files(settings: Document, folder: Path) -> Document:
         elif table(value):
             filled[key] = _with_files(value, folder)
     return filled
+
+
+class ShellWrapper:
+    """A shell whose commands watch one pipe. Closing it, or vibe's death, ends them all."""
+
+    def __init__(self, folder: Path) -> None:
+        real, pipe = shutil.which("bash") or "/bin/sh", folder / "pipe"
+        self.shell = folder / Path(real).name  # programs tell a shell's syntax by its name
+        self.shell.write_text(_SCRIPT.format(pipe=shlex.quote(str(pipe)), shell=shlex.quote(real)))
+        self.shell.chmod(0o700)
+        os.mkfifo(pipe)
+        self._pipe = os.open(pipe, os.O_RDWR)
+
+    def close(self) -> None:
+        os.close(self._pipe)

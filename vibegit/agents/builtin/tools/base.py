@@ -4,8 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from inspect import cleandoc
 
-from vibegit.agents.builtin.context_window import ContextWindow
-from vibegit.agents.builtin.limits import Deadline
+from vibegit.agents.builtin.limits import ContextWindow, Deadline
 from vibegit.agents.builtin.messages import Json, ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.paths import WorktreeFiles

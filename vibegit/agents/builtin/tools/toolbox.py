@@ -2,8 +2,7 @@
 
 from pydantic import ValidationError
 
-from vibegit.agents.builtin.context_window import ContextWindow
-from vibegit.agents.builtin.limits import Deadline
+from vibegit.agents.builtin.limits import ContextWindow, Deadline
 from vibegit.agents.builtin.messages import Json, Result, ToolCall
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.edit import EditFile
