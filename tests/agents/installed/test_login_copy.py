@@ -10,19 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.installed_logins import FILES, access_token, log_in, login, put, refresh_token
+from vibegit.agents.installed import codex, gemini_cli, opencode
 from vibegit.agents.installed.claude_code import claude_login
-from vibegit.agents.installed.codex import codex_login
-from vibegit.agents.installed.gemini_cli import gemini_login
 from vibegit.agents.installed.login_copy import LoginCopy
-from vibegit.agents.installed.opencode import opencode_login
 from vibegit.agents.installed.registry import login_secrets
 from vibegit.process.secrets import Secrets
 
 LOGINS = {
-    "claude-code": lambda: claude_login(keychain=False),
-    "codex": codex_login,
-    "gemini-cli": gemini_login,
-    "opencode": opencode_login,
+    "claude-code": claude_login(keychain=False),
+    "codex": codex.LOGIN,
+    "gemini-cli": gemini_cli.LOGIN,
+    "opencode": opencode.LOGIN,
 }
 ONE_KIND = pytest.mark.parametrize("kind", ["claude-code"])
 SECURITY = """\
@@ -41,7 +39,7 @@ def copy_login(kind, tmp_path):
     def start(name="call", own=None):
         copy = tmp_path / name / "login.json"
         copy.parent.mkdir()
-        login_copy = LoginCopy(own or LOGINS[kind](), copy, lambda _: None)
+        login_copy = LoginCopy(own or LOGINS[kind], copy, lambda _: None)
         login_copy.start(threading.Event())
         return login_copy, copy
 

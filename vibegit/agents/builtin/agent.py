@@ -17,6 +17,7 @@ from vibegit.agents.builtin.messages import (
     ToolCall,
     UserMessage,
 )
+from vibegit.agents.builtin.tools.base import ToolContext
 from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.call import Call
 from vibegit.agents.transcript import record
@@ -32,7 +33,7 @@ class BuiltinAgent:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._client = ModelClient(call)
-        self._toolbox = Toolbox(call, self._client.deadline, self._client.window)
+        self._toolbox = Toolbox(ToolContext(call, self._client.deadline, self._client.window))
         self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
         self._history: list[Entry] = []
         self._job = self._follow_up = self._answer = ""
@@ -155,11 +156,9 @@ def _write_handover(client: ModelClient, request: ModelRequest) -> str:
 def _note(client: ModelClient, request: ModelRequest) -> str:
     for history in _histories_to_try(request.history):
         # Without `must_answer`, which would void the prompt cache when it is at its largest.
-        asked = replace(
-            request, history=(*history, UserMessage(nudges.HANDOVER)), cap=client.window.size // 12
-        )
+        asked = (*history, UserMessage(nudges.HANDOVER))
         try:
-            return client.complete(asked).text
+            return client.complete(replace(request, history=asked, cap=client.window.size // 12)).text
         except WindowFull:
             continue
     return ""

@@ -8,6 +8,7 @@ import re
 import sys
 import time
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,8 @@ from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 from vibegit.agents.call import Call, Tool
 from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.installed.documents import Document, only, read_json, read_settings, table, user_folder
-from vibegit.agents.installed.logins import KeychainItem, Login, LoginFile
+from vibegit.agents.installed.logins import KeychainItem, Login
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.agents.installed.registry import login_path
 from vibegit.config import ProviderKind, Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -261,11 +261,11 @@ class ClaudeCode(Program):
 
 
 def claude_login(*, keychain: bool = sys.platform == "darwin") -> Login:
-    kind = ProviderKind.CLAUDE_CODE
-    item = _keychain_item() if keychain else None
-    store = item if item and item.read() else LoginFile(login_path(kind))
     # The same store holds the user's logins to MCP servers.
-    return Login(kind, store, ("accessToken", "refreshToken", "expiresAt"), ("claudeAiOauth",))
+    login = Login(ProviderKind.CLAUDE_CODE, ("accessToken", "refreshToken", "expiresAt"), ("claudeAiOauth",))
+    if keychain and (item := _keychain_item()).read():
+        return replace(login, keychain=item)
+    return login
 
 
 def _keychain_item() -> KeychainItem:

@@ -16,9 +16,8 @@ from vibegit.agents.call import Call
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed.documents import Document, from_json, only, read_settings, table, to_toml
 from vibegit.agents.installed.json_lines import Tail, parse
-from vibegit.agents.installed.logins import Login, LoginFile
+from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.agents.installed.registry import login_path
 from vibegit.config import ProviderKind, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
@@ -89,6 +88,18 @@ class _SessionRecord(Frozen):
     usage: _Tokens = Field(validation_alias=AliasPath("payload", "usage"))
 
 
+def _expiries(login: Document) -> Iterator[float]:
+    with suppress(KeyError, IndexError, TypeError, ValueError):
+        claims = str(login["tokens"]["access_token"]).split(".")[1]
+        yield float(from_json(base64.urlsafe_b64decode(claims + "=="))["exp"])
+    with suppress(KeyError, TypeError, ValueError):
+        yield datetime.fromisoformat(login["last_refresh"]).timestamp() + _RENEWS_AFTER_SECS
+
+
+_RENEWED = ("id_token", "access_token", "refresh_token", "last_refresh")
+LOGIN = Login(ProviderKind.CODEX, _RENEWED, expiries=_expiries)
+
+
 class Codex(Program):
     title = "Codex"
     executable = "codex"
@@ -124,7 +135,7 @@ class Codex(Program):
             self.learn_secrets(settings)
             (self._home / "config.toml").write_text(to_toml(settings), encoding="utf-8")
         if not self.provider.base_url:  # such a server is never sent the login
-            self.copy_login(codex_login(), self._home / "auth.json")
+            self.copy_login(LOGIN, self._home / "auth.json")
 
     def _user_settings(self) -> Document:
         """Those that choose the server, the account and the model."""
@@ -177,9 +188,8 @@ class Codex(Program):
 
     def _has_sandbox(self) -> bool:
         """Tries Codex's own sandbox. If that is broken, its commands fail and the model is not told why."""
-        trial = self.start(
-            Invocation(["sandbox", "--", "true"], "", self._variables()), lambda _: None, lambda _: None
-        )
+        probe = Invocation(["sandbox", "--", "true"], "", self._variables())
+        trial = self.start(probe, lambda _: None, lambda _: None)
         if trial.ok:
             return True
         if not self.is_confined and not _SANDBOX_ERROR.search(trial.output):
@@ -231,19 +241,6 @@ class Codex(Program):
         # After its tries over a WebSocket it falls back to HTTP, which may work.
         if (found := _RETRY.fullmatch(message)) and not _WEBSOCKET.search(message):
             self.retrying = _failure(found[1])
-
-
-def codex_login() -> Login:
-    renewed = ("id_token", "access_token", "refresh_token", "last_refresh")
-    return Login(ProviderKind.CODEX, LoginFile(login_path(ProviderKind.CODEX)), renewed, expiries=_expiries)
-
-
-def _expiries(login: Document) -> Iterator[float]:
-    with suppress(KeyError, IndexError, TypeError, ValueError):
-        claims = str(login["tokens"]["access_token"]).split(".")[1]
-        yield float(from_json(base64.urlsafe_b64decode(claims + "=="))["exp"])
-    with suppress(KeyError, TypeError, ValueError):
-        yield datetime.fromisoformat(login["last_refresh"]).timestamp() + _RENEWS_AFTER_SECS
 
 
 def _failure(message: str) -> Failure:

@@ -15,9 +15,8 @@ from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed.documents import Document, only, read_settings, read_variables, table
 from vibegit.agents.installed.json_lines import Tail, parse
-from vibegit.agents.installed.logins import Login, LoginFile
+from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.agents.installed.registry import login_path
 from vibegit.config import ProviderKind
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -36,6 +35,7 @@ _ROUTING = (
     *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT"),
     "NODE_TLS_REJECT_UNAUTHORIZED",
 )
+LOGIN = Login(ProviderKind.GEMINI_CLI, ("id_token", "access_token", "refresh_token", "expiry_date"))
 _GOOGLE_LOGIN = "oauth-personal"
 _RETRY = re.compile(r"Attempt (\d+) failed(?: with status (\d{3}))?[.: ]*(.*)")
 # It exits with the HTTP status, of which the system keeps one byte.
@@ -150,7 +150,7 @@ class GeminiCli(Program):
         method = self._login_method(own, {**os.environ, **variables})
         (self.folder(".gemini") / "settings.json").write_text(json.dumps(self._fresh_settings(own, method)))
         if method == _GOOGLE_LOGIN:
-            self.copy_login(gemini_login(), self.folder(".gemini") / "oauth_creds.json")
+            self.copy_login(LOGIN, self.folder(".gemini") / "oauth_creds.json")
         # Its own sandbox is a container or Seatbelt, and neither can start inside vibe's.
         return variables | {"GEMINI_CLI_HOME": str(self._home), "GEMINI_SANDBOX": "false"}
 
@@ -245,8 +245,3 @@ class GeminiCli(Program):
         self.answer = self._end_message()
         if event.status == "error":
             self.failure = Failure(event.failure or self._last_error or "no reason given")
-
-
-def gemini_login() -> Login:
-    renewed = ("id_token", "access_token", "refresh_token", "expiry_date")
-    return Login(ProviderKind.GEMINI_CLI, LoginFile(login_path(ProviderKind.GEMINI_CLI)), renewed)

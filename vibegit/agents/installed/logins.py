@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from vibegit.agents.installed.documents import Document, from_json, only, read_json, table
+from vibegit.agents.installed.registry import login_path
 from vibegit.config import ProviderKind
 
 _RENEWED_EARLY_SECS = 5 * 60
@@ -78,13 +79,17 @@ def _entry_expiries(login: Document) -> Iterator[float]:
 @dataclass(frozen=True)
 class Login:
     kind: ProviderKind
-    store: LoginFile | KeychainItem
     renewed: tuple[str, ...]
     """The fields that change when the program renews it. No other change leaves the sandbox."""
     parts: tuple[str, ...] | None = None
     """The entries that the program is given, if not all."""
     expiries: Callable[[Document], Iterable[float]] = _entry_expiries
     """Finds the times at which the program renews it."""
+    keychain: KeychainItem | None = None
+
+    @property
+    def store(self) -> LoginFile | KeychainItem:
+        return self.keychain or LoginFile(login_path(self.kind))
 
     def read(self) -> Document:
         """The part that the program is given."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,9 @@ from pydantic import AliasPath, Field, NonNegativeFloat, NonNegativeInt
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
-from vibegit.agents.installed.logins import Login, LoginFile
+from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.opencode_home import ShellWrapper
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.agents.installed.registry import login_path
 from vibegit.config import ProviderKind, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
@@ -26,6 +26,7 @@ _PERMISSIONS = {
     Tool.WRITE: ["edit"],
     Tool.SHELL: ["bash"],
 }
+LOGIN = Login(ProviderKind.OPENCODE, ("access", "refresh", "expires"))
 _NAME = "vibegit"
 """The name of the agent that vibe defines, and of the provider for a `base_url`."""
 _VENDOR_KEYS = {
@@ -156,7 +157,11 @@ class OpenCode(Program):
         settings = opencode_home.user_settings(self._model)
         self.learn_secrets(settings)
         (config / "opencode.json").write_text(json.dumps(settings))
-        self.copy_login(opencode_login(opencode_home.vendor_of(settings)), data / "auth.json")
+        login = LOGIN
+        if vendor := opencode_home.vendor_of(settings):
+            # An organisation's login is kept under its URL, and can serve any vendor.
+            login = replace(LOGIN, parts=(vendor, *(name for name in LOGIN.read() if "://" in name)))
+        self.copy_login(login, data / "auth.json")
 
     def _check_model_name(self) -> None:
         vendor, _, name = self._model.partition("/")
@@ -239,11 +244,3 @@ class OpenCode(Program):
         self.answered(part.as_usage())
         if self._used_a_tool:
             self.counter.permit_another()
-
-
-def opencode_login(vendor: str = "") -> Login:
-    store = LoginFile(login_path(ProviderKind.OPENCODE))
-    parts = None
-    if vendor:  # an organisation's login is kept under its URL, and can serve any vendor
-        parts = (vendor, *(name for name in store.read() if "://" in name))
-    return Login(ProviderKind.OPENCODE, store, ("access", "refresh", "expires"), parts)

@@ -1,7 +1,6 @@
 """What a tool is made of."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from inspect import cleandoc
 
 from vibegit.agents.builtin.limits import ContextWindow, Deadline
@@ -15,15 +14,15 @@ from vibegit.text import clip
 _LONGEST_LINE = 2_000
 
 
-@dataclass(frozen=True)
 class ToolContext:
     """All that a tool works with."""
 
-    call: Call
-    files: WorktreeFiles
-    deadline: Deadline
-    window: ContextWindow
-    hidden: HiddenValues
+    def __init__(self, call: Call, deadline: Deadline, window: ContextWindow) -> None:
+        self.call = call
+        self.deadline = deadline
+        self.window = window
+        self.files = WorktreeFiles(call.worktree)
+        self.hidden = HiddenValues(call.shell.secrets)
 
     def shown(self, line: str, cap: int = _LONGEST_LINE) -> str:
         return clip(line, min(cap, self.window.tool_chars // 2)).replace("\n", " ")
@@ -31,9 +30,6 @@ class ToolContext:
     def masked(self, lines: list[str]) -> list[str]:
         """A whole file's lines, redacted before any is picked or cut: part of a secret is not recognised."""
         return self.hidden.mask("\n".join(lines)).text.split("\n") if lines else []
-
-    def redact(self, text: str) -> str:
-        return self.call.shell.secrets.redact(text)
 
     def numbered(self, lines: list[str], first: int) -> str:
         return "\n".join(f"{number}\t{self.shown(line)}" for number, line in enumerate(lines, first))

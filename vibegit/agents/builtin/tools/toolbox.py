@@ -2,16 +2,14 @@
 
 from pydantic import ValidationError
 
-from vibegit.agents.builtin.limits import ContextWindow, Deadline
 from vibegit.agents.builtin.messages import Json, Result, ToolCall
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.edit import EditFile
 from vibegit.agents.builtin.tools.files import ReadFile, WriteFile
-from vibegit.agents.builtin.tools.hidden import HiddenValues
-from vibegit.agents.builtin.tools.paths import ToolError, WorktreeFiles
+from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.search import Search
 from vibegit.agents.builtin.tools.shell import RunCommand
-from vibegit.agents.call import Call, Tool
+from vibegit.agents.call import Tool
 from vibegit.agents.transcript import record
 from vibegit.models import explain
 from vibegit.text import clip
@@ -27,11 +25,10 @@ _LOGGED_CHARS = 4_000
 
 
 class Toolbox:
-    def __init__(self, call: Call, deadline: Deadline, window: ContextWindow) -> None:
-        self._context = ToolContext(
-            call, WorktreeFiles(call.worktree), deadline, window, HiddenValues(call.shell.secrets)
-        )
-        self._tools = {str(name): tool for name, tool in _TOOLS.items() if name in call.tools}
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
+        self._redact = context.call.shell.secrets.redact
+        self._tools = {str(name): tool for name, tool in _TOOLS.items() if name in context.call.tools}
         self.specs = tuple(tool.spec(name) for name, tool in self._tools.items())
 
     def run(self, call: ToolCall, arguments: Json) -> Result:
@@ -44,7 +41,7 @@ class Toolbox:
             text, failed = str(error), True
         except OSError as error:
             text, failed = f"That failed: {error.strerror or error}.", True
-        text = clip(context.redact(text), context.window.tool_chars, head=0.3)
+        text = clip(self._redact(text), context.window.tool_chars, head=0.3)
         # A command's whole output is in the transcript already.
         logged = text.rpartition("\n")[2] if call.name == Tool.SHELL else text
         self._record("failed" if failed else "result", logged)
@@ -63,4 +60,4 @@ class Toolbox:
             raise ToolError(f"Wrong arguments: {explain(error)}. {name} takes: {known}.") from error
 
     def _record(self, heading: str, text: str) -> None:
-        record(self._context.call, heading, clip(self._context.redact(text), _LOGGED_CHARS))
+        record(self._context.call, heading, clip(self._redact(text), _LOGGED_CHARS))
