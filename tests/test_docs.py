@@ -1,4 +1,4 @@
-"""The manual says what the product does. Run as a module, this rewrites docs/commands.md."""
+"""The manual says what the product does. Run as a module, this rewrites docs/reference/commands.md."""
 
 import json
 import re
@@ -26,10 +26,10 @@ from vibegit.tasks.start import NewTask
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 REWRITE = ".venv/bin/python -m tests.test_docs"
 
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @cache
@@ -86,12 +86,12 @@ def command_section(path, command):
 
 
 def command_reference():
-    opening, marker, _ = (DOCS / "commands.md").read_text().partition(f"{REWRITE} -->\n")
+    opening, marker, _ = (DOCS / "reference/commands.md").read_text().partition(f"{REWRITE} -->\n")
     return opening + marker + "".join(command_section(*one) for one in commands())
 
 
 def test_the_command_reference_is_current():
-    assert (DOCS / "commands.md").read_text() == command_reference(), f"Rewrite it: {REWRITE}"
+    assert (DOCS / "reference/commands.md").read_text() == command_reference(), f"Rewrite it: {REWRITE}"
 
 
 @every_page
@@ -133,7 +133,7 @@ def default_of(field):
 def test_the_config_reference_has_every_key_with_its_default():
     written = {
         f"{title}: | {key} | {default} |"
-        for title, text in sections("configuration.md").items()
+        for title, text in sections("reference/configuration.md").items()
         for key, default, _ in rows(text)
     }
     real = {
@@ -142,17 +142,19 @@ def test_the_config_reference_has_every_key_with_its_default():
         for key, field in fields.items()
     }
     assert written == real, (
-        f"In docs/configuration.md, add the rows {sorted(real - written)}, and drop {sorted(written - real)}"
+        f"In docs/reference/configuration.md, add the rows {sorted(real - written)}, and drop {sorted(written - real)}"
     )
 
 
 def test_the_config_reference_names_every_word_that_a_key_takes():
     for title, fields in config_tables().items():
-        meanings = {key.strip("`"): meaning for key, _, meaning in rows(sections("configuration.md")[title])}
+        meanings = {
+            key.strip("`"): meaning for key, _, meaning in rows(sections("reference/configuration.md")[title])
+        }
         for key, field in fields.items():
             words = {word.value for kind in inside(field.annotation, Enum) for word in kind}
             assert words <= names(meanings.get(key, "")), (
-                f"Name them under {title}, {key}, in docs/configuration.md"
+                f"Name them under {title}, {key}, in docs/reference/configuration.md"
             )
 
 
@@ -166,14 +168,14 @@ def test_every_config_that_a_page_shows_loads(page):
 @pytest.mark.parametrize(
     ("page", "title", "model"),
     [
-        ("state.md", "task.json", Task),
-        ("state.md", "run.json", RunState),
-        ("state.md", "events.jsonl", Event),
-        ("state.md", "approvals.json", Decision),
-        ("state.md", "evidence.json", Evidence),
-        ("python-api.md", "Reports", Report),
-        ("flows.md", "Steps", Step),
-        ("flows.md", "Roles", Role),
+        ("reference/state.md", "task.json", Task),
+        ("reference/state.md", "run.json", RunState),
+        ("reference/state.md", "events.jsonl", Event),
+        ("reference/state.md", "approvals.json", Decision),
+        ("reference/state.md", "evidence.json", Evidence),
+        ("reference/python-api.md", "Reports", Report),
+        ("guides/flows.md", "Steps", Step),
+        ("guides/flows.md", "Roles", Role),
     ],
 )
 def test_a_table_of_fields_has_them_all_and_no_other(page, title, model):
@@ -183,16 +185,22 @@ def test_a_table_of_fields_has_them_all_and_no_other(page, title, model):
 
 
 def test_every_kind_of_event_is_listed():
-    assert {kind.value for kind in EventKind} <= names(sections("state.md")["events.jsonl"]), (
-        "Add it to docs/state.md"
+    assert {kind.value for kind in EventKind} <= names(sections("reference/state.md")["events.jsonl"]), (
+        "Add it to docs/reference/state.md"
     )
 
 
 def test_every_method_and_option_of_the_api_is_listed():
-    text = next(text for title, text in sections("python-api.md").items() if title.startswith("Vibe("))
+    text = next(
+        text for title, text in sections("reference/python-api.md").items() if title.startswith("Vibe(")
+    )
     methods = {name for name in vars(Vibe) if not name.startswith("_")}
-    assert {name for row in rows(text) for name in names(row[0])} == methods, "Correct docs/python-api.md"
-    assert NewTask.model_fields.keys() - {"text"} <= names(text), "Add the option to docs/python-api.md"
+    assert {name for row in rows(text) for name in names(row[0])} == methods, (
+        "Correct docs/reference/python-api.md"
+    )
+    assert NewTask.model_fields.keys() - {"text"} <= names(text), (
+        "Add the option to docs/reference/python-api.md"
+    )
 
 
 def anchors(page):
@@ -216,12 +224,12 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    missing = {f"docs/{page.name}" for page in PAGES[1:]} - set(links(PAGES[0]))
+    missing = {str(page.relative_to(ROOT)) for page in PAGES[1:]} - set(links(PAGES[0]))
     assert not missing, "Add a row to the table in README.md"
 
 
 def test_every_module_that_the_architecture_names_exists():
-    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (DOCS / "architecture.md").read_text())
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (DOCS / "contributing/architecture.md").read_text())
     assert [path for path in paths if not (ROOT / "vibegit" / path).exists()] == ["vibegit/"]
 
 
@@ -229,7 +237,7 @@ def test_the_example_of_the_api_runs(shop, monkeypatch, capsys):
     repo = shop.repo(model=None, providers=None, pipeline={"approvals": ["plan"]})
     monkeypatch.chdir(repo.path)
 
-    exec(fences(DOCS / "python-api.md", "python")[0], {})
+    exec(fences(DOCS / "reference/python-api.md", "python")[0], {})
 
     printed = capsys.readouterr().out
     assert "### 1. Write the greeting" in printed
@@ -238,4 +246,4 @@ def test_the_example_of_the_api_runs(shop, monkeypatch, capsys):
 
 
 if __name__ == "__main__":
-    (DOCS / "commands.md").write_text(command_reference())
+    (DOCS / "reference/commands.md").write_text(command_reference())

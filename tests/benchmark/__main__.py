@@ -1,4 +1,4 @@
-"""Measures vibe's own cost, and prints the tables of docs/performance.md."""
+"""Measures vibe's own cost, and prints the tables of docs/reference/performance.md."""
 
 import argparse
 import compileall

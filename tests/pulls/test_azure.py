@@ -155,7 +155,7 @@ def test_a_work_item_is_run_from_a_checkout_with_a_personal_token(pipeline, hub)
 
 
 def test_the_example_pipeline_fits_the_schema(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/azure-devops.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/azure-devops.md").read_text()
     (example,) = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     (tmp_path / "vibe.yml").write_text(example)
     command = [

@@ -11,7 +11,7 @@ from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 
 _TEMPLATE = """\
-# Every key is optional. They are all described in docs/configuration.md of vibegit.
+# Every key is optional. They are all described in docs/reference/configuration.md of vibegit.
 
 {model}
 
