@@ -28,7 +28,7 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import holding, writer
+from vibegit.tasks.lock import new_writer, task_lock
 from vibegit.tasks.start import first_state
 from vibegit.text import count
 from vibegit.usage import Usage
@@ -127,10 +127,12 @@ def _unsaved_run(project: Project, span: CommitRange, requests: CheckOptions) ->
     with (
         oslock.wait_for(repo.local_folder("locks") / f"{_ID}.turn"),
         project.cancellable() as cancel_token,
-        holding(project, _ID, cancel_token, push=False) as hold,
+        task_lock(project, _ID, cancel_token, push=False) as hold,
     ):
         shutil.rmtree(repo.local_folder(f"logs/{_ID}"))
-        yield Run(project, task, writer(project, TaskView(repo, _ID, span.head), state, hold, Tips()), hold)
+        yield Run(
+            project, task, new_writer(project, TaskView(repo, _ID, span.head), state, hold, Tips()), hold
+        )
 
 
 def _check_reviewer(run: Run) -> None:

@@ -10,7 +10,7 @@ from vibegit.engine.steps import verify
 from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
-from vibegit.flow.documents.answers import Assessment, Critique, Memo, SpecAndPlan, Verification
+from vibegit.flow.documents.answers import Assessment, Critique, NoteAnswer, SpecAndPlan, Verification
 from vibegit.flow.documents.follow_ups import REFLECTION, Reflection, Response
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review, recurring, stalled
@@ -64,7 +64,7 @@ def _critique(run: Run, step: Step, answer: Critique) -> StepResult:
     )
 
 
-def _memo(run: Run, step: Step, memo: Memo) -> StepResult:
+def _memo(run: Run, step: Step, memo: NoteAnswer) -> StepResult:
     name = step.writes or step.name
     run.store.write(f"{name}.md", memo.summary + "\n")
     notes.remember(run, layout.PATTERNS, memo.findings)
@@ -142,7 +142,7 @@ _RECORDERS: dict[type[Answer], Callable[[Run, Step, Any], StepResult]] = {
     Assessment: _assessment,
     Spec: _spec,
     Critique: _critique,
-    Memo: _memo,
+    NoteAnswer: _memo,
     Plan: _plan,
     SpecAndPlan: _spec_and_plan,
     Review: _review,

@@ -36,7 +36,7 @@ def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
 
 def models_for(project: Project, flow: Flow, default: str | None = None) -> list[Model]:
     """Every model that the flow may call."""
-    models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.cast]
+    models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.all_roles]
     if (second := project.config.pipeline.second_opinion) and any(step.second_opinion for step in flow.steps):
         models.append(named(project, second))
     return list(dict.fromkeys(models))

@@ -133,7 +133,7 @@ class Step(Conditional):
         return {"phase": value.get("name", "unnamed"), **value}
 
     @property
-    def cast(self) -> list[str]:
+    def all_roles(self) -> list[str]:
         return list(filter(None, (self.role, *self.roles, self.last_role)))
 
     @property

@@ -27,7 +27,7 @@ _ANSWERS_IN = {
 }
 
 
-def prove(flow: Flow, answers: Mapping[str, AnswerKind], source: str) -> None:
+def check_flow(flow: Flow, answers: Mapping[str, AnswerKind], source: str) -> None:
     """`answers` has the kind of answer of each known role."""
     for step in flow.steps:
         for fault in _faults(flow, step, answers):
@@ -43,7 +43,7 @@ def prove(flow: Flow, answers: Mapping[str, AnswerKind], source: str) -> None:
 
 
 def _outcomes(step: Step, answers: Mapping[str, AnswerKind]) -> tuple[Outcome, ...]:
-    return OF_ANSWER[answers[step.cast[0]]] if step.kind is StepKind.AGENT else OF_STEP[step.kind]
+    return OF_ANSWER[answers[step.all_roles[0]]] if step.kind is StepKind.AGENT else OF_STEP[step.kind]
 
 
 def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
@@ -67,13 +67,13 @@ def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterat
 
 def _role_faults(step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
     if step.kind not in (StepKind.AGENT, StepKind.BUILD):
-        if step.cast:
+        if step.all_roles:
             yield f"a step of kind {step.kind} has no role."
     elif bool(step.role) == bool(step.roles) or (step.roles and step.kind is StepKind.BUILD):
         yield "it needs one `role` or, for a parallel review, `roles`."
     if len(set(step.roles)) < len(step.roles):
         yield "a role is in `roles` twice."
-    for role in step.cast:
+    for role in step.all_roles:
         if role not in answers:
             yield f"there is no role {role}. {suggest(role, answers)}"
         if step.kind is StepKind.BUILD and answers[role] is not AnswerKind.WORK:
@@ -83,7 +83,7 @@ def _role_faults(step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]
 
 
 def _kind_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
-    for role in step.cast:
+    for role in step.all_roles:
         if answers[role] not in _ANSWERS_IN[flow.kind]:
             yield f"the role {role} answers with a {answers[role]}, which a flow of kind {flow.kind} cannot use."
     if flow.kind is not FlowKind.TASK and step.kind is not StepKind.AGENT:
@@ -109,7 +109,7 @@ def _document_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) 
 
 
 def _documents(step: Step, answers: Mapping[str, AnswerKind]) -> set[str]:
-    kind = answers.get(step.cast[0]) if step.cast else None
+    kind = answers.get(step.all_roles[0]) if step.all_roles else None
     if kind is AnswerKind.NOTE or (kind is AnswerKind.REVIEW and step.writes):
         return {step.writes or step.name}
     return set(_WRITTEN_BY.get(kind, ())) if kind else set()

@@ -9,7 +9,7 @@ from vibegit import tomlfile
 from vibegit.agents.roles import Role
 from vibegit.errors import ConfigError
 from vibegit.flow.definition import Flow, FlowKind
-from vibegit.flow.soundness import prove
+from vibegit.flow.soundness import check_flow
 from vibegit.git.objects import Oid, blob_id
 from vibegit.git.repository import Repository
 from vibegit.project.settings import Files
@@ -67,7 +67,7 @@ class Library:
         return self.proven(flow, source.label)
 
     def proven(self, flow: Flow, label: str) -> Flow:
-        prove(flow, {name: role.answer for name, role in self.roles.items()}, label)
+        check_flow(flow, {name: role.answer for name, role in self.roles.items()}, label)
         return flow
 
     def remember(self, source: Source) -> None:

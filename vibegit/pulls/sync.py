@@ -11,7 +11,7 @@ from vibegit.pulls.snapshot import ForgeSnapshot, read_snapshot
 from vibegit.pulls.sync_pass import SyncPass
 from vibegit.store.view import TaskView
 from vibegit.tasks.cancel import signal_holder
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report, report
 
 
@@ -30,7 +30,7 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
     )
     while (requests := outstanding(context, view, snapshot)) or due or turn.has_work(view, snapshot):
         try:
-            with held_run(context.project, view, context.options) as run:
+            with locked_run(context.project, view, context.options) as run:
                 turn.take(run)
         except TaskHeld:
             cancellers = [request.by for request in requests if request.command.verb is Verb.CANCEL]

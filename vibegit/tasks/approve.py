@@ -11,7 +11,7 @@ from vibegit.flow.state import GateContent, Status
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
 from vibegit.tasks.apply import apply, gate_for
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.resume import continue_run, final_report, save_and_continue
 
@@ -27,7 +27,7 @@ def approve_or_reject(project: Project, view: TaskView, command: Command, option
         if _repeats_last_decision(view, command):
             return report(project, view)
         refuse_finished(view.id, view.state)
-    with held_run(project, view, options) as run:
+    with locked_run(project, view, options) as run:
         run.follow_base()
         adopt_edits(run)
         if gate := gate_for(run, command.verb):

@@ -12,7 +12,7 @@ from vibegit.store.lease import Lease
 from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
 from vibegit.tasks.apply import apply
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.resume import final_report
 
@@ -26,7 +26,7 @@ def cancel(project: Project, view: TaskView, command: Command, _options: Options
         while lock.is_held and time.monotonic() < deadline:
             time.sleep(0.05)
     try:
-        with held_run(project, project.catalog.find(view.id), Options()) as run:
+        with locked_run(project, project.catalog.find(view.id), Options()) as run:
             if run.state.status is not Status.CANCELLED:
                 run.checkpoint(apply(run, command))
             return final_report(run)

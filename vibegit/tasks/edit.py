@@ -8,7 +8,7 @@ from vibegit.flow import edits, lifecycle
 from vibegit.flow.commands import Options
 from vibegit.flow.next_command import refuse_finished
 from vibegit.project.project import Project
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.resume import final_report
@@ -26,7 +26,7 @@ def edit(project: Project, task: str, name: str, change: Callable[[str], bytes])
     text = documents.checked_edit(name, change(view.read(file)))
     if text == view.read(file):
         return report(project, view)
-    with held_run(project, view, Options()) as run:
+    with locked_run(project, view, Options()) as run:
         if run.store.view.blob_id(file) != view.blob_id(file):
             raise VibeError(
                 f"The {name} changed while you were editing it.", f"Again: vibe edit {view.id} {name}"

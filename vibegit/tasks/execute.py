@@ -8,7 +8,7 @@ from vibegit.project.project import Project
 from vibegit.store.view import TaskView
 from vibegit.tasks import approve, cancel, merge, push, reflect, respin, resume
 from vibegit.tasks.apply import apply
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 
@@ -50,5 +50,5 @@ def execute(
 def _apply_and_continue(project: Project, view: TaskView, command: Command, options: Options) -> Report:
     if view.state.merged:  # before locking it, which would bring back a branch that was cleaned away
         refuse_finished(view.id, view.state)
-    with held_run(project, view, options) as run:
+    with locked_run(project, view, options) as run:
         return resume.save_and_continue(run, apply(run, command), options)

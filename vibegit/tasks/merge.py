@@ -10,7 +10,7 @@ from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.resume import continue_run, final_report, resume
 
@@ -27,7 +27,7 @@ def merge(project: Project, view: TaskView, command: Command, options: Options) 
         )
     if state.status is not Status.READY:
         return report(project, view)
-    with held_run(project, view, options) as run:
+    with locked_run(project, view, options) as run:
         if run.state.status is Status.READY:
             flags_seen = tuple(state.flags.values())  # not those that locking it has raised
             run.state = merge_rules.requested(

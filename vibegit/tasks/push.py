@@ -3,13 +3,13 @@
 from vibegit.flow.commands import Command, Options
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import final_report
 
 
 def push(project: Project, view: TaskView, _command: Command, _options: Options) -> Report:
-    with held_run(project, view, Options(push=True)) as run:
+    with locked_run(project, view, Options(push=True)) as run:
         if not run.store.view.state.push:
             run.checkpoint("push: share the task")
         if run.lock.unpushed:

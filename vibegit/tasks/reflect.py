@@ -13,25 +13,25 @@ from vibegit.git.objects import Oid
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import final_report
 from vibegit.tasks.side_flow import run_side_flow
 from vibegit.text import one_line
 
-MOST_LESSONS = 5
+MAX_LESSONS = 5
 
 _CHATTER = (EventKind.AGENT_USAGE, EventKind.PHASE_STARTED, EventKind.SUBTASK_STARTED)
 
 
 def reflect(project: Project, view: TaskView, _command: Command, _options: Options) -> Report:
     """For a task that has no pull request."""
-    with held_run(project, view, Options()) as run:
+    with locked_run(project, view, Options()) as run:
         if run.state.status is not Status.DONE:
             raise wrong_status(run.task, run.state, "and must be merged first", "not_ended")
         phases: list[PhaseReport] = []
         if run.state.reflection is not ReflectionStatus.OVER and not _why_it_waits(run):
-            without_forge(run, phases)
+            reflect_locally(run, phases)
         if run.state.reflection is not ReflectionStatus.OVER:
             why = _why_it_waits(run) or "It was stopped."
             raise VibeError(f"There is no reflection yet. {why}", f"Later: vibe reflect {run.task.id}")
@@ -61,7 +61,7 @@ def write(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
 
 def lessons_of(view: TaskView) -> list[str]:
     found = view.record(REFLECTION, Reflection).lessons if view.blob_id(REFLECTION) else ()
-    return [one_line(lesson, 500) for lesson in found[:MOST_LESSONS]]
+    return [one_line(lesson, 500) for lesson in found[:MAX_LESSONS]]
 
 
 def branch_for(task_id: str) -> str:
@@ -91,7 +91,7 @@ def close(run: Run, where: str) -> None:
     run.save(side_flows.lessons_offered(run.state, said))
 
 
-def without_forge(run: Run, phases: list[PhaseReport]) -> None:
+def reflect_locally(run: Run, phases: list[PhaseReport]) -> None:
     if not write(run, {}, phases):
         return
     if lessons := lessons_of(run.store.view):

@@ -10,7 +10,7 @@ from vibegit.flow.next_command import refuse_finished
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
 from vibegit.tasks.apply import apply
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import save_and_continue
 
@@ -19,7 +19,7 @@ def respin(project: Project, view: TaskView, command: Command, options: Options)
     """With a pull request this only asks, since its new comments are to be read first."""
     if view.state.merged:
         refuse_finished(view.id, view.state)
-    with held_run(project, view, options) as run:
+    with locked_run(project, view, options) as run:
         message = apply(run, command)
         if run.state.tracking:
             return save_and_continue(run, message, options.but(resume=False))

@@ -8,7 +8,7 @@ from vibegit.store.local_lock import LocalLock
 from vibegit.store.refs import Publisher
 from vibegit.store.salvage import Salvage
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import holding
+from vibegit.tasks.lock import task_lock
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report, report
 
@@ -21,22 +21,22 @@ def restore(project: Project, task: str) -> Report:
             return report(project, view)
     # Only the records are wrong, so the code and the documents stay as they are.
     push = _last_good(view).state.push
-    with project.cancellable() as cancel_token, holding(project, view.id, cancel_token, push=push) as hold:
+    with project.cancellable() as cancel_token, task_lock(project, view.id, cancel_token, push=push) as lock:
         tips = project.catalog.tips_of(view.id)
         tip = gather(repo, view.id, tips).tip
         good = _last_good(TaskView(repo, view.id, tip))
-        ledger = {
+        records = {
             f"{layout.folder(view.id)}/{name}": repo.objects.entry(good.folder, name)
             for name in layout.LEDGER
         }
         if not repo.objects.entry(tip, folder := layout.folder(view.id)):
-            ledger = {folder: repo.objects.entry(good.tip, folder)}
-        if (tree := repo.objects.edit(tip, ledger)) == repo.objects.tree_of(tip):
+            records = {folder: repo.objects.entry(good.tip, folder)}
+        if (tree := repo.objects.edit(tip, records)) == repo.objects.tree_of(tip):
             raise VibeError(f"Task {view.id} is not damaged.", f"See how it stands: vibe status {view.id}")
         commit = repo.commit(tree, [tip], f"restore: the state of {good.tip[:12]}")
-        tip = Publisher(repo, view.id, hold, tips).publish(commit, good.state)
-        if hold.unpushed:
-            raise hold.unpushed
+        tip = Publisher(repo, view.id, lock, tips).publish(commit, good.state)
+        if lock.unpushed:
+            raise lock.unpushed
     return report(project, TaskView(repo, view.id, tip))
 
 

@@ -16,13 +16,13 @@ from vibegit.flow.next_command import refuse_finished
 from vibegit.flow.state import Pause, Status
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report, report
 
 
 def resume(project: Project, view: TaskView, command: Command, options: Options) -> Report:
     refuse_finished(view.id, view.state)
-    with held_run(project, view, options) as run:
+    with locked_run(project, view, options) as run:
         refuse_finished(view.id, run.state)
         run.state = lifecycle.with_options(lifecycle.with_note(run.state, command.text), options)
         return continue_run(run, options.until)

@@ -26,7 +26,7 @@ from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import holding, writer
+from vibegit.tasks.lock import new_writer, task_lock
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import drive, final_report
@@ -102,14 +102,14 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:
         state = _checked(project, task, flow, state, cancel_token)
-    hold = stack.enter_context(holding(project, task.id, cancel_token, push=push))
+    lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)
     project.library.remember(source)
-    store = writer(project, TaskView(project.repo, task.id, base.tip), state, hold, Tips())
+    store = new_writer(project, TaskView(project.repo, task.id, base.tip), state, lock, Tips())
     store.write_record(layout.TASK, task)
     for name, data in files.items():
         store.write_bytes(name, data)
-    return Run(project, task, store, hold)
+    return Run(project, task, store, lock)
 
 
 def new_run_id(project: Project) -> str:

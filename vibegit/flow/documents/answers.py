@@ -38,7 +38,7 @@ class Assessment(Answer):
     reason: Text = ""
 
 
-class Memo(Answer):
+class NoteAnswer(Answer):
     summary: Text
     findings: Texts = ()
 
@@ -121,7 +121,8 @@ FORMATS = {
         f"Leave spec out when you approve. SPEC is {_SPEC}",
     ),
     AnswerKind.NOTE: Format(
-        Memo, '{"summary": "your whole note, in Markdown", "findings": ["a lasting fact about this code"]}'
+        NoteAnswer,
+        '{"summary": "your whole note, in Markdown", "findings": ["a lasting fact about this code"]}',
     ),
     AnswerKind.PLAN: Format(Plan, f"{{{_PLAN}}}\nPhases run one after another."),
     AnswerKind.SPEC_AND_PLAN: Format(SpecAndPlan, f'{{"spec": {_SPEC}, {_PLAN}}}'),

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-MOST = 10
+MAX_ENTRIES = 10
 
 _COMMON_WORDS = """
 add all also always and any are been before but can change does don each for from has have how into its just
@@ -25,7 +25,7 @@ def recall(documents: Iterable[str], about: str) -> list[str]:
         for entry, words in entries.items()
         if words & wanted
     }
-    return sorted(scores, key=lambda entry: -round(scores[entry], 6))[:MOST]
+    return sorted(scores, key=lambda entry: -round(scores[entry], 6))[:MAX_ENTRIES]
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from vibegit.flow.state import Status
 from vibegit.git.repository import Repository
 from vibegit.process.environment import without_git_variables
 from vibegit.project.project import Project
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import continue_run, final_report
@@ -41,7 +41,7 @@ def detach(repo: Repository, task_id: str) -> Path:
 def run_if_wanted(project: Project, task_id: str, *, push: bool = False) -> Report | None:
     """None if somebody else holds the task. Whether it wants a runner is known only once it is held."""
     try:
-        with held_run(project, locate(project, task_id), Options(push=push)) as run:
+        with locked_run(project, locate(project, task_id), Options(push=push)) as run:
             return _go_on(run) if run.state.wants_runner else final_report(run)
     except TaskHeld as held:
         project.tell(str(held))

@@ -11,7 +11,7 @@ from vibegit.git.objects import Oid
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import final_report
 
@@ -28,7 +28,7 @@ def notice_merged(project: Project) -> Iterator[Report]:
 
 
 def _record(project: Project, view: TaskView) -> Report | None:
-    with held_run(project, view, Options()) as run:
+    with locked_run(project, view, Options()) as run:
         if (commit := _landing(run.store.view)) is None:  # it has moved on in another clone
             return None
         run.save(merge_rules.merged_by_hand(run.state, run.task, commit))

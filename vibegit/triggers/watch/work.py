@@ -12,7 +12,7 @@ from vibegit.pulls.events import SyncResult, handle_event
 from vibegit.store.cancel import CancelToken
 from vibegit.store.view import TaskView
 from vibegit.tasks import reflect
-from vibegit.tasks.hold import held_run
+from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
 from vibegit.tasks.resume import continue_run, final_report, record_retry
 from vibegit.triggers.watch.scan import WorkItem
@@ -33,7 +33,7 @@ def _without_forge(project: Project, task_id: str) -> SyncResult:
     if not (tips.lack(view) or _has_work(project, view)):
         return SyncResult()
     try:
-        with held_run(project, view, Options(push=tips.on_remote)) as run:
+        with locked_run(project, view, Options(push=tips.on_remote)) as run:
             return SyncResult(reports=[final_report(run, _work(run))])
     except TaskHeld:
         return SyncResult(held=True)
@@ -49,5 +49,5 @@ def _work(run: Run) -> list[PhaseReport]:
         run.state = side_flows.watched(run.state)
         phases += continue_run(run).phases
     if reflect.is_due(run.project, run.store.view) and not run.lock.cancel_token.is_set():
-        reflect.without_forge(run, phases)
+        reflect.reflect_locally(run, phases)
     return phases

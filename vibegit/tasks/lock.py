@@ -21,25 +21,25 @@ from vibegit.store.writer import TaskWriter
 
 
 @contextmanager
-def holding(
+def task_lock(
     project: Project, task_id: str, cancel_token: CancelToken, *, push: bool, take_over: bool = False
 ) -> Iterator[TaskLock]:
-    with TaskLock(project.repo, task_id, project.clock, cancel_token) as hold:
+    with TaskLock(project.repo, task_id, project.clock, cancel_token) as lock:
         if push:
-            hold.take_lease(project.needed_remote(), project.config.pipeline.lease_secs, take_over=take_over)
+            lock.take_lease(project.needed_remote(), project.config.pipeline.lease_secs, take_over=take_over)
             project.catalog.fetch(task_id)  # only now can the branch not move on under another holder
         try:
-            yield hold
+            yield lock
         except TaskHeld:
             _follow_the_winner(project, task_id)
             raise
 
 
-def writer(project: Project, view: TaskView, state: RunState, hold: TaskLock, tips: Tips) -> TaskWriter:
+def new_writer(project: Project, view: TaskView, state: RunState, lock: TaskLock, tips: Tips) -> TaskWriter:
     return TaskWriter(
         view,
         state,
-        Publisher(project.repo, view.id, hold, tips),
+        Publisher(project.repo, view.id, lock, tips),
         redact=project.secrets.redact,
         clock=project.clock,
         listeners=project.listeners,
@@ -47,21 +47,21 @@ def writer(project: Project, view: TaskView, state: RunState, hold: TaskLock, ti
 
 
 @contextmanager
-def held_run(project: Project, view: TaskView, options: Options) -> Iterator[Run]:
+def locked_run(project: Project, view: TaskView, options: Options) -> Iterator[Run]:
     """The run at its newest, with the branch brought up to date here and on the remote."""
     push = options.push or view.state.push or project.config.pipeline.push
     with (
         project.cancellable() as cancel_token,
-        holding(project, view.id, cancel_token, push=push, take_over=options.take_over) as hold,
+        task_lock(project, view.id, cancel_token, push=push, take_over=options.take_over) as lock,
     ):
         tips = project.catalog.tips_of(view.id)
         joined = gather(project.repo, view.id, tips)
         view = TaskView(project.repo, view.id, joined.tip)
         state = lifecycle.locked(view.state, push=push)
-        store = writer(project, view, state, hold, tips)
+        store = new_writer(project, view, state, lock, tips)
         store.publisher.overruled += joined.overruled
         store.publish()
-        run = Run(project, view.task, store, hold)
+        run = Run(project, view.task, store, lock)
         if store.state.flags != state.flags:
             run.checkpoint("sync: a commit made by hand overruled the run")
         yield run
