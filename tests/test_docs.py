@@ -15,7 +15,7 @@ from typer.main import get_command
 
 from vibegit import Event, Report, Vibe
 from vibegit.agents.roles import Role
-from vibegit.cli.main import app
+from vibegit.cli.main import build_app
 from vibegit.config import Config
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.evidence import Evidence
@@ -58,7 +58,7 @@ def names(text):
 
 
 def commands(command=None, path="vibe"):
-    command = command or get_command(app)
+    command = command or get_command(build_app())
     yield path, command
     for name, inner in getattr(command, "commands", {}).items():
         if not inner.hidden:

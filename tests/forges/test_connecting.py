@@ -21,8 +21,8 @@ MAY_NAME = (
     # The Action's own front door.
     "triggers/github_action.py",
     "setup/",
-    "cli/setup.py",
-    "cli/automation.py",
+    "cli/commands/init.py",
+    "cli/commands/ci.py",
     "data/workflows/",
     # Protected and hidden paths, and the keys and model services of vendors.
     "flow/paths.py",

@@ -8,7 +8,7 @@ from pkgutil import walk_packages
 from vibegit.cli.main import main
 from vibegit.models import Frozen
 
-_PACKAGES = ("check", "engine", "pulls", "setup", "tasks", "triggers", "forges.github")
+_PACKAGES = ("cli.commands", "check", "engine", "pulls", "setup", "tasks", "triggers", "forges.github")
 
 for package in _PACKAGES:
     path = import_module(f"vibegit.{package}").__path__

@@ -1,30 +1,61 @@
-"""The `vibe` command. Each subcommand imports what it needs when it runs, so that none pays for another."""
+"""The `vibe` command: its list of subcommands, and how an error ends the process."""
 
 import atexit
 import gc
 import os
 import sys
-from copy import copy
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from vibegit.cli import approve, automation, hooks, inspect, run, setup, status, streams
+from vibegit.cli import streams
 from vibegit.errors import Stop, VibeError
 from vibegit.text import printable
 
+GROUPS = {
+    "Everyday": ("run", "list", "status", "show", "diff", "merge", "ui"),
+    "Answer a waiting task": ("approve", "reject", "answer", "accept", "edit"),
+    "Stop, continue and retry": ("cancel", "resume", "requeue", "restart", "respin", "push", "restore"),
+    "Look into work": ("history", "logs", "verify", "check", "reflect"),
+    "Set up": ("demo", "init", "doctor", "flows", "schema", "clean"),
+    "Automate": ("hooks", "watch", "ci"),
+}
+"""The commands under their headings in `vibe --help`. Each is the module of that name in `commands/`."""
+COMMANDS = [name for names in GROUPS.values() for name in names]
+
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
-app = typer.Typer(
-    name="vibe",
-    help="Turns a task into a reviewed, validated change. All that a run knows lives on the branch vibe/ID.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for group in (run, approve, status, inspect, setup, hooks, automation):
-    app.add_typer(group.app)
+
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        limit = formatter.width - width - 4
+        for heading, names in GROUPS.items():
+            rows = [(name.ljust(width), self.commands[name].get_short_help_str(limit)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+def build_app(names: list[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="vibe",
+        cls=_GroupedHelp,
+        callback=_options,
+        help="Turns a task into a reviewed, validated change. A task's state is stored on the branch vibe/ID.",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        module = import_module(f"vibegit.cli.commands.{name}")
+        if isinstance(module.command, typer.Typer):
+            app.add_typer(module.command, name=name, help=module.__doc__)
+        else:
+            app.command(name, help=module.__doc__)(module.command)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -35,7 +66,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -47,8 +77,10 @@ def _options(
 def main() -> None:
     _spare_needless_work()
     streams.make_safe()
+    # Typer prepares every command that it has before it reads the line, so it gets only the typed one.
+    typed = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        _narrowed_to(sys.argv[1:2])(prog_name="git vibe" if sys.argv[0].endswith("git-vibe") else "vibe")
+        build_app(typed or COMMANDS)(prog_name="git vibe" if sys.argv[0].endswith("git-vibe") else "vibe")
     except VibeError as error:
         _fail(str(error), 2, error.code)
     except Stop as stop:
@@ -60,17 +92,6 @@ def main() -> None:
     finally:
         if error_text := streams.lost_output():
             _fail(f"Could not write the output: {error_text}.", 2)
-
-
-def _narrowed_to(typed: list[str]) -> typer.Typer:
-    """The app with only the typed command, since Typer prepares all that it has before it reads the line."""
-    groups = (group.typer_instance for group in app.registered_groups if group.typer_instance)
-    for command in (command for group in groups for command in group.registered_commands):
-        if command.callback and typed == [command.name or command.callback.__name__.replace("_", "-")]:
-            narrow = copy(app)
-            narrow.registered_groups, narrow.registered_commands = [], [command]
-            return narrow
-    return app
 
 
 def _spare_needless_work() -> None:

@@ -25,11 +25,16 @@ Document = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Why = Annotated[str, Option("--message", "-m", metavar="WHY", help="The reason.", show_default=False)]
+Content = Annotated[
+    str | None, Option(metavar="ID", help="Only if the gate still shows the content with this id.")
+]
+NoReview = Annotated[bool, Option("--no-review", help="Only validate; call no model.")]
 Until = Annotated[str | None, Option(metavar="PHASE", help="Pause after this phase.")]
 NoResume = Annotated[bool, Option("--no-resume", help="Only record it; run nothing.")]
 Push = Annotated[bool, Option("--push", help="Push every checkpoint, so that any clone can continue.")]
 Merge = Annotated[bool, Option("--merge", help="Merge into the base once it is ready, unless it is flagged.")]
-TakeOver = Annotated[bool, Option("--take-over", help="Take the lease from a holder in another clone.")]
+TakeOver = Annotated[bool, Option("--take-over", help="Take the task over from a run in another clone.")]
 Model = Annotated[
     str | None, Option(metavar="PROVIDER/MODEL", help="Use this in place of the default model.")
 ]

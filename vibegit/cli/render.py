@@ -53,6 +53,10 @@ def as_json(value: BaseModel | Sequence[BaseModel]) -> None:
     print(json.dumps(plain, indent=2))
 
 
+def json_with(report: Report, **fields: object) -> None:
+    print(json.dumps(report.model_dump(mode="json") | fields, indent=2))
+
+
 def document(text: str) -> None:
     sys.stdout.write(printable(text))
 

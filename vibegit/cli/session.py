@@ -18,6 +18,8 @@ from vibegit.errors import Cancelled, Interrupted
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
+from vibegit.store.view import TaskView
+from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 
 T = TypeVar("T")
@@ -26,6 +28,11 @@ T = TypeVar("T")
 def open_project(path: Path | None = None) -> Project:
     repo = Repository(path or Path.cwd())
     return Project(repo, Remote.of(repo), tell=render.tell)
+
+
+def open_task(task: str) -> tuple[Project, TaskView]:
+    project = open_project()
+    return project, locate(project, task)
 
 
 def _has_terminal() -> bool:

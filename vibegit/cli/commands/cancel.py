@@ -1,0 +1,8 @@
+"""Stop a run, here or in another clone. It can be resumed."""
+
+from vibegit.cli import options as o
+from vibegit.cli.execute import execute
+
+
+def command(task: o.Task, as_json: o.Json = False) -> None:
+    execute("cancel", task, as_json=as_json)

@@ -1,0 +1,84 @@
+"""Validate and review a range of commits."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from vibegit.cli import options as o
+from vibegit.errors import VibeError
+
+if TYPE_CHECKING:
+    from vibegit.check.check import CheckReport
+
+
+def command(
+    commits: Annotated[
+        str | None, Argument(metavar="[RANGE]", help="A..B, or one commit. Default: what is not pushed yet.")
+    ] = None,
+    staged: Annotated[bool, Option("--staged", help="Check what is staged.")] = False,
+    no_review: o.NoReview = False,
+    again: Annotated[
+        bool, Option("--again", help="Do not reuse an earlier result for the same code.")
+    ] = False,
+    model: o.Model = None,
+    as_json: o.Json = False,
+) -> None:
+    from vibegit.check import check, ranges
+    from vibegit.cli.session import open_project, watched
+
+    if staged and commits:
+        raise VibeError("--staged takes no range.", "Give only one of them.")
+    if (checked := check.skipped_inside_a_run()) is None:
+        _leave_the_frameworks_environment()
+        project = open_project()
+        if staged:
+            span = ranges.staged(project.repo)
+        else:
+            span = ranges.named(project.repo, commits) if commits else ranges.usual(project)
+        wishes = check.CheckOptions(review=not no_review, again=again, model=model)
+        checked = watched(project, lambda: check.check(project, span, wishes))
+    _show_check(checked, as_json=as_json)
+    raise typer.Exit(checked.exit_code)
+
+
+def _leave_the_frameworks_environment() -> None:
+    """The pre-commit framework puts vibe's own environment first, where `python` lacks the project's packages."""
+    if os.environ.get("PRE_COMMIT") and Path(sys.prefix).name.startswith("py_env-"):
+        own = Path(sys.prefix, "bin")
+        os.environ["PATH"] = os.pathsep.join(one for one in os.get_exec_path() if Path(one) != own)
+
+
+def _show_check(checked: "CheckReport", *, as_json: bool) -> None:
+    from vibegit.cli import render
+
+    if as_json:
+        render.as_json(checked)
+    else:
+        render.document(summary(checked) + "\n")
+
+
+def summary(checked: "CheckReport") -> str:
+    from vibegit.cli.render import duration
+    from vibegit.engine.workspace import describe
+    from vibegit.text import count
+
+    what = f" ({count(checked.commits, 'commit')} up to {checked.head:.12})" if checked.commits else ""
+    lines = [f"vibe check{what}: {checked.status.replace('_', ' ')}. {checked.reason}"]
+    lines += [f"FLAG: {flag}" for flag in checked.flags]
+    lines += [describe(result) for result in checked.validation if result.exit_code]
+    if review := checked.review:
+        lines.append(review.summary)
+        for issue in review.issues:
+            lines.append(f"  - {issue.title} ({', '.join(filter(None, (issue.severity, issue.location)))})")
+            lines += [f"    {line}" for line in issue.detail.splitlines()]
+    if "review" in checked.reused:
+        lines.append(
+            "That review is an earlier one of the same code. For a new one, run vibe check on it with --again."
+        )
+    elif checked.usage != type(checked.usage)():
+        lines.append(f"Spent: {checked.usage}, {duration(checked.seconds)}")
+    return "\n".join(filter(None, lines))

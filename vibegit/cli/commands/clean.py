@@ -1,0 +1,19 @@
+"""Remove idle worktrees, and the local branches of merged tasks."""
+
+from vibegit.cli import options as o
+
+
+def command(as_json: o.Json = False) -> None:
+    from vibegit.cli import render
+    from vibegit.cli.session import open_project
+    from vibegit.setup import clean
+    from vibegit.text import count
+
+    cleaned = clean.clean(open_project())
+    if as_json:
+        render.as_json(cleaned)
+        return
+    lines = [f"Removed {count(cleaned.worktrees, 'worktree')}."]
+    lines += [f"Removed {branch}; its record stays in the archive." for branch in cleaned.removed]
+    lines += [f"Kept {branch}: {why}" for branch, why in cleaned.kept.items()]
+    render.document("\n".join(lines) + "\n")

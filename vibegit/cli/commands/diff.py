@@ -1,0 +1,28 @@
+"""Print a task's change to the code."""
+
+from typing import Annotated
+
+from typer import Option
+
+from vibegit.cli import options as o
+
+
+def command(
+    task: o.Task,
+    stat: Annotated[bool, Option("--stat", help="Only list the changed files.")] = False,
+    protected: Annotated[
+        bool, Option("--protected", help="Print the patches of what could not be committed.")
+    ] = False,
+    as_json: o.Json = False,
+) -> None:
+    from vibegit.cli import render
+    from vibegit.cli.session import open_task
+    from vibegit.tasks import query
+    from vibegit.tasks.report import report
+
+    project, view = open_task(task)
+    text = query.left_out(view) if protected else query.diff(project, view, stat=stat)
+    if as_json:
+        render.json_with(report(project, view), diff=text)
+    else:
+        render.diff(text)

@@ -1,0 +1,31 @@
+"""Print transcripts and full command output of a local run."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from vibegit.cli import options as o
+
+
+def command(
+    task: o.Task,
+    name: Annotated[
+        str, Argument(metavar="[NAME]", help="Only logs whose name contains this.", show_default=False)
+    ] = "",
+    as_json: o.Json = False,
+) -> None:
+    from vibegit.cli import render
+    from vibegit.cli.session import open_task
+    from vibegit.tasks import query
+    from vibegit.tasks.report import report
+
+    project, view = open_task(task)
+    paths = query.logs(view, name)
+    if as_json:
+        render.json_with(report(project, view), logs=list(map(str, paths)))
+        return
+    for path in paths:
+        print(f"\n==> {path.stem} <==")
+        with path.open(encoding="utf-8", errors="replace") as file:
+            while piece := file.read(65_536):
+                render.document(piece)

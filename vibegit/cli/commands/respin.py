@@ -1,0 +1,19 @@
+"""Make the changes that reviewers asked for, now."""
+
+from typing import Annotated
+
+from typer import Option
+
+from vibegit.cli import options as o
+from vibegit.cli.execute import execute
+
+
+def command(
+    task: o.Task,
+    change: Annotated[
+        str, Option("--message", "-m", help="One more change to make.", show_default=False)
+    ] = "",
+    no_resume: o.NoResume = False,
+    as_json: o.Json = False,
+) -> None:
+    execute("respin", task, text=change, resume=not no_resume, as_json=as_json)

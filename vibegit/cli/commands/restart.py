@@ -1,0 +1,22 @@
+"""Start a new run from any phase, keeping the code on the branch."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vibegit.cli import options as o
+from vibegit.cli.execute import execute
+
+
+def command(
+    task: o.Task,
+    phase: Annotated[str, Argument(metavar="PHASE", help="Where the new run starts.", show_default=False)],
+    note: Annotated[str, Option("--message", "-m", help="A note for the agents.", show_default=False)] = "",
+    until: o.Until = None,
+    no_resume: o.NoResume = False,
+    push: o.Push = False,
+    as_json: o.Json = False,
+) -> None:
+    execute(
+        "restart", task, phase=phase, note=note, until=until, resume=not no_resume, push=push, as_json=as_json
+    )

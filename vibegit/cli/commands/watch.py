@@ -1,0 +1,33 @@
+"""Poll the remote and its forge, and do whatever is outstanding."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+
+def command(
+    once: Annotated[
+        bool, Option("--once", help="Make one pass, and exit when its tasks have stopped.")
+    ] = False,
+    jobs: Annotated[int, Option(min=1, max=64, metavar="N", help="Work on this many tasks at once.")] = 2,
+    interval: Annotated[
+        float, Option(min=0.05, max=86_400, metavar="SECS", help="Wait this long between polls.")
+    ] = 60,
+) -> None:
+    from vibegit.cli import progress, render
+    from vibegit.cli.session import open_project, watched
+    from vibegit.tasks.report import Report
+    from vibegit.triggers.watch.watcher import Watcher, WatchOptions
+
+    def show(report: Report) -> None:
+        if report.phases:
+            render.report(report)
+            sys.stdout.flush()
+
+    project = open_project()
+    project.listeners.append(progress.tell_with_task)
+    watcher = Watcher(project, WatchOptions(once=once, jobs=jobs, interval_secs=interval), show)
+    watched(project, watcher.run, keyboard=False, progress=False)
+    raise typer.Exit(2 if watcher.errors else 0)
