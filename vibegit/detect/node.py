@@ -9,7 +9,7 @@ from vibegit.detect.folder import Folder, Value
 
 
 @dataclass(frozen=True)
-class _Manager:
+class _Tool:
     program: str
     lock_files: tuple[str, ...]
     install_locked: str
@@ -17,35 +17,35 @@ class _Manager:
     lock: str
 
 
-_NPM = _Manager(
+_NPM = _Tool(
     "npm",
     ("package-lock.json", "npm-shrinkwrap.json"),
     "npm ci",
     "npm install --no-package-lock",
     "npm install --package-lock-only --ignore-scripts",
 )
-_PNPM = _Manager(
+_PNPM = _Tool(
     "pnpm",
     ("pnpm-lock.yaml",),
     "CI=true pnpm install --frozen-lockfile",  # outside CI it asks before it rebuilds node_modules
     "CI=true pnpm install --no-frozen-lockfile",
     "CI=true pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
 )
-_YARN = _Manager(
+_YARN = _Tool(
     "yarn",
     ("yarn.lock",),
     "yarn install --frozen-lockfile",
     "yarn install --no-lockfile",
     "yarn install --ignore-scripts",
 )
-_MODERN_YARN = _Manager(
+_MODERN_YARN = _Tool(
     "yarn",
     ("yarn.lock",),
     "yarn install --immutable",
     "yarn install --no-immutable",
     "yarn install --no-immutable --mode update-lockfile",
 )
-_BUN = _Manager(
+_BUN = _Tool(
     "bun",
     ("bun.lock", "bun.lockb"),
     "bun install --frozen-lockfile",
@@ -84,7 +84,7 @@ def commands(folder: Folder) -> Commands | None:
     )
 
 
-def _manager(folder: Folder, package: Value) -> _Manager:
+def _manager(folder: Folder, package: Value) -> _Tool:
     program, _, version = package["packageManager"].text.partition("@")
     named = [manager for manager in _MANAGERS if manager.program == program]
     locking = [manager for manager in _MANAGERS if folder.has(*manager.lock_files)]
@@ -95,7 +95,7 @@ def _manager(folder: Folder, package: Value) -> _Manager:
     return _MODERN_YARN if modern else _YARN
 
 
-def _tests(folder: Folder, manager: _Manager, package: Value) -> Iterator[str]:
+def _tests(folder: Folder, manager: _Tool, package: Value) -> Iterator[str]:
     """CI=true is what makes Vitest and Create React App run once and exit."""
     scripts = package["scripts"]
     script = scripts["test"].text.strip()
@@ -122,7 +122,7 @@ def _run_once(script: str) -> str:
     return script
 
 
-def _lints(manager: _Manager, scripts: Value) -> Iterator[str]:
+def _lints(manager: _Tool, scripts: Value) -> Iterator[str]:
     with_tests = " ".join(scripts[name].text for name in ("pretest", "test", "posttest")).split()
     for name in _LINTS:
         script = scripts[name].text

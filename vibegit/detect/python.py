@@ -6,7 +6,7 @@ import shlex
 from vibegit.config import Commands
 from vibegit.detect import python_dependencies, python_tools
 from vibegit.detect.folder import Folder, Value
-from vibegit.detect.python_dependencies import Bundle, Kind, distributions
+from vibegit.detect.python_dependencies import Bundle, Source, distributions
 from vibegit.detect.python_tools import PYTHON
 
 MANIFESTS: tuple[str, ...] = (
@@ -48,7 +48,7 @@ def without_manifest(root: Folder) -> Commands:
 
 
 def _offers_files(folder: Folder) -> bool:
-    return any(bundle.kind is Kind.FILE for bundle in python_dependencies.offered(folder))
+    return any(bundle.kind is Source.FILE for bundle in python_dependencies.offered(folder))
 
 
 def _commands(folder: Folder) -> Commands:
@@ -98,8 +98,8 @@ def _uv(bundles: list[Bundle], missing: list[str]) -> Commands:
         "uv",
         "sync",
         "--frozen",
-        *_flags("--extra", bundles, Kind.EXTRA),
-        *_flags("--group", bundles, Kind.GROUP),
+        *_flags("--extra", bundles, Source.EXTRA),
+        *_flags("--group", bundles, Source.GROUP),
     ]
     unlocked = _loose([bundle for bundle in bundles if bundle.name != "uv"], missing)
     return Commands(
@@ -109,8 +109,8 @@ def _uv(bundles: list[Bundle], missing: list[str]) -> Commands:
 
 def _poetry(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Commands:
     options = [
-        *_flags("--extras", bundles, Kind.EXTRA),
-        *_flags("--with", bundles, Kind.GROUP, Kind.POETRY_GROUP),
+        *_flags("--extras", bundles, Source.EXTRA),
+        *_flags("--with", bundles, Source.GROUP, Source.POETRY_GROUP),
     ]
     install = "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true " + shlex.join(
         ["poetry", "install", "--no-interaction", *options]
@@ -136,8 +136,8 @@ def _pipenv(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Comma
 
 def _pip(folder: Folder, bundles: list[Bundle], missing: list[str]) -> Commands:
     pyproject = folder.toml("pyproject.toml")
-    extras = list(dict.fromkeys(bundle.name for bundle in bundles if bundle.kind is Kind.EXTRA))
-    groups = _flags("--group", bundles, Kind.GROUP)
+    extras = list(dict.fromkeys(bundle.name for bundle in bundles if bundle.kind is Source.EXTRA))
+    groups = _flags("--group", bundles, Source.GROUP)
     setup = ["python3 -m venv .venv", *_install(_PIP, ["pip>=25.1"] if groups else [])]
     wanted = [word for path in _BASE_FILES if folder.has(path) for word in ("-r", path)]
     if folder.has("setup.py") or pyproject["build-system"] or (pyproject["project"] and folder.has("src")):
@@ -157,14 +157,14 @@ def _list_dependencies(extras: list[str]) -> str:
     return f'{PYTHON} -c "{load}; {show}" > .venv/requirements.txt'
 
 
-def _flags(flag: str, bundles: list[Bundle], *kinds: Kind) -> list[str]:
+def _flags(flag: str, bundles: list[Bundle], *kinds: Source) -> list[str]:
     return [word for bundle in bundles if bundle.kind in kinds for word in (flag, bundle.name)]
 
 
 def _loose(bundles: list[Bundle], missing: list[str]) -> list[str]:
     """What no lock file covers, as arguments for pip."""
-    listed = [line for bundle in bundles if bundle.kind is Kind.LIST for line in bundle.requirements]
-    return [*_flags("-r", bundles, Kind.FILE), *listed, *missing]
+    listed = [line for bundle in bundles if bundle.kind is Source.LIST for line in bundle.requirements]
+    return [*_flags("-r", bundles, Source.FILE), *listed, *missing]
 
 
 def _install(installer: str, arguments: list[str]) -> list[str]:

@@ -23,7 +23,7 @@ _FILE_SHAPES = (
 _DISTRIBUTION = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 
-class Kind(Enum):
+class Source(Enum):
     EXTRA = auto()
     GROUP = auto()
     POETRY_GROUP = auto()
@@ -33,7 +33,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Bundle:
-    kind: Kind
+    kind: Source
     name: str
     purpose: str
     requirements: tuple[str, ...]
@@ -73,7 +73,7 @@ def _extras(folder: Folder) -> Iterator[Bundle]:
         _setup_py_extras(folder.text("setup.py")),
     ):
         for name in filter(_DISTRIBUTION.fullmatch, table.names):
-            yield Bundle(Kind.EXTRA, name, name, tuple(table[name].lines))
+            yield Bundle(Source.EXTRA, name, name, tuple(table[name].lines))
 
 
 def _setup_py_extras(source: str) -> Value:
@@ -105,14 +105,14 @@ def _strings(tree: ast.AST) -> list[str]:
 def _groups(pyproject: Value) -> Iterator[Bundle]:
     groups = pyproject["dependency-groups"]
     for name in groups.names:
-        yield Bundle(Kind.GROUP, name, name, tuple(_group_members(groups, name)))
+        yield Bundle(Source.GROUP, name, name, tuple(_group_members(groups, name)))
     poetry = pyproject["tool"]["poetry"]
     for name in poetry["group"].names:
-        yield Bundle(Kind.POETRY_GROUP, name, name, tuple(poetry["group"][name]["dependencies"].names))
+        yield Bundle(Source.POETRY_GROUP, name, name, tuple(poetry["group"][name]["dependencies"].names))
     if poetry["dev-dependencies"]:
-        yield Bundle(Kind.POETRY_GROUP, "dev", "dev", tuple(poetry["dev-dependencies"].names))
+        yield Bundle(Source.POETRY_GROUP, "dev", "dev", tuple(poetry["dev-dependencies"].names))
     if pyproject["tool"]["uv"]["dev-dependencies"]:
-        yield Bundle(Kind.LIST, "uv", "dev", tuple(pyproject["tool"]["uv"]["dev-dependencies"].lines))
+        yield Bundle(Source.LIST, "uv", "dev", tuple(pyproject["tool"]["uv"]["dev-dependencies"].lines))
 
 
 def _group_members(groups: Value, name: str) -> Iterator[str]:
@@ -127,7 +127,7 @@ def _files(folder: Folder) -> Iterator[Bundle]:
     for purpose in (*_FOR_TESTS, *_FOR_DEVELOPERS, "lint", "typing"):
         for path in (shape.format(purpose) for shape in _FILE_SHAPES):
             if folder.has(path):
-                yield Bundle(Kind.FILE, path, purpose, tuple(Value(folder.text(path)).lines))
+                yield Bundle(Source.FILE, path, purpose, tuple(Value(folder.text(path)).lines))
 
 
 def _tox(folder: Folder) -> Iterator[Bundle]:
@@ -138,4 +138,4 @@ def _tox(folder: Folder) -> Iterator[Bundle]:
     ]
     unconditional = tuple(line for line in lines if _DISTRIBUTION.match(line) and not re.search("[:{]", line))
     if unconditional:
-        yield Bundle(Kind.LIST, "tox", "tox", unconditional)
+        yield Bundle(Source.LIST, "tox", "tox", unconditional)

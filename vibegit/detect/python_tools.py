@@ -17,13 +17,13 @@ _NOT_SOURCE = (*_TEST_FOLDERS, "docs", "doc", "examples", "benchmarks", "scripts
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckLine:
     line: str
     needs: tuple[str, ...] = ()
     """The distributions that have to be installed for it."""
 
 
-def checks(folder: Folder, declared: set[str]) -> list[Check]:
+def checks(folder: Folder, declared: set[str]) -> list[CheckLine]:
     """`declared` names every distribution that the project asks for anywhere."""
     return [
         *_tests(folder, declared),
@@ -31,7 +31,7 @@ def checks(folder: Folder, declared: set[str]) -> list[Check]:
     ]
 
 
-def _in_use(folder: Folder, lint: Check, declared: set[str]) -> bool:
+def _in_use(folder: Folder, lint: CheckLine, declared: set[str]) -> bool:
     """Settings for the older linters often outlive their use, or are only there for editors."""
     tool = lint.needs[0]
     return (
@@ -60,7 +60,7 @@ def _guessed_tests(folder: Folder, tests: str) -> list[str]:
     return [f"{tests}/test_{name.removesuffix('.py')}.py" for name in folder.names]
 
 
-def _tests(folder: Folder, declared: set[str]) -> Iterator[Check]:
+def _tests(folder: Folder, declared: set[str]) -> Iterator[CheckLine]:
     settings = _pytest_settings(folder)
     folders = _test_folders(folder)
     files = sorted(name for name in folder.names if _TEST_FILE.fullmatch(name))
@@ -70,14 +70,14 @@ def _tests(folder: Folder, declared: set[str]) -> Iterator[Check]:
         or folder.has("conftest.py", *(f"{name}/conftest.py" for name in folders))
     )
     if not uses_pytest and folder.has("manage.py"):
-        yield Check(f"{PYTHON} manage.py test --noinput")
+        yield CheckLine(f"{PYTHON} manage.py test --noinput")
     elif not uses_pytest and (folders or files) and _uses_unittest(folder, folders, files):
-        yield Check(f"{PYTHON} -m unittest discover{_start_folder(folder, folders)}")
+        yield CheckLine(f"{PYTHON} -m unittest discover{_start_folder(folder, folders)}")
     elif uses_pytest or folders or files:
         # pytest finds unittest's cases too, so it is the safe guess. It passes over a file named tests.py.
         named = "".join(f" {name}" for name in files if name in ("test.py", "tests.py") and not folders)
         plugins = ("pytest-cov",) if "--cov" in (settings or "") else ()
-        yield Check(f"{PYTHON} -m pytest{named}", ("pytest", *plugins))
+        yield CheckLine(f"{PYTHON} -m pytest{named}", ("pytest", *plugins))
 
 
 def _pytest_settings(folder: Folder) -> str | None:
@@ -109,10 +109,10 @@ def _start_folder(folder: Folder, folders: list[str]) -> str:
     return f" -s {folders[0]}" if folders and not folder.has(f"{folders[0]}/__init__.py") else ""
 
 
-def _linters(folder: Folder) -> Iterator[Check]:
+def _linters(folder: Folder) -> Iterator[CheckLine]:
     tool = folder.toml("pyproject.toml")["tool"]
     if tool["ruff"] or folder.has("ruff.toml", ".ruff.toml"):
-        yield Check(f"{PYTHON} -m ruff check .", ("ruff",))
+        yield CheckLine(f"{PYTHON} -m ruff check .", ("ruff",))
     flake8 = next(
         filter(None, (folder.ini(name)["flake8"] for name in (".flake8", "setup.cfg", "tox.ini"))), None
     )
@@ -120,14 +120,16 @@ def _linters(folder: Folder) -> Iterator[Check]:
         # The option replaces the project's own list, so that is repeated.
         own = re.findall(r"[^,\s]+", flake8["extend-exclude"].text or flake8["extend_exclude"].text)
         excluded = ",".join([*own, ".venv", ACTION_COPY])
-        yield Check(f"{PYTHON} -m flake8 --extend-exclude {shlex.quote(excluded)}", ("flake8",))
+        yield CheckLine(f"{PYTHON} -m flake8 --extend-exclude {shlex.quote(excluded)}", ("flake8",))
     mypy = next(
         filter(None, (folder.ini(name)["mypy"] for name in ("mypy.ini", ".mypy.ini", "setup.cfg"))),
         tool["mypy"],
     )
     if mypy:
         has_targets = mypy["files"] or mypy["packages"] or mypy["modules"]
-        yield Check(shlex.join([PYTHON, "-m", "mypy", *([] if has_targets else _sources(folder))]), ("mypy",))
+        yield CheckLine(
+            shlex.join([PYTHON, "-m", "mypy", *([] if has_targets else _sources(folder))]), ("mypy",)
+        )
 
 
 def _sources(folder: Folder) -> list[str]:

@@ -21,7 +21,7 @@ LONGEST_WAIT_SECS = 120
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
-class Client(ABC):
+class ForgeClient(ABC):
     service: ClassVar[str]
     check_address: ClassVar[str]
     """The remedy for an answer that is not the service's."""

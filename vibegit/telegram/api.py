@@ -34,14 +34,14 @@ class _Parameters(Frozen):
     migrate_to_chat_id: int | None = None
 
 
-class _Answer(Frozen):
+class _Response(Frozen):
     ok: bool = False
     result: Any = None
     description: str = ""
     parameters: _Parameters = _Parameters()
 
 
-class _Signing(httpx.BaseTransport):
+class _TokenTransport(httpx.BaseTransport):
     """Adds the token below the client, whose log lines and errors therefore never hold it."""
 
     def __init__(self, token: str, proxy: str | None) -> None:
@@ -59,7 +59,7 @@ class _Signing(httpx.BaseTransport):
         self._inner.close()
 
 
-class Api:
+class BotApi:
     """It sits out no outage: a caller may have a run to get back to, and asks again at its next turn."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
@@ -70,7 +70,7 @@ class Api:
         self._secret = token.partition(":")[2]
         try:
             url = httpx.URL(environ.get("TELEGRAM_API_URL") or _PUBLIC)
-            self._transport = _Signing(token, _proxy(environ, url))
+            self._transport = _TokenTransport(token, _proxy(environ, url))
         except (httpx.InvalidURL, ValueError, ImportError):  # the last is a SOCKS proxy
             raise ConfigError("Telegram's address or its proxy cannot be used.", _CHECK_ADDRESS) from None
         if url.scheme not in ("http", "https") or not url.host:
@@ -83,7 +83,7 @@ class Api:
             time.sleep(wait)
             status, answer = self._post(method, body, document)
         if not answer.ok:
-            raise _refusal(status, method, self._scrubbed(answer.description), answer.parameters)
+            raise _error(status, method, self._scrubbed(answer.description), answer.parameters)
         try:
             return TypeAdapter(shape).validate_python(answer.result)
         except ValidationError:
@@ -93,7 +93,7 @@ class Api:
     def close(self) -> None:
         self._transport.close()  # not the client, which would then raise in a thread that still polls
 
-    def _post(self, method: str, body: Mapping[str, Any], document: Upload | None) -> tuple[int, _Answer]:
+    def _post(self, method: str, body: Mapping[str, Any], document: Upload | None) -> tuple[int, _Response]:
         content: dict[str, Any] = {"json": body}
         if document:
             fields = {name: one if isinstance(one, str) else json.dumps(one) for name, one in body.items()}
@@ -119,14 +119,14 @@ def _proxy(environ: Mapping[str, str], url: httpx.URL) -> str | None:
     return (proxy if "://" in proxy else f"http://{proxy}") if proxy else None
 
 
-def _parsed(response: httpx.Response) -> _Answer:
+def _parsed(response: httpx.Response) -> _Response:
     try:
-        return _Answer.model_validate_json(response.content)
+        return _Response.model_validate_json(response.content)
     except ValidationError:
-        return _Answer()
+        return _Response()
 
 
-def _refusal(status: int, method: str, said: str, parameters: _Parameters) -> ForgeError:
+def _error(status: int, method: str, said: str, parameters: _Parameters) -> ForgeError:
     cause = f"Telegram answered {status} to {method}: {said or 'no reason given'}."
     if moved := parameters.migrate_to_chat_id:
         return NotFound("The Telegram group has a new id.", f"Set chat = {moved} under [telegram].")

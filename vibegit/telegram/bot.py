@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from vibegit.forges.errors import Invalid
 from vibegit.models import Frozen
-from vibegit.telegram.api import Api, Upload
+from vibegit.telegram.api import BotApi, Upload
 from vibegit.telegram.errors import Gone
 from vibegit.telegram.records import Batch, Binding, Place, Text
 from vibegit.telegram.updates import Audience, Message, Party, Update
@@ -30,7 +30,7 @@ class Bot:
 
     def __init__(self, environ: Mapping[str, str], chat: int, users: Collection[int]) -> None:
         self.chat = chat
-        self._api = Api(environ)
+        self._api = BotApi(environ)
         self._users = frozenset(users)
 
     def has_topics(self) -> bool:
@@ -38,27 +38,27 @@ class Bot:
 
     def open_topic(self, title: str) -> int | None:
         """None if the bot may not."""
-        with _despite("not enough rights"):
+        with _ignoring("not enough rights"):
             return self._in_chat(_Topic, "createForumTopic", {"name": _cut(title, 128)}).message_thread_id
         return None
 
     def send(self, text: Text, place: Place, buttons: Sequence[Binding] = (), *, file: str = "") -> int:
         """Returns the message's id. Text that is too long goes whole as `file` if that is given, or is cut."""
         keys = [{"text": one.verb.capitalize(), "callback_data": one.data} for one in buttons]
-        body = _placing(place) | ({"reply_markup": {"inline_keyboard": [keys]}} if keys else {})
+        body = _routing(place) | ({"reply_markup": {"inline_keyboard": [keys]}} if keys else {})
         if not file or _units(str(text)) <= _TEXT_LIMIT:
             return self._in_chat(Message, "sendMessage", body | _content(text)).message_id
-        caption, entities = _set(text, _CAPTION_LIMIT)
+        caption, entities = _with_entities(text, _CAPTION_LIMIT)
         body |= {"caption": caption, "caption_entities": entities}
         return self._in_chat(Message, "sendDocument", body, (file, f"{text}\n".encode())).message_id
 
     def edit(self, message: int, text: Text) -> None:
         """Raises `Gone` if the message was deleted."""
-        with _despite("message is not modified"):
+        with _ignoring("message is not modified"):
             self._in_chat(Frozen, "editMessageText", _content(text) | {"message_id": message})
 
     def remove_buttons(self, message: int) -> None:
-        with _despite("message is not modified"), suppress(Gone):
+        with _ignoring("message is not modified"), suppress(Gone):
             self._in_chat(Frozen, "editMessageReplyMarkup", {"message_id": message})
 
     def poll(self, wait: int) -> Batch:
@@ -77,7 +77,7 @@ class Bot:
 
     def answer(self, query: str, text: str = "") -> None:
         """Ends a button's spinner, with a short notice. One that comes too late is dropped."""
-        with _despite("query is too old"):
+        with _ignoring("query is too old"):
             self._api.call(bool, "answerCallbackQuery", {"callback_query_id": query, "text": _cut(text, 200)})
 
     def close(self) -> None:
@@ -97,7 +97,7 @@ class Bot:
 
 
 @contextmanager
-def _despite(words: str) -> Iterator[None]:
+def _ignoring(words: str) -> Iterator[None]:
     try:
         yield
     except Invalid as error:
@@ -106,18 +106,18 @@ def _despite(words: str) -> Iterator[None]:
 
 
 def _content(text: Text) -> dict[str, Any]:
-    shown, entities = _set(text, _TEXT_LIMIT)
+    shown, entities = _with_entities(text, _TEXT_LIMIT)
     return {"text": shown, "entities": entities, **_NO_PREVIEW}
 
 
-def _set(text: Text, limit: int) -> tuple[str, list[dict[str, Any]]]:
+def _with_entities(text: Text, limit: int) -> tuple[str, list[dict[str, Any]]]:
     """Markup goes by position, beside the text, so there is nothing to escape and nothing to break out of."""
     shown, start = _cut(str(text), limit), _units(text.own) + 2
     length = _units(shown) - start
     return shown, [{"type": "pre", "offset": start, "length": length}] if length > 0 else []
 
 
-def _placing(place: Place) -> dict[str, Any]:
+def _routing(place: Place) -> dict[str, Any]:
     body: dict[str, Any] = {"message_thread_id": place.topic} if place.topic else {}
     if place.under:
         body["reply_parameters"] = {"message_id": place.under, "allow_sending_without_reply": True}

@@ -8,7 +8,7 @@ import pytest
 from tests.support.azure.organization import PROJECT, identity
 from tests.support.github.state import Protection
 from vibegit.config import MergeMethod
-from vibegit.forges.azure.activity import STATUS_TURNS
+from vibegit.forges.azure.activity import STATUSES_PER_POLL
 from vibegit.forges.azure.forge import TOKEN_VARIABLES, connect
 from vibegit.forges.errors import Forbidden, PullsForbidden, TokenRejected, Unavailable
 from vibegit.forges.records import CheckState, MergeOutcome, Proposal, Verdict
@@ -228,6 +228,6 @@ def test_an_idle_poll_of_50_pull_requests_costs_65_requests_and_misses_no_status
     assert forge.activity("vibe") == first
     assert len(azure.requests) == 65
     azure.status(150, "scan", "success")
-    for _ in range(50 // STATUS_TURNS):
+    for _ in range(50 // STATUSES_PER_POLL):
         last = forge.activity("vibe")
     assert [name for name in first.pulls if first.pulls[name] != last.pulls[name]] == ["vibe/50"]

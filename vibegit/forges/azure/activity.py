@@ -11,15 +11,15 @@ from vibegit.forges.azure.work_items import tagged
 from vibegit.forges.fingerprints import BRANCH_PREFIX, fingerprint
 from vibegit.forges.records import Activity
 
-STATUS_TURNS = 5
+STATUSES_PER_POLL = 5
 
 
-class _Build(Numbered):
+class _FinishedBuild(Numbered):
     source_branch: str
     finish_time: str = ""
 
 
-class Watch:
+class ActivityReader:
     """A pull request costs one request for its threads. Statuses from other services cost two more, and so
     only a few pull requests have theirs read each time, in turn.
     """
@@ -43,7 +43,7 @@ class Watch:
             pulls={pull.source_ref_name.removeprefix(HEADS): self._of(pull, builds) for pull in ours},
         )
 
-    def _of(self, pull: Pull, builds: dict[str, _Build]) -> str:
+    def _of(self, pull: Pull, builds: dict[str, _FinishedBuild]) -> str:
         number = pull.pull_request_id
         built = builds.get(pull.source_ref_name), builds.get(f"refs/pull/{number}/merge")
         # The trial merge is made again whenever the base moves.
@@ -53,15 +53,15 @@ class Watch:
     def _take_turns(self, pulls: list[Pull]) -> None:
         heads = {pull.pull_request_id: pull.last_merge_source_commit.commit_id for pull in pulls}
         known = {number: seen for number, seen in self._statuses.items() if number in heads}
-        for number in [*islice(known, STATUS_TURNS), *(heads.keys() - known.keys())]:
+        for number in [*islice(known, STATUSES_PER_POLL), *(heads.keys() - known.keys())]:
             known.pop(number, None)
             known[number] = fingerprint(posted_statuses(self._api, number, heads[number]))
         self._statuses = known
 
-    def _last_builds(self) -> dict[str, _Build]:
+    def _last_builds(self) -> dict[str, _FinishedBuild]:
         """By branch, the one that finished last."""
         found = self._api.get(
-            Many[_Build],
+            Many[_FinishedBuild],
             self._api.site.rest("build", "builds"),
             repositoryId=self._api.repository.id,
             repositoryType="TfsGit",

@@ -12,10 +12,10 @@ import httpx
 from pydantic import BaseModel
 
 from vibegit.forges.azure import models
-from vibegit.forges.azure.failures import CHECK_ADDRESS, refusal, wants_sign_in
+from vibegit.forges.azure.failures import CHECK_ADDRESS, _http_error, _wants_sign_in
 from vibegit.forges.azure.urls import Site
 from vibegit.forges.errors import Unavailable
-from vibegit.forges.http import LONGEST_WAIT_SECS, Client
+from vibegit.forges.http import LONGEST_WAIT_SECS, ForgeClient
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
@@ -24,7 +24,7 @@ VERSION = "7.1"
 PAGE = 200
 
 
-class Api(Client):
+class Api(ForgeClient):
     """In a query, `top` and `skip` and `expand` are sent with the `$` that Azure DevOps wants."""
 
     service = "Azure DevOps"
@@ -51,12 +51,12 @@ class Api(Client):
     @cached_property
     def me(self) -> str:
         url = self.site.organization("connectionData")
-        return self.get(models.Connection, url, version="7.1-preview.1").authenticated_user.id
+        return self.get(models.ConnectionData, url, version="7.1-preview.1").authenticated_user.id
 
     @cached_property
-    def repository(self) -> models.Repository:
+    def repository(self) -> models.Repo:
         """For its ids, which never change."""
-        return self.get(models.Repository, self.site.git())
+        return self.get(models.Repo, self.site.git())
 
     def get(self, shape: type[M], url: str, **query: str | int) -> M:
         return self.send(shape, "GET", url, None, repeatable=True, **query)
@@ -93,8 +93,8 @@ class Api(Client):
             self._quiet_until = self._now() + (int(after) if after.isdecimal() else 30)
         if response.status_code == 429:
             raise self._throttled()
-        if not response.is_server_error and (wants_sign_in(response) or not response.is_success):
-            raise refusal(response, self.token)
+        if not response.is_server_error and (_wants_sign_in(response) or not response.is_success):
+            raise _http_error(response, self.token)
         return response
 
     def _throttled(self) -> Unavailable:

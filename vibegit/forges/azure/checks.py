@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Many, Wire
+from vibegit.forges.azure.models import Many, Payload
 from vibegit.forges.azure.pulls import head_of, iterations, listed, raw_pull
 from vibegit.forges.logs import tail
 from vibegit.forges.records import Check, Checks, CheckState
@@ -20,48 +20,48 @@ _STATES = {
 }
 
 
-class _Name(Wire):
+class _StatusName(Payload):
     name: str
     genre: str | None = None
 
 
-class _Status(Wire):
+class _Status(Payload):
     state: str = "notSet"
-    context: _Name
+    context: _StatusName
     creation_date: datetime
     description: str | None = None
     target_url: str | None = None
     iteration_id: int | None = None
 
 
-class _Kind(Wire):
+class _PolicyType(Payload):
     id: str
     display_name: str = ""
 
 
-class _Settings(Wire):
+class _Settings(Payload):
     display_name: str | None = None
     status_name: str | None = None
     status_genre: str | None = None
 
 
-class _Configuration(Wire):
-    type: _Kind
+class _Configuration(Payload):
+    type: _PolicyType
     is_blocking: bool = False
     is_enabled: bool = True
     settings: _Settings = _Settings()
 
 
-class _Build(Wire):
+class _PolicyBuild(Payload):
     build_id: int | None = None
     build_definition_name: str | None = None
     is_expired: bool = False
 
 
-class Policy(Wire):
+class Policy(Payload):
     status: str
     configuration: _Configuration
-    context: _Build | None = None
+    context: _PolicyBuild | None = None
 
     @property
     def name(self) -> str:
@@ -69,13 +69,13 @@ class Policy(Wire):
         return (
             _joined(settings.status_genre, settings.status_name)
             or settings.display_name
-            or (self.context or _Build()).build_definition_name
+            or (self.context or _PolicyBuild()).build_definition_name
             or self.configuration.type.display_name
         )
 
     @property
     def state(self) -> CheckState:
-        build = self.context or _Build()
+        build = self.context or _PolicyBuild()
         if build.is_expired or (self.status == "queued" and not build.build_id):
             # Nothing runs until somebody starts it, and for an optional one nobody has to.
             return CheckState.PENDING if self.configuration.is_blocking else CheckState.NONE
@@ -128,7 +128,7 @@ def _of_pull(api: Api, number: int, commit: str) -> list[Check]:
     statuses = _latest(api, _since_last_push(api, number))
     posted = {(check.name, check.state) for check in statuses}
     return statuses + [
-        _built(api, Check(name=rule.name, state=rule.state), (rule.context or _Build()).build_id)
+        _with_build(api, Check(name=rule.name, state=rule.state), (rule.context or _PolicyBuild()).build_id)
         for rule in rules
         if (rule.name, rule.state) not in posted
     ]
@@ -158,14 +158,14 @@ def _check(api: Api, name: str, status: _Status) -> Check:
     url, state = status.target_url or "", _STATES.get(status.state, CheckState.FAILED)
     build = _BUILD.fullmatch(api.site.within(url) or url)
     check = Check(name=name, state=state, url=url, summary=tail([status.description or ""]))
-    return _built(api, check, int(build[1]) if build else None)
+    return _with_build(api, check, int(build[1]) if build else None)
 
 
 def _joined(genre: str | None, name: str | None) -> str:
     return "/".join(filter(None, (genre, name)))
 
 
-def _built(api: Api, check: Check, build: int | None) -> Check:
+def _with_build(api: Api, check: Check, build: int | None) -> Check:
     return (
         check.but(job=build, url=f"{api.site.web('_build', 'results')}?buildId={build}") if build else check
     )

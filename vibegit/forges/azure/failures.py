@@ -3,7 +3,7 @@
 import httpx
 from pydantic import ValidationError
 
-from vibegit.forges.azure.models import Problem
+from vibegit.forges.azure.models import ErrorBody
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected
 from vibegit.text import one_line
 
@@ -11,14 +11,14 @@ SCOPES = "Code (read and write), Work Items (read and write) and Build (read)"
 CHECK_ADDRESS = "Check the remote, AZURE_DEVOPS_URL and any proxy."
 
 
-def wants_sign_in(response: httpx.Response) -> bool:
+def _wants_sign_in(response: httpx.Response) -> bool:
     """A bad token often earns no 401, but a sign-in page that passes for success, or a redirect to one."""
     page = response.is_success and response.headers.get("content-type", "").startswith("text/html")
     return page or response.status_code in (203, 302, 401)
 
 
-def refusal(response: httpx.Response, token: str) -> ForgeError:
-    if wants_sign_in(response):
+def _http_error(response: httpx.Response, token: str) -> ForgeError:
+    if _wants_sign_in(response):
         return TokenRejected(
             "Azure DevOps rejects the token.",
             f"It is wrong, expired, another organization's, or lacks a scope. Set one with {SCOPES}.",
@@ -40,6 +40,6 @@ def refusal(response: httpx.Response, token: str) -> ForgeError:
 def _message(response: httpx.Response) -> str:
     """A proxy's error page is no JSON, and says nothing worth showing."""
     try:
-        return Problem.model_validate_json(response.content).message or response.reason_phrase
+        return ErrorBody.model_validate_json(response.content).message or response.reason_phrase
     except ValidationError:
         return response.reason_phrase

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from vibegit.config import MergeMethod
 from vibegit.errors import ConfigError
 from vibegit.forges.azure import discussion, merge, models, permissions, pulls, threads, votes, work_items
-from vibegit.forges.azure.activity import Watch
+from vibegit.forges.azure.activity import ActivityReader
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.builds import build_log
 from vibegit.forges.azure.checks import read_checks
@@ -66,12 +66,12 @@ class Azure(Forge):
         self._site = api.site
         self._area = area
         self._team = team
-        self._watch = Watch(api, area)
+        self._watch = ActivityReader(api, area)
         self._heads: dict[int, str] = {}
         """Of the pull requests that were read. Checks hang on those, and no call leads there from a commit."""
 
     def default_branch(self) -> str:
-        branch = self._api.get(models.Repository, self._site.git()).default_branch
+        branch = self._api.get(models.Repo, self._site.git()).default_branch
         if not branch:
             raise NotFound(f"The repository {self._site.name} has no branch yet.", "Push one first.")
         return branch.removeprefix(pulls.HEADS)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from vibegit.text import fenced
 
-_DEEPEST = 200
+_MAX_DEPTH = 200
 _VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr")
 _CODE = ("pre", "code", "kbd", "samp", "tt")
 _BLOCKS = ("p", "div", "ul", "ol", "table", "hr", "section", "article", "summary", "dt", "dd")
@@ -37,7 +37,7 @@ class _Element:
     parts: list[str] = field(default_factory=list)
 
 
-class _Reader(HTMLParser):
+class _Converter(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.open = [_Element()]
@@ -49,7 +49,7 @@ class _Reader(HTMLParser):
         background = style.get("background-color") or style.get("background") or parent.background
         element = _Element(tag, attributes, background=background)
         element.in_code = parent.in_code or parent.tag in _CODE
-        element.hidden = len(self.open) > _DEEPEST or _hides(element, style)
+        element.hidden = len(self.open) > _MAX_DEPTH or _hides(element, style)
         self.open.append(element)
         if tag in _VOID:
             self.end_last()
@@ -59,7 +59,7 @@ class _Reader(HTMLParser):
         self.handle_starttag(tag, attrs)
 
     def handle_endtag(self, tag: str) -> None:
-        if any(element.tag == tag for element in self.open[-_DEEPEST:]):
+        if any(element.tag == tag for element in self.open[-_MAX_DEPTH:]):
             while self.end_last() != tag:
                 pass
 
@@ -76,7 +76,7 @@ class _Reader(HTMLParser):
 
 
 def from_html(markup: str) -> str:
-    reader = _Reader()
+    reader = _Converter()
     # To a browser `<![` starts a comment, where the parser may raise. The last `-->` ends an open one.
     reader.feed(markup.replace("<![", "<!_") + "<!-- -->")
     while len(reader.open) > 1:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from vibegit.config import MergeMethod
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.checks import policies
-from vibegit.forges.azure.marks import fit_units
-from vibegit.forges.azure.models import Wire
+from vibegit.forges.azure.marks import fit_utf16
+from vibegit.forges.azure.models import Payload
 from vibegit.forges.azure.pulls import (
     DESCRIPTION_LIMIT,
     HEADS,
@@ -29,22 +29,22 @@ def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, mes
     # The limit is on all of the options together, as JSON.
     options = {
         "mergeStrategy": _STRATEGIES[method],
-        "mergeCommitMessage": fit_units(text, DESCRIPTION_LIMIT // 2),
+        "mergeCommitMessage": fit_utf16(text, DESCRIPTION_LIMIT // 2),
     }
     return api.settle(lambda: _attempt(api, number, head, options))
 
 
 def _attempt(api: Api, number: int, head: str, options: dict[str, str]) -> Merge:
     pull = _awaited(api, number, lambda it: it.merge_status != "queued" and _caught_up(api, it))
-    if known := _foregone(api, pull, head) or _held(api, number):
+    if known := _known_outcome(api, pull, head) or _unmet_policies(api, number):
         return known
     try:
         _complete(api, pull, head, options)
     except (Forbidden, Invalid) as error:
-        return _foregone(api, raw_pull(api, number), head) or _refused(str(error))
+        return _known_outcome(api, raw_pull(api, number), head) or _refused(str(error))
     # The request only queues the merge.
     pull = _awaited(api, number, lambda it: it.merge_status not in ("queued", "succeeded"))
-    if outcome := _foregone(api, pull, head):
+    if outcome := _known_outcome(api, pull, head):
         return outcome
     raise Unconfirmed("Azure DevOps has queued the merge, and not finished it.")
 
@@ -58,7 +58,7 @@ def _complete(api: Api, pull: Pull, head: str, options: dict[str, str]) -> None:
         "lastMergeSourceCommit": {"commitId": head},
         "completionOptions": {**options, **fixed},
     }
-    api.send(Wire, "PATCH", api.site.git("pullrequests", pull.pull_request_id), request, repeatable=False)
+    api.send(Payload, "PATCH", api.site.git("pullrequests", pull.pull_request_id), request, repeatable=False)
 
 
 def _caught_up(api: Api, pull: Pull) -> bool:
@@ -74,7 +74,7 @@ def _awaited(api: Api, number: int, ready: Callable[[Pull], bool]) -> Pull:
     return raw_pull(api, number)
 
 
-def _foregone(api: Api, pull: Pull, head: str) -> Merge | None:
+def _known_outcome(api: Api, pull: Pull, head: str) -> Merge | None:
     if (tip := head_of(api, pull)) != head:
         return Merge(outcome=MergeOutcome.HEAD_MOVED, reason=f"The branch has moved to {tip[:12]}.")
     if pull.status == "completed":
@@ -89,7 +89,7 @@ def _foregone(api: Api, pull: Pull, head: str) -> Merge | None:
     return None
 
 
-def _held(api: Api, number: int) -> Merge | None:
+def _unmet_policies(api: Api, number: int) -> Merge | None:
     """Asked first, so that the outcome does not hang on what the token's account may bypass."""
     unmet = [
         policy.name

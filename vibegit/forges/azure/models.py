@@ -10,17 +10,17 @@ from vibegit.models import Frozen
 T = TypeVar("T")
 
 
-class Wire(Frozen):
+class Payload(Frozen):
     """As it stands, an answer whose content does not matter."""
 
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class Many(Wire, Generic[T]):
+class Many(Payload, Generic[T]):
     value: tuple[T, ...]
 
 
-class Identity(Wire):
+class Identity(Payload):
     """A person is known by `id`: anyone can take another's display name."""
 
     id: str = ""
@@ -28,27 +28,27 @@ class Identity(Wire):
     is_container: bool = False
 
 
-class Ref(Wire):
+class ProjectRef(Payload):
     id: str
 
 
-class Numbered(Wire):
+class Numbered(Payload):
     id: int
 
 
-class Commit(Wire):
+class Commit(Payload):
     commit_id: str = ""
 
 
-class Repository(Wire):
+class Repo(Payload):
     id: str
-    project: Ref
+    project: ProjectRef
     default_branch: str = ""
 
 
-class Connection(Wire):
+class ConnectionData(Payload):
     authenticated_user: Identity
 
 
-class Problem(Wire):
+class ErrorBody(Payload):
     message: str = ""

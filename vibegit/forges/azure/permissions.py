@@ -7,7 +7,7 @@ which gives the effective permissions, through groups too, but needs a powerful 
 import re
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Identity, Many, Wire
+from vibegit.forges.azure.models import Identity, Many, Payload
 from vibegit.forges.errors import Forbidden, NotFound, TokenRejected
 
 TEAM_VARIABLE = "VIBE_AZURE_WRITERS"
@@ -19,20 +19,20 @@ class _Account(Identity):
     is_active: bool = False
 
 
-class _Effective(Wire):
+class _Effective(Payload):
     effective_allow: int = 0
     effective_deny: int = 0
 
 
-class _Entry(Wire):
+class _Entry(Payload):
     extended_info: _Effective = _Effective()
 
 
-class _List(Wire):
+class _List(Payload):
     aces_dictionary: dict[str, _Entry]
 
 
-class _Member(Wire):
+class _Member(Payload):
     identity: Identity
 
 
@@ -46,7 +46,7 @@ def can_write(api: Api, person: str, team: str) -> bool:
             return _is_member(api, person, team)
         return _contributes(api, person, f"repoV2/{repository.project.id}/{repository.id}")
     except (TokenRejected, Forbidden):
-        api.get(Wire, api.site.git())
+        api.get(Payload, api.site.git())
         raise Forbidden(
             "The token may not find out who can write to the repository.",
             "Give it the scopes Identity (read) and Security (manage). "

@@ -4,8 +4,8 @@ import re
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.marks import fit_units
-from vibegit.forges.azure.models import Commit, Identity, Many, Numbered, Wire
+from vibegit.forges.azure.marks import fit_utf16
+from vibegit.forges.azure.models import Commit, Identity, Many, Numbered, Payload
 from vibegit.forges.azure.work_items import link_pull
 from vibegit.forges.errors import Forbidden, Invalid, NothingToPropose, PullsForbidden
 from vibegit.forges.records import Proposal, PullRequest, PullState
@@ -19,11 +19,11 @@ SETTING = (
 _STATES = {"active": PullState.OPEN, "completed": PullState.MERGED}
 
 
-class Reviewer(Identity):
+class _Voter(Identity):
     vote: int = 0
 
 
-class Pull(Wire):
+class Pull(Payload):
     pull_request_id: int
     status: str
     is_draft: bool = False
@@ -32,12 +32,12 @@ class Pull(Wire):
     description: str = ""
     source_ref_name: str
     target_ref_name: str
-    fork_source: Wire | None = None
+    fork_source: Payload | None = None
     last_merge_source_commit: Commit = Commit()
     last_merge_commit: Commit = Commit()
     merge_status: str = ""
     merge_failure_message: str = ""
-    reviewers: tuple[Reviewer, ...] = ()
+    reviewers: tuple[_Voter, ...] = ()
 
 
 class Iteration(Numbered):
@@ -47,12 +47,12 @@ class Iteration(Numbered):
     source_ref_commit: Commit
 
 
-class _Branch(Wire):
+class _GitRef(Payload):
     name: str
     object_id: str
 
 
-class _Distance(Wire):
+class _Distance(Payload):
     ahead_count: int = 0
 
 
@@ -87,7 +87,7 @@ def head_of(api: Api, pull: Pull) -> str:
     known = pull.last_merge_source_commit.commit_id
     if pull.status != "active" or pull.fork_source:
         return known
-    alike = api.get(Many[_Branch], api.site.git("refs"), filter=pull.source_ref_name.removeprefix("refs/"))
+    alike = api.get(Many[_GitRef], api.site.git("refs"), filter=pull.source_ref_name.removeprefix("refs/"))
     return next((branch.object_id for branch in alike.value if branch.name == pull.source_ref_name), known)
 
 
@@ -179,5 +179,5 @@ def _wording(proposal: Proposal) -> dict[str, str]:
     fixes = f"Fixes #{proposal.closes}\n\n" if proposal.closes else ""
     return {
         "title": one_line(proposal.title, 200),
-        "description": fit_units(fixes + proposal.body, DESCRIPTION_LIMIT, proposal.rest_url),
+        "description": fit_utf16(fixes + proposal.body, DESCRIPTION_LIMIT, proposal.rest_url),
     }

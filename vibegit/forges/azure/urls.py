@@ -54,12 +54,12 @@ def recognises(remote_url: str) -> bool:
 def locate(environ: Mapping[str, str], remote_url: str) -> Site:
     remote = _REMOTE.fullmatch(remote_url.strip())
     if not remote:
-        raise _misshapen()
+        raise _bad_remote()
     host, path = remote["host"].lower(), remote["path"].strip("/")
     roots, directory, rest = _in_cloud(host, path) or _on_premises(environ, host, path)
     found = _IN_COLLECTION.fullmatch(rest)
     if not found:
-        raise _misshapen()
+        raise _bad_remote()
     user = f"{remote['user']}@" if remote["user"] else ""
     address = f"{remote['scheme']}://{user}{host}{remote['port'] or ''}/{path}"
     # Git sends the token there, so plain HTTP counts only for a server that was named with it.
@@ -87,7 +87,7 @@ def _in_cloud(host: str, path: str) -> tuple[tuple[str, ...], str, str] | None:
     else:
         return None
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]*", organization):
-        raise _misshapen()
+        raise _bad_remote()
     roots = (f"https://dev.azure.com/{organization}", f"https://{organization}.visualstudio.com")
     return roots, f"https://vssps.dev.azure.com/{organization}", rest
 
@@ -105,7 +105,7 @@ def _on_premises(environ: Mapping[str, str], host: str, path: str) -> tuple[tupl
     )
 
 
-def _misshapen() -> ConfigError:
+def _bad_remote() -> ConfigError:
     return ConfigError(
         "The remote does not name an Azure DevOps repository.",
         "Use one like https://dev.azure.com/ORGANIZATION/PROJECT/_git/REPOSITORY.",

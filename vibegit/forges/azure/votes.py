@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Identity, Wire
+from vibegit.forges.azure.models import Identity, Payload
 from vibegit.forges.azure.pulls import Iteration, iterations, raw_pull
 from vibegit.forges.azure.threads import Thread, comment_on_pull, read_threads, thread_remarks
 from vibegit.forges.commands import commands
@@ -34,7 +34,7 @@ def dismiss(api: Api, pull: PullRequest, review: Remark, why: str) -> bool:
         return True
     url = api.site.git("pullrequests", pull.number, "reviewers")
     try:
-        api.send(Wire, "PATCH", url, [{"id": review.author, "vote": 0}], repeatable=True)
+        api.send(Payload, "PATCH", url, [{"id": review.author, "vote": 0}], repeatable=True)
     except (Forbidden, Invalid, NotFound):
         return False
     comment_on_pull(api, pull, f"dismissal:{review.id}", why)  # A reset carries no message.

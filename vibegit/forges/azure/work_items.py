@@ -10,7 +10,7 @@ from pydantic import Field
 
 from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.html import from_html
-from vibegit.forges.azure.models import Identity, Many, Numbered, Wire
+from vibegit.forges.azure.models import Identity, Many, Numbered, Payload
 from vibegit.forges.records import Edit, Issue, Label, Part
 
 AREA_VARIABLE = "VIBE_AZURE_AREA"
@@ -25,14 +25,14 @@ _SECTIONS = {
 _JUST_BEFORE = timedelta(microseconds=1)
 
 
-class _Attributes(Wire):
+class _FileInfo(Payload):
     name: str = ""
 
 
-class _Relation(Wire):
+class _Relation(Payload):
     rel: str
     url: str
-    attributes: _Attributes = _Attributes()
+    attributes: _FileInfo = _FileInfo()
 
 
 class Item(Numbered):
@@ -42,32 +42,32 @@ class Item(Numbered):
     multiline_fields_format: dict[str, str] = Field(default_factory=dict)
 
 
-class _Change(Wire):
+class _FieldChange(Payload):
     old_value: Any = None
 
 
-class _RelationChanges(Wire):
+class _RelationChanges(Payload):
     added: tuple[_Relation, ...] = ()
     removed: tuple[_Relation, ...] = ()
 
 
-class _Update(Wire):
+class _Update(Payload):
     rev: int
     revised_by: Identity = Identity()
-    fields: dict[str, _Change] = Field(default_factory=dict)
+    fields: dict[str, _FieldChange] = Field(default_factory=dict)
     relations: _RelationChanges = _RelationChanges()
 
 
-class _Matches(Wire):
+class _Matches(Payload):
     work_items: tuple[Numbered, ...]
 
 
-class _State(Wire):
+class _State(Payload):
     name: str
     category: str
 
 
-class _Version(NamedTuple):
+class _Revision(NamedTuple):
     fields: Mapping[str, Any]
     relations: tuple[_Relation, ...]
 
@@ -84,7 +84,7 @@ class _Version(NamedTuple):
 
     def without(self, update: _Update) -> "_Version":
         added = {relation.url for relation in update.relations.added}
-        return _Version(
+        return _Revision(
             {**self.fields, **{name: change.old_value for name, change in update.fields.items()}},
             (*(it for it in self.relations if it.url not in added), *update.relations.removed),
         )
@@ -92,8 +92,8 @@ class _Version(NamedTuple):
 
 class _Step(NamedTuple):
     by: str
-    old: _Version
-    new: _Version
+    old: _Revision
+    new: _Revision
 
 
 def item_url(api: Api, number: int) -> str:
@@ -115,7 +115,7 @@ def tagged(api: Api, tag: str, area: str) -> list[Item]:
 
 def read_item(api: Api, number: int) -> Issue:
     item = api.get(Item, api.site.rest("wit", "workitems", number), expand="all")
-    now = _Version(item.fields, item.relations)
+    now = _Revision(item.fields, item.relations)
     steps = _steps(api, item)
     markdown = {name for name, kind in item.multiline_fields_format.items() if kind.lower() == "markdown"}
     moves = {tag.casefold(): label for step in steps for tag, label in _tag_moves(step)}
@@ -139,7 +139,7 @@ def link_pull(api: Api, number: int, pull: int) -> None:
     artifact = f"vstfs:///Git/PullRequestId/{api.repository.project.id}%2F{api.repository.id}%2F{pull}"
     link = {"rel": "ArtifactLink", "url": artifact, "attributes": {"name": "Pull Request"}}
     patch = [{"op": "add", "path": "/relations/-", "value": link}]
-    api.send(Wire, "PATCH", api.site.rest("wit", "workitems", number), patch, repeatable=False)
+    api.send(Payload, "PATCH", api.site.rest("wit", "workitems", number), patch, repeatable=False)
 
 
 def _literal(text: str) -> str:
@@ -164,7 +164,7 @@ def _end_states(api: Api, kind: str) -> set[str]:
 def _steps(api: Api, item: Item) -> list[_Step]:
     """Oldest first. Updates made since `item` was read are left out, so that the two agree."""
     updates = api.every(Many[_Update], api.site.rest("wit", "workitems", item.id, "updates"))
-    steps, version = [], _Version(item.fields, item.relations)
+    steps, version = [], _Revision(item.fields, item.relations)
     for update in reversed([update for update in updates if update.rev <= item.rev]):
         steps.append(_Step(update.revised_by.id, version.without(update), version))
         version = steps[-1].old
@@ -184,7 +184,7 @@ def _edits(step: _Step, markdown: set[str]) -> Iterator[Edit]:
         yield Edit(part=Part.BODY, by=step.by, at=at, before=_body(old, markdown))
 
 
-def _body(version: _Version, markdown: set[str]) -> str:
+def _body(version: _Revision, markdown: set[str]) -> str:
     """Attached files are part of it, so that adding one is an edit like any other."""
     texts = {name: _text(version.fields.get(name) or "", name in markdown) for name in _SECTIONS}
     return "\n\n".join([*(_SECTIONS[name] + text for name, text in texts.items() if text), *_files(version)])
@@ -195,7 +195,7 @@ def _text(value: str, markdown: bool) -> str:
     return value if markdown and not re.match(r"\s*<(div|p|span)\b", value) else from_html(value)
 
 
-def _files(version: _Version) -> list[str]:
+def _files(version: _Revision) -> list[str]:
     return sorted(_link(relation) for relation in version.relations if relation.rel == "AttachedFile")
 
 

@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 from vibegit.forges.fingerprints import BRANCH_PREFIX, fingerprint
 from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graphql import PAGE_INFO, Answer, Holder, Node, Page
+from vibegit.forges.github.graphql import PAGE_INFO, Connection, Node, Result, Step
 from vibegit.forges.records import Activity
 
 _LISTED = "number title updatedAt lastEditedAt"
@@ -56,7 +56,7 @@ def _listed(api: Api, query: str, **variables: str) -> Iterator[_Listed]:
     variables |= {"owner": api.site.owner, "name": api.site.name}
     after = None
     while True:
-        found = api.graphql(Answer[Holder[Page[_Listed]]], query, after=after, **variables).data.it
+        found = api.graphql(Result[Step[Connection[_Listed]]], query, after=after, **variables).data.it
         if not (found and found.it):
             return
         yield from filter(None, found.it.nodes)

@@ -11,9 +11,15 @@ import httpx
 from pydantic import BaseModel
 
 from vibegit.forges.errors import ForgeError, Unavailable
-from vibegit.forges.github.failures import CHECK_ADDRESS, graphql_refusal, limit_wait, problem, refusal
+from vibegit.forges.github.failures import (
+    CHECK_ADDRESS,
+    _error_body,
+    _graphql_error,
+    _http_error,
+    _rate_limit_wait,
+)
 from vibegit.forges.github.urls import Site
-from vibegit.forges.http import Client
+from vibegit.forges.http import ForgeClient
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -21,7 +27,7 @@ _REMEMBERED = 512
 _BURST = 20
 
 
-class Api(Client):
+class Api(ForgeClient):
     service = "GitHub"
     check_address = CHECK_ADDRESS
 
@@ -68,8 +74,8 @@ class Api(Client):
             self._pace()
         body = {"query": query, "variables": variables}
         response = self._send("POST", httpx.URL(self.site.graphql), body, repeatable=True)
-        if faults := problem(response).faults:
-            raise graphql_refusal(faults, self.token)
+        if faults := _error_body(response).faults:
+            raise _graphql_error(faults, self.token)
         return self._read(shape, response)
 
     def _get(self, url: httpx.URL) -> httpx.Response:
@@ -123,12 +129,12 @@ class Api(Client):
     def _transmit(self, request: httpx.Request, attempt: int) -> httpx.Response:
         # A renamed repository redirects. httpx drops the token if a redirect leaves the origin.
         response = self.http.send(request, follow_redirects=True)
-        if (wait := limit_wait(response, self._now(), attempt)) is not None:
+        if (wait := _rate_limit_wait(response, self._now(), attempt)) is not None:
             raise Unavailable(
                 "GitHub's rate limit is used up.", datetime.fromtimestamp(self._now() + wait, UTC)
             )
         if response.is_client_error:
-            raise refusal(response, self.token)
+            raise _http_error(response, self.token)
         return response
 
     def headers(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ import httpx
 from pydantic import ValidationError
 
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected
-from vibegit.forges.github.models import Fault, Problem
+from vibegit.forges.github.models import ErrorBody, ErrorDetail
 from vibegit.text import one_line
 
 CHECK_ADDRESS = "Check GITHUB_API_URL and any proxy."
@@ -12,17 +12,17 @@ _NOT_FOUND = "Check the name or number, and that the token can see the repositor
 _FORBIDDEN = "Check the token's permissions, or `permissions:` in the workflow."
 
 
-def problem(response: httpx.Response) -> Problem:
+def _error_body(response: httpx.Response) -> ErrorBody:
     """A proxy's error page is no JSON, and says nothing worth showing."""
     try:
-        return Problem.model_validate_json(response.content)
+        return ErrorBody.model_validate_json(response.content)
     except ValidationError:
-        return Problem()
+        return ErrorBody()
 
 
-def limit_wait(response: httpx.Response, now: float, attempt: int) -> float | None:
+def _rate_limit_wait(response: httpx.Response, now: float, attempt: int) -> float | None:
     """The seconds to wait if the request was turned away by a rate limit, primary or secondary."""
-    if not _limited(response):
+    if not _is_rate_limited(response):
         return None
     after, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
     if after.isdecimal():
@@ -32,17 +32,17 @@ def limit_wait(response: httpx.Response, now: float, attempt: int) -> float | No
     return 60 * 2.0**attempt
 
 
-def _limited(response: httpx.Response) -> bool:
+def _is_rate_limited(response: httpx.Response) -> bool:
     if response.status_code == 403:
-        return "retry-after" in response.headers or "rate limit" in problem(response).message.lower()
+        return "retry-after" in response.headers or "rate limit" in _error_body(response).message.lower()
     if response.status_code == 200 and response.request.url.path.endswith("/graphql"):
-        return any(fault.type in ("RATE_LIMITED", "RATE_LIMIT") for fault in problem(response).faults)
+        return any(fault.type in ("RATE_LIMITED", "RATE_LIMIT") for fault in _error_body(response).faults)
     return response.status_code == 429
 
 
-def refusal(response: httpx.Response, token: str) -> ForgeError:
-    found, request = problem(response), response.request
-    said = _said([found.message, *map(str, found.faults)], token) or response.reason_phrase
+def _http_error(response: httpx.Response, token: str) -> ForgeError:
+    found, request = _error_body(response), response.request
+    said = _summary([found.message, *map(str, found.faults)], token) or response.reason_phrase
     cause = f"GitHub answered {response.status_code} to {request.method} {request.url.path}: {said}."
     match response.status_code:
         case 401:
@@ -59,8 +59,8 @@ def refusal(response: httpx.Response, token: str) -> ForgeError:
     return ForgeError(cause, CHECK_ADDRESS)
 
 
-def graphql_refusal(faults: list[Fault], token: str) -> ForgeError:
-    cause = f"GitHub answered: {_said(list(map(str, faults)), token)}."
+def _graphql_error(faults: list[ErrorDetail], token: str) -> ForgeError:
+    cause = f"GitHub answered: {_summary(list(map(str, faults)), token)}."
     match faults[0].type:
         case "NOT_FOUND":
             return NotFound(cause, _NOT_FOUND)
@@ -69,5 +69,5 @@ def graphql_refusal(faults: list[Fault], token: str) -> ForgeError:
     return Invalid(cause)
 
 
-def _said(messages: list[str], token: str) -> str:
+def _summary(messages: list[str], token: str) -> str:
     return one_line("; ".join(filter(None, messages)).replace(token, "***"), 500).rstrip(".")

@@ -54,7 +54,7 @@ class GitHub(Forge):
         self._site = api.site
 
     def default_branch(self) -> str:
-        return self._api.get(models.Repository, self._site.rest()).default_branch
+        return self._api.get(models.Repo, self._site.rest()).default_branch
 
     def can_write(self, person: str) -> bool:
         if not person:

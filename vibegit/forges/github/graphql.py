@@ -31,22 +31,22 @@ class PageInfo(Node):
     end_cursor: str | None
 
 
-class Page(Node, Generic[N]):
+class Connection(Node, Generic[N]):
     page_info: PageInfo
     nodes: tuple[N | None, ...]
 
 
-class Holder(Node, Generic[N]):
+class Step(Node, Generic[N]):
     """Queries give the name `it` to each step of their path, so that one shape fits them all."""
 
     it: N | None
 
 
-class Answer(Node, Generic[N]):
-    data: Holder[N]
+class Result(Node, Generic[N]):
+    data: Step[N]
 
 
-def person(actor: Actor | None) -> str:
+def login(actor: Actor | None) -> str:
     """The login as REST spells it. GraphQL drops an app's suffix, and a user may hold the bare name."""
     if actor is None:
         return ""
@@ -59,7 +59,7 @@ def read(api: Api, shape: type[N], subject: str, number: int, selection: str, **
     query = f"""query($owner: String!, $name: String!, $number: Int!{paging}) {{
         it: repository(owner: $owner, name: $name) {{
             it: {subject}(number: $number) {{ {selection} }} }} }}"""
-    answer = Answer[Holder[shape]]  # type: ignore[valid-type]
+    answer = Result[Step[shape]]  # type: ignore[valid-type]
     found = api.graphql(
         answer, query, owner=api.site.owner, name=api.site.name, number=number, **cursor
     ).data.it
@@ -68,12 +68,12 @@ def read(api: Api, shape: type[N], subject: str, number: int, selection: str, **
     return found.it
 
 
-def every(
+def read_all(
     api: Api, shape: type[N], subject: str, number: int, field: str, selection: str, arguments: str = ""
 ) -> Iterator[N]:
     """The nodes of one of its connections, through all pages."""
     paged = f"it: {field}(first: 100, after: $after {arguments}) {{ {PAGE_INFO} nodes {{ {selection} }} }}"
-    holder = Holder[Page[shape]]  # type: ignore[valid-type]
+    holder = Step[Connection[shape]]  # type: ignore[valid-type]
     after = None
     while page := read(api, holder, subject, number, paged, after=after).it:
         yield from filter(None, page.nodes)

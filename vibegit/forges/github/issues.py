@@ -6,7 +6,7 @@ from itertools import pairwise
 from pydantic import Field
 
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graphql import ACTOR, Actor, Node, every, person, read
+from vibegit.forges.github.graphql import ACTOR, Actor, Node, login, read, read_all
 from vibegit.forges.records import Edit, Issue, Label, Part
 
 _ISSUE = f"""url closed title body createdAt lastEditedAt author {ACTOR} editor {ACTOR}
@@ -19,15 +19,15 @@ _EVENT_KINDS = "itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT]
 _VERSION = f"editedAt deletedAt diff editor {ACTOR}"
 
 
-class _Name(Node):
+class _Label(Node):
     name: str
 
 
-class _Names(Node):
-    nodes: tuple[_Name, ...]
+class _Labels(Node):
+    nodes: tuple[_Label, ...]
 
 
-class _Issue(Node):
+class _IssueNode(Node):
     url: str
     closed: bool
     title: str
@@ -36,18 +36,18 @@ class _Issue(Node):
     last_edited_at: datetime | None
     author: Actor | None
     editor: Actor | None
-    labels: _Names
+    labels: _Labels
 
 
-class _Event(Node):
+class _TimelineItem(Node):
     kind: str = Field(alias="__typename")
     created_at: datetime
     actor: Actor | None
-    label: _Name | None = None
+    label: _Label | None = None
     previous_title: str | None = None
 
 
-class _Version(Node):
+class _BodyVersion(Node):
     edited_at: datetime
     deleted_at: datetime | None
     diff: str | None
@@ -57,15 +57,15 @@ class _Version(Node):
 
 def read_issue(api: Api, number: int) -> Issue:
     # The text is read before its history, so that no edit can be in the one and missing from the other.
-    issue = read(api, _Issue, "issue", number, _ISSUE)
-    events = list(every(api, _Event, "issue", number, "timelineItems", _EVENT, _EVENT_KINDS))
+    issue = read(api, _IssueNode, "issue", number, _ISSUE)
+    events = list(read_all(api, _TimelineItem, "issue", number, "timelineItems", _EVENT, _EVENT_KINDS))
     applied, removed = _labels(events, "LabeledEvent"), _labels(events, "UnlabeledEvent")
     names = [label.name for label in issue.labels.nodes]
     return Issue(
         number=number,
         url=issue.url,
         open=not issue.closed,
-        author=person(issue.author),
+        author=login(issue.author),
         title=issue.title,
         body=issue.body,
         # A label with no event behind it is credited to nobody, and so starts nothing.
@@ -75,38 +75,38 @@ def read_issue(api: Api, number: int) -> Issue:
     )
 
 
-def _labels(events: list[_Event], kind: str) -> dict[str, Label]:
+def _labels(events: list[_TimelineItem], kind: str) -> dict[str, Label]:
     """Those whose last event is of that kind."""
     last = {event.label.name: event for event in events if event.label}
     return {
-        name: Label(name=name, by=person(event.actor), at=event.created_at)
+        name: Label(name=name, by=login(event.actor), at=event.created_at)
         for name, event in last.items()
         if event.kind == kind
     }
 
 
-def _renames(events: list[_Event]) -> list[Edit]:
+def _renames(events: list[_TimelineItem]) -> list[Edit]:
     return [
-        Edit(part=Part.TITLE, by=person(event.actor), at=event.created_at, before=event.previous_title)
+        Edit(part=Part.TITLE, by=login(event.actor), at=event.created_at, before=event.previous_title)
         for event in events
         if event.kind == "RenamedTitleEvent"
     ]
 
 
-def _body_edits(api: Api, number: int, issue: _Issue) -> list[Edit]:
+def _body_edits(api: Api, number: int, issue: _IssueNode) -> list[Edit]:
     if issue.last_edited_at is None:
         return []
     # They come newest first, which is all that orders two edits within one second.
-    versions = list(every(api, _Version, "issue", number, "userContentEdits", _VERSION))[::-1]
+    versions = list(read_all(api, _BodyVersion, "issue", number, "userContentEdits", _VERSION))[::-1]
     versions.sort(key=lambda version: version.edited_at)
     edits = [_edit(new, None if old.deleted_at else old.diff or "") for old, new in pairwise(versions)]
     # The oldest entry is normally the text as first written. If it is an edit, what it replaced is unknown.
     if versions and versions[0].edited_at > issue.created_at:
         edits.insert(0, _edit(versions[0], None))
     if not edits or edits[-1].at < issue.last_edited_at:
-        edits.append(Edit(part=Part.BODY, by=person(issue.editor), at=issue.last_edited_at, before=None))
+        edits.append(Edit(part=Part.BODY, by=login(issue.editor), at=issue.last_edited_at, before=None))
     return edits
 
 
-def _edit(version: _Version, before: str | None) -> Edit:
-    return Edit(part=Part.BODY, by=person(version.editor), at=version.edited_at, before=before)
+def _edit(version: _BodyVersion, before: str | None) -> Edit:
+    return Edit(part=Part.BODY, by=login(version.editor), at=version.edited_at, before=before)

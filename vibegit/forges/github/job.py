@@ -18,12 +18,12 @@ _SUMMARY_LIMIT = 200_000
 _JOINER = "\u2060"
 
 
-class _Numbered(Frozen):
+class _IssueOrPull(Frozen):
     number: int
     pull_request: object = None
 
 
-class _Checked(Frozen):
+class _CheckSuite(Frozen):
     head_branch: str | None = None
 
 
@@ -35,13 +35,13 @@ class _Inputs(Frozen):
     task: str | None = None
 
 
-class _Payload(Frozen):
+class _JobEvent(Frozen):
     """Numbers and names alone. What was said, and by whom, is asked of the API."""
 
-    issue: _Numbered | None = None
-    pull_request: _Numbered | None = None
-    workflow_run: _Checked | None = None
-    check_suite: _Checked | None = None
+    issue: _IssueOrPull | None = None
+    pull_request: _IssueOrPull | None = None
+    workflow_run: _CheckSuite | None = None
+    check_suite: _CheckSuite | None = None
     branches: tuple[_Branch, ...] | None = None
     inputs: _Inputs | None = None
 
@@ -71,7 +71,7 @@ class Job:
 
     def subject(self) -> Subject:
         try:
-            event = _Payload.model_validate_json(Path(self._environ["GITHUB_EVENT_PATH"]).read_bytes())
+            event = _JobEvent.model_validate_json(Path(self._environ["GITHUB_EVENT_PATH"]).read_bytes())
         except ValidationError as error:
             raise ConfigError(
                 f"The event cannot be read: {explain(error)}.", "Check GITHUB_EVENT_PATH."

@@ -16,14 +16,16 @@ _OBSTACLES = {
 
 def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, message: str) -> Merge:
     request = {"sha": head, "merge_method": method.value, "commit_title": title, "commit_message": message}
-    return api.settle(lambda: _foregone(_assessed(api, number), head) or _merge(api, number, head, request))
+    return api.settle(
+        lambda: _known_outcome(_assessed(api, number), head) or _send_merge(api, number, head, request)
+    )
 
 
-def _merge(api: Api, number: int, head: str, request: dict[str, str]) -> Merge:
+def _send_merge(api: Api, number: int, head: str, request: dict[str, str]) -> Merge:
     try:
-        merged = api.write(models.Merged, "PUT", api.site.rest("pulls", number, "merge"), request)
+        merged = api.write(models.MergeCommit, "PUT", api.site.rest("pulls", number, "merge"), request)
     except (Forbidden, Invalid) as error:
-        return _foregone(_assessed(api, number), head) or Merge(
+        return _known_outcome(_assessed(api, number), head) or Merge(
             outcome=MergeOutcome.REFUSED, reason=str(error)
         )
     return Merge(outcome=MergeOutcome.MERGED, commit=merged.sha)
@@ -40,7 +42,7 @@ def _assessed(api: Api, number: int) -> models.Pull:
     return api.get(models.Pull, url)
 
 
-def _foregone(pull: models.Pull, head: str) -> Merge | None:
+def _known_outcome(pull: models.Pull, head: str) -> Merge | None:
     """The outcome, if it is known without trying. Trying is unsafe: an admin's token bypasses protection."""
     if pull.head.sha != head:
         return Merge(outcome=MergeOutcome.HEAD_MOVED, reason=f"The branch has moved to {pull.head.sha[:12]}.")

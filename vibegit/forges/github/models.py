@@ -11,7 +11,7 @@ class Ignored(Frozen):
     """An answer whose status says it all."""
 
 
-class Fault(Frozen):
+class ErrorDetail(Frozen):
     message: str = ""
     type: str = ""
     field: str = ""
@@ -21,20 +21,20 @@ class Fault(Frozen):
         return self.message or f"{self.field} {self.code}".strip()
 
 
-class Problem(Frozen):
+class ErrorBody(Frozen):
     message: str = ""
-    errors: tuple[Fault | str, ...] = ()
+    errors: tuple[ErrorDetail | str, ...] = ()
 
     @property
-    def faults(self) -> list[Fault]:
-        return [Fault(message=error) if isinstance(error, str) else error for error in self.errors]
+    def faults(self) -> list[ErrorDetail]:
+        return [ErrorDetail(message=error) if isinstance(error, str) else error for error in self.errors]
 
 
 class User(Frozen):
     login: str
 
 
-class Repository(Frozen):
+class Repo(Frozen):
     id: int
     default_branch: str
 
@@ -66,10 +66,10 @@ class ListedComment(Frozen):
         return int(self.parent.rpartition("/")[2])
 
 
-class Side(Frozen):
+class PullRef(Frozen):
     ref: str
     sha: str
-    repo: Repository | None
+    repo: Repo | None
 
 
 class Pull(Frozen):
@@ -81,14 +81,14 @@ class Pull(Frozen):
     user: User | None
     title: str
     body: str | None
-    head: Side
-    base: Side
+    head: PullRef
+    base: PullRef
     merged_at: datetime | None
     merge_commit_sha: str | None
     mergeable_state: str = "unknown"
 
 
-class Merged(Frozen):
+class MergeCommit(Frozen):
     sha: str
 
 
@@ -96,7 +96,7 @@ class App(Frozen):
     slug: str = ""
 
 
-class Output(Frozen):
+class RunOutput(Frozen):
     title: str | None
     summary: str | None
     text: str | None
@@ -105,7 +105,7 @@ class Output(Frozen):
 class CheckRun(Frozen):
     id: int
     app: App | None
-    output: Output
+    output: RunOutput
     name: str
     status: str
     conclusion: str | None
@@ -116,7 +116,7 @@ class CheckRuns(Frozen):
     check_runs: tuple[CheckRun, ...]
 
 
-class Status(Frozen):
+class CommitStatus(Frozen):
     context: str
     state: str
     description: str | None
@@ -124,7 +124,7 @@ class Status(Frozen):
 
 
 class Statuses(Frozen):
-    statuses: tuple[Status, ...]
+    statuses: tuple[CommitStatus, ...]
 
 
 ListedIssues = RootModel[list[ListedIssue]]

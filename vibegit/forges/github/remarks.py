@@ -5,13 +5,23 @@ from datetime import datetime
 
 from vibegit.forges.body import mark_of
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graphql import ACTOR, PAGE_INFO, Actor, Answer, Holder, Node, Page, every, person
+from vibegit.forges.github.graphql import (
+    ACTOR,
+    PAGE_INFO,
+    Actor,
+    Connection,
+    Node,
+    Result,
+    Step,
+    login,
+    read_all,
+)
 from vibegit.forges.records import Issue, PullRequest, Remark, RemarkKind, Verdict
 
-_SAID = f"fullDatabaseId url body createdAt lastEditedAt viewerDidAuthor author {ACTOR} editor {ACTOR}"
-_REVIEW = f"{_SAID} state publishedAt: submittedAt commit {{ oid }}"
+_COMMENT = f"fullDatabaseId url body createdAt lastEditedAt viewerDidAuthor author {ACTOR} editor {ACTOR}"
+_REVIEW = f"{_COMMENT} state publishedAt: submittedAt commit {{ oid }}"
 _INLINE = f"""{PAGE_INFO} nodes {{
-    {_SAID} state publishedAt commit: originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }} }}"""
+    {_COMMENT} state publishedAt commit: originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }} }}"""
 _THREAD = f"id isResolved path line originalLine comments(first: 100) {{ {_INLINE} }}"
 _MORE_INLINE = f"""query($id: ID!, $after: String) {{ it: node(id: $id) {{
     ... on PullRequestReviewThread {{ it: comments(first: 100, after: $after) {{ {_INLINE} }} }} }} }}"""
@@ -21,11 +31,11 @@ class _Commit(Node):
     oid: str
 
 
-class _Numbered(Node):
+class _WithId(Node):
     full_database_id: int
 
 
-class _Said(_Numbered):
+class _Comment(_WithId):
     url: str
     body: str
     created_at: datetime
@@ -37,7 +47,7 @@ class _Said(_Numbered):
     state: str = ""
     published_at: datetime | None = None
     commit: _Commit | None = None
-    pull_request_review: _Numbered | None = None
+    pull_request_review: _WithId | None = None
 
 
 class _Thread(Node):
@@ -46,7 +56,7 @@ class _Thread(Node):
     path: str
     line: int | None
     original_line: int | None
-    comments: Page[_Said]
+    comments: Connection[_Comment]
 
 
 def remark_id(kind: RemarkKind, number: int) -> str:
@@ -78,7 +88,7 @@ def comments(api: Api, on: Issue | PullRequest) -> list[Remark]:
     subject = "issue" if isinstance(on, Issue) else "pullRequest"
     return [
         _remark(comment_kind(on), said).but(issue=issue_of(on))
-        for said in every(api, _Said, subject, on.number, "comments", _SAID)
+        for said in read_all(api, _Comment, subject, on.number, "comments", _COMMENT)
     ]
 
 
@@ -86,12 +96,12 @@ def reviews(api: Api, pull: PullRequest) -> list[Remark]:
     """A pending review is a draft, which the token's owner can see and has not yet given."""
     return [
         _remark(RemarkKind.REVIEW, said).but(verdict=Verdict(said.state))
-        for said in every(api, _Said, "pullRequest", pull.number, "reviews", _REVIEW)
+        for said in read_all(api, _Comment, "pullRequest", pull.number, "reviews", _REVIEW)
         if said.state != "PENDING" and not _wraps_own_reply(said)
     ]
 
 
-def _wraps_own_reply(review: _Said) -> bool:
+def _wraps_own_reply(review: _Comment) -> bool:
     """GitHub makes an empty review for each reply. It has no mark, and so would pass for a person's."""
     return review.viewer_did_author and review.state == "COMMENTED" and not review.body
 
@@ -104,35 +114,35 @@ def inline(api: Api, pull: PullRequest) -> list[Remark]:
             path=thread.path,
             line=thread.line or thread.original_line,
         )
-        for thread in every(api, _Thread, "pullRequest", pull.number, "reviewThreads", _THREAD)
-        for said in _whole(api, thread)
+        for thread in read_all(api, _Thread, "pullRequest", pull.number, "reviewThreads", _THREAD)
+        for said in _thread_comments(api, thread)
         if said.state != "PENDING"
     ]
 
 
-def _whole(api: Api, thread: _Thread) -> Iterator[_Said]:
-    page: Page[_Said] | None = thread.comments
+def _thread_comments(api: Api, thread: _Thread) -> Iterator[_Comment]:
+    page: Connection[_Comment] | None = thread.comments
     while page:
         yield from filter(None, page.nodes)
         if not page.page_info.has_next_page:
             return
         answer = api.graphql(
-            Answer[Holder[Page[_Said]]], _MORE_INLINE, id=thread.id, after=page.page_info.end_cursor
+            Result[Step[Connection[_Comment]]], _MORE_INLINE, id=thread.id, after=page.page_info.end_cursor
         )
         page = answer.data.it.it if answer.data.it else None
 
 
-def _remark(kind: RemarkKind, said: _Said) -> Remark:
+def _remark(kind: RemarkKind, said: _Comment) -> Remark:
     review = said.pull_request_review
     return Remark(
         id=remark_id(kind, said.full_database_id),
         kind=kind,
-        author=person(said.author),
+        author=login(said.author),
         at=said.published_at or said.created_at,
         body=said.body,
         url=said.url,
         edited_at=said.last_edited_at,
-        edited_by=person(said.editor) if said.last_edited_at else None,
+        edited_by=login(said.editor) if said.last_edited_at else None,
         mark=mark_of(said.body) if said.viewer_did_author else None,
         commit=said.commit.oid if said.commit else None,
         review=remark_id(RemarkKind.REVIEW, review.full_database_id) if review else None,
