@@ -38,6 +38,14 @@ def fit(body: str, limit: int, rest_url: str = "") -> str:
     return note.strip()[:limit]
 
 
+def fit_utf16(body: str, limit: int, rest_url: str = "") -> str:
+    """Azure DevOps counts UTF-16 units, of which an emoji takes two."""
+    room = limit
+    while (excess := len((text := fit(body, room, rest_url)).encode("utf-16-le")) // 2 - limit) > 0:
+        room = min(room, len(text)) - (excess + 1) // 2
+    return text
+
+
 def _start(body: str, room: int) -> str:
     """Ends at the end of a line, unless that wastes half the room."""
     end = body.rfind("\n", room // 2, room + 1)

@@ -5,6 +5,7 @@ the forge's clock and may be whole seconds, so compare them with each other and 
 """
 
 from datetime import datetime
+from hashlib import sha256
 
 from pydantic import Field
 
@@ -232,3 +233,10 @@ class Subject(Frozen):
     branches: tuple[str, ...] | None = None
     task: str | None = None
     """A task's id or an issue's number, as a person typed it."""
+
+
+BRANCH_PREFIX = "vibe/"
+
+
+def fingerprint(*parts: object) -> str:
+    return sha256(ascii(parts).encode()).hexdigest()[:16]

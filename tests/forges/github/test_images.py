@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.images import fetch_images
+from vibegit.forges.github.issues import fetch_images
 from vibegit.forges.github.urls import locate
 from vibegit.forges.images import MAX_BYTES, MAX_IMAGES
 

@@ -4,12 +4,11 @@ from itertools import islice
 
 from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.checks import posted_statuses
+from vibegit.forges.azure.comments import read_threads
 from vibegit.forges.azure.models import Many, Numbered
 from vibegit.forges.azure.pulls import HEADS, Pull, listed
-from vibegit.forges.azure.threads import read_threads
 from vibegit.forges.azure.work_items import tagged
-from vibegit.forges.fingerprints import BRANCH_PREFIX, fingerprint
-from vibegit.forges.records import Activity
+from vibegit.forges.records import BRANCH_PREFIX, Activity, fingerprint
 
 STATUSES_PER_POLL = 5
 

@@ -1,13 +1,16 @@
-"""Reading a commit's statuses, and its pull request's statuses and build policies, as one list."""
+"""Reading the statuses and build policies of a commit and its pull request, and the logs of their builds."""
 
 import re
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Many, Payload
+import httpx
+
+from vibegit.forges.azure.api import VERSION, Api
+from vibegit.forges.azure.models import Many, Numbered, Payload
 from vibegit.forges.azure.pulls import head_of, iterations, listed, raw_pull
-from vibegit.forges.logs import tail
+from vibegit.forges.errors import ForgeError
+from vibegit.forges.logs import TAIL, tail
 from vibegit.forges.records import Check, Checks, CheckState
 
 _BUILD_POLICY = "0609b952-1397-4640-95ec-e00a01b2c241"
@@ -18,6 +21,7 @@ _STATES = {
     **dict.fromkeys(("pending", "notSet", "queued", "running"), CheckState.PENDING),
     "notApplicable": CheckState.NONE,
 }
+_MAX_STEPS = 3
 
 
 class _StatusName(Payload):
@@ -80,6 +84,22 @@ class Policy(Payload):
             # Nothing runs until somebody starts it, and for an optional one nobody has to.
             return CheckState.PENDING if self.configuration.is_blocking else CheckState.NONE
         return _STATES.get(self.status, CheckState.FAILED)
+
+
+class _StepError(Payload):
+    message: str = ""
+
+
+class _Record(Payload):
+    type: str
+    name: str
+    result: str | None = None
+    log: Numbered | None = None
+    issues: tuple[_StepError, ...] | None = None
+
+
+class _Timeline(Payload):
+    records: tuple[_Record, ...] = ()
 
 
 def policies(api: Api, number: int) -> list[Policy]:
@@ -169,3 +189,25 @@ def _with_build(api: Api, check: Check, build: int | None) -> Check:
     return (
         check.but(job=build, url=f"{api.site.web('_build', 'results')}?buildId={build}") if build else check
     )
+
+
+def build_log(api: Api, build: int) -> str:
+    """Empty if it has expired, or is closed to the token."""
+    try:
+        records = api.get(_Timeline, api.site.rest("build", "builds", build, "timeline")).records
+        failed = [record for record in records if record.result in ("failed", "canceled")]
+        # A job that timed out or found no machine has no failed step.
+        steps = ([record for record in failed if record.type == "Task"] or failed)[:_MAX_STEPS]
+        room = TAIL // max(len(steps), 1) - 110
+        return "\n\n".join(f"{step.name[:100]}:\n{_step_log(api, build, step)[-room:]}" for step in steps)
+    except (ForgeError, httpx.RequestError):
+        return ""
+
+
+def _step_log(api: Api, build: int, step: _Record) -> str:
+    if step.log:
+        url, headers = api.site.rest("build", "builds", build, "logs", step.log.id), {"Accept": "text/plain"}
+        with api.http.stream("GET", url, params={"api-version": VERSION}, headers=headers) as response:
+            if response.status_code == 200:
+                return tail(response.iter_text())
+    return tail(f"{issue.message}\n" for issue in step.issues or ())

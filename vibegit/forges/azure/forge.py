@@ -7,14 +7,12 @@ from urllib.parse import urlencode
 
 from vibegit.config import MergeMethod
 from vibegit.errors import ConfigError
-from vibegit.forges.azure import discussion, merge, models, permissions, pulls, threads, votes, work_items
+from vibegit.forges.azure import comments, merge, models, permissions, pulls, votes, work_items
 from vibegit.forges.azure.activity import ActivityReader
-from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.builds import build_log
-from vibegit.forges.azure.checks import read_checks
-from vibegit.forges.azure.failures import SCOPES
-from vibegit.forges.azure.images import fetch_images
+from vibegit.forges.azure.api import SCOPES, Api
+from vibegit.forges.azure.checks import build_log, read_checks
 from vibegit.forges.azure.urls import locate
+from vibegit.forges.azure.work_items import fetch_images
 from vibegit.forges.errors import NotFound
 from vibegit.forges.forge import Forge
 from vibegit.forges.http import git_env_for
@@ -92,22 +90,22 @@ class Azure(Forge):
         return fetch_images(self._api, text)
 
     def remarks(self, issue: Issue | None, pull: PullRequest | None) -> tuple[Remark, ...]:
-        found = discussion.item_remarks(self._api, issue.number) if issue else []
+        found = comments.item_remarks(self._api, issue.number) if issue else []
         found += votes.pull_remarks(self._api, pull) if pull else []
         return tuple(sorted(found, key=lambda remark: remark.at))
 
     def comment(self, on: Issue | PullRequest, mark: str, body: str, rest_url: str = "") -> Remark:
         if isinstance(on, Issue):
-            return discussion.comment_on_item(self._api, on.number, mark, body, rest_url)
-        return threads.comment_on_pull(self._api, on, mark, body, rest_url)
+            return comments.comment_on_item(self._api, on.number, mark, body, rest_url)
+        return comments.comment_on_pull(self._api, on, mark, body, rest_url)
 
     def reply(self, pull: PullRequest, remark: Remark, mark: str, body: str) -> Remark:
         if remark.issue:
-            return discussion.comment_on_item(self._api, remark.issue, mark, body)
-        return threads.comment_on_pull(self._api, pull, mark, body, thread=remark.thread)
+            return comments.comment_on_item(self._api, remark.issue, mark, body)
+        return comments.comment_on_pull(self._api, pull, mark, body, thread=remark.thread)
 
     def resolve(self, pull: PullRequest, thread: str) -> None:
-        threads.resolve(self._api, pull, thread)
+        comments.resolve(self._api, pull, thread)
 
     def pull(self, number: int) -> PullRequest:
         return self._noted(pulls.raw_pull(self._api, number))

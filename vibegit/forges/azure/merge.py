@@ -5,7 +5,6 @@ from collections.abc import Callable
 from vibegit.config import MergeMethod
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.checks import policies
-from vibegit.forges.azure.marks import fit_utf16
 from vibegit.forges.azure.models import Payload
 from vibegit.forges.azure.pulls import (
     DESCRIPTION_LIMIT,
@@ -16,6 +15,7 @@ from vibegit.forges.azure.pulls import (
     linked_items,
     raw_pull,
 )
+from vibegit.forges.body import fit_utf16
 from vibegit.forges.errors import Forbidden, Invalid, Unconfirmed
 from vibegit.forges.records import CheckState, Merge, MergeOutcome
 

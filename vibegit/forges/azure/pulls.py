@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.marks import fit_utf16
 from vibegit.forges.azure.models import Commit, Identity, Many, Numbered, Payload
 from vibegit.forges.azure.work_items import link_pull
+from vibegit.forges.body import fit_utf16
 from vibegit.forges.errors import Forbidden, Invalid, NothingToPropose, PullsForbidden
 from vibegit.forges.records import Proposal, PullRequest, PullState
 from vibegit.text import one_line

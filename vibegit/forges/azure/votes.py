@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
+from vibegit.forges.azure.comments import Thread, comment_on_pull, read_threads, thread_remarks
 from vibegit.forges.azure.models import Identity, Payload
 from vibegit.forges.azure.pulls import Iteration, iterations, raw_pull
-from vibegit.forges.azure.threads import Thread, comment_on_pull, read_threads, thread_remarks
 from vibegit.forges.commands import commands
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
 from vibegit.forges.records import PullRequest, Remark, RemarkKind, Verdict

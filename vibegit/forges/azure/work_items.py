@@ -1,4 +1,4 @@
-"""Finding tagged work items, and reading one with the history of its tags and text."""
+"""Finding tagged work items, and reading one with its history and images."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,10 +8,12 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from vibegit.forges.azure.api import PAGE, Api
+from vibegit.forges.azure.api import PAGE, VERSION, Api
 from vibegit.forges.azure.html import from_html
 from vibegit.forges.azure.models import Identity, Many, Numbered, Payload
-from vibegit.forges.records import Edit, Issue, Label, Part
+from vibegit.forges.hidden_text import image_urls
+from vibegit.forges.images import content, gather
+from vibegit.forges.records import Edit, Images, Issue, Label, Part
 
 AREA_VARIABLE = "VIBE_AZURE_AREA"
 _TITLE, _TAGS = "System.Title", "System.Tags"
@@ -23,6 +25,7 @@ _SECTIONS = {
 }
 # What is saved together with a tag was there for the person who tagged it to see.
 _JUST_BEFORE = timedelta(microseconds=1)
+_ATTACHMENT = re.compile(r"(?:[^/?#]+/){0,2}_apis/wit/attachments/([0-9a-f-]{36})(?:\?.*)?", re.IGNORECASE)
 
 
 class _FileInfo(Payload):
@@ -82,7 +85,7 @@ class _Revision(NamedTuple):
     def tags(self) -> list[str]:
         return [tag.strip() for tag in (self.fields.get(_TAGS) or "").split(";") if tag.strip()]
 
-    def without(self, update: _Update) -> "_Version":
+    def without(self, update: _Update) -> "_Revision":
         added = {relation.url for relation in update.relations.added}
         return _Revision(
             {**self.fields, **{name: change.old_value for name, change in update.fields.items()}},
@@ -204,3 +207,16 @@ def _link(file: _Relation) -> str:
     return (
         f"![]({url})" if re.search(r"(?i)\.(png|jpe?g|gif|webp)$", name) else f"[{name or 'A file'}]({url})"
     )
+
+
+def fetch_images(api: Api, text: str) -> Images:
+    urls = image_urls(text)
+    ids = {url: found[1] for url in urls if (found := _ATTACHMENT.fullmatch(api.site.within(url) or ""))}
+    return gather(urls, list(ids), lambda url: _download(api, ids[url]), "in this organization")
+
+
+def _download(api: Api, attachment: str) -> bytes:
+    """Only the id is taken from the address, which is a person's text. No redirect is followed."""
+    url, headers = api.site.rest("wit", "attachments", attachment), {"Accept-Encoding": "identity"}
+    with api.http.stream("GET", url, params={"api-version": VERSION}, headers=headers) as response:
+        return content(response, "Azure DevOps")

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from pydantic import ConfigDict
 
-from vibegit.forges.fingerprints import BRANCH_PREFIX, fingerprint
 from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.graphql import PAGE_INFO, Connection, Node, Result, Step
-from vibegit.forges.records import Activity
+from vibegit.forges.records import BRANCH_PREFIX, Activity, fingerprint
 
 _LISTED = "number title updatedAt lastEditedAt"
 _ISSUES = f"""query($owner: String!, $name: String!, $after: String, $label: String!) {{

@@ -1,17 +1,158 @@
-"""Keeping exactly one of vibe's comments for each mark."""
+"""Reading GitHub's comments, reviews and threads, and keeping one comment of vibe's for each mark."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 
-from vibegit.forges.body import fit, marked
+from vibegit.forges.body import fit, mark_of, marked
 from vibegit.forges.errors import NotFound
 from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
+from vibegit.forges.github.graphql import (
+    ACTOR,
+    PAGE_INFO,
+    Actor,
+    Connection,
+    Node,
+    Result,
+    Step,
+    login,
+    read_all,
+)
 from vibegit.forges.github.issues import read_issue
-from vibegit.forges.github.remarks import comment_kind, comments, inline, issue_of, number_of, remark_id
-from vibegit.forges.records import Issue, PullRequest, Remark, RemarkKind
+from vibegit.forges.records import Issue, PullRequest, Remark, RemarkKind, Verdict
 
+_COMMENT = f"fullDatabaseId url body createdAt lastEditedAt viewerDidAuthor author {ACTOR} editor {ACTOR}"
+_REVIEW = f"{_COMMENT} state publishedAt: submittedAt commit {{ oid }}"
+_INLINE = f"""{PAGE_INFO} nodes {{
+    {_COMMENT} state publishedAt commit: originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }} }}"""
+_THREAD = f"id isResolved path line originalLine comments(first: 100) {{ {_INLINE} }}"
+_MORE_INLINE = f"""query($id: ID!, $after: String) {{ it: node(id: $id) {{
+    ... on PullRequestReviewThread {{ it: comments(first: 100, after: $after) {{ {_INLINE} }} }} }} }}"""
 BODY_LIMIT = 65_536
 _RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"
+
+
+class _Commit(Node):
+    oid: str
+
+
+class _WithId(Node):
+    full_database_id: int
+
+
+class _Comment(_WithId):
+    url: str
+    body: str
+    created_at: datetime
+    last_edited_at: datetime | None
+    viewer_did_author: bool
+    """Unlike REST's /user, this is open to a job's token."""
+    author: Actor | None
+    editor: Actor | None
+    state: str = ""
+    published_at: datetime | None = None
+    commit: _Commit | None = None
+    pull_request_review: _WithId | None = None
+
+
+class _Thread(Node):
+    id: str
+    is_resolved: bool
+    path: str
+    line: int | None
+    original_line: int | None
+    comments: Connection[_Comment]
+
+
+def remark_id(kind: RemarkKind, number: int) -> str:
+    """GitHub numbers each kind on its own."""
+    return f"{kind}-{number}"
+
+
+def number_of(remark: Remark) -> int:
+    return int(remark.id.rpartition("-")[2])
+
+
+def comment_kind(on: Issue | PullRequest) -> RemarkKind:
+    return RemarkKind.ISSUE_COMMENT if isinstance(on, Issue) else RemarkKind.PULL_COMMENT
+
+
+def issue_of(on: Issue | PullRequest) -> int | None:
+    return on.number if isinstance(on, Issue) else None
+
+
+def read_remarks(api: Api, issue: Issue | None, pull: PullRequest | None) -> tuple[Remark, ...]:
+    found = comments(api, issue) if issue else []
+    if pull:
+        # Reviews come before threads, so that no review is seen without its inline comments.
+        found += [*comments(api, pull), *reviews(api, pull), *inline(api, pull)]
+    return tuple(sorted(found, key=lambda it: (it.at, it.kind is RemarkKind.INLINE, number_of(it))))
+
+
+def comments(api: Api, on: Issue | PullRequest) -> list[Remark]:
+    subject = "issue" if isinstance(on, Issue) else "pullRequest"
+    return [
+        _remark(comment_kind(on), said).but(issue=issue_of(on))
+        for said in read_all(api, _Comment, subject, on.number, "comments", _COMMENT)
+    ]
+
+
+def reviews(api: Api, pull: PullRequest) -> list[Remark]:
+    """A pending review is a draft, which the token's owner can see and has not yet given."""
+    return [
+        _remark(RemarkKind.REVIEW, said).but(verdict=Verdict(said.state))
+        for said in read_all(api, _Comment, "pullRequest", pull.number, "reviews", _REVIEW)
+        if said.state != "PENDING" and not _wraps_own_reply(said)
+    ]
+
+
+def _wraps_own_reply(review: _Comment) -> bool:
+    """GitHub makes an empty review for each reply. It has no mark, and so would pass for a person's."""
+    return review.viewer_did_author and review.state == "COMMENTED" and not review.body
+
+
+def inline(api: Api, pull: PullRequest) -> list[Remark]:
+    return [
+        _remark(RemarkKind.INLINE, said).but(
+            thread=thread.id,
+            resolved=thread.is_resolved,
+            path=thread.path,
+            line=thread.line or thread.original_line,
+        )
+        for thread in read_all(api, _Thread, "pullRequest", pull.number, "reviewThreads", _THREAD)
+        for said in _thread_comments(api, thread)
+        if said.state != "PENDING"
+    ]
+
+
+def _thread_comments(api: Api, thread: _Thread) -> Iterator[_Comment]:
+    page: Connection[_Comment] | None = thread.comments
+    while page:
+        yield from filter(None, page.nodes)
+        if not page.page_info.has_next_page:
+            return
+        answer = api.graphql(
+            Result[Step[Connection[_Comment]]], _MORE_INLINE, id=thread.id, after=page.page_info.end_cursor
+        )
+        page = answer.data.it.it if answer.data.it else None
+
+
+def _remark(kind: RemarkKind, said: _Comment) -> Remark:
+    review = said.pull_request_review
+    return Remark(
+        id=remark_id(kind, said.full_database_id),
+        kind=kind,
+        author=login(said.author),
+        at=said.published_at or said.created_at,
+        body=said.body,
+        url=said.url,
+        edited_at=said.last_edited_at,
+        edited_by=login(said.editor) if said.last_edited_at else None,
+        mark=mark_of(said.body) if said.viewer_did_author else None,
+        commit=said.commit.oid if said.commit else None,
+        review=remark_id(RemarkKind.REVIEW, review.full_database_id) if review else None,
+    )
 
 
 def ensure_comment(api: Api, on: Issue | PullRequest, mark: str, body: str, rest_url: str) -> Remark:

@@ -8,14 +8,12 @@ from vibegit.config import MergeMethod
 from vibegit.errors import ConfigError
 from vibegit.forges.errors import NotFound
 from vibegit.forges.forge import Forge
-from vibegit.forges.github import merge, models, pulls
+from vibegit.forges.github import models, pulls
 from vibegit.forges.github.activity import read_activity
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.checks import check_log, read_checks
-from vibegit.forges.github.comments import ensure_comment, ensure_reply, resolve
-from vibegit.forges.github.images import fetch_images
-from vibegit.forges.github.issues import read_issue
-from vibegit.forges.github.remarks import read_remarks
+from vibegit.forges.github.comments import ensure_comment, ensure_reply, read_remarks, resolve
+from vibegit.forges.github.issues import fetch_images, read_issue
 from vibegit.forges.github.urls import locate
 from vibegit.forges.http import git_env_for
 from vibegit.forges.records import (
@@ -115,7 +113,7 @@ class GitHub(Forge):
         return check_log(self._api, check)
 
     def merge(self, pull: PullRequest, head: str, method: MergeMethod, title: str, message: str) -> Merge:
-        return merge.merge(self._api, pull.number, head, method, title, message)
+        return pulls.merge(self._api, pull.number, head, method, title, message)
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> None:
         url = self._site.rest("actions", "workflows", workflow, "dispatches")

@@ -1,17 +1,33 @@
-"""Reading and writing the comment threads of a pull request."""
+"""Reading and writing the comments on work items and pull requests.
 
+Azure DevOps may strip HTML comments and rewrite the rest. So vibe's comments start with a link whose fragment
+holds the mark, a digest of the text as sent, and the HTML comments that were on lines of their own.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import quote, unquote
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
-from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.marks import _decode, _Decoded, _encode
+from vibegit.forges.azure.api import PAGE, Api
+from vibegit.forges.azure.html import from_html
 from vibegit.forges.azure.models import Identity, Many, Numbered, Payload
 from vibegit.forges.azure.pulls import Iteration
+from vibegit.forges.azure.work_items import item_url
+from vibegit.forges.body import fit_utf16, marked
+from vibegit.forges.markdown import blocks, lines_of
 from vibegit.forges.records import PullRequest, Remark, RemarkKind
 
 _LIMIT = 100_000
 _RESOLVED = ("fixed", "wontFix", "closed", "byDesign")
+_VERSION = "7.1-preview.4"
+_LINK = re.compile(r"\[vibe\]\([^\s#)]*#vibe=([^\s,)]+),([0-9a-f]+)((?:,[^\s,)]+)*)\)\s*")
+_NOTE = re.compile(r"<!--.{0,300}-->\s*")
+_MAX_NOTES = 10
 
 
 class _ThreadComment(Numbered):
@@ -61,6 +77,31 @@ class Thread(Numbered):
     @property
     def said(self) -> list[_ThreadComment]:
         return [it for it in self.comments if it.comment_type != "system" and not it.is_deleted]
+
+
+class _ItemComment(Payload):
+    # Microsoft's schema has the one name, and its examples the other.
+    id: int = Field(validation_alias=AliasChoices("id", "commentId"))
+    work_item_id: int
+    text: str = ""
+    format: str = "html"
+    version: int = 1
+    created_by: Identity = Identity()
+    created_date: datetime
+    modified_by: Identity = Identity()
+    modified_date: datetime | None = None
+    is_deleted: bool = False
+
+
+class _ItemComments(Payload):
+    comments: tuple[_ItemComment, ...]
+    continuation_token: str | None = None
+
+
+class _Decoded(NamedTuple):
+    body: str
+    mark: str | None = None
+    digest: str = ""
 
 
 def read_threads(api: Api, number: int) -> list[Thread]:
@@ -135,3 +176,79 @@ def _thread_remark(api: Api, pull: PullRequest, thread: Thread, comment: _Thread
         thread=str(thread.id),
         resolved=thread.status in _RESOLVED,
     )
+
+
+def item_remarks(api: Api, number: int) -> list[Remark]:
+    return [_item_remark(api, comment) for comment in _item_comments(api, number)]
+
+
+def comment_on_item(api: Api, number: int, mark: str, body: str, rest_url: str = "") -> Remark:
+    text = _encode(mark, body, item_url(api, number), _LIMIT, rest_url)
+    return _item_remark(api, api.settle(lambda: _ensure_on_item(api, number, text)))
+
+
+def _ensure_on_item(api: Api, number: int, text: str) -> _ItemComment:
+    wanted, url = _decode(text), api.site.rest("wit", "workitems", number, "comments")
+    old = next(
+        (it for it in _item_comments(api, number) if _decode_item_comment(api, it).mark == wanted.mark), None
+    )
+    if old and _decode_item_comment(api, old).digest == wanted.digest and old.modified_by.id in ("", api.me):
+        return old
+    method, url = ("PATCH", f"{url}/{old.id}") if old else ("POST", url)
+    return api.send(
+        _ItemComment, method, url, {"text": text}, repeatable=False, version=_VERSION, format="markdown"
+    )
+
+
+def _item_comments(api: Api, number: int) -> Iterator[_ItemComment]:
+    url = api.site.rest("wit", "workitems", number, "comments")
+    more: dict[str, str] = {}
+    while True:
+        page = api.get(_ItemComments, url, version=_VERSION, top=PAGE, order="asc", **more)
+        yield from (comment for comment in page.comments if not comment.is_deleted)
+        if not page.continuation_token:
+            return
+        more = {"continuationToken": page.continuation_token}
+
+
+def _decode_item_comment(api: Api, comment: _ItemComment) -> _Decoded:
+    text = comment.text if comment.format.lower() == "markdown" else from_html(comment.text)
+    return _decode(text, comment.created_by.id == api.me)
+
+
+def _item_remark(api: Api, comment: _ItemComment) -> Remark:
+    said, edited = _decode_item_comment(api, comment), comment.version > 1
+    return Remark(
+        id=f"{RemarkKind.ISSUE_COMMENT}-{comment.work_item_id}-{comment.id}",
+        kind=RemarkKind.ISSUE_COMMENT,
+        author=comment.created_by.id,
+        at=comment.created_date,
+        body=said.body,
+        url=f"{item_url(api, comment.work_item_id)}#{comment.id}",
+        edited_at=comment.modified_date if edited else None,
+        edited_by=comment.modified_by.id if edited else None,
+        mark=said.mark,
+        issue=comment.work_item_id,
+    )
+
+
+def _encode(mark: str, body: str, url: str, limit: int, rest_url: str = "") -> str:
+    if not mark:
+        raise ValueError("a comment needs a mark")
+    digest = hashlib.sha256(f"{rest_url} {body}".encode(errors="replace")).hexdigest()[:12]
+    found = [it for it in blocks(body) if it.type == "html_block" and _NOTE.fullmatch(it.content)]
+    notes = {token.map[0]: token.content.strip() for token in found[:_MAX_NOTES] if token.map}
+    shown = "\n".join(line for number, line in enumerate(lines_of(body)) if number not in notes)
+    fragment = ",".join(quote(part, safe="/:") for part in (mark, digest, *notes.values()))
+    return fit_utf16(f"[vibe]({url}#vibe={fragment})\n\n{shown}", limit, rest_url)
+
+
+def _decode(text: str, own: bool = True) -> _Decoded:
+    """Anyone can type such a link. It means something only in a comment by vibe's `own` account."""
+    found = _LINK.match(text)
+    if not found:
+        return _Decoded(text)
+    mark, shown, notes = unquote(found[1]), text[found.end() :], map(unquote, found[3].split(",")[1:])
+    if not own:
+        return _Decoded(marked(mark, shown))
+    return _Decoded(marked(mark, "\n\n".join([shown, *notes])), mark, found[2])
