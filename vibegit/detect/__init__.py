@@ -51,7 +51,7 @@ def _projects(ecosystem: _Ecosystem, root: Folder) -> Iterator[Commands]:
     if at_root:
         yield at_root
     if at_root and at_root.checks:
-        return  # they answer for the folders below
+        return  # they cover the folders below
     for part in _PARTS:
         below = ecosystem.commands(root.below(part)) if root.has(part) else None
         if below:

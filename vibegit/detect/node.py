@@ -88,7 +88,8 @@ def _manager(folder: Folder, package: Value) -> _Tool:
     program, _, version = package["packageManager"].text.partition("@")
     named = [manager for manager in _MANAGERS if manager.program == program]
     locking = [manager for manager in _MANAGERS if folder.has(*manager.lock_files)]
-    manager = next(iter(named + locking), _PNPM if folder.has("pnpm-workspace.yaml") else _NPM)
+    default = _PNPM if folder.has("pnpm-workspace.yaml") else _NPM
+    manager = [*named, *locking, default][0]
     if manager is not _YARN:
         return manager
     modern = not version.startswith("1.") if version else "__metadata:" in folder.text("yarn.lock")[:1000]

@@ -4,7 +4,8 @@ import re
 import shlex
 
 from vibegit.config import Commands
-from vibegit.detect import python_dependencies, python_tools
+from vibegit.detect import python_dependencies as dependencies
+from vibegit.detect import python_tools
 from vibegit.detect.folder import Folder, Value
 from vibegit.detect.python_dependencies import Bundle, Source, distributions
 from vibegit.detect.python_tools import PYTHON
@@ -34,9 +35,9 @@ _HOOK_VERSION = r"""(?:\.git)?['"]?\s+rev:\s*['"]?(?:\w{40}\s*# frozen: )?v?(\d+
 
 def commands(folder: Folder) -> Commands | None:
     has_manifest = folder.has("pyproject.toml", "setup.py", "Pipfile", "tox.ini", "pytest.ini", *_BASE_FILES)
-    if not has_manifest and not folder.ini("setup.cfg").names and not _offers_files(folder):
-        return None
-    return _commands(folder)
+    if has_manifest or folder.ini("setup.cfg").names or any(dependencies.files(folder)):
+        return _commands(folder)
+    return None
 
 
 def without_manifest(root: Folder) -> Commands:
@@ -47,20 +48,15 @@ def without_manifest(root: Folder) -> Commands:
     return found if found.checks else Commands()
 
 
-def _offers_files(folder: Folder) -> bool:
-    return any(bundle.kind is Source.FILE for bundle in python_dependencies.offered(folder))
-
-
 def _commands(folder: Folder) -> Commands:
     pyproject = folder.toml("pyproject.toml")
-    offered = python_dependencies.offered(folder)
+    offered = dependencies.offered(folder)
     always = _always_installed(folder, pyproject)
     checks = python_tools.checks(folder, always.union(*(bundle.provides for bundle in offered)))
     tools = [tool for check in checks for tool in check.needs if tool not in always]
-    bundles = python_dependencies.chosen(offered, tools)
-    missing = [
-        _pinned(folder, tool) for tool in tools if not any(tool in bundle.provides for bundle in bundles)
-    ]
+    bundles = dependencies.chosen(offered, tools)
+    provided = {name for bundle in bundles for name in bundle.provides}
+    missing = [_pinned(folder, tool) for tool in tools if tool not in provided]
     if folder.has("uv.lock"):
         found = _uv(bundles, missing)
     elif folder.has("poetry.lock") or pyproject["tool"]["poetry"]["dependencies"]:
@@ -74,53 +70,36 @@ def _commands(folder: Folder) -> Commands:
 
 def _always_installed(folder: Folder, pyproject: Value) -> set[str]:
     pipfile = folder.toml("Pipfile")
-    own_installer = folder.has("uv.lock", "poetry.lock", "Pipfile")
-    return distributions(
-        [
-            *pyproject["project"]["dependencies"].lines,
-            *pipfile["packages"].names,
-            *pipfile["dev-packages"].names,
-            *(line for path in _BASE_FILES if not own_installer for line in Value(folder.text(path)).lines),
-        ]
-    )
+    lines = pyproject["project"]["dependencies"].lines
+    lines += pipfile["packages"].names + pipfile["dev-packages"].names
+    if not folder.has("uv.lock", "poetry.lock", "Pipfile"):
+        lines += [line for path in _BASE_FILES for line in Value(folder.text(path)).lines]
+    return distributions(lines)
 
 
 def _pinned(folder: Folder, tool: str) -> str:
-    """A linter at the version of the project's pre-commit hook, since a newer one finds new faults."""
-    found = re.search(
-        f"/{_HOOK_REPOSITORIES.get(tool, tool)}{_HOOK_VERSION}", folder.text(".pre-commit-config.yaml")
-    )
+    """A linter at the version of the project's pre-commit hook, since a newer one finds new problems."""
+    hooks = folder.text(".pre-commit-config.yaml")
+    found = re.search(f"/{_HOOK_REPOSITORIES.get(tool, tool)}{_HOOK_VERSION}", hooks)
     return f"{tool}=={found[1]}" if found else tool
 
 
 def _uv(bundles: list[Bundle], missing: list[str]) -> Commands:
-    sync = [
-        "uv",
-        "sync",
-        "--frozen",
-        *_flags("--extra", bundles, Source.EXTRA),
-        *_flags("--group", bundles, Source.GROUP),
-    ]
-    unlocked = _loose([bundle for bundle in bundles if bundle.name != "uv"], missing)
-    return Commands(
-        setup=(shlex.join(sync), *_install("uv pip install --python .venv", unlocked)), lock=("uv lock",)
-    )
+    options = _flags("--extra", bundles, Source.EXTRA) + _flags("--group", bundles, Source.GROUP)
+    sync = shlex.join(["uv", "sync", "--frozen", *options])
+    unlocked = _unlocked([bundle for bundle in bundles if bundle.name != "uv"], missing)
+    return Commands(setup=(sync, *_install("uv pip install --python .venv", unlocked)), lock=("uv lock",))
 
 
 def _poetry(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Commands:
-    options = [
-        *_flags("--extras", bundles, Source.EXTRA),
-        *_flags("--with", bundles, Source.GROUP, Source.POETRY_GROUP),
-    ]
-    install = "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true " + shlex.join(
-        ["poetry", "install", "--no-interaction", *options]
-    )
+    options = _flags("--extras", bundles, Source.EXTRA)
+    options += _flags("--with", bundles, Source.GROUP, Source.POETRY_GROUP)
+    poetry = "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry"
+    install = f"{poetry} {shlex.join(['install', '--no-interaction', *options])}"
+    if not locked:
+        install = f"rm -f poetry.lock && {install}"  # one from an earlier set-up would be out of date
     return Commands(
-        # A lock file that an earlier set-up wrote would be out of date.
-        setup=(
-            install if locked else f"rm -f poetry.lock && {install}",
-            *_install(_PIP, _loose(bundles, missing)),
-        ),
+        setup=(install, *_install(_PIP, _unlocked(bundles, missing))),
         # Poetry 1 needs the option to keep the locked versions. Poetry 2 keeps them, and rejects it.
         lock=("{ poetry lock --no-update 2>/dev/null || poetry lock; }",) if locked else (),
     )
@@ -129,9 +108,8 @@ def _poetry(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Comma
 def _pipenv(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Commands:
     pipenv = "PIPENV_VENV_IN_PROJECT=1 pipenv"
     install = f"{pipenv} sync --dev" if locked else f"{pipenv} install --dev --skip-lock"
-    return Commands(
-        setup=(install, *_install(_PIP, _loose(bundles, missing))), lock=(f"{pipenv} lock",) if locked else ()
-    )
+    setup = (install, *_install(_PIP, _unlocked(bundles, missing)))
+    return Commands(setup=setup, lock=(f"{pipenv} lock",) if locked else ())
 
 
 def _pip(folder: Folder, bundles: list[Bundle], missing: list[str]) -> Commands:
@@ -145,7 +123,7 @@ def _pip(folder: Folder, bundles: list[Bundle], missing: list[str]) -> Commands:
     elif pyproject["project"]:
         setup.append(_list_dependencies(extras))
         wanted += ["-r", ".venv/requirements.txt"]
-    wanted += [*groups, *_loose(bundles, missing)]
+    wanted += [*groups, *_unlocked(bundles, missing)]
     return Commands(setup=(*setup, *_install(_PIP, wanted)))
 
 
@@ -161,7 +139,7 @@ def _flags(flag: str, bundles: list[Bundle], *kinds: Source) -> list[str]:
     return [word for bundle in bundles if bundle.kind in kinds for word in (flag, bundle.name)]
 
 
-def _loose(bundles: list[Bundle], missing: list[str]) -> list[str]:
+def _unlocked(bundles: list[Bundle], missing: list[str]) -> list[str]:
     """What no lock file covers, as arguments for pip."""
     listed = [line for bundle in bundles if bundle.kind is Source.LIST for line in bundle.requirements]
     return [*_flags("-r", bundles, Source.FILE), *listed, *missing]

@@ -33,6 +33,8 @@ class Source(Enum):
 
 @dataclass(frozen=True)
 class Bundle:
+    """One list of requirements, such as an extra, a group or a file."""
+
     kind: Source
     name: str
     purpose: str
@@ -50,11 +52,11 @@ def distributions(requirements: Iterable[str]) -> set[str]:
 
 
 def offered(folder: Folder) -> list[Bundle]:
-    return [*_extras(folder), *_groups(folder.toml("pyproject.toml")), *_files(folder), *_tox(folder)]
+    return [*_extras(folder), *_groups(folder.toml("pyproject.toml")), *files(folder), *_tox(folder)]
 
 
 def chosen(bundles: list[Bundle], tools: Iterable[str]) -> list[Bundle]:
-    """Those for tests or else for developers, and for each tool still missing, the smallest that has it."""
+    """The test lists, or else the development ones, plus the smallest list for each tool that they lack."""
     for purposes in (_FOR_TESTS, _FOR_DEVELOPERS, ("tox",)):
         picked = [bundle for bundle in bundles if bundle.purpose in purposes]
         if any(not bundle.provides or bundle.provides - _TASK_RUNNERS for bundle in picked):
@@ -84,22 +86,16 @@ def _setup_py_extras(source: str) -> Value:
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # the last: nested too deeply
         return Value()
     for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.keyword)
-            and node.arg == "extras_require"
-            and isinstance(node.value, ast.Dict)
-        ):
-            pairs = zip(node.value.keys, node.value.values, strict=True)
-            return Value({name: _strings(value) for key, value in pairs if key for name in _strings(key)})
+        match node:
+            case ast.keyword(arg="extras_require", value=ast.Dict(keys, values)):
+                pairs = zip(keys, values, strict=True)
+                return Value({name: _strings(value) for key, value in pairs if key for name in _strings(key)})
     return Value()
 
 
 def _strings(tree: ast.AST) -> list[str]:
-    return [
-        node.value
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-    ]
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return [value for value in constants if isinstance(value, str)]
 
 
 def _groups(pyproject: Value) -> Iterator[Bundle]:
@@ -123,7 +119,7 @@ def _group_members(groups: Value, name: str) -> Iterator[str]:
         names.extend(other for other in included if other not in names)
 
 
-def _files(folder: Folder) -> Iterator[Bundle]:
+def files(folder: Folder) -> Iterator[Bundle]:
     for purpose in (*_FOR_TESTS, *_FOR_DEVELOPERS, "lint", "typing"):
         for path in (shape.format(purpose) for shape in _FILE_SHAPES):
             if folder.has(path):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vibegit.config import ACTION_COPY
-from vibegit.detect.folder import Folder
+from vibegit.detect.folder import Folder, Value
 
 PYTHON = ".venv/bin/python"
 
@@ -25,24 +25,16 @@ class CheckLine:
 
 def checks(folder: Folder, declared: set[str]) -> list[CheckLine]:
     """`declared` names every distribution that the project asks for anywhere."""
-    return [
-        *_tests(folder, declared),
-        *(lint for lint in _linters(folder) if _in_use(folder, lint, declared)),
-    ]
+    linters = [lint for lint in _linters(folder) if _in_use(folder, lint.needs[0], declared)]
+    return [*_tests(folder, declared), *linters]
 
 
-def _in_use(folder: Folder, lint: CheckLine, declared: set[str]) -> bool:
+def _in_use(folder: Folder, tool: str, declared: set[str]) -> bool:
     """Settings for the older linters often outlive their use, or are only there for editors."""
-    tool = lint.needs[0]
-    return (
-        tool == "ruff"
-        or tool in declared
-        or any(tool in _without_headings(folder, name) for name in _SCRIPTS)
-    )
-
-
-def _without_headings(folder: Folder, path: str) -> str:
-    return re.sub(r"^\[.*", "", folder.text(path), flags=re.MULTILINE)
+    if tool == "ruff" or tool in declared:
+        return True
+    # A section heading such as `[flake8]` is no sign of use.
+    return any(tool in re.sub(r"(?m)^\[.*", "", folder.text(path)) for path in _SCRIPTS)
 
 
 def _test_folders(folder: Folder) -> list[str]:
@@ -74,7 +66,7 @@ def _tests(folder: Folder, declared: set[str]) -> Iterator[CheckLine]:
     elif not uses_pytest and (folders or files) and _uses_unittest(folder, folders, files):
         yield CheckLine(f"{PYTHON} -m unittest discover{_start_folder(folder, folders)}")
     elif uses_pytest or folders or files:
-        # pytest finds unittest's cases too, so it is the safe guess. It passes over a file named tests.py.
+        # pytest finds unittest's cases too, so it is the safe guess. It skips tests.py unless named.
         named = "".join(f" {name}" for name in files if name in ("test.py", "tests.py") and not folders)
         plugins = ("pytest-cov",) if "--cov" in (settings or "") else ()
         yield CheckLine(f"{PYTHON} -m pytest{named}", ("pytest", *plugins))
@@ -113,29 +105,29 @@ def _linters(folder: Folder) -> Iterator[CheckLine]:
     tool = folder.toml("pyproject.toml")["tool"]
     if tool["ruff"] or folder.has("ruff.toml", ".ruff.toml"):
         yield CheckLine(f"{PYTHON} -m ruff check .", ("ruff",))
-    flake8 = next(
-        filter(None, (folder.ini(name)["flake8"] for name in (".flake8", "setup.cfg", "tox.ini"))), None
-    )
+    flake8 = _section(folder, "flake8", ".flake8", "setup.cfg", "tox.ini")
     if flake8:
         # The option replaces the project's own list, so that is repeated.
         own = re.findall(r"[^,\s]+", flake8["extend-exclude"].text or flake8["extend_exclude"].text)
         excluded = ",".join([*own, ".venv", ACTION_COPY])
         yield CheckLine(f"{PYTHON} -m flake8 --extend-exclude {shlex.quote(excluded)}", ("flake8",))
-    mypy = next(
-        filter(None, (folder.ini(name)["mypy"] for name in ("mypy.ini", ".mypy.ini", "setup.cfg"))),
-        tool["mypy"],
-    )
+    mypy = _section(folder, "mypy", "mypy.ini", ".mypy.ini", "setup.cfg") or tool["mypy"]
     if mypy:
         has_targets = mypy["files"] or mypy["packages"] or mypy["modules"]
-        yield CheckLine(
-            shlex.join([PYTHON, "-m", "mypy", *([] if has_targets else _sources(folder))]), ("mypy",)
-        )
+        targets = [] if has_targets else _sources(folder)
+        yield CheckLine(shlex.join([PYTHON, "-m", "mypy", *targets]), ("mypy",))
+
+
+def _section(folder: Folder, name: str, *paths: str) -> Value:
+    """From the first of the INI files that has it."""
+    for path in paths:
+        if section := folder.ini(path)[name]:
+            return section
+    return Value()
 
 
 def _sources(folder: Folder) -> list[str]:
     if folder.has("src"):
         return ["src"]
-    packages = [
-        name for name in folder.names if name not in _NOT_SOURCE and folder.has(f"{name}/__init__.py")
-    ]
-    return sorted(packages) or ["."]
+    packages = [name for name in folder.names if folder.has(f"{name}/__init__.py")]
+    return sorted(set(packages).difference(_NOT_SOURCE)) or ["."]

@@ -5,8 +5,8 @@ from vibegit.detect.folder import Folder
 
 MANIFESTS: tuple[str, ...] = ("Cargo.toml", "Cargo.lock")
 
-# Only what exists after set-up outlives one use of a worktree, and `target` should, or every build starts
-# from nothing. Set-up does not compile: code that does not build may be the very task.
+# A worktree keeps only what exists after set-up, so creating `target` keeps builds incremental.
+# Set-up does not compile, because the task may be to fix the build.
 _KEEP_BUILDS = "mkdir -p target && touch target/.keep"
 
 
@@ -17,11 +17,8 @@ def commands(folder: Folder) -> Commands | None:
     workspace = manifest["workspace"]
     scope = " --workspace" if workspace and not workspace["default-members"] else ""
     checks = [f"cargo test --offline{scope}"]
-    if (
-        folder.has("clippy.toml", ".clippy.toml")
-        or manifest["lints"]["clippy"]
-        or workspace["lints"]["clippy"]
-    ):
+    has_lints = manifest["lints"]["clippy"] or workspace["lints"]["clippy"]
+    if has_lints or folder.has("clippy.toml", ".clippy.toml"):
         checks.append(f"cargo clippy --offline{scope} --all-targets")
     locked = folder.has("Cargo.lock")
     return Commands(

@@ -9,7 +9,7 @@ _MARKER = re.compile(r"<!-- vibe:(\S+) -->(?:\r?\n|\Z)")
 
 
 def marked(mark: str, body: str) -> str:
-    """The marker goes first, where no cut reaches it and no quoted text can stand."""
+    """Puts the marker first, where truncation cannot remove it and quoted text cannot imitate it."""
     if not mark:
         raise ValueError("a comment needs a mark")
     return f"<!-- vibe:{quote(mark, safe='/:')} -->\n{body}"
@@ -28,28 +28,31 @@ def fit(body: str, limit: int, rest_url: str = "") -> str:
         return body
     link = f" [Read all of it]({rest_url})." if rest_url else ""
     note = f"\n\n*Cut from {len(body):,} characters.*{link}"
-    room = limit - len(note)
-    while room > 0:
-        start = _start(body, room)
+    length = limit - len(note)
+    while length > 0:
+        start = _start(body, length)
         ending = closing_fence(start) + _closing_details(start) + note
         if len(start) + len(ending) <= limit:
             return start + ending
-        room = min(room - 1, max(limit - len(ending), room // 2))
+        length = min(length - 1, max(limit - len(ending), length // 2))
     return note.strip()[:limit]
 
 
 def fit_utf16(body: str, limit: int, rest_url: str = "") -> str:
-    """Azure DevOps counts UTF-16 units, of which an emoji takes two."""
-    room = limit
-    while (excess := len((text := fit(body, room, rest_url)).encode("utf-16-le")) // 2 - limit) > 0:
-        room = min(room, len(text)) - (excess + 1) // 2
-    return text
+    """Like `fit`, but counts UTF-16 units, of which an emoji takes two."""
+    length = limit
+    while True:
+        text = fit(body, length, rest_url)
+        excess = len(text.encode("utf-16-le")) // 2 - limit
+        if excess <= 0:
+            return text
+        length = min(length, len(text)) - (excess + 1) // 2
 
 
-def _start(body: str, room: int) -> str:
-    """Ends at the end of a line, unless that wastes half the room."""
-    end = body.rfind("\n", room // 2, room + 1)
-    return body[: end if end >= 0 else room]
+def _start(body: str, length: int) -> str:
+    """Ends at the end of a line, unless that wastes half of `length`."""
+    end = body.rfind("\n", length // 2, length + 1)
+    return body[: end if end >= 0 else length]
 
 
 def _closing_details(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The ways in which a forge says no."""
+"""The errors that a forge raises."""
 
 from datetime import datetime
 
@@ -18,7 +18,7 @@ class Forbidden(ForgeError):
 
 
 class NotFound(ForgeError):
-    """There is no such thing, or the token may not see it."""
+    """It does not exist, or the token may not see it."""
 
 
 class Invalid(ForgeError):

@@ -20,9 +20,8 @@ from vibegit.forges.records import (
 class Forge(Protocol):
     """One repository on a forge. Any method may raise a `ForgeError`.
 
-    Every read is fresh, and every write but `dispatch` can be repeated without effect, so a caller can work
-    out what is outstanding from nothing on each wake-up. Bodies are sent as given: pass text that a model or
-    an issue supplied through `inert` first.
+    Every read is fresh, and every write but `dispatch` can be repeated without effect, so a caller needs
+    no state between syncs. Bodies are sent as given: pass a model's or an issue's text through `escape` first.
     """
 
     def default_branch(self) -> str: ...
@@ -34,7 +33,7 @@ class Forge(Protocol):
         """The open issues that carry the label, oldest first."""
 
     def activity(self, label: str) -> Activity:
-        """Cheap enough to ask every minute, of one long-lived forge."""
+        """Cheap enough to call every minute on one instance."""
 
     def issue(self, number: int) -> Issue: ...
 
@@ -42,12 +41,12 @@ class Forge(Protocol):
         """The images that `text`, a version of the issue's body, shows from the forge's attachment hosts."""
 
     def remarks(self, issue: Issue | None, pull: PullRequest | None) -> tuple[Remark, ...]:
-        """All that was said on either, by anyone, oldest first."""
+        """The comments and reviews on both, oldest first."""
 
     def comment(self, on: Issue | PullRequest, mark: str, body: str, rest_url: str = "") -> Remark:
-        """Makes vibe's one comment named `mark` say `body`: posts it, edits it, or leaves it as it is.
+        """Posts vibe's comment named `mark`, or edits it if it exists and differs.
 
-        A body that is too long loses its end, and links to `rest_url` instead.
+        A body that is too long is cut, with a link to `rest_url`.
         """
 
     def reply(self, pull: PullRequest, remark: Remark, mark: str, body: str) -> Remark:
@@ -73,13 +72,13 @@ class Forge(Protocol):
         """Where there are no drafts, the result is still not one."""
 
     def dismiss(self, pull: PullRequest, review: Remark, why: str) -> bool:
-        """Withdraws a review's verdict. False if the forge does not let vibe do so, and it still stands."""
+        """Dismisses a review. False if the forge refuses, so that the review still counts."""
 
     def checks(self, commit: str, ignore: Collection[str] = ()) -> Checks:
         """`ignore` names vibe's own jobs, which would otherwise wait for, or vouch for, themselves."""
 
     def check_log(self, check: Check) -> str:
-        """The end of what a failed check said, or "" if that cannot be had. It is anyone's text."""
+        """The end of a failed check's log, or "" if it is unavailable. The text is untrusted."""
 
     def merge(self, pull: PullRequest, head: str, method: MergeMethod, title: str, message: str) -> Merge:
         """Merges `head` and no other commit. Branch protection holds even if the token could bypass it."""
@@ -90,6 +89,6 @@ class Forge(Protocol):
     def file_url(self, ref: str, path: str) -> str: ...
 
     def git_env(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """Variables to add to `environ` so that git can fetch and push. They hold the token: git's alone."""
+        """Variables to add to `environ` so that git can fetch and push. Secret: give them only to git."""
 
     def close(self) -> None: ...

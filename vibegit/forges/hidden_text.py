@@ -40,7 +40,7 @@ _LEAVES = ("inline", "html_block", "fence", "code_block", "definition", "tr_open
 
 
 def visible(text: str) -> str:
-    """The text less HTML comments, tags, alt text, link titles, unused definitions, invisible characters.
+    """The text without HTML comments, tags, alt text, link titles, unused definitions, invisible characters.
 
     Code is shown as it is written, so it keeps its markup. An `<img>` becomes a Markdown image. Addresses,
     the labels of links in use, a fence's language, mathematics and collapsed `<details>` are all kept.
@@ -69,9 +69,8 @@ def image_urls(text: str) -> list[str]:
 
 
 def _invisible(char: str) -> bool:
-    return char not in "\n\t" and (
-        unicodedata.category(char) in ("Cc", "Cf", "Cs") or bool(_BLANKS.match(char))
-    )
+    is_control = unicodedata.category(char) in ("Cc", "Cf", "Cs") and char not in "\n\t"
+    return is_control or bool(_BLANKS.match(char))
 
 
 def _shapes(before: str, char: str) -> bool:
@@ -82,7 +81,8 @@ def _shapes(before: str, char: str) -> bool:
 def _rewrites(lines: list[str]) -> Iterator[tuple[int, int, list[str]]]:
     """Ranges of lines, each with what it shows."""
     tokens = blocks("\n".join(lines))
-    links = {it.meta["id"]: {"href": it.meta["url"], "title": ""} for it in tokens if it.type == "definition"}
+    definitions = [token.meta for token in tokens if token.type == "definition"]
+    links = {meta["id"]: {"href": meta["url"], "title": ""} for meta in definitions}
     prose = " ".join(_prose(token.content, links) for token in tokens if token.type == "inline")
     used = {" ".join(label.casefold().split()) for label in re.findall(r"\[([^\[\]]+)\]", prose)}
     done = 0
@@ -90,11 +90,10 @@ def _rewrites(lines: list[str]) -> Iterator[tuple[int, int, list[str]]]:
         if token.type not in _LEAVES or not token.map or token.map[0] < done:
             continue
         start, done = token.map
-        shown = (
-            [_row(tokens, index, links)]
-            if token.type == "tr_open"
-            else _block(token, lines[start:done], used, links)
-        )
+        if token.type == "tr_open":
+            shown = [_row(tokens, index, links)]
+        else:
+            shown = _block(token, lines[start:done], used, links)
         if token.type == "html_block" and _left_open(token.content):
             yield start, len(lines), shown
             return
@@ -102,7 +101,7 @@ def _rewrites(lines: list[str]) -> Iterator[tuple[int, int, list[str]]]:
 
 
 def _left_open(markup: str) -> bool:
-    """An unfinished comment or tag takes in the rest of the page."""
+    """An unfinished comment or tag hides the rest of the page."""
     return not _IN_HTML.sub("", markup + "\0").endswith("\0")
 
 
@@ -111,10 +110,8 @@ def _block(token: Token, lines: list[str], used: set[str], links: Links) -> list
         return lines
     if token.type == "fence":
         language = re.match(r"\s*[\w+#.-]{0,20}", token.info)
-        return [
-            lines[0].partition(token.markup)[0] + token.markup + (language[0] if language else ""),
-            *lines[1:],
-        ]
+        opening = lines[0].partition(token.markup)[0] + token.markup
+        return [opening + (language[0] if language else ""), *lines[1:]]
     if token.type == "definition":
         label = " ".join(token.meta["label"].casefold().split())
         wanted = label in used
@@ -136,14 +133,16 @@ def _row(tokens: list[Token], start: int, links: Links) -> str:
 
 
 def _prose(source: str, links: Links) -> str:
-    """Patterns keep the formatting, and the parser checks them. If they erred, only the words stay."""
+    """Strips hidden markup by pattern, or returns only the words if the parser finds that wrong."""
     shown = _IN_PROSE.sub(_replacement, source)
-    before, after = (
-        parser().parseInline(it, {"references": links})[0].children or [] for it in (source, shown)
-    )
+    before, after = _spans(source, links), _spans(shown, links)
     if any(map(_hides, after)) or _letters(before) != _letters(after):
         return _words(before)
     return shown
+
+
+def _spans(text: str, links: Links) -> list[Token]:
+    return parser().parseInline(text, {"references": links})[0].children or []
 
 
 def _words(spans: list[Token]) -> str:
@@ -155,11 +154,8 @@ def _letters(spans: list[Token]) -> str:
 
 
 def _hides(token: Token) -> bool:
-    return (
-        token.type == "html_inline"
-        or "title" in token.attrs
-        or (token.type == "image" and bool(token.content))
-    )
+    has_alt_text = token.type == "image" and bool(token.content)
+    return has_alt_text or token.type == "html_inline" or "title" in token.attrs
 
 
 def _replacement(found: re.Match[str]) -> str:

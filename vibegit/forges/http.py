@@ -1,4 +1,4 @@
-"""What the forges' HTTP clients share: retries, reading an answer, and handing the token to git."""
+"""What the forges' HTTP clients share: retries, parsing, and passing the token to git."""
 
 import re
 from abc import ABC, abstractmethod
@@ -24,36 +24,41 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 class ForgeClient(ABC):
     service: ClassVar[str]
     check_address: ClassVar[str]
-    """The remedy for an answer that is not the service's."""
+    """The remedy for a response that does not look like the service's."""
 
     def __init__(self, token: str, sleep: Callable[[float], None], now: Callable[[], float]) -> None:
         # Checked here because the HTTP library would quote a malformed header in its error.
         if not re.fullmatch(r"[!-~]+", token):
-            raise ConfigError(
-                f"The {self.service} token holds a space or an unusual character.", "Copy it again."
-            )
+            cause = f"The {self.service} token holds a space or an unusual character."
+            raise ConfigError(cause, "Copy it again.", code="bad_token")
         self.token = token
         self._sleep = sleep
         self._now = now
 
-    def settle(self, look_then_write: Callable[[], T]) -> T:
-        """Runs it again when a write's answer is lost. It must first see whether that write landed."""
+    def retry(self, write: Callable[[], T]) -> T:
+        """Repeats `write` if its response is lost. It must first check whether it has already happened."""
         for attempt in range(ATTEMPTS - 1):
             try:
-                return look_then_write()
+                return write()
             except Unconfirmed:
-                self.back_off(attempt)
-        return look_then_write()
+                self._sleep(2.0**attempt)
+        return write()
 
-    def back_off(self, attempt: int) -> None:
-        self._sleep(2.0**attempt)
+    def poll(self, read: Callable[[], T], ready: Callable[[T], bool], waits: int = ATTEMPTS) -> T:
+        """Reads, with back-off, until the result is ready. Returns the last result even if it is not."""
+        for attempt in range(waits):
+            found = read()
+            if ready(found):
+                return found
+            self._sleep(2.0**attempt)
+        return read()
 
     @abstractmethod
     def _transmit(self, request: httpx.Request, attempt: int) -> httpx.Response:
-        """Sends it once. Raises for a rate limit or a refusal, and returns a server's error."""
+        """Sends it once. Raises for a rate limit or a 4xx, but returns a 5xx."""
 
     def _exchange(self, request: httpx.Request, *, repeatable: bool) -> httpx.Response:
-        """One that is not `repeatable` raises `Unconfirmed` if its answer is lost."""
+        """Sends with retries. If not `repeatable`, a lost response raises `Unconfirmed`."""
         attempt = 0
         while True:
             try:
@@ -70,7 +75,7 @@ class ForgeClient(ABC):
             response = self._transmit(request, attempt)
         except httpx.RequestError as error:
             kind = Unavailable if isinstance(error, _NEVER_SENT) else lost
-            why = one_line(str(error).replace(self.token, "***")).rstrip(".") or type(error).__name__
+            why = redacted(str(error), self.token) or type(error).__name__
             raise kind(f"No answer from {request.url.host}: {why}.") from None
         if response.is_server_error:
             raise lost(
@@ -87,9 +92,23 @@ class ForgeClient(ABC):
             raise ForgeError(cause, self.check_address) from None
 
 
+def redacted(text: str, token: str, limit: int = 200) -> str:
+    """A server's message as one line, without the token or a final full stop."""
+    return one_line(text.replace(token, "***"), limit).rstrip(".")
+
+
+def read_leniently(shape: type[M], response: httpx.Response) -> M:
+    """Returns the defaults if the body does not parse, as with a proxy's error page."""
+    try:
+        return shape.model_validate_json(response.content)
+    except ValidationError:
+        return shape()
+
+
 def git_env_for(environ: Mapping[str, str], url: str, authorization: str) -> dict[str, str]:
     """Variables with which git sends that header, and no other, to addresses under `url`."""
-    key, used = f"http.{url}.extraheader", int(environ.get("GIT_CONFIG_COUNT") or 0)
+    key = f"http.{url}.extraheader"
+    used = int(environ.get("GIT_CONFIG_COUNT") or 0)
     return {
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_CONFIG_COUNT": str(used + 2),

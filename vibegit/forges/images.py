@@ -1,7 +1,7 @@
-"""The limits on an issue's images, and telling an image by its content."""
+"""Downloading an issue's images, within limits on their number, size and type."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import httpx
 
@@ -21,19 +21,22 @@ class Unusable(Exception):
     """Why one image is left out."""
 
 
-def gather(
-    urls: Sequence[str], attached: Sequence[str], download: Callable[[str], bytes], home: str
-) -> Images:
-    """Only those that are `attached` are downloaded. `home` says where that is."""
-    results = [
-        *(_fetch(url, download) for url in attached[:MAX_IMAGES]),
-        *(Skipped(url=url, reason=f"only {MAX_IMAGES} images are read") for url in attached[MAX_IMAGES:]),
-        *(Skipped(url=url, reason=f"it is not attached {home}") for url in urls if url not in attached),
+def gather(urls: list[str], attached: list[str], download: Callable[[str], bytes], home: str) -> Images:
+    """Downloads the `attached` ones of `urls`. `home` says where attachments are, for the message."""
+    fetched, skipped = [], []
+    for url in attached[:MAX_IMAGES]:
+        try:
+            data = download(url)
+            fetched.append(Attachment(url=url, media_type=_media_type(data), data=data))
+        except Unusable as why:
+            skipped.append(Skipped(url=url, reason=str(why)))
+        except httpx.RequestError as error:
+            skipped.append(Skipped(url=url, reason=f"the download failed ({type(error).__name__})"))
+    skipped += [
+        Skipped(url=url, reason=f"only {MAX_IMAGES} images are read") for url in attached[MAX_IMAGES:]
     ]
-    return Images(
-        fetched=tuple(result for result in results if isinstance(result, Attachment)),
-        skipped=tuple(result for result in results if isinstance(result, Skipped)),
-    )
+    skipped += [Skipped(url=url, reason=f"it is not attached {home}") for url in urls if url not in attached]
+    return Images(fetched=tuple(fetched), skipped=tuple(skipped))
 
 
 def content(response: httpx.Response, service: str) -> bytes:
@@ -47,14 +50,8 @@ def content(response: httpx.Response, service: str) -> bytes:
     return bytes(data)
 
 
-def _fetch(url: str, download: Callable[[str], bytes]) -> Attachment | Skipped:
-    try:
-        data = download(url)
-    except Unusable as why:
-        return Skipped(url=url, reason=str(why))
-    except httpx.RequestError as error:
-        return Skipped(url=url, reason=f"the download failed ({type(error).__name__})")
+def _media_type(data: bytes) -> str:
     for media_type, signature in _SIGNATURES.items():
         if re.match(signature, data, re.DOTALL):
-            return Attachment(url=url, media_type=media_type, data=data)
-    return Skipped(url=url, reason="it is not a PNG, JPEG, GIF or WebP image")
+            return media_type
+    raise Unusable("it is not a PNG, JPEG, GIF or WebP image")

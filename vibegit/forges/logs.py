@@ -10,7 +10,7 @@ _ERROR = re.compile(r"^##\[error\].*", re.MULTILINE)
 
 
 def tail(chunks: Iterable[str]) -> str:
-    """Up to the last error that the runner marked: after that comes only its cleaning up."""
+    """The end of the log, up to the last error that the runner marked. Only clean-up follows that."""
     text = ""
     for chunk in chunks:
         text = (text + chunk)[-_WINDOW:]

@@ -12,6 +12,8 @@ from pydantic import Field
 from vibegit.forges.hidden_text import visible, without_invisibles
 from vibegit.models import CaselessEnum, Frozen
 
+BRANCH_PREFIX = "vibe/"
+
 
 class Label(Frozen):
     """A label, and the last time that someone applied or removed it."""
@@ -82,7 +84,7 @@ class Verdict(CaselessEnum):
 
 
 class Remark(Frozen):
-    """Anything that someone said on an issue or a pull request."""
+    """A comment or a review, on an issue or a pull request."""
 
     id: str
     """Stable, and unique among the remarks of every kind."""
@@ -102,11 +104,11 @@ class Remark(Frozen):
     path: str | None = None
     line: int | None = None
     issue: int | None = None
-    """The issue that it was said on. None for one on a pull request."""
+    """The issue that it is on. None on a pull request."""
     thread: str | None = None
     """The same for every remark of one thread, vibe's replies too."""
     resolved: bool = False
-    """Whether its thread is."""
+    """Whether its thread is resolved."""
     review: str | None = None
     """The id of the review that an inline comment came with."""
 
@@ -135,18 +137,18 @@ class PullRequest(Frozen):
     branch: str
     head: str
     from_fork: bool
-    """If so, `branch` is a stranger's name for a stranger's code, whatever it looks like."""
+    """If so, `branch` is in someone else's repository, even if it is named like vibe's."""
     merge_commit: str | None = None
     sign: str = "#"
 
     @property
     def short(self) -> str:
-        """How people refer to it there."""
+        """Its short reference, such as #12."""
         return f"{self.sign}{self.number}"
 
 
 class Proposal(Frozen):
-    """What a pull request says. A body that is too long loses its end, and links to `rest_url` instead."""
+    """A pull request's text. A body that is too long is cut, with a link to `rest_url`."""
 
     title: str
     body: str
@@ -167,9 +169,9 @@ class Check(Frozen):
     """NONE for one that was skipped."""
     url: str = ""
     aborted: bool = False
-    """It was stopped, so it holds up a merge and says nothing about the code."""
+    """It was cancelled: it blocks a merge, but says nothing about the code."""
     summary: str = ""
-    """What it says of its own result."""
+    """The check's own description of its result."""
     job: int | None = None
     """The forge's own CI job behind it, which has a log."""
 
@@ -179,7 +181,7 @@ class Checks(Frozen):
 
     @property
     def state(self) -> CheckState:
-        """The worst of them. Where nothing ran, nothing passed."""
+        """The worst state, or NONE if no check ran."""
         found = {check.state for check in self.each}
         worst_first = (CheckState.FAILED, CheckState.PENDING, CheckState.PASSED)
         return next((state for state in worst_first if state in found), CheckState.NONE)
@@ -226,16 +228,13 @@ class Activity(Frozen):
 
 
 class Subject(Frozen):
-    """What a wake-up is about. With nothing named, it is about everything."""
+    """What an event is about. If no field is set, everything is synced."""
 
     issue: int | None = None
     pull: int | None = None
     branches: tuple[str, ...] | None = None
     task: str | None = None
     """A task's id or an issue's number, as a person typed it."""
-
-
-BRANCH_PREFIX = "vibe/"
 
 
 def fingerprint(*parts: object) -> str:

@@ -1,11 +1,11 @@
-"""Speaking HTTP to the Bot API, without ever showing the token that is part of each address."""
+"""The HTTP client for the Bot API. It never shows the token, which is part of each address."""
 
 import json
 import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
@@ -13,11 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from vibegit.errors import ConfigError
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
+from vibegit.forges.http import T, read_leniently, redacted
 from vibegit.models import Frozen
 from vibegit.telegram.errors import Gone, OtherReader
-from vibegit.text import one_line
-
-T = TypeVar("T")
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
 _PUBLIC = "https://api.telegram.org"
@@ -60,21 +58,24 @@ class _TokenTransport(httpx.BaseTransport):
 
 
 class BotApi:
-    """It sits out no outage: a caller may have a run to get back to, and asks again at its next turn."""
+    """Does not retry during an outage: the caller may be driving a run, and tries again later."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         token = environ.get(TOKEN_VARIABLE, "").strip()
+        remedy = "Set it to the token from @BotFather."
+        if not token:
+            raise ConfigError(f"{TOKEN_VARIABLE} is not set.", remedy, code="no_token")
         if not re.fullmatch(r"[0-9]+:[\w-]+", token, re.ASCII):
-            fault = "is not of the form NUMBER:SECRET" if token else "is not set"
-            raise ConfigError(f"{TOKEN_VARIABLE} {fault}.", "Set it to the token from @BotFather.")
+            raise ConfigError(f"{TOKEN_VARIABLE} is not of the form NUMBER:SECRET.", remedy, code="bad_token")
         self._secret = token.partition(":")[2]
         try:
             url = httpx.URL(environ.get("TELEGRAM_API_URL") or _PUBLIC)
             self._transport = _TokenTransport(token, _proxy(environ, url))
         except (httpx.InvalidURL, ValueError, ImportError):  # the last is a SOCKS proxy
-            raise ConfigError("Telegram's address or its proxy cannot be used.", _CHECK_ADDRESS) from None
+            cause = "Telegram's address or its proxy cannot be used."
+            raise ConfigError(cause, _CHECK_ADDRESS, code="bad_address") from None
         if url.scheme not in ("http", "https") or not url.host:
-            raise ConfigError("Telegram's address is no HTTP address.", _CHECK_ADDRESS)
+            raise ConfigError("Telegram's address is not an HTTP address.", _CHECK_ADDRESS, code="not_http")
         self._http = httpx.Client(base_url=url, transport=self._transport)
 
     def call(self, shape: type[T], method: str, body: Mapping[str, Any], document: Upload | None = None) -> T:
@@ -83,7 +84,7 @@ class BotApi:
             time.sleep(wait)
             status, answer = self._post(method, body, document)
         if not answer.ok:
-            raise _error(status, method, self._scrubbed(answer.description), answer.parameters)
+            raise _error(status, method, redacted(answer.description, self._secret), answer.parameters)
         try:
             return TypeAdapter(shape).validate_python(answer.result)
         except ValidationError:
@@ -96,18 +97,15 @@ class BotApi:
     def _post(self, method: str, body: Mapping[str, Any], document: Upload | None) -> tuple[int, _Response]:
         content: dict[str, Any] = {"json": body}
         if document:
-            fields = {name: one if isinstance(one, str) else json.dumps(one) for name, one in body.items()}
+            fields = {key: part if isinstance(part, str) else json.dumps(part) for key, part in body.items()}
             content = {"data": fields, "files": {"document": document}}
         timeout = httpx.Timeout(_TIMEOUT_SECS, read=_TIMEOUT_SECS + body.get("timeout", 0))
         try:
             response = self._http.post(method, timeout=timeout, **content)
-            return response.status_code, _parsed(response)
+            return response.status_code, read_leniently(_Response, response)
         except httpx.RequestError as error:
-            why = self._scrubbed(str(error)) or type(error).__name__
-        raise Unavailable(f"No answer from Telegram: {why}.")  # here, no foreign error is chained to it
-
-    def _scrubbed(self, text: str) -> str:
-        return one_line(text.replace(self._secret, "***")).rstrip(".")
+            why = redacted(str(error), self._secret) or type(error).__name__
+        raise Unavailable(f"No answer from Telegram: {why}.")  # outside `except`, so nothing is chained
 
 
 def _proxy(environ: Mapping[str, str], url: httpx.URL) -> str | None:
@@ -116,34 +114,29 @@ def _proxy(environ: Mapping[str, str], url: httpx.URL) -> str | None:
     if proxy_bypass_environment(url.netloc.decode(), {"no": given.get("no_proxy", "")}):
         return None
     proxy = given.get(f"{url.scheme}_proxy") or given.get("all_proxy")
-    return (proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+    if not proxy:
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _parsed(response: httpx.Response) -> _Response:
-    try:
-        return _Response.model_validate_json(response.content)
-    except ValidationError:
-        return _Response()
-
-
-def _error(status: int, method: str, said: str, parameters: _Parameters) -> ForgeError:
-    cause = f"Telegram answered {status} to {method}: {said or 'no reason given'}."
+def _error(status: int, method: str, why: str, parameters: _Parameters) -> ForgeError:
+    cause = f"Telegram answered {status} to {method}: {why or 'no reason given'}."
     if moved := parameters.migrate_to_chat_id:
         return NotFound("The Telegram group has a new id.", f"Set chat = {moved} under [telegram].")
     if status == 429 or status >= 500:
         wait = parameters.retry_after
         return Unavailable(cause, datetime.now(UTC) + timedelta(seconds=wait) if wait else None)
     match status:
-        case 401 | 404 if said:
+        case 401 | 404 if why:
             return TokenRejected("Telegram rejects the token.", "Get a new one from @BotFather.")
         case 403:
             return Forbidden(cause, "Add the bot to the chat, or unblock it and send it /start.")
-        case 409 if "webhook" in said.lower():
+        case 409 if "webhook" in why.lower():
             return Forbidden("A webhook takes this bot's updates.", "Call deleteWebhook, or use another bot.")
         case 409:
             return OtherReader("Another program polls this Telegram bot too, so the two take turns.")
-        case 400 if "chat not found" in said:
+        case 400 if "chat not found" in why:
             return NotFound(cause, "Check the chat's id, and that the bot is in it.")
         case 400:
-            return Gone(cause) if any(words in said for words in _GONE) else Invalid(cause)
+            return Gone(cause) if any(words in why for words in _GONE) else Invalid(cause)
     return ForgeError(cause, _CHECK_ADDRESS)

@@ -1,18 +1,17 @@
-"""One bot in one chat: what it can send, and what it hears."""
+"""One bot in one chat: sending messages and polling for updates."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from vibegit.forges.errors import Invalid
+from vibegit.forges.http import T
 from vibegit.models import Frozen
 from vibegit.telegram.api import BotApi, Upload
 from vibegit.telegram.errors import Gone
 from vibegit.telegram.records import Batch, Binding, Place, Text
 from vibegit.telegram.updates import Audience, Message, Party, Update
-
-T = TypeVar("T")
 
 _TEXT_LIMIT = 4_096
 _CAPTION_LIMIT = 1_024
@@ -26,7 +25,7 @@ class _Topic(Frozen):
 
 
 class Bot:
-    """Any method may raise a `ForgeError`, and any thread may call it. Only `users` are heard."""
+    """Any method may raise a `ForgeError`, and any thread may call it. Only `users` may give commands."""
 
     def __init__(self, environ: Mapping[str, str], chat: int, users: Collection[int]) -> None:
         self.chat = chat
@@ -37,15 +36,17 @@ class Bot:
         return self._in_chat(Party, "getChat", {}).is_forum
 
     def open_topic(self, title: str) -> int | None:
-        """None if the bot may not."""
+        """None if the bot lacks the right."""
         with _ignoring("not enough rights"):
             return self._in_chat(_Topic, "createForumTopic", {"name": _cut(title, 128)}).message_thread_id
         return None
 
     def send(self, text: Text, place: Place, buttons: Sequence[Binding] = (), *, file: str = "") -> int:
         """Returns the message's id. Text that is too long goes whole as `file` if that is given, or is cut."""
-        keys = [{"text": one.verb.capitalize(), "callback_data": one.data} for one in buttons]
-        body = _routing(place) | ({"reply_markup": {"inline_keyboard": [keys]}} if keys else {})
+        keys = [{"text": button.verb.capitalize(), "callback_data": button.data} for button in buttons]
+        body = _routing(place)
+        if keys:
+            body["reply_markup"] = {"inline_keyboard": [keys]}
         if not file or _units(str(text)) <= _TEXT_LIMIT:
             return self._in_chat(Message, "sendMessage", body | _content(text)).message_id
         caption, entities = _with_entities(text, _CAPTION_LIMIT)
@@ -62,14 +63,14 @@ class Bot:
             self._in_chat(Frozen, "editMessageReplyMarkup", {"message_id": message})
 
     def poll(self, wait: int) -> Batch:
-        """What is unconfirmed, waiting up to `wait` seconds for some. Raises `OtherReader`.
+        """The unconfirmed updates, waiting up to `wait` seconds for one. Raises `OtherReader`.
 
         It passes no offset: after a quiet week ids restart, perhaps below any that was kept.
         """
         audience = Audience(self.chat, self._users, self._me)
         updates = self._updates(timeout=min(wait, _LONGEST_POLL_SECS), limit=100)
-        heard = filter(None, map(audience.heard, updates))
-        return Batch(each=tuple(heard), offset=updates[-1].update_id + 1 if updates else None)
+        events = filter(None, map(audience.parse, updates))
+        return Batch(each=tuple(events), offset=updates[-1].update_id + 1 if updates else None)
 
     def confirm(self, offset: int) -> None:
         """Until this is called, every poll by any process delivers the updates below `offset` again."""
@@ -111,7 +112,7 @@ def _content(text: Text) -> dict[str, Any]:
 
 
 def _with_entities(text: Text, limit: int) -> tuple[str, list[dict[str, Any]]]:
-    """Markup goes by position, beside the text, so there is nothing to escape and nothing to break out of."""
+    """The cut text and its markup. Markup is sent by position, so nothing needs escaping."""
     shown, start = _cut(str(text), limit), _units(text.own) + 2
     length = _units(shown) - start
     return shown, [{"type": "pre", "offset": start, "length": length}] if length > 0 else []

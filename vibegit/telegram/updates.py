@@ -59,7 +59,7 @@ class _Content(Frozen):
 
 
 class Update(Frozen):
-    """Its content is read later, so that one of an unknown shape cannot hold up those behind it."""
+    """Its content is read later, so that one of an unknown shape cannot block later ones."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -71,7 +71,7 @@ class Audience(NamedTuple):
     users: Collection[int]
     bot: Party
 
-    def heard(self, update: Update) -> Press | Written | Stray | None:
+    def parse(self, update: Update) -> Press | Written | Stray | None:
         try:
             content = _Content.model_validate(update.model_extra)
         except ValidationError:
@@ -104,28 +104,29 @@ class Audience(NamedTuple):
             return Stray(update=update, user=message.sender.id, chat=message.chat.id) if found else None
         if not found and not answered:
             return None
+        command = None
+        if found:
+            command = SlashCommand(word=found["word"].lower(), argument=(found["rest"] or "").strip())
         return Written(
             update=update,
             user=message.sender.id,
             message=message.message_id,
             topic=message.topic,
-            command=SlashCommand(word=found["word"].lower(), argument=(found["rest"] or "").strip())
-            if found
-            else None,
+            command=command,
             text=message.text,
             to=answered.message_id if answered else None,
-            quoted=answered.text or answered.caption if answered else "",
+            quoted=(answered.text or answered.caption) if answered else "",
         )
 
     def _answered(self, message: Message) -> Message | None:
-        """Whatever is written in a topic counts as a reply to the notice that opened it, and is not one."""
+        """The bot's message that it replies to. Telegram treats a topic's opening notice as one too."""
         parent = message.reply_to_message
         ours = parent and parent.sender and parent.sender.id == self.bot.id and not parent.forum_topic_created
         return parent if ours else None
 
 
 def _command(message: Message) -> re.Match[str] | None:
-    """The text alone does not tell: code and quotes lose their markup on the way."""
+    """Checks the entities too, since the text does not show whether it is code or a quote."""
     leading = {entity.type for entity in message.entities if entity.offset == 0}
     quoted = leading & {"blockquote", "expandable_blockquote", "code", "pre"}
     return _COMMAND.fullmatch(message.text) if "bot_command" in leading and not quoted else None

@@ -1,4 +1,4 @@
-"""Telling where something has happened on Azure DevOps, which has no conditional requests."""
+"""Finding which work items and pull requests have changed. There are no conditional requests."""
 
 from itertools import islice
 
@@ -36,7 +36,7 @@ class ActivityReader:
             if pull.source_ref_name.startswith(HEADS + BRANCH_PREFIX) and not pull.fork_source
         ]
         builds = self._last_builds() if ours else {}
-        self._take_turns(ours)
+        self._refresh_statuses(ours)
         return Activity(
             issues={item.id: fingerprint(item) for item in tagged(self._api, label, self._area)},
             pulls={pull.source_ref_name.removeprefix(HEADS): self._of(pull, builds) for pull in ours},
@@ -46,11 +46,11 @@ class ActivityReader:
         number = pull.pull_request_id
         built = builds.get(pull.source_ref_name), builds.get(f"refs/pull/{number}/merge")
         # The trial merge is made again whenever the base moves.
-        own = pull.model_dump(exclude={"last_merge_commit"})
-        return fingerprint(own, read_threads(self._api, number), built, self._statuses[number])
+        fields = pull.model_dump(exclude={"last_merge_commit"})
+        return fingerprint(fields, read_threads(self._api, number), built, self._statuses[number])
 
-    def _take_turns(self, pulls: list[Pull]) -> None:
-        heads = {pull.pull_request_id: pull.last_merge_source_commit.commit_id for pull in pulls}
+    def _refresh_statuses(self, pulls: list[Pull]) -> None:
+        heads = {pull.pull_request_id: pull.known_head for pull in pulls}
         known = {number: seen for number, seen in self._statuses.items() if number in heads}
         for number in [*islice(known, STATUSES_PER_POLL), *(heads.keys() - known.keys())]:
             known.pop(number, None)

@@ -4,33 +4,26 @@ import re
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TypeVar
 
 import httpx
-from pydantic import BaseModel, ValidationError
 
 from vibegit.forges.azure import models
-from vibegit.forges.azure.models import ErrorBody
 from vibegit.forges.azure.urls import Site
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
-from vibegit.forges.http import LONGEST_WAIT_SECS, ForgeClient
-from vibegit.text import one_line
+from vibegit.forges.http import LONGEST_WAIT_SECS, ForgeClient, M, T, read_leniently, redacted
 
-M = TypeVar("M", bound=BaseModel)
-T = TypeVar("T")
-VERSION = "7.1"
 PAGE = 200
 SCOPES = "Code (read and write), Work Items (read and write) and Build (read)"
-CHECK_ADDRESS = "Check the remote, AZURE_DEVOPS_URL and any proxy."
 
 
 class Api(ForgeClient):
     """In a query, `top` and `skip` and `expand` are sent with the `$` that Azure DevOps wants."""
 
     service = "Azure DevOps"
-    check_address = CHECK_ADDRESS
+    check_address = "Check the remote, AZURE_DEVOPS_URL and any proxy."
 
     def __init__(
         self,
@@ -43,9 +36,8 @@ class Api(ForgeClient):
     ) -> None:
         super().__init__(token, sleep, now)
         self.site = site
-        self.authorization = (
-            f"Bearer {token}" if bearer else f"Basic {b64encode(f':{token}'.encode()).decode()}"
-        )
+        credentials = b64encode(f":{token}".encode()).decode()
+        self.authorization = f"Bearer {token}" if bearer else f"Basic {credentials}"
         headers = {"Authorization": self.authorization, "X-TFS-FedAuthRedirect": "Suppress"}
         self.http = httpx.Client(timeout=60, headers=headers | {"User-Agent": "vibegit"})
         self._quiet_until = 0.0
@@ -57,14 +49,14 @@ class Api(ForgeClient):
 
     @cached_property
     def repository(self) -> models.Repo:
-        """For its ids, which never change."""
+        """Cached, so use it only for its ids, which never change."""
         return self.get(models.Repo, self.site.git())
 
     def get(self, shape: type[M], url: str, **query: str | int) -> M:
         return self.send(shape, "GET", url, None, repeatable=True, **query)
 
     def every(self, shape: type[models.Many[T]], url: str, **query: str | int) -> Iterator[T]:
-        """A list that is paged by position."""
+        """All items of a list that is paged by offset."""
         skip = 0
         while True:
             page = self.get(shape, url, top=PAGE, skip=skip, **query).value
@@ -82,6 +74,9 @@ class Api(ForgeClient):
         request = self.http.build_request(method, url, params=_parameters(query), json=body, headers=headers)
         return self._read(shape, self._exchange(request, repeatable=repeatable))
 
+    def stream(self, url: str, headers: dict[str, str]) -> AbstractContextManager[httpx.Response]:
+        return self.http.stream("GET", url, params=_parameters({}), headers=headers)
+
     def _transmit(self, request: httpx.Request, attempt: int) -> httpx.Response:
         wait = self._quiet_until - self._now()
         if wait > LONGEST_WAIT_SECS:
@@ -89,7 +84,7 @@ class Api(ForgeClient):
         if wait > 0:
             self._sleep(wait)
         response = self.http.send(request)
-        # It comes with a success too. That request is done, and it is the next that has to wait.
+        # Retry-After can come with a success too, and then delays the next request.
         after = response.headers.get("retry-after", "")
         if after.isdecimal() or response.status_code == 429:
             self._quiet_until = self._now() + (int(after) if after.isdecimal() else 30)
@@ -106,11 +101,11 @@ class Api(ForgeClient):
 
 def _parameters(query: dict[str, str | int]) -> dict[str, str | int]:
     names = {"version": "api-version", "top": "$top", "skip": "$skip", "expand": "$expand"}
-    return {names.get(name, name): value for name, value in ({"version": VERSION} | query).items()}
+    return {names.get(name, name): value for name, value in ({"version": "7.1"} | query).items()}
 
 
 def _wants_sign_in(response: httpx.Response) -> bool:
-    """A bad token often earns no 401, but a sign-in page that passes for success, or a redirect to one."""
+    """A bad token often gets no 401, but a sign-in page with status 200, or a redirect to one."""
     page = response.is_success and response.headers.get("content-type", "").startswith("text/html")
     return page or response.status_code in (203, 302, 401)
 
@@ -121,23 +116,16 @@ def _http_error(response: httpx.Response, token: str) -> ForgeError:
             "Azure DevOps rejects the token.",
             f"It is wrong, expired, another organization's, or lacks a scope. Set one with {SCOPES}.",
         )
-    request, said = response.request, one_line(_message(response).replace(token, "***"), 500).rstrip(".")
-    cause = f"Azure DevOps answered {response.status_code} to {request.method} {request.url.path}: {said}."
+    request = response.request
+    why = redacted(read_leniently(models.ErrorBody, response).message or response.reason_phrase, token, 500)
+    cause = f"Azure DevOps answered {response.status_code} to {request.method} {request.url.path}: {why}."
     match response.status_code:
         case 403:
             return Forbidden(cause, "Check the permissions of the token's account in the project's settings.")
         case 404:
             return NotFound(cause, "Check the name or number, and that the token can see the project.")
-        case 400 if "out of range for this server" in said:
+        case 400 if "out of range for this server" in why:
             return ForgeError(cause, "Use Azure DevOps Server 2022.1 or later.")
         case 400 | 409 | 412:
             return Invalid(cause)
-    return ForgeError(cause, CHECK_ADDRESS)
-
-
-def _message(response: httpx.Response) -> str:
-    """A proxy's error page is no JSON, and says nothing worth showing."""
-    try:
-        return ErrorBody.model_validate_json(response.content).message or response.reason_phrase
-    except ValidationError:
-        return response.reason_phrase
+    return ForgeError(cause, Api.check_address)

@@ -6,15 +6,15 @@ from datetime import datetime
 
 import httpx
 
-from vibegit.forges.azure.api import VERSION, Api
+from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.models import Many, Numbered, Payload
-from vibegit.forges.azure.pulls import head_of, iterations, listed, raw_pull
+from vibegit.forges.azure.pulls import Iteration, head_of, iterations, listed, raw_pull
 from vibegit.forges.errors import ForgeError
 from vibegit.forges.logs import TAIL, tail
 from vibegit.forges.records import Check, Checks, CheckState
 
-_BUILD_POLICY = "0609b952-1397-4640-95ec-e00a01b2c241"
-_STATUS_POLICY = "cbdc66da-9728-4af8-aada-9a5a32e4a226"
+# The types of build policies and of status policies.
+_CHECK_POLICIES = ("0609b952-1397-4640-95ec-e00a01b2c241", "cbdc66da-9728-4af8-aada-9a5a32e4a226")
 _BUILD = re.compile(r"(?:vstfs:///Build/Build/|[^/]+/_build/results\?buildId=)(\d{1,12})(?:&.*)?")
 _STATES = {
     **dict.fromkeys(("succeeded", "approved"), CheckState.PASSED),
@@ -36,6 +36,9 @@ class _Status(Payload):
     description: str | None = None
     target_url: str | None = None
     iteration_id: int | None = None
+
+    def is_about(self, push: Iteration) -> bool:
+        return self.iteration_id == push.id if self.iteration_id else self.creation_date >= push.created_date
 
 
 class _PolicyType(Payload):
@@ -113,13 +116,11 @@ def read_checks(api: Api, commit: str, ignore: Collection[str], number: int | No
     """`number` is the pull request that has the commit as its head, if that is known."""
     found = _of_commit(api, commit)
     if number is None:
-        heads = {
-            it.last_merge_source_commit.commit_id: it.pull_request_id for it in listed(api, status="active")
-        }
-        number = heads.get(commit)
+        active = listed(api, status="active")
+        number = {pull.known_head: pull.pull_request_id for pull in active}.get(commit)
     found += _of_pull(api, number, commit) if number else []
     # A pipeline's status has its name after a genre.
-    kept = (it for it in found if it.name not in ignore and it.name.rpartition("/")[2] not in ignore)
+    kept = (check for check in found if check.name not in ignore and check.name.split("/")[-1] not in ignore)
     return Checks(each=tuple(dict.fromkeys(kept)))
 
 
@@ -137,14 +138,12 @@ def _pull_statuses(api: Api, number: int) -> tuple[_Status, ...]:
 
 
 def _of_pull(api: Api, number: int, commit: str) -> list[Check]:
-    """Policies are about the head that the pull request knows of, so that is read before them."""
+    """Policies apply to the head that the pull request knows of, so the pull request is read first."""
     pull = raw_pull(api, number)
-    if pull.last_merge_source_commit.commit_id != commit:
+    if pull.known_head != commit:
         unseen = head_of(api, pull) == commit
         return [Check(name="Azure DevOps taking in the push", state=CheckState.PENDING)] if unseen else []
-    rules = [
-        it for it in policies(api, number) if it.configuration.type.id in (_BUILD_POLICY, _STATUS_POLICY)
-    ]
+    rules = [rule for rule in policies(api, number) if rule.configuration.type.id in _CHECK_POLICIES]
     statuses = _latest(api, _since_last_push(api, number))
     posted = {(check.name, check.state) for check in statuses}
     return statuses + [
@@ -156,16 +155,8 @@ def _of_pull(api: Api, number: int, commit: str) -> list[Check]:
 
 def _since_last_push(api: Api, number: int) -> list[_Status]:
     statuses = _pull_statuses(api, number)
-    return [
-        status
-        for push in (iterations(api, number)[-1:] if statuses else [])
-        for status in statuses
-        if (
-            status.iteration_id == push.id
-            if status.iteration_id
-            else status.creation_date >= push.created_date
-        )
-    ]
+    pushes = iterations(api, number) if statuses else []
+    return [status for status in statuses if pushes and status.is_about(pushes[-1])]
 
 
 def _latest(api: Api, statuses: Iterable[_Status]) -> list[Check]:
@@ -175,7 +166,8 @@ def _latest(api: Api, statuses: Iterable[_Status]) -> list[Check]:
 
 
 def _check(api: Api, name: str, status: _Status) -> Check:
-    url, state = status.target_url or "", _STATES.get(status.state, CheckState.FAILED)
+    url = status.target_url or ""
+    state = _STATES.get(status.state, CheckState.FAILED)
     build = _BUILD.fullmatch(api.site.within(url) or url)
     check = Check(name=name, state=state, url=url, summary=tail([status.description or ""]))
     return _with_build(api, check, int(build[1]) if build else None)
@@ -186,28 +178,28 @@ def _joined(genre: str | None, name: str | None) -> str:
 
 
 def _with_build(api: Api, check: Check, build: int | None) -> Check:
-    return (
-        check.but(job=build, url=f"{api.site.web('_build', 'results')}?buildId={build}") if build else check
-    )
+    if not build:
+        return check
+    return check.but(job=build, url=f"{api.site.web('_build', 'results')}?buildId={build}")
 
 
 def build_log(api: Api, build: int) -> str:
-    """Empty if it has expired, or is closed to the token."""
+    """The logs of the failed steps. Empty if they have expired or the token may not read them."""
     try:
         records = api.get(_Timeline, api.site.rest("build", "builds", build, "timeline")).records
         failed = [record for record in records if record.result in ("failed", "canceled")]
         # A job that timed out or found no machine has no failed step.
         steps = ([record for record in failed if record.type == "Task"] or failed)[:_MAX_STEPS]
-        room = TAIL // max(len(steps), 1) - 110
-        return "\n\n".join(f"{step.name[:100]}:\n{_step_log(api, build, step)[-room:]}" for step in steps)
+        share = TAIL // max(len(steps), 1) - 110
+        return "\n\n".join(f"{step.name[:100]}:\n{_step_log(api, build, step)[-share:]}" for step in steps)
     except (ForgeError, httpx.RequestError):
         return ""
 
 
 def _step_log(api: Api, build: int, step: _Record) -> str:
     if step.log:
-        url, headers = api.site.rest("build", "builds", build, "logs", step.log.id), {"Accept": "text/plain"}
-        with api.http.stream("GET", url, params={"api-version": VERSION}, headers=headers) as response:
+        url = api.site.rest("build", "builds", build, "logs", step.log.id)
+        with api.stream(url, {"Accept": "text/plain"}) as response:
             if response.status_code == 200:
                 return tail(response.iter_text())
     return tail(f"{issue.message}\n" for issue in step.issues or ())

@@ -30,7 +30,7 @@ _NOTE = re.compile(r"<!--.{0,300}-->\s*")
 _MAX_NOTES = 10
 
 
-class _ThreadComment(Numbered):
+class _Post(Numbered):
     author: Identity = Identity()
     content: str = ""
     comment_type: str = "text"
@@ -64,7 +64,7 @@ class _Property(Payload):
 class Thread(Numbered):
     published_date: datetime
     status: str = ""
-    comments: tuple[_ThreadComment, ...] = ()
+    comments: tuple[_Post, ...] = ()
     thread_context: _FileRange | None = None
     pull_request_thread_context: _Context | None = None
     properties: dict[str, _Property] | None = None
@@ -75,8 +75,9 @@ class Thread(Numbered):
         return str((self.properties or {}).get(name, _Property()).value)
 
     @property
-    def said(self) -> list[_ThreadComment]:
-        return [it for it in self.comments if it.comment_type != "system" and not it.is_deleted]
+    def by_people(self) -> list[_Post]:
+        kept = (comment for comment in self.comments if not comment.is_deleted)
+        return [comment for comment in kept if comment.comment_type != "system"]
 
 
 class _ItemComment(Payload):
@@ -92,8 +93,12 @@ class _ItemComment(Payload):
     modified_date: datetime | None = None
     is_deleted: bool = False
 
+    def decoded(self, me: str) -> "_Decoded":
+        text = self.text if self.format.lower() == "markdown" else from_html(self.text)
+        return _decode(text, self.created_by.id == me)
 
-class _ItemComments(Payload):
+
+class _CommentPage(Payload):
     comments: tuple[_ItemComment, ...]
     continuation_token: str | None = None
 
@@ -113,50 +118,49 @@ def thread_remarks(api: Api, pull: PullRequest, thread: Thread, pushes: list[Ite
     compared = (thread.pull_request_thread_context or _Context()).iteration_context
     shown = compared.second_comparing_iteration if compared else None
     commit = next((push.source_ref_commit.commit_id for push in pushes if push.id == shown), None)
-    return [_thread_remark(api, pull, thread, comment).but(commit=commit) for comment in thread.said]
+    return [_thread_remark(api, pull, thread, comment).but(commit=commit) for comment in thread.by_people]
 
 
 def comment_on_pull(
     api: Api, pull: PullRequest, mark: str, body: str, rest_url: str = "", thread: str | None = None
 ) -> Remark:
-    """In that thread or, if there is none or it was deleted, in one of its own."""
+    """Comments in `thread`, or in a new thread if that is None or was deleted."""
     text = _encode(mark, body, pull.url, _LIMIT, rest_url)
-    return _thread_remark(api, pull, *api.settle(lambda: _ensure_on_pull(api, pull.number, text, thread)))
+    return _thread_remark(api, pull, *api.retry(lambda: _ensure_on_pull(api, pull.number, text, thread)))
 
 
 def resolve(api: Api, pull: PullRequest, thread: str) -> None:
-    """One that a person has settled in some other way is left as they put it."""
-    if any(str(it.id) == thread and it.status not in _RESOLVED for it in read_threads(api, pull.number)):
+    """A thread that someone has already closed keeps its status."""
+    statuses = {str(found.id): found.status for found in read_threads(api, pull.number)}
+    if thread in statuses and statuses[thread] not in _RESOLVED:
         url = api.site.git("pullrequests", pull.number, "threads", thread)
         api.send(Payload, "PATCH", url, {"status": "fixed"}, repeatable=True)
 
 
-def _ensure_on_pull(api: Api, number: int, text: str, within: str | None) -> tuple[Thread, _ThreadComment]:
+def _ensure_on_pull(api: Api, number: int, text: str, within: str | None) -> tuple[Thread, _Post]:
     wanted, threads = _decode(text), read_threads(api, number)
     url = api.site.git("pullrequests", number, "threads")
-    for thread, old in ((it, comment) for it in threads for comment in it.said):
-        if (said := _decode_thread_comment(api, old)).mark == wanted.mark:
-            if said.digest == wanted.digest:
+    for thread in threads:
+        for old in thread.by_people:
+            found = _decode(old.content, old.author.id == api.me)
+            if found.mark != wanted.mark:
+                continue
+            if found.digest == wanted.digest:
                 return thread, old
             url = f"{url}/{thread.id}/comments/{old.id}"
-            return thread, api.send(_ThreadComment, "PATCH", url, {"content": text}, repeatable=True)
+            return thread, api.send(_Post, "PATCH", url, {"content": text}, repeatable=True)
     comment = {"content": text, "commentType": "text", "parentCommentId": 0}
     if parent := next((thread for thread in threads if str(thread.id) == within and thread.comments), None):
         reply = comment | {"parentCommentId": parent.comments[0].id}
-        return parent, api.send(
-            _ThreadComment, "POST", f"{url}/{parent.id}/comments", reply, repeatable=False
-        )
-    # An active thread would hold up the merge wherever a policy wants comments resolved.
+        return parent, api.send(_Post, "POST", f"{url}/{parent.id}/comments", reply, repeatable=False)
+    # An active thread would block the merge wherever a policy wants comments resolved.
     started = api.send(Thread, "POST", url, {"comments": [comment], "status": "closed"}, repeatable=False)
     return started, started.comments[0]
 
 
-def _decode_thread_comment(api: Api, comment: _ThreadComment) -> _Decoded:
-    return _decode(comment.content, comment.author.id == api.me)
-
-
-def _thread_remark(api: Api, pull: PullRequest, thread: Thread, comment: _ThreadComment) -> Remark:
-    said, place = _decode_thread_comment(api, comment), thread.thread_context or _FileRange()
+def _thread_remark(api: Api, pull: PullRequest, thread: Thread, comment: _Post) -> Remark:
+    decoded = _decode(comment.content, comment.author.id == api.me)
+    place = thread.thread_context or _FileRange()
     kind = RemarkKind.INLINE if place.file_path else RemarkKind.PULL_COMMENT
     start = place.right_file_start or place.left_file_start
     edited = (comment.last_content_updated_date or comment.published_date) > comment.published_date
@@ -165,12 +169,12 @@ def _thread_remark(api: Api, pull: PullRequest, thread: Thread, comment: _Thread
         kind=kind,
         author=comment.author.id,
         at=comment.published_date,
-        body=said.body,
+        body=decoded.body,
         url=f"{pull.url}?discussionId={thread.id}",
         edited_at=comment.last_content_updated_date if edited else None,
         # Nobody but its author can edit a comment in a thread.
         edited_by=comment.author.id if edited else None,
-        mark=said.mark,
+        mark=decoded.mark,
         path=place.file_path.removeprefix("/") or None,
         line=start.line if start else None,
         thread=str(thread.id),
@@ -184,15 +188,14 @@ def item_remarks(api: Api, number: int) -> list[Remark]:
 
 def comment_on_item(api: Api, number: int, mark: str, body: str, rest_url: str = "") -> Remark:
     text = _encode(mark, body, item_url(api, number), _LIMIT, rest_url)
-    return _item_remark(api, api.settle(lambda: _ensure_on_item(api, number, text)))
+    return _item_remark(api, api.retry(lambda: _ensure_on_item(api, number, text)))
 
 
 def _ensure_on_item(api: Api, number: int, text: str) -> _ItemComment:
     wanted, url = _decode(text), api.site.rest("wit", "workitems", number, "comments")
-    old = next(
-        (it for it in _item_comments(api, number) if _decode_item_comment(api, it).mark == wanted.mark), None
-    )
-    if old and _decode_item_comment(api, old).digest == wanted.digest and old.modified_by.id in ("", api.me):
+    matching = (found for found in _item_comments(api, number) if found.decoded(api.me).mark == wanted.mark)
+    old = next(matching, None)
+    if old and old.decoded(api.me).digest == wanted.digest and old.modified_by.id in ("", api.me):
         return old
     method, url = ("PATCH", f"{url}/{old.id}") if old else ("POST", url)
     return api.send(
@@ -204,30 +207,26 @@ def _item_comments(api: Api, number: int) -> Iterator[_ItemComment]:
     url = api.site.rest("wit", "workitems", number, "comments")
     more: dict[str, str] = {}
     while True:
-        page = api.get(_ItemComments, url, version=_VERSION, top=PAGE, order="asc", **more)
+        page = api.get(_CommentPage, url, version=_VERSION, top=PAGE, order="asc", **more)
         yield from (comment for comment in page.comments if not comment.is_deleted)
         if not page.continuation_token:
             return
         more = {"continuationToken": page.continuation_token}
 
 
-def _decode_item_comment(api: Api, comment: _ItemComment) -> _Decoded:
-    text = comment.text if comment.format.lower() == "markdown" else from_html(comment.text)
-    return _decode(text, comment.created_by.id == api.me)
-
-
 def _item_remark(api: Api, comment: _ItemComment) -> Remark:
-    said, edited = _decode_item_comment(api, comment), comment.version > 1
+    decoded = comment.decoded(api.me)
+    edited = comment.version > 1
     return Remark(
         id=f"{RemarkKind.ISSUE_COMMENT}-{comment.work_item_id}-{comment.id}",
         kind=RemarkKind.ISSUE_COMMENT,
         author=comment.created_by.id,
         at=comment.created_date,
-        body=said.body,
+        body=decoded.body,
         url=f"{item_url(api, comment.work_item_id)}#{comment.id}",
         edited_at=comment.modified_date if edited else None,
         edited_by=comment.modified_by.id if edited else None,
-        mark=said.mark,
+        mark=decoded.mark,
         issue=comment.work_item_id,
     )
 
@@ -236,7 +235,7 @@ def _encode(mark: str, body: str, url: str, limit: int, rest_url: str = "") -> s
     if not mark:
         raise ValueError("a comment needs a mark")
     digest = hashlib.sha256(f"{rest_url} {body}".encode(errors="replace")).hexdigest()[:12]
-    found = [it for it in blocks(body) if it.type == "html_block" and _NOTE.fullmatch(it.content)]
+    found = [token for token in blocks(body) if token.type == "html_block" and _NOTE.fullmatch(token.content)]
     notes = {token.map[0]: token.content.strip() for token in found[:_MAX_NOTES] if token.map}
     shown = "\n".join(line for number, line in enumerate(lines_of(body)) if number not in notes)
     fragment = ",".join(quote(part, safe="/:") for part in (mark, digest, *notes.values()))
@@ -248,7 +247,8 @@ def _decode(text: str, own: bool = True) -> _Decoded:
     found = _LINK.match(text)
     if not found:
         return _Decoded(text)
-    mark, shown, notes = unquote(found[1]), text[found.end() :], map(unquote, found[3].split(",")[1:])
+    mark, shown = unquote(found[1]), text[found.end() :]
+    notes = map(unquote, found[3].split(",")[1:])
     if not own:
         return _Decoded(marked(mark, shown))
     return _Decoded(marked(mark, "\n\n".join([shown, *notes])), mark, found[2])

@@ -51,22 +51,20 @@ def connect(
             "In a pipeline, pass `SYSTEM_ACCESSTOKEN: $(System.AccessToken)` under `env`.",
         )
     api = Api(site, environ[name].strip(), bearer=name == "SYSTEM_ACCESSTOKEN", sleep=sleep, now=now)
-    return Azure(
-        api, area=environ.get(work_items.AREA_VARIABLE, ""), team=environ.get(permissions.TEAM_VARIABLE, "")
-    )
+    return Azure(api, environ.get(work_items.AREA_VARIABLE, ""), environ.get(permissions.TEAM_VARIABLE, ""))
 
 
 class Azure(Forge):
     """An issue is a work item, a label a tag, a review a vote, and a person the id of their identity."""
 
-    def __init__(self, api: Api, *, area: str = "", team: str = "") -> None:
+    def __init__(self, api: Api, area: str, team: str) -> None:
         self._api = api
         self._site = api.site
         self._area = area
         self._team = team
-        self._watch = ActivityReader(api, area)
+        self._activity = ActivityReader(api, area)
         self._heads: dict[int, str] = {}
-        """Of the pull requests that were read. Checks hang on those, and no call leads there from a commit."""
+        """By pull request. Checks belong to a pull request, and no call finds one by its commit."""
 
     def default_branch(self) -> str:
         branch = self._api.get(models.Repo, self._site.git()).default_branch
@@ -81,7 +79,7 @@ class Azure(Forge):
         return tuple(item.id for item in work_items.tagged(self._api, label, self._area))
 
     def activity(self, label: str) -> Activity:
-        return self._watch.read(label)
+        return self._activity.read(label)
 
     def issue(self, number: int) -> Issue:
         return work_items.read_item(self._api, number)
@@ -108,20 +106,20 @@ class Azure(Forge):
         comments.resolve(self._api, pull, thread)
 
     def pull(self, number: int) -> PullRequest:
-        return self._noted(pulls.raw_pull(self._api, number))
+        return self._translate(pulls.raw_pull(self._api, number))
 
     def find_pull(self, branch: str) -> PullRequest | None:
         found = pulls.find_pull(self._api, branch)
-        return self._noted(found) if found else None
+        return self._translate(found) if found else None
 
     def open_pull(self, branch: str, base: str, proposal: Proposal, *, draft: bool) -> PullRequest:
-        return self._noted(pulls.open_pull(self._api, branch, base, proposal, draft))
+        return self._translate(pulls.open_pull(self._api, branch, base, proposal, draft))
 
     def update_pull(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         return pulls.update_pull(self._api, pull, proposal)
 
     def set_draft(self, pull: PullRequest, draft: bool) -> PullRequest:
-        return self._noted(pulls.set_draft(self._api, pull.number, draft))
+        return self._translate(pulls.set_draft(self._api, pull.number, draft))
 
     def dismiss(self, pull: PullRequest, review: Remark, why: str) -> bool:
         return votes.dismiss(self._api, pull, review, why)
@@ -131,7 +129,8 @@ class Azure(Forge):
         return read_checks(self._api, commit, ignore, number)
 
     def check_log(self, check: Check) -> str:
-        return (build_log(self._api, check.job) if check.job else "") or check.summary
+        log = build_log(self._api, check.job) if check.job else ""
+        return log or check.summary
 
     def merge(self, pull: PullRequest, head: str, method: MergeMethod, title: str, message: str) -> Merge:
         return merge.merge(self._api, pull.number, head, method, title, message)
@@ -141,19 +140,17 @@ class Azure(Forge):
 
     def file_url(self, ref: str, path: str) -> str:
         version = ("GC" if re.fullmatch("[0-9a-f]{40}", ref) else "GB") + ref
-        return (
-            f"{self._site.web('_git', self._site.name)}?{urlencode({'path': f'/{path}', 'version': version})}"
-        )
+        query = urlencode({"path": f"/{path}", "version": version})
+        return f"{self._site.repository()}?{query}"
 
     def git_env(self, environ: Mapping[str, str]) -> dict[str, str]:
-        # Git heeds only the closest match, and a Pipelines checkout persists its header for the whole address.
-        url = self._site.remote or self._site.web("_git", self._site.name)
-        return git_env_for(environ, url, self._api.authorization)
+        # Git uses only the closest match, and a Pipelines checkout persists its header for the whole address.
+        return git_env_for(environ, self._site.remote or self._site.repository(), self._api.authorization)
 
     def close(self) -> None:
         self._api.http.close()
 
-    def _noted(self, found: pulls.Pull) -> PullRequest:
+    def _translate(self, found: pulls.Pull) -> PullRequest:
         pull = pulls.translate(self._api, found)
         self._heads[pull.number] = pull.head
         return pull

@@ -44,8 +44,8 @@ class _Converter(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         # Of two attributes with one name, a browser takes the first.
-        parent, attributes = self.open[-1], {name: value or "" for name, value in reversed(attrs)}
-        style = _style(attributes)
+        attributes = {name: value or "" for name, value in reversed(attrs)}
+        parent, style = self.open[-1], _style(attributes)
         background = style.get("background-color") or style.get("background") or parent.background
         element = _Element(tag, attributes, background=background)
         element.in_code = parent.in_code or parent.tag in _CODE
@@ -89,7 +89,7 @@ def _markdown(element: _Element, text: str) -> str:
     if tag == "br":
         return "\n"
     if element.in_code:
-        return text + "\n" * (tag in _BLOCKS)
+        return f"{text}\n" if tag in _BLOCKS else text
     return _block(tag, text) or _span(element, text)
 
 
@@ -126,7 +126,7 @@ def _span(element: _Element, text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Only what would hide the text from the next reader. Commands and names stay as they were typed."""
+    """Escapes only what Markdown would hide. Commands and names stay as they were typed."""
     return re.sub(r"\\(?=[\\<!:])|<|!(?=\[)|(?<=\]):", r"\\\g<0>", re.sub(r"[ \t\r\n]+", " ", text))
 
 

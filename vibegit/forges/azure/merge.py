@@ -3,24 +3,16 @@
 from collections.abc import Callable
 
 from vibegit.config import MergeMethod
+from vibegit.forges.azure import pulls
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.checks import policies
 from vibegit.forges.azure.models import Payload
-from vibegit.forges.azure.pulls import (
-    DESCRIPTION_LIMIT,
-    HEADS,
-    Pull,
-    closed_by,
-    head_of,
-    linked_items,
-    raw_pull,
-)
+from vibegit.forges.azure.pulls import HEADS, Pull, head_of, raw_pull
 from vibegit.forges.body import fit_utf16
 from vibegit.forges.errors import Forbidden, Invalid, Unconfirmed
 from vibegit.forges.records import CheckState, Merge, MergeOutcome
 
 _STRATEGIES = {MergeMethod.SQUASH: "squash", MergeMethod.MERGE: "noFastForward"}
-_LOOKS = 5
 
 
 def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, message: str) -> Merge:
@@ -29,13 +21,13 @@ def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, mes
     # The limit is on all of the options together, as JSON.
     options = {
         "mergeStrategy": _STRATEGIES[method],
-        "mergeCommitMessage": fit_utf16(text, DESCRIPTION_LIMIT // 2),
+        "mergeCommitMessage": fit_utf16(text, pulls.DESCRIPTION_LIMIT // 2),
     }
-    return api.settle(lambda: _attempt(api, number, head, options))
+    return api.retry(lambda: _attempt(api, number, head, options))
 
 
 def _attempt(api: Api, number: int, head: str, options: dict[str, str]) -> Merge:
-    pull = _awaited(api, number, lambda it: it.merge_status != "queued" and _caught_up(api, it))
+    pull = _poll(api, number, lambda pr: pr.merge_status != "queued" and pr.known_head == head_of(api, pr))
     if known := _known_outcome(api, pull, head) or _unmet_policies(api, number):
         return known
     try:
@@ -43,7 +35,7 @@ def _attempt(api: Api, number: int, head: str, options: dict[str, str]) -> Merge
     except (Forbidden, Invalid) as error:
         return _known_outcome(api, raw_pull(api, number), head) or _refused(str(error))
     # The request only queues the merge.
-    pull = _awaited(api, number, lambda it: it.merge_status not in ("queued", "succeeded"))
+    pull = _poll(api, number, lambda pr: pr.merge_status not in ("queued", "succeeded"))
     if outcome := _known_outcome(api, pull, head):
         return outcome
     raise Unconfirmed("Azure DevOps has queued the merge, and not finished it.")
@@ -51,7 +43,7 @@ def _attempt(api: Api, number: int, head: str, options: dict[str, str]) -> Merge
 
 def _complete(api: Api, pull: Pull, head: str, options: dict[str, str]) -> None:
     # It would complete every linked work item, and a mere mention of one links it.
-    only_ours = linked_items(api, pull.pull_request_id) == {closed_by(pull.description)}
+    only_ours = pulls.linked_items(api, pull.pull_request_id) == {pulls.closed_by(pull.description)}
     fixed = {"bypassPolicy": False, "deleteSourceBranch": False, "transitionWorkItems": only_ours}
     request = {
         "status": "completed",
@@ -61,17 +53,8 @@ def _complete(api: Api, pull: Pull, head: str, options: dict[str, str]) -> None:
     api.send(Payload, "PATCH", api.site.git("pullrequests", pull.pull_request_id), request, repeatable=False)
 
 
-def _caught_up(api: Api, pull: Pull) -> bool:
-    return pull.last_merge_source_commit.commit_id == head_of(api, pull)
-
-
-def _awaited(api: Api, number: int, ready: Callable[[Pull], bool]) -> Pull:
-    for attempt in range(_LOOKS):
-        pull = raw_pull(api, number)
-        if pull.status != "active" or ready(pull):
-            return pull
-        api.back_off(attempt)
-    return raw_pull(api, number)
+def _poll(api: Api, number: int, ready: Callable[[Pull], bool]) -> Pull:
+    return api.poll(lambda: raw_pull(api, number), lambda pull: pull.status != "active" or ready(pull), 5)
 
 
 def _known_outcome(api: Api, pull: Pull, head: str) -> Merge | None:
@@ -90,7 +73,7 @@ def _known_outcome(api: Api, pull: Pull, head: str) -> Merge | None:
 
 
 def _unmet_policies(api: Api, number: int) -> Merge | None:
-    """Asked first, so that the outcome does not hang on what the token's account may bypass."""
+    """Checked before merging, because the token's account may be able to bypass policies."""
     unmet = [
         policy.name
         for policy in policies(api, number)

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Payload(Frozen):
-    """As it stands, an answer whose content does not matter."""
+    """The base model. Used directly for a response whose body is not needed."""
 
     model_config = ConfigDict(alias_generator=to_camel)
 

@@ -39,7 +39,7 @@ class _Member(Payload):
 def can_write(api: Api, person: str, team: str) -> bool:
     if not re.fullmatch(r"[0-9a-f-]{36}", person):
         return False
-    # Read first, so that a token that is turned away below is known to be good and to lack only a scope.
+    # Read first, so that a token that is refused below is known to be good and to lack only a scope.
     repository = api.repository
     try:
         if team:

@@ -39,6 +39,11 @@ class Pull(Payload):
     merge_failure_message: str = ""
     reviewers: tuple[_Voter, ...] = ()
 
+    @property
+    def known_head(self) -> str:
+        """It lags behind the branch for a while after a push."""
+        return self.last_merge_source_commit.commit_id
+
 
 class Iteration(Numbered):
     """The pull request after one push."""
@@ -61,7 +66,7 @@ def raw_pull(api: Api, number: int) -> Pull:
 
 
 def listed(api: Api, **criteria: str) -> list[Pull]:
-    """Their descriptions are cut to 400 characters."""
+    """The matching pull requests, with descriptions cut to 400 characters."""
     query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
     return list(api.every(Many[Pull], api.site.git("pullrequests"), **query))
 
@@ -72,9 +77,8 @@ def iterations(api: Api, number: int) -> list[Iteration]:
 
 
 def linked_items(api: Api, number: int) -> set[int]:
-    return {
-        item.id for item in api.get(Many[Numbered], api.site.git("pullrequests", number, "workitems")).value
-    }
+    items = api.get(Many[Numbered], api.site.git("pullrequests", number, "workitems")).value
+    return {item.id for item in items}
 
 
 def closed_by(description: str) -> int | None:
@@ -83,12 +87,10 @@ def closed_by(description: str) -> int | None:
 
 
 def head_of(api: Api, pull: Pull) -> str:
-    """The pull request learns of a push only some time after its branch has moved."""
-    known = pull.last_merge_source_commit.commit_id
     if pull.status != "active" or pull.fork_source:
-        return known
+        return pull.known_head
     alike = api.get(Many[_GitRef], api.site.git("refs"), filter=pull.source_ref_name.removeprefix("refs/"))
-    return next((branch.object_id for branch in alike.value if branch.name == pull.source_ref_name), known)
+    return next((ref.object_id for ref in alike.value if ref.name == pull.source_ref_name), pull.known_head)
 
 
 def translate(api: Api, pull: Pull) -> PullRequest:
@@ -97,7 +99,7 @@ def translate(api: Api, pull: Pull) -> PullRequest:
         sign="!",
         id=str(pull.pull_request_id),
         number=pull.pull_request_id,
-        url=api.site.web("_git", api.site.name, "pullrequest", pull.pull_request_id),
+        url=api.site.repository("pullrequest", pull.pull_request_id),
         state=state,
         draft=pull.is_draft,
         author=pull.created_by.id,
@@ -119,25 +121,27 @@ def find_pull(api: Api, branch: str) -> Pull | None:
 
 
 def open_pull(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -> Pull:
-    return api.settle(lambda: _open_already(api, branch) or _create(api, branch, base, proposal, draft))
+    return api.retry(lambda: _open_already(api, branch) or _create(api, branch, base, proposal, draft))
 
 
 def update_pull(api: Api, pull: PullRequest, proposal: Proposal) -> PullRequest:
     if item := proposal.closes:
-        api.settle(lambda: _ensure_link(api, item, pull.number))
+        api.retry(lambda: _ensure_link(api, item, pull.number))
     wording = _wording(proposal)
     if wording == {"title": pull.title, "description": pull.body}:
         return pull
-    return translate(
-        api, api.send(Pull, "PATCH", api.site.git("pullrequests", pull.number), wording, repeatable=True)
-    )
+    return translate(api, _patch(api, pull.number, wording))
 
 
 def set_draft(api: Api, number: int, draft: bool) -> Pull:
     pull = raw_pull(api, number)
     if pull.is_draft == draft:
         return pull
-    return api.send(Pull, "PATCH", api.site.git("pullrequests", number), {"isDraft": draft}, repeatable=True)
+    return _patch(api, number, {"isDraft": draft})
+
+
+def _patch(api: Api, number: int, fields: object) -> Pull:
+    return api.send(Pull, "PATCH", api.site.git("pullrequests", number), fields, repeatable=True)
 
 
 def _ensure_link(api: Api, item: int, number: int) -> None:
@@ -152,10 +156,8 @@ def _open_already(api: Api, branch: str) -> Pull | None:
 
 def _create(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -> Pull:
     # Azure DevOps would open an empty one.
-    distance = api.get(
-        _Distance, api.site.git("diffs", "commits"), baseVersion=base, targetVersion=branch, top=1
-    )
-    if not distance.ahead_count:
+    url = api.site.git("diffs", "commits")
+    if not api.get(_Distance, url, baseVersion=base, targetVersion=branch, top=1).ahead_count:
         raise NothingToPropose(f"{branch} has no commit that {base} lacks.", "Push one first.")
     request = {
         **_wording(proposal),
@@ -167,7 +169,7 @@ def _create(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -
     try:
         return api.send(Pull, "POST", api.site.git("pullrequests"), request, repeatable=False)
     except Forbidden:
-        page = api.site.web("_git", api.site.name, "pullrequestcreate")
+        page = api.site.repository("pullrequestcreate")
         raise PullsForbidden(f"{page}?sourceRef={branch}&targetRef={base}", SETTING) from None
     except Invalid as error:
         if "TF401179" in error.cause and (raced := _open_already(api, branch)):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from vibegit.errors import ConfigError
+from vibegit.forges.urls import path_segment
 from vibegit.models import Frozen
 
 _REMOTE = re.compile(
@@ -25,7 +26,7 @@ class Site(Frozen):
     project: str
     name: str
     remote: str = ""
-    """The address that git uses, if over HTTP, less any password."""
+    """The address that git uses, if over HTTP, without any password."""
 
     def organization(self, *segments: str | int) -> str:
         return _under(self.roots[0], "_apis", *segments)
@@ -38,6 +39,9 @@ class Site(Frozen):
 
     def web(self, *segments: str | int) -> str:
         return _under(self.roots[0], self.project, *segments)
+
+    def repository(self, *segments: str | int) -> str:
+        return self.web("_git", self.name, *segments)
 
     def within(self, url: str) -> str | None:
         """What follows the organization's address in `url`. None for any other, on the same host too."""
@@ -80,10 +84,8 @@ def _in_cloud(host: str, path: str) -> tuple[tuple[str, ...], str, str] | None:
     elif host == "dev.azure.com":
         organization, _, rest = path.partition("/")
     elif host.endswith(".visualstudio.com"):
-        organization, rest = (
-            host.removesuffix(".visualstudio.com"),
-            re.sub("(?i)^DefaultCollection/", "", path),
-        )
+        organization = host.removesuffix(".visualstudio.com")
+        rest = re.sub("(?i)^DefaultCollection/", "", path)
     else:
         return None
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]*", organization):
@@ -113,6 +115,4 @@ def _bad_remote() -> ConfigError:
 
 
 def _under(root: str, *segments: str | int) -> str:
-    """No segment can reach outside its place."""
-    quoted = (quote(str(segment), safe="") for segment in segments)
-    return "/".join([root, *(it.replace(".", "%2E") if it in (".", "..") else it for it in quoted)])
+    return "/".join([root, *map(path_segment, segments)])

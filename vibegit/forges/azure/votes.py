@@ -24,13 +24,14 @@ def pull_remarks(api: Api, pull: PullRequest) -> list[Remark]:
     needed = votes or any(thread.pull_request_thread_context for thread in threads)
     pushes = iterations(api, pull.number) if needed else []
     reviews = _reviews(api, pull, votes, pushes) if votes else []
-    said = (remark for thread in threads for remark in thread_remarks(api, pull, thread, pushes))
-    return [*(_as_reason(remark, reviews, pushes) for remark in said), *reviews]
+    comments = (remark for thread in threads for remark in thread_remarks(api, pull, thread, pushes))
+    return [_as_reason(remark, reviews, pushes) for remark in comments] + reviews
 
 
 def dismiss(api: Api, pull: PullRequest, review: Remark, why: str) -> bool:
-    """Resets the vote, unless the person has since cast another, which is not this one's to take away."""
-    if not any(it.id == review.id and it.verdict in _VERDICTS.values() for it in pull_remarks(api, pull)):
+    """Resets the vote, unless the person has since cast another."""
+    verdicts = {remark.id: remark.verdict for remark in pull_remarks(api, pull)}
+    if verdicts.get(review.id) not in _VERDICTS.values():
         return True
     url = api.site.git("pullrequests", pull.number, "reviewers")
     try:
@@ -42,11 +43,12 @@ def dismiss(api: Api, pull: PullRequest, review: Remark, why: str) -> bool:
 
 
 def _voter(thread: Thread) -> str:
-    """Empty unless the service or the voter wrote it: through the API, anyone can post a thread like it."""
+    """Who voted. Empty unless the service or the voter wrote the thread, since anyone can fake one."""
     if thread.value_of("CodeReviewThreadType") != "VoteUpdate" or not thread.comments:
         return ""
     named = (thread.identities or {}).get(thread.value_of("CodeReviewVotedByIdentity"), Identity())
-    voter, author = named.id or thread.value_of("CodeReviewVotedByTfId"), thread.comments[0].author
+    voter = named.id or thread.value_of("CodeReviewVotedByTfId")
+    author = thread.comments[0].author
     if _key(author.id) == _key(voter):
         return author.id
     return voter if author.is_container or author.descriptor.startswith("s2s.") else ""
@@ -58,17 +60,17 @@ def _key(person: str) -> str:
 
 
 def _reviews(api: Api, pull: PullRequest, votes: list[Thread], pushes: list[Iteration]) -> list[Remark]:
-    """Only a person's last vote stands, and only while the list of reviewers still shows it."""
-    reviewers = {_key(it.id): it for it in raw_pull(api, pull.number).reviewers}
+    """Only a person's last vote counts, and only while the list of reviewers still shows it."""
+    reviewers = {_key(person.id): person for person in raw_pull(api, pull.number).reviewers}
     last = {_key(_voter(thread)): thread.id for thread in votes}
     reviews = []
     for thread in votes:
         key, vote = _key(_voter(thread)), thread.value_of("CodeReviewVoteResult")
         reviewer = reviewers.get(key)
         if vote in _VERDICTS and not (reviewer and reviewer.is_container):
-            stands = reviewer and last[key] == thread.id and str(reviewer.vote) == vote
+            counts = reviewer and last[key] == thread.id and str(reviewer.vote) == vote
             review = _review(pull, thread, reviewer.id if reviewer else _voter(thread), pushes)
-            reviews.append(review.but(verdict=_VERDICTS[vote] if stands else Verdict.DISMISSED))
+            reviews.append(review.but(verdict=_VERDICTS[vote] if counts else Verdict.DISMISSED))
     return reviews
 
 
@@ -90,8 +92,8 @@ def _head_at(moment: datetime, pushes: list[Iteration]) -> str | None:
 
 
 def _as_reason(remark: Remark, reviews: list[Remark], pushes: list[Iteration]) -> Remark:
-    """What a person wrote since the last push, and before voting for changes, is why they did."""
-    vote = next((it for it in reviews if it.author == remark.author and it.at >= remark.at), None)
+    """Attaches a comment to its author's next vote, if that asks for changes to the same commit."""
+    vote = next((vote for vote in reviews if vote.author == remark.author and vote.at >= remark.at), None)
     if not vote or vote.verdict is not Verdict.CHANGES_REQUESTED or remark.own or commands(remark.body):
         return remark
     return remark.but(review=vote.id) if vote.commit == _head_at(remark.at, pushes) else remark

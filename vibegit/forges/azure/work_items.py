@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from vibegit.forges.azure.api import PAGE, VERSION, Api
+from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.html import from_html
 from vibegit.forges.azure.models import Identity, Many, Numbered, Payload
 from vibegit.forges.hidden_text import image_urls
@@ -16,14 +16,14 @@ from vibegit.forges.images import content, gather
 from vibegit.forges.records import Edit, Images, Issue, Label, Part
 
 AREA_VARIABLE = "VIBE_AZURE_AREA"
-_TITLE, _TAGS = "System.Title", "System.Tags"
+_TITLE, _TAGS, _TYPE = "System.Title", "System.Tags", "System.WorkItemType"
 _SECTIONS = {
     "System.Description": "",
     "Microsoft.VSTS.TCM.ReproSteps": "## Steps to reproduce\n\n",
     "Microsoft.VSTS.TCM.SystemInfo": "## System information\n\n",
     "Microsoft.VSTS.Common.AcceptanceCriteria": "## Acceptance criteria\n\n",
 }
-# What is saved together with a tag was there for the person who tagged it to see.
+# An edit that is saved together with a tag counts as earlier than the tag.
 _JUST_BEFORE = timedelta(microseconds=1)
 _ATTACHMENT = re.compile(r"(?:[^/?#]+/){0,2}_apis/wit/attachments/([0-9a-f-]{36})(?:\?.*)?", re.IGNORECASE)
 
@@ -77,9 +77,8 @@ class _Revision(NamedTuple):
     @property
     def at(self) -> datetime:
         """An update's own `revisedDate` is when the next one replaced it."""
-        return datetime.fromisoformat(
-            self.fields.get("System.AuthorizedDate") or self.fields["System.ChangedDate"]
-        )
+        saved = self.fields.get("System.AuthorizedDate") or self.fields["System.ChangedDate"]
+        return datetime.fromisoformat(saved)
 
     @property
     def tags(self) -> list[str]:
@@ -89,7 +88,7 @@ class _Revision(NamedTuple):
         added = {relation.url for relation in update.relations.added}
         return _Revision(
             {**self.fields, **{name: change.old_value for name, change in update.fields.items()}},
-            (*(it for it in self.relations if it.url not in added), *update.relations.removed),
+            (*(link for link in self.relations if link.url not in added), *update.relations.removed),
         )
 
 
@@ -108,12 +107,11 @@ def tagged(api: Api, tag: str, area: str) -> list[Item]:
     query = "SELECT [System.Id] FROM WorkItems WHERE [System.TeamProject] = @project"
     query += f" AND [System.Tags] CONTAINS {_literal(tag)}"
     query += f" AND [System.AreaPath] UNDER {_literal(area)}" if area else ""
-    matches = api.send(
-        _Matches, "POST", api.site.rest("wit", "wiql"), {"query": query}, repeatable=True, top=19_999
-    )
+    url = api.site.rest("wit", "wiql")
+    matches = api.send(_Matches, "POST", url, {"query": query}, repeatable=True, top=19_999)
     items = list(_summaries(api, sorted(match.id for match in matches.work_items)))
-    ended = {kind: _end_states(api, kind) for kind in {item.fields["System.WorkItemType"] for item in items}}
-    return [it for it in items if it.fields["System.State"] not in ended[it.fields["System.WorkItemType"]]]
+    ended = {kind: _end_states(api, kind) for kind in {item.fields[_TYPE] for item in items}}
+    return [item for item in items if item.fields["System.State"] not in ended[item.fields[_TYPE]]]
 
 
 def read_item(api: Api, number: int) -> Issue:
@@ -121,17 +119,17 @@ def read_item(api: Api, number: int) -> Issue:
     now = _Revision(item.fields, item.relations)
     steps = _steps(api, item)
     markdown = {name for name, kind in item.multiline_fields_format.items() if kind.lower() == "markdown"}
-    moves = {tag.casefold(): label for step in steps for tag, label in _tag_moves(step)}
+    moves = {label.name.casefold(): label for step in steps for label in _tag_moves(step)}
     present = {tag.casefold(): tag for tag in now.tags}
     created = item.fields["System.CreatedDate"]
     return Issue(
         number=number,
         url=item_url(api, number),
-        open=item.fields["System.State"] not in _end_states(api, item.fields["System.WorkItemType"]),
+        open=item.fields["System.State"] not in _end_states(api, item.fields[_TYPE]),
         author=Identity.model_validate(item.fields.get("System.CreatedBy", {})).id,
         title=item.fields[_TITLE],
         body=_body(now, markdown),
-        # A tag with no update behind it is credited to nobody, and so starts nothing.
+        # A tag with no update behind it is credited to nobody, so it starts no task.
         labels=tuple(moves.get(key) or Label(name=tag, by="", at=created) for key, tag in present.items()),
         removed_labels=tuple(label for key, label in moves.items() if key not in present),
         edits=tuple(edit for step in steps if step.old.fields.get(_TITLE) for edit in _edits(step, markdown)),
@@ -153,9 +151,8 @@ def _summaries(api: Api, numbers: list[int]) -> Iterator[Item]:
     url, fields = api.site.rest("wit", "workitems"), "System.State,System.WorkItemType,System.ChangedDate"
     for start in range(0, len(numbers), PAGE):
         ids = ",".join(map(str, numbers[start : start + PAGE]))
-        yield from filter(
-            None, api.get(Many[Item | None], url, ids=ids, fields=fields, errorPolicy="omit").value
-        )
+        page = api.get(Many[Item | None], url, ids=ids, fields=fields, errorPolicy="omit")
+        yield from filter(None, page.value)
 
 
 def _end_states(api: Api, kind: str) -> set[str]:
@@ -174,9 +171,8 @@ def _steps(api: Api, item: Item) -> list[_Step]:
     return steps[::-1]
 
 
-def _tag_moves(step: _Step) -> Iterator[tuple[str, Label]]:
-    for tag in set(step.old.tags) ^ set(step.new.tags):
-        yield tag, Label(name=tag, by=step.by, at=step.new.at)
+def _tag_moves(step: _Step) -> list[Label]:
+    return [Label(name=tag, by=step.by, at=step.new.at) for tag in set(step.old.tags) ^ set(step.new.tags)]
 
 
 def _edits(step: _Step, markdown: set[str]) -> Iterator[Edit]:
@@ -204,9 +200,8 @@ def _files(version: _Revision) -> list[str]:
 
 def _link(file: _Relation) -> str:
     name, url = re.sub(r"[^\w. -]", "", file.attributes.name), quote(file.url, safe=":/?=&%")
-    return (
-        f"![]({url})" if re.search(r"(?i)\.(png|jpe?g|gif|webp)$", name) else f"[{name or 'A file'}]({url})"
-    )
+    is_image = re.search(r"(?i)\.(png|jpe?g|gif|webp)$", name)
+    return f"![]({url})" if is_image else f"[{name or 'A file'}]({url})"
 
 
 def fetch_images(api: Api, text: str) -> Images:
@@ -216,7 +211,8 @@ def fetch_images(api: Api, text: str) -> Images:
 
 
 def _download(api: Api, attachment: str) -> bytes:
-    """Only the id is taken from the address, which is a person's text. No redirect is followed."""
-    url, headers = api.site.rest("wit", "attachments", attachment), {"Accept-Encoding": "identity"}
-    with api.http.stream("GET", url, params={"api-version": VERSION}, headers=headers) as response:
+    """Only the id is taken from the address, which is untrusted. No redirect is followed."""
+    with api.stream(
+        api.site.rest("wit", "attachments", attachment), {"Accept-Encoding": "identity"}
+    ) as response:
         return content(response, "Azure DevOps")

@@ -5,28 +5,24 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import httpx
-from pydantic import BaseModel, ValidationError
 
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
 from vibegit.forges.github.models import ErrorBody, ErrorDetail
 from vibegit.forges.github.urls import Site
-from vibegit.forges.http import ForgeClient
+from vibegit.forges.http import ForgeClient, M, read_leniently, redacted
 from vibegit.text import one_line
 
-M = TypeVar("M", bound=BaseModel)
-_REMEMBERED = 512
+_CACHE_SIZE = 512
 _BURST = 20
-CHECK_ADDRESS = "Check GITHUB_API_URL and any proxy."
 _NOT_FOUND = "Check the name or number, and that the token can see the repository."
 _FORBIDDEN = "Check the token's permissions, or `permissions:` in the workflow."
 
 
 class Api(ForgeClient):
     service = "GitHub"
-    check_address = CHECK_ADDRESS
+    check_address = "Check GITHUB_API_URL and any proxy."
 
     def __init__(
         self,
@@ -41,7 +37,7 @@ class Api(ForgeClient):
         self.site = site
         self.http = httpx.Client(transport=transport, timeout=30, headers={"User-Agent": "vibegit"})
         self._lock = threading.Lock()
-        self._seen: OrderedDict[httpx.URL, httpx.Response] = OrderedDict()
+        self._cache: OrderedDict[httpx.URL, httpx.Response] = OrderedDict()
         self._writes: deque[float] = deque(maxlen=_BURST)
 
     def get(self, shape: type[M], url: str) -> M:
@@ -61,45 +57,46 @@ class Api(ForgeClient):
                 )
 
     def write(self, shape: type[M], method: str, url: str, body: Mapping[str, object]) -> M:
-        """Only a PATCH is sure to be harmless twice. Any other raises `Unconfirmed` if its answer is lost."""
+        """Only a PATCH is safe to repeat. Other methods raise `Unconfirmed` if the response is lost."""
         self._pace()
-        return self._read(shape, self._send(method, httpx.URL(url), body, repeatable=method == "PATCH"))
+        return self._read(
+            shape, self._exchange(self._request(method, url, body), repeatable=method == "PATCH")
+        )
 
     def graphql(self, shape: type[M], query: str, **variables: object) -> M:
         """Every mutation in use sets a state, so it can be repeated like a query."""
         if query.lstrip().startswith("mutation"):
             self._pace()
         body = {"query": query, "variables": variables}
-        response = self._send("POST", httpx.URL(self.site.graphql), body, repeatable=True)
-        if faults := _error_body(response).faults:
+        response = self._exchange(self._request("POST", self.site.graphql, body), repeatable=True)
+        if faults := read_leniently(ErrorBody, response).faults:
             raise _graphql_error(faults, self.token)
         return self._read(shape, response)
 
     def _get(self, url: httpx.URL) -> httpx.Response:
-        """An answer of "not modified" costs no quota."""
-        known = self._seen.get(url)
-        condition = {"If-None-Match": known.headers["etag"]} if known else {}
-        response = self._send("GET", url, None, repeatable=True, headers=condition)
+        """A conditional request, since "not modified" costs no quota."""
+        known = self._cache.get(url)
+        request = self._request("GET", url)
+        if known:
+            request.headers["If-None-Match"] = known.headers["etag"]
+        response = self._exchange(request, repeatable=True)
         if known and response.status_code == 304:
             response = self._unless_full(url, known)
         if "etag" in response.headers:
-            self._remember(url, response)
+            with self._lock:
+                self._cache[url] = response
+                self._cache.move_to_end(url)
+                if len(self._cache) > _CACHE_SIZE:
+                    self._cache.popitem(last=False)
         return response
 
     def _unless_full(self, url: httpx.URL, known: httpx.Response) -> httpx.Response:
-        """A full last page stays the same when a page is added after it, so its old links prove nothing."""
+        """Refetches a full last page: its ETag does not change when a page is added after it."""
         if "per_page" not in url.params or "next" in known.links:
             return known
         items = known.json()
         full = isinstance(items, list) and len(items) >= int(url.params["per_page"])
-        return self._send("GET", url, None, repeatable=True) if full else known
-
-    def _remember(self, url: httpx.URL, response: httpx.Response) -> None:
-        with self._lock:
-            self._seen[url] = response
-            self._seen.move_to_end(url)
-            if len(self._seen) > _REMEMBERED:
-                self._seen.popitem(last=False)
+        return self._exchange(self._request("GET", url), repeatable=True) if full else known
 
     def _pace(self) -> None:
         """Averages one write a second, as GitHub asks, without slowing a short burst."""
@@ -109,27 +106,15 @@ class Api(ForgeClient):
         if wait > 0:
             self._sleep(wait)
 
-    def _send(
-        self,
-        method: str,
-        url: httpx.URL,
-        body: Mapping[str, object] | None,
-        *,
-        repeatable: bool,
-        headers: Mapping[str, str] | None = None,
-    ) -> httpx.Response:
-        request = self.http.build_request(
-            method, url, json=body, headers={**self.headers(), **(headers or {})}
-        )
-        return self._exchange(request, repeatable=repeatable)
+    def _request(self, method: str, url: httpx.URL | str, body: object = None) -> httpx.Request:
+        return self.http.build_request(method, url, json=body, headers=self.headers())
 
     def _transmit(self, request: httpx.Request, attempt: int) -> httpx.Response:
         # A renamed repository redirects. httpx drops the token if a redirect leaves the origin.
         response = self.http.send(request, follow_redirects=True)
-        if (wait := _rate_limit_wait(response, self._now(), attempt)) is not None:
-            raise Unavailable(
-                "GitHub's rate limit is used up.", datetime.fromtimestamp(self._now() + wait, UTC)
-            )
+        if _is_rate_limited(response):
+            until = self._now() + _rate_limit_wait(response, self._now(), attempt)
+            raise Unavailable("GitHub's rate limit is used up.", datetime.fromtimestamp(until, UTC))
         if response.is_client_error:
             raise _http_error(response, self.token)
         return response
@@ -146,18 +131,8 @@ def origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
-def _error_body(response: httpx.Response) -> ErrorBody:
-    """A proxy's error page is no JSON, and says nothing worth showing."""
-    try:
-        return ErrorBody.model_validate_json(response.content)
-    except ValidationError:
-        return ErrorBody()
-
-
-def _rate_limit_wait(response: httpx.Response, now: float, attempt: int) -> float | None:
-    """The seconds to wait if the request was turned away by a rate limit, primary or secondary."""
-    if not _is_rate_limited(response):
-        return None
+def _rate_limit_wait(response: httpx.Response, now: float, attempt: int) -> float:
+    """The seconds until a rate limit lifts, primary or secondary."""
     after, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
     if after.isdecimal():
         return float(after)
@@ -168,16 +143,22 @@ def _rate_limit_wait(response: httpx.Response, now: float, attempt: int) -> floa
 
 def _is_rate_limited(response: httpx.Response) -> bool:
     if response.status_code == 403:
-        return "retry-after" in response.headers or "rate limit" in _error_body(response).message.lower()
+        return (
+            "retry-after" in response.headers
+            or "rate limit" in read_leniently(ErrorBody, response).message.lower()
+        )
     if response.status_code == 200 and response.request.url.path.endswith("/graphql"):
-        return any(fault.type in ("RATE_LIMITED", "RATE_LIMIT") for fault in _error_body(response).faults)
+        return any(
+            fault.type in ("RATE_LIMITED", "RATE_LIMIT")
+            for fault in read_leniently(ErrorBody, response).faults
+        )
     return response.status_code == 429
 
 
 def _http_error(response: httpx.Response, token: str) -> ForgeError:
-    found, request = _error_body(response), response.request
-    said = _summary([found.message, *map(str, found.faults)], token) or response.reason_phrase
-    cause = f"GitHub answered {response.status_code} to {request.method} {request.url.path}: {said}."
+    found, request = read_leniently(ErrorBody, response), response.request
+    why = _summary([found.message, *map(str, found.faults)], token) or response.reason_phrase
+    cause = f"GitHub answered {response.status_code} to {request.method} {request.url.path}: {why}."
     match response.status_code:
         case 401:
             return TokenRejected(
@@ -190,7 +171,7 @@ def _http_error(response: httpx.Response, token: str) -> ForgeError:
             return NotFound(cause, _NOT_FOUND)
         case 405 | 409 | 422:
             return Invalid(cause)
-    return ForgeError(cause, CHECK_ADDRESS)
+    return ForgeError(cause, Api.check_address)
 
 
 def _graphql_error(faults: list[ErrorDetail], token: str) -> ForgeError:
@@ -204,4 +185,4 @@ def _graphql_error(faults: list[ErrorDetail], token: str) -> ForgeError:
 
 
 def _summary(messages: list[str], token: str) -> str:
-    return one_line("; ".join(filter(None, messages)).replace(token, "***"), 500).rstrip(".")
+    return redacted("; ".join(filter(None, messages)), token, 500)

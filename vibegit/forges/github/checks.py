@@ -19,13 +19,8 @@ _STATES = {
 
 
 def read_checks(api: Api, commit: str, ignore: Collection[str]) -> Checks:
-    runs = [
-        _run(run)
-        for page in api.pages(
-            models.CheckRuns, api.site.rest("commits", commit, "check-runs"), filter="latest"
-        )
-        for run in page.check_runs
-    ]
+    pages = api.pages(models.CheckRuns, api.site.rest("commits", commit, "check-runs"), filter="latest")
+    runs = [_run(run) for page in pages for run in page.check_runs]
     # Each status is read, as their combined state is "pending" when there are none.
     statuses = [
         _check(status.context, status.state, status.target_url, status.description)
@@ -35,12 +30,8 @@ def read_checks(api: Api, commit: str, ignore: Collection[str]) -> Checks:
     return Checks(each=tuple(check for check in runs + statuses if check.name not in ignore))
 
 
-def check_log(api: Api, check: Check) -> str:
-    return (_job_log(api, check.job) if check.job else "") or check.summary
-
-
-def _job_log(api: Api, job: int) -> str:
-    """It may have expired, or be closed to the token. httpx drops the token on the way to the log's host."""
+def job_log(api: Api, job: int) -> str:
+    """Empty if it has expired or the token may not read it. httpx drops the token on the redirect."""
     url = api.site.rest("actions", "jobs", job, "logs")
     try:
         with api.http.stream("GET", url, headers=api.headers(), follow_redirects=True) as response:
@@ -51,12 +42,12 @@ def _job_log(api: Api, job: int) -> str:
 
 def _run(run: models.CheckRun) -> Check:
     result = run.conclusion if run.status == "completed" else "pending"
-    said = "\n".join(filter(None, (run.output.title, run.output.summary, run.output.text)))
+    text = "\n".join(filter(None, (run.output.title, run.output.summary, run.output.text)))
     # An Actions job has the id of its check run.
     job = run.id if run.app and run.app.slug == "github-actions" else None
-    return _check(run.name, result, run.html_url, said).but(job=job, aborted=result in ("cancelled", "stale"))
+    return _check(run.name, result, run.html_url, text).but(job=job, aborted=result in ("cancelled", "stale"))
 
 
-def _check(name: str, result: str | None, url: str | None, said: str | None) -> Check:
+def _check(name: str, result: str | None, url: str | None, text: str | None) -> Check:
     state = _STATES.get(result or "", CheckState.FAILED)
-    return Check(name=name, state=state, url=url or "", summary=tail([said or ""]))
+    return Check(name=name, state=state, url=url or "", summary=tail([text or ""]))

@@ -6,19 +6,9 @@ from datetime import datetime
 
 from vibegit.forges.body import fit, mark_of, marked
 from vibegit.forges.errors import NotFound
-from vibegit.forges.github import models
+from vibegit.forges.github import graphql, models
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graphql import (
-    ACTOR,
-    PAGE_INFO,
-    Actor,
-    Connection,
-    Node,
-    Result,
-    Step,
-    login,
-    read_all,
-)
+from vibegit.forges.github.graphql import ACTOR, PAGE_INFO, Actor, Connection, Node, Result, Step, login
 from vibegit.forges.github.issues import read_issue
 from vibegit.forges.records import Issue, PullRequest, Remark, RemarkKind, Verdict
 
@@ -47,7 +37,7 @@ class _Comment(_WithId):
     created_at: datetime
     last_edited_at: datetime | None
     viewer_did_author: bool
-    """Unlike REST's /user, this is open to a job's token."""
+    """Unlike REST's /user, a job's token may read this."""
     author: Actor | None
     editor: Actor | None
     state: str = ""
@@ -65,7 +55,7 @@ class _Thread(Node):
     comments: Connection[_Comment]
 
 
-def remark_id(kind: RemarkKind, number: int) -> str:
+def _remark_id(kind: RemarkKind, number: int) -> str:
     """GitHub numbers each kind on its own."""
     return f"{kind}-{number}"
 
@@ -74,12 +64,8 @@ def number_of(remark: Remark) -> int:
     return int(remark.id.rpartition("-")[2])
 
 
-def comment_kind(on: Issue | PullRequest) -> RemarkKind:
+def _kind(on: Issue | PullRequest) -> RemarkKind:
     return RemarkKind.ISSUE_COMMENT if isinstance(on, Issue) else RemarkKind.PULL_COMMENT
-
-
-def issue_of(on: Issue | PullRequest) -> int | None:
-    return on.number if isinstance(on, Issue) else None
 
 
 def read_remarks(api: Api, issue: Issue | None, pull: PullRequest | None) -> tuple[Remark, ...]:
@@ -87,23 +73,22 @@ def read_remarks(api: Api, issue: Issue | None, pull: PullRequest | None) -> tup
     if pull:
         # Reviews come before threads, so that no review is seen without its inline comments.
         found += [*comments(api, pull), *reviews(api, pull), *inline(api, pull)]
-    return tuple(sorted(found, key=lambda it: (it.at, it.kind is RemarkKind.INLINE, number_of(it))))
+    found.sort(key=lambda remark: (remark.at, remark.kind is RemarkKind.INLINE, number_of(remark)))
+    return tuple(found)
 
 
 def comments(api: Api, on: Issue | PullRequest) -> list[Remark]:
-    subject = "issue" if isinstance(on, Issue) else "pullRequest"
-    return [
-        _remark(comment_kind(on), said).but(issue=issue_of(on))
-        for said in read_all(api, _Comment, subject, on.number, "comments", _COMMENT)
-    ]
+    subject, issue = ("issue", on.number) if isinstance(on, Issue) else ("pullRequest", None)
+    found = graphql.read_all(api, _Comment, subject, on.number, "comments", _COMMENT)
+    return [_remark(_kind(on), node).but(issue=issue) for node in found]
 
 
 def reviews(api: Api, pull: PullRequest) -> list[Remark]:
-    """A pending review is a draft, which the token's owner can see and has not yet given."""
+    """Leaves out pending reviews: drafts that the token's owner has not yet submitted."""
     return [
-        _remark(RemarkKind.REVIEW, said).but(verdict=Verdict(said.state))
-        for said in read_all(api, _Comment, "pullRequest", pull.number, "reviews", _REVIEW)
-        if said.state != "PENDING" and not _wraps_own_reply(said)
+        _remark(RemarkKind.REVIEW, node).but(verdict=Verdict(node.state))
+        for node in graphql.read_all(api, _Comment, "pullRequest", pull.number, "reviews", _REVIEW)
+        if node.state != "PENDING" and not _wraps_own_reply(node)
     ]
 
 
@@ -114,57 +99,56 @@ def _wraps_own_reply(review: _Comment) -> bool:
 
 def inline(api: Api, pull: PullRequest) -> list[Remark]:
     return [
-        _remark(RemarkKind.INLINE, said).but(
+        _remark(RemarkKind.INLINE, node).but(
             thread=thread.id,
             resolved=thread.is_resolved,
             path=thread.path,
             line=thread.line or thread.original_line,
         )
-        for thread in read_all(api, _Thread, "pullRequest", pull.number, "reviewThreads", _THREAD)
-        for said in _thread_comments(api, thread)
-        if said.state != "PENDING"
+        for thread in graphql.read_all(api, _Thread, "pullRequest", pull.number, "reviewThreads", _THREAD)
+        for node in _thread_comments(api, thread)
+        if node.state != "PENDING"
     ]
 
 
 def _thread_comments(api: Api, thread: _Thread) -> Iterator[_Comment]:
-    page: Connection[_Comment] | None = thread.comments
-    while page:
-        yield from filter(None, page.nodes)
-        if not page.page_info.has_next_page:
-            return
-        answer = api.graphql(
-            Result[Step[Connection[_Comment]]], _MORE_INLINE, id=thread.id, after=page.page_info.end_cursor
-        )
-        page = answer.data.it.it if answer.data.it else None
+    def page_after(after: str | None) -> Connection[_Comment] | None:
+        if after is None:
+            return thread.comments
+        shape = Result[Step[Connection[_Comment]]]
+        found = api.graphql(shape, _MORE_INLINE, id=thread.id, after=after).data.it
+        return found.it if found else None
+
+    return graphql.paginate(page_after)
 
 
-def _remark(kind: RemarkKind, said: _Comment) -> Remark:
-    review = said.pull_request_review
+def _remark(kind: RemarkKind, node: _Comment) -> Remark:
+    review = node.pull_request_review
     return Remark(
-        id=remark_id(kind, said.full_database_id),
+        id=_remark_id(kind, node.full_database_id),
         kind=kind,
-        author=login(said.author),
-        at=said.published_at or said.created_at,
-        body=said.body,
-        url=said.url,
-        edited_at=said.last_edited_at,
-        edited_by=login(said.editor) if said.last_edited_at else None,
-        mark=mark_of(said.body) if said.viewer_did_author else None,
-        commit=said.commit.oid if said.commit else None,
-        review=remark_id(RemarkKind.REVIEW, review.full_database_id) if review else None,
+        author=login(node.author),
+        at=node.published_at or node.created_at,
+        body=node.body,
+        url=node.url,
+        edited_at=node.last_edited_at,
+        edited_by=login(node.editor) if node.last_edited_at else None,
+        mark=mark_of(node.body) if node.viewer_did_author else None,
+        commit=node.commit.oid if node.commit else None,
+        review=_remark_id(RemarkKind.REVIEW, review.full_database_id) if review else None,
     )
 
 
-def ensure_comment(api: Api, on: Issue | PullRequest, mark: str, body: str, rest_url: str) -> Remark:
+def ensure_comment(api: Api, on: Issue | PullRequest, mark: str, body: str, rest_url: str = "") -> Remark:
     text = fit(marked(mark, body), BODY_LIMIT, rest_url)
-    return api.settle(lambda: _edited(api, comments(api, on), mark, text) or _post(api, on, mark, text))
+    return api.retry(lambda: _edited(api, comments(api, on), mark, text) or _post(api, on, mark, text))
 
 
 def ensure_reply(api: Api, pull: PullRequest, to: Remark, mark: str, body: str) -> Remark:
     if to.thread is None:
-        return ensure_comment(api, read_issue(api, to.issue) if to.issue else pull, mark, body, "")
+        return ensure_comment(api, read_issue(api, to.issue) if to.issue else pull, mark, body)
     text = fit(marked(mark, body), BODY_LIMIT)
-    return api.settle(lambda: _reply(api, pull, to, mark, text))
+    return api.retry(lambda: _reply(api, pull, to, mark, text))
 
 
 def resolve(api: Api, thread: str) -> None:
@@ -175,7 +159,7 @@ def resolve(api: Api, thread: str) -> None:
 def _reply(api: Api, pull: PullRequest, to: Remark, mark: str, text: str) -> Remark:
     thread = [remark for remark in inline(api, pull) if remark.thread == to.thread]
     if not thread:
-        return ensure_comment(api, pull, mark, text.partition("\n")[2], "")
+        return ensure_comment(api, pull, mark, text.partition("\n")[2])
     if existing := _edited(api, thread, mark, text):
         return existing
     # Only a thread's first comment takes replies.
@@ -185,15 +169,14 @@ def _reply(api: Api, pull: PullRequest, to: Remark, mark: str, text: str) -> Rem
 
 
 def _edited(api: Api, among: list[Remark], mark: str, text: str) -> Remark | None:
-    """None if there is no comment of that name to edit."""
+    """Sets the text of the comment with that mark. None if there is no such comment."""
     existing = next((remark for remark in among if remark.mark == mark), None)
     if existing is None or existing.body == text:
         return existing
     place = "pulls" if existing.kind is RemarkKind.INLINE else "issues"
+    url = api.site.rest(place, "comments", number_of(existing))
     try:
-        api.write(
-            models.Ignored, "PATCH", api.site.rest(place, "comments", number_of(existing)), {"body": text}
-        )
+        api.write(models.Ignored, "PATCH", url, {"body": text})
     except NotFound:
         return None
     return existing.but(body=text)
@@ -201,12 +184,12 @@ def _edited(api: Api, among: list[Remark], mark: str, text: str) -> Remark | Non
 
 def _post(api: Api, on: Issue | PullRequest, mark: str, text: str) -> Remark:
     posted = api.write(models.Comment, "POST", api.site.rest("issues", on.number, "comments"), {"body": text})
-    return _own(comment_kind(on), posted, mark).but(issue=issue_of(on))
+    return _own(_kind(on), posted, mark).but(issue=on.number if isinstance(on, Issue) else None)
 
 
 def _own(kind: RemarkKind, posted: models.Comment, mark: str) -> Remark:
     return Remark(
-        id=remark_id(kind, posted.id),
+        id=_remark_id(kind, posted.id),
         kind=kind,
         author=posted.user.login if posted.user else "",
         at=posted.created_at,

@@ -11,7 +11,7 @@ from vibegit.forges.forge import Forge
 from vibegit.forges.github import models, pulls
 from vibegit.forges.github.activity import read_activity
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.checks import check_log, read_checks
+from vibegit.forges.github.checks import job_log, read_checks
 from vibegit.forges.github.comments import ensure_comment, ensure_reply, read_remarks, resolve
 from vibegit.forges.github.issues import fetch_images, read_issue
 from vibegit.forges.github.urls import locate
@@ -29,7 +29,7 @@ from vibegit.forges.records import (
 )
 
 TOKEN_VARIABLES = ("VIBE_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
-"""The first that is set is used. What a job's own token pushes starts no CI, so a second one outranks it."""
+"""The first that is set is used. The job's own comes last, because its pushes start no CI."""
 
 
 def connect(
@@ -40,10 +40,10 @@ def connect(
     Every wait goes through `sleep`, which may raise to cut it short.
     """
     site = locate(environ, remote_url)
-    token = next(filter(None, (environ.get(name, "").strip() for name in TOKEN_VARIABLES)), None)
-    if token is None:
-        raise ConfigError("There is no GitHub token.", "Set GITHUB_TOKEN, for example to `gh auth token`.")
-    return GitHub(Api(site, token, sleep=sleep))
+    for name in TOKEN_VARIABLES:
+        if token := environ.get(name, "").strip():
+            return GitHub(Api(site, token, sleep=sleep))
+    raise ConfigError("There is no GitHub token.", "Set GITHUB_TOKEN, for example to `gh auth token`.")
 
 
 class GitHub(Forge):
@@ -110,7 +110,8 @@ class GitHub(Forge):
         return read_checks(self._api, commit, ignore)
 
     def check_log(self, check: Check) -> str:
-        return check_log(self._api, check)
+        log = job_log(self._api, check.job) if check.job else ""
+        return log or check.summary
 
     def merge(self, pull: PullRequest, head: str, method: MergeMethod, title: str, message: str) -> Merge:
         return pulls.merge(self._api, pull.number, head, method, title, message)

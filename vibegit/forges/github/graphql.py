@@ -1,6 +1,6 @@
-"""Reading GitHub's GraphQL connections, which alone tell who edited what."""
+"""Reading GitHub's GraphQL connections, the only source of who edited what."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from pydantic import ConfigDict, Field
@@ -12,6 +12,7 @@ from vibegit.models import Frozen
 
 ACTOR = "{ __typename login }"
 PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+_TYPES = {"owner": "String!", "name": "String!", "number": "Int!", "label": "String!", "after": "String"}
 
 
 class Node(Frozen):
@@ -53,29 +54,38 @@ def login(actor: Actor | None) -> str:
     return f"{actor.login.removesuffix('[bot]')}[bot]" if actor.kind == "Bot" else actor.login
 
 
+def in_repository(api: Api, shape: type[N], field: str, **variables: object) -> N | None:
+    """Queries one field of the repository."""
+    variables |= {"owner": api.site.owner, "name": api.site.name}
+    declared = ", ".join(f"${name}: {_TYPES[name]}" for name in variables)
+    query = f"query({declared}) {{ it: repository(owner: $owner, name: $name) {{ it: {field} }} }}"
+    found = api.graphql(Result[Step[shape]], query, **variables).data.it  # type: ignore[valid-type]
+    return found.it if found else None
+
+
 def read(api: Api, shape: type[N], subject: str, number: int, selection: str, **cursor: str | None) -> N:
     """Fields of the `issue` or `pullRequest` with that number."""
-    paging = ", $after: String" if cursor else ""
-    query = f"""query($owner: String!, $name: String!, $number: Int!{paging}) {{
-        it: repository(owner: $owner, name: $name) {{
-            it: {subject}(number: $number) {{ {selection} }} }} }}"""
-    answer = Result[Step[shape]]  # type: ignore[valid-type]
-    found = api.graphql(
-        answer, query, owner=api.site.owner, name=api.site.name, number=number, **cursor
-    ).data.it
-    if found is None or found.it is None:
+    found = in_repository(
+        api, shape, f"{subject}(number: $number) {{ {selection} }}", number=number, **cursor
+    )
+    if found is None:
         raise NotFound(f"GitHub has no #{number} in {api.site.owner}/{api.site.name}.", "Check the number.")
-    return found.it
+    return found
 
 
 def read_all(
     api: Api, shape: type[N], subject: str, number: int, field: str, selection: str, arguments: str = ""
 ) -> Iterator[N]:
-    """The nodes of one of its connections, through all pages."""
+    """All nodes of a connection of the `issue` or `pullRequest` with that number."""
     paged = f"it: {field}(first: 100, after: $after {arguments}) {{ {PAGE_INFO} nodes {{ {selection} }} }}"
-    holder = Step[Connection[shape]]  # type: ignore[valid-type]
+    step = Step[Connection[shape]]  # type: ignore[valid-type]
+    return paginate(lambda after: read(api, step, subject, number, paged, after=after).it)
+
+
+def paginate(page_after: Callable[[str | None], Connection[N] | None]) -> Iterator[N]:
+    """The nodes of every page. `page_after` is given the cursor, or None for the first page."""
     after = None
-    while page := read(api, holder, subject, number, paged, after=after).it:
+    while page := page_after(after):
         yield from filter(None, page.nodes)
         if not page.page_info.has_next_page:
             return

@@ -85,7 +85,7 @@ def read_issue(api: Api, number: int) -> Issue:
         author=login(issue.author),
         title=issue.title,
         body=issue.body,
-        # A label with no event behind it is credited to nobody, and so starts nothing.
+        # A label with no event behind it is credited to nobody, so it starts no task.
         labels=tuple(applied.get(name) or Label(name=name, by="", at=issue.created_at) for name in names),
         removed_labels=tuple(label for name, label in removed.items() if name not in names),
         edits=tuple(sorted([*_renames(events), *_body_edits(api, number, issue)], key=lambda edit: edit.at)),
@@ -93,7 +93,7 @@ def read_issue(api: Api, number: int) -> Issue:
 
 
 def _labels(events: list[_TimelineItem], kind: str) -> dict[str, Label]:
-    """Those whose last event is of that kind."""
+    """The labels whose last event is of that kind."""
     last = {event.label.name: event for event in events if event.label}
     return {
         name: Label(name=name, by=login(event.actor), at=event.created_at)
@@ -113,10 +113,10 @@ def _renames(events: list[_TimelineItem]) -> list[Edit]:
 def _body_edits(api: Api, number: int, issue: _IssueNode) -> list[Edit]:
     if issue.last_edited_at is None:
         return []
-    # They come newest first, which is all that orders two edits within one second.
+    # They come newest first, and the stable sort keeps the order of edits within one second.
     versions = list(read_all(api, _BodyVersion, "issue", number, "userContentEdits", _VERSION))[::-1]
     versions.sort(key=lambda version: version.edited_at)
-    edits = [_edit(new, None if old.deleted_at else old.diff or "") for old, new in pairwise(versions)]
+    edits = [_edit(new, None if old.deleted_at else (old.diff or "")) for old, new in pairwise(versions)]
     # The oldest entry is normally the text as first written. If it is an edit, what it replaced is unknown.
     if versions and versions[0].edited_at > issue.created_at:
         edits.insert(0, _edit(versions[0], None))
@@ -160,6 +160,7 @@ def _signed_urls(api: Api, number: int) -> list[str]:
 
 
 def _source(url: str, signed: list[str]) -> httpx.URL:
+    """The signed copy of an attachment if there is one, else its own address."""
     name = httpx.URL(url).path.rpartition("/")[2]
     return httpx.URL(next((copy for copy in signed if name and name in httpx.URL(copy).path), url))
 

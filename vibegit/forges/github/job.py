@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from vibegit.errors import ConfigError
 from vibegit.forges.body import fit
+from vibegit.forges.escape import JOINER
 from vibegit.forges.records import Subject
 from vibegit.models import Frozen, explain
 from vibegit.text import one_line
 
 _SUMMARY_LIMIT = 200_000
-_JOINER = "\u2060"
 
 
 class _IssueOrPull(Frozen):
@@ -27,7 +27,7 @@ class _CheckSuite(Frozen):
     head_branch: str | None = None
 
 
-class _Branch(Frozen):
+class _Named(Frozen):
     name: str
 
 
@@ -36,13 +36,13 @@ class _Inputs(Frozen):
 
 
 class _JobEvent(Frozen):
-    """Numbers and names alone. What was said, and by whom, is asked of the API."""
+    """Only numbers and names. Text and authors are read from the API."""
 
     issue: _IssueOrPull | None = None
     pull_request: _IssueOrPull | None = None
     workflow_run: _CheckSuite | None = None
     check_suite: _CheckSuite | None = None
-    branches: tuple[_Branch, ...] | None = None
+    branches: tuple[_Named, ...] | None = None
     inputs: _Inputs | None = None
 
 
@@ -84,7 +84,8 @@ class Job:
             return Subject(branches=(checked.head_branch or "",))
         if event.branches is not None:
             return Subject(branches=tuple(branch.name for branch in event.branches))
-        return Subject(task=(event.inputs.task or "").strip() or None) if event.inputs else Subject()
+        task = event.inputs.task if event.inputs else None
+        return Subject(task=(task or "").strip() or None)
 
     def set_outputs(self, outputs: Mapping[str, str]) -> None:
         """Each is one line, so none can end early and define another."""
@@ -107,8 +108,8 @@ class PlainLog(io.TextIOBase):
         self._stream = stream
 
     def write(self, text: str) -> int:
-        # The runner obeys `::name::` at the start of a line, and `##[name]` anywhere.
-        self._stream.write(re.sub(r"(?m)^[^\S\n]*:(?=:)|#(?=#\[)", rf"\g<0>{_JOINER}", text))
+        # The runner executes `::name::` at the start of a line, and `##[name]` anywhere.
+        self._stream.write(re.sub(r"(?m)^[^\S\n]*:(?=:)|#(?=#\[)", rf"\g<0>{JOINER}", text))
         return len(text)
 
     def flush(self) -> None:

@@ -8,7 +8,7 @@ from vibegit.models import Frozen
 
 
 class Ignored(Frozen):
-    """An answer whose status says it all."""
+    """A response whose body is not needed."""
 
 
 class ErrorDetail(Frozen):

@@ -6,7 +6,6 @@ from vibegit.forges.errors import Forbidden, Invalid, NotFound, NothingToPropose
 from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.comments import BODY_LIMIT, number_of, reviews
-from vibegit.forges.http import ATTEMPTS
 from vibegit.forges.records import Merge, MergeOutcome, Proposal, PullRequest, PullState, Remark, Verdict
 from vibegit.text import one_line
 
@@ -52,7 +51,7 @@ def find_pull(api: Api, branch: str) -> PullRequest | None:
 
 
 def open_pull(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -> PullRequest:
-    return api.settle(lambda: _open_already(api, branch) or _create(api, branch, base, proposal, draft))
+    return api.retry(lambda: _open_already(api, branch) or _create(api, branch, base, proposal, draft))
 
 
 def _open_already(api: Api, branch: str) -> PullRequest | None:
@@ -66,9 +65,8 @@ def _create(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -
         return translate(api.write(models.Pull, "POST", api.site.rest("pulls"), request))
     except Forbidden as error:
         if "not permitted to create" in error.cause:
-            raise PullsForbidden(
-                api.site.web("compare", f"{base}...{branch}") + "?expand=1", SETTING
-            ) from None
+            page = api.site.web("compare", f"{base}...{branch}")
+            raise PullsForbidden(f"{page}?expand=1", SETTING) from None
         raise
     except Invalid as error:
         if draft and _no_drafts(error):
@@ -105,11 +103,11 @@ def set_draft(api: Api, pull: PullRequest, draft: bool) -> PullRequest:
 def dismiss(api: Api, pull: PullRequest, review: Remark, why: str) -> bool:
     url = api.site.rest("pulls", pull.number, "reviews", number_of(review), "dismissals")
     try:
-        api.settle(lambda: api.write(models.Ignored, "PUT", url, {"message": fit(why, BODY_LIMIT)}))
+        api.retry(lambda: api.write(models.Ignored, "PUT", url, {"message": fit(why, BODY_LIMIT)}))
     except (Forbidden, Invalid, NotFound):
         # One that is dismissed already is refused too.
-        standing = (Verdict.APPROVED, Verdict.CHANGES_REQUESTED)
-        return not any(it.id == review.id and it.verdict in standing for it in reviews(api, pull))
+        verdicts = {found.id: found.verdict for found in reviews(api, pull)}
+        return verdicts.get(review.id) not in (Verdict.APPROVED, Verdict.CHANGES_REQUESTED)
     return True
 
 
@@ -127,34 +125,24 @@ def _no_drafts(error: Invalid) -> bool:
 
 def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, message: str) -> Merge:
     request = {"sha": head, "merge_method": method.value, "commit_title": title, "commit_message": message}
-    return api.settle(
-        lambda: _known_outcome(_assessed(api, number), head) or _send_merge(api, number, head, request)
-    )
+    return api.retry(lambda: _known_outcome(api, number, head) or _merge(api, number, head, request))
 
 
-def _send_merge(api: Api, number: int, head: str, request: dict[str, str]) -> Merge:
+def _merge(api: Api, number: int, head: str, request: dict[str, str]) -> Merge:
     try:
         merged = api.write(models.MergeCommit, "PUT", api.site.rest("pulls", number, "merge"), request)
     except (Forbidden, Invalid) as error:
-        return _known_outcome(_assessed(api, number), head) or Merge(
-            outcome=MergeOutcome.REFUSED, reason=str(error)
-        )
+        return _known_outcome(api, number, head) or Merge(outcome=MergeOutcome.REFUSED, reason=str(error))
     return Merge(outcome=MergeOutcome.MERGED, commit=merged.sha)
 
 
-def _assessed(api: Api, number: int) -> models.Pull:
-    """GitHub starts to work out whether a pull request can be merged when it is first asked."""
-    url = api.site.rest("pulls", number)
-    for attempt in range(ATTEMPTS):
-        pull = api.get(models.Pull, url)
-        if pull.state != "open" or pull.mergeable_state != "unknown":
-            return pull
-        api.back_off(attempt)
-    return api.get(models.Pull, url)
-
-
-def _known_outcome(pull: models.Pull, head: str) -> Merge | None:
+def _known_outcome(api: Api, number: int, head: str) -> Merge | None:
     """The outcome, if it is known without trying. Trying is unsafe: an admin's token bypasses protection."""
+    # GitHub starts to work out whether a pull request can be merged when it is first asked.
+    pull = api.poll(
+        lambda: api.get(models.Pull, api.site.rest("pulls", number)),
+        lambda pull: pull.state != "open" or pull.mergeable_state != "unknown",
+    )
     if pull.head.sha != head:
         return Merge(outcome=MergeOutcome.HEAD_MOVED, reason=f"The branch has moved to {pull.head.sha[:12]}.")
     if pull.merged_at:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
 from vibegit.errors import ConfigError
+from vibegit.forges.urls import path_segment
 from vibegit.models import Frozen
 
 PUBLIC = "https://github.com"
+_EXAMPLE = "GITHUB_REPOSITORY=OWNER/NAME"
 _REMOTE = re.compile(
     r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[\w.-]+)(?::\d+)?/|(?:[^/@]*@)?(?P<ssh_host>[\w.-]+):(?!//)/?)(?P<path>.*)"
 )
@@ -22,8 +24,8 @@ class Site(Frozen):
     name: str
 
     def rest(self, *segments: str | int) -> str:
-        """The API's address for something in the repository. No segment can reach outside its place."""
-        return "/".join([self.api, "repos", *map(_segment, (self.owner, self.name, *segments))])
+        """The API's address for something in the repository. Each segment is escaped."""
+        return "/".join([self.api, "repos", *map(path_segment, (self.owner, self.name, *segments))])
 
     def web(self, *paths: str) -> str:
         return "/".join([self.server, self.owner, self.name, *map(quote, paths)])
@@ -43,9 +45,7 @@ def locate(environ: Mapping[str, str], remote_url: str = "") -> Site:
         return _site(environ.get("GITHUB_SERVER_URL") or PUBLIC, full_name, environ)
     remote = _REMOTE.fullmatch(remote_url.strip())
     if not remote:
-        raise ConfigError(
-            "The remote is not on GitHub.", "Add one that is, or set GITHUB_REPOSITORY=OWNER/NAME."
-        )
+        raise ConfigError("The remote is not on GitHub.", f"Add one that is, or set {_EXAMPLE}.")
     server = _server((remote["host"] or remote["ssh_host"]).lower(), environ)
     return _site(server, remote["path"].rstrip("/").removesuffix(".git"), environ)
 
@@ -59,16 +59,14 @@ def _server(host: str, environ: Mapping[str, str]) -> str:
             return server
     raise ConfigError(
         f"The remote is on {host}, which is not known to be GitHub.",
-        f"For GitHub Enterprise, set GH_HOST={host}. For an SSH alias, set GITHUB_REPOSITORY=OWNER/NAME.",
+        f"For GitHub Enterprise, set GH_HOST={host}. For an SSH alias, set {_EXAMPLE}.",
     )
 
 
 def _site(server: str, full_name: str, environ: Mapping[str, str]) -> Site:
     found = _FULL_NAME.fullmatch(full_name)
     if not found:
-        raise ConfigError(
-            "The GitHub repository is not named as OWNER/NAME.", "Set GITHUB_REPOSITORY=OWNER/NAME."
-        )
+        raise ConfigError("The GitHub repository is not named as OWNER/NAME.", f"Set {_EXAMPLE}.")
     server = server.rstrip("/")
     # Variables that describe one server say nothing about another.
     given = environ if (environ.get("GITHUB_SERVER_URL") or server).rstrip("/") == server else {}
@@ -77,8 +75,3 @@ def _site(server: str, full_name: str, environ: Mapping[str, str]) -> Site:
     api = (given.get("GITHUB_API_URL") or usual).rstrip("/")
     graphql = given.get("GITHUB_GRAPHQL_URL") or f"{api.removesuffix('/v3')}/graphql"
     return Site(server=server, api=api, graphql=graphql, owner=found["owner"], name=found["name"])
-
-
-def _segment(value: str | int) -> str:
-    text = quote(str(value), safe="")
-    return text.replace(".", "%2E") if text in (".", "..") else text
