@@ -91,7 +91,9 @@ def test_poetry_installs_into_the_worktree_and_locks_only_if_the_project_does():
     files = {"pyproject.toml": '[tool.poetry]\ndependencies = {}\ngroup.test.dependencies.pytest = "*"'}
     locked = found(files | {"poetry.lock": ""})
     assert locked.setup[0].endswith("IN_PROJECT=true poetry install --no-interaction --with test")
-    assert locked.checks == (PYTEST,) and locked.lock and not found(files).lock
+    assert locked.checks == (PYTEST,)
+    assert locked.lock
+    assert not found(files).lock
 
 
 def test_pipenv_installs_into_the_worktree():
@@ -202,6 +204,9 @@ def test_cargo_fetches_in_set_up_and_tests_offline():
     assert plain.setup[0] == "cargo fetch"
     assert plain.checks == ("cargo test --offline",)
     assert plain.lock == ()
+
+
+def test_a_cargo_workspace_is_tested_and_linted_whole():
     whole = found({"Cargo.toml": "[workspace.lints.clippy]", "Cargo.lock": ""})
     assert whole.setup[0] == "cargo fetch --locked"
     assert whole.lock == ("cargo fetch",)
@@ -211,10 +216,13 @@ def test_cargo_fetches_in_set_up_and_tests_offline():
     )
 
 
-def test_go_downloads_unless_it_vendors():
+def test_go_downloads_its_modules():
     assert found({"go.mod": ""}) == Commands(
         setup=("go mod download",), checks=("go vet ./...", "go test ./..."), lock=("go mod tidy",)
     )
+
+
+def test_go_downloads_nothing_if_it_vendors():
     vendored = found({"go.mod": "", "vendor/modules.txt": ""})
     assert vendored.setup == ()
     assert vendored.lock == ("go mod tidy", "go mod vendor")

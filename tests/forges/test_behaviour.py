@@ -63,13 +63,16 @@ def merge(forge, pull, method=MergeMethod.SQUASH):
     return forge.merge(pull, pull.head, method, "Add a flag", "Vibe-Task: 1")
 
 
-def spoken(forge, issue, pull):
+def with_text(forge, issue, pull):
     return [remark for remark in forge.remarks(issue, pull) if remark.body]
 
 
-def test_the_default_branch_and_write_access_are_asked_for(hub, forge):
+def test_only_a_writer_can_write(hub, forge):
     people = [hub.writer.login, hub.reader.login, hub.outsider.login, "unknown", "../x", ""]
     assert list(filter(forge.can_write, people)) == [hub.writer.login]
+
+
+def test_the_default_branch_is_read(forge):
     assert forge.default_branch() == "trunk"
 
 
@@ -79,8 +82,11 @@ def test_only_open_issues_with_the_label_are_listed(hub, forge):
     hub.maintainer.close(3)
     assert forge.labelled("vibe") == (1, 4)
     assert sorted(forge.activity("vibe").issues) == [1, 4]
-    assert forge.issue(1).open is True
-    assert forge.issue(3).open is False
+    assert forge.issue(1).open
+    assert not forge.issue(3).open
+
+
+def test_a_missing_issue_is_not_found(forge):
     with pytest.raises(NotFound):
         forge.issue(99)
 
@@ -91,12 +97,12 @@ def test_a_label_is_credited_to_whoever_applied_it_last(hub, forge, issue):
     hub.admin.label(1, "vibe")
     hub.writer.unlabel(1, "vibe-small")
     found = forge.issue(1)
-    assert [(it.name, it.by) for it in found.labels] == [("vibe", hub.admin.login)]
-    assert [(it.name, it.by) for it in found.removed_labels] == [("vibe-small", hub.writer.login)]
+    assert [(label.name, label.by) for label in found.labels] == [("vibe", hub.admin.login)]
+    assert [(label.name, label.by) for label in found.removed_labels] == [("vibe-small", hub.writer.login)]
     assert found.label("VIBE").at > issue.label("vibe").at
 
 
-def test_the_task_is_the_issue_as_it_stood_when_labelled(hub, forge):
+def test_the_task_is_the_issue_as_it_was_when_labelled(hub, forge):
     hub.outsider.open_issue("First", "first")
     hub.outsider.edit(1, title="Second\u200b", body="second")
     hub.maintainer.label(1, "vibe")
@@ -115,18 +121,22 @@ def test_only_images_that_are_attached_are_fetched(hub, connect, issue):
     image, text, elsewhere = hub.writer.attach(PNG), hub.writer.attach(b"text"), f"{hub.url}/other/a.png"
     with connect(hub.token_for(hub.writer.login)) as forge:
         found = forge.images(issue, f"![]({image}) ![]({text}) ![]({elsewhere})")
-    assert [(it.url, it.media_type, it.data) for it in found.fetched] == [(image, "image/png", PNG)]
-    assert [it.url for it in found.skipped] == [text, elsewhere]
+    assert [(image.url, image.media_type, image.data) for image in found.fetched] == [
+        (image, "image/png", PNG)
+    ]
+    assert [image.url for image in found.skipped] == [text, elsewhere]
     assert not hub.sent("GET", "/other/")
 
 
-def test_all_that_was_said_comes_as_one_list_in_order(hub, forge, issue, pull):
+def test_all_comments_come_as_one_list_in_order(hub, forge, issue, pull):
     hub.reader.comment(pull.number, "a")
     hub.writer.edit_remark(hub.writer.comment(1, "old").id, "b")
     hub.maintainer.comment_inline(pull.number, "app.py", 2, "c")
     hub.writer.delete_comment(hub.writer.comment(pull.number, "gone").id)
-    remarks = spoken(forge, issue, pull)
-    assert [(it.body, it.kind, it.author, it.edited_by, it.issue) for it in remarks] == [
+    remarks = with_text(forge, issue, pull)
+    assert [
+        (remark.body, remark.kind, remark.author, remark.edited_by, remark.issue) for remark in remarks
+    ] == [
         ("a", RemarkKind.PULL_COMMENT, hub.reader.login, None, None),
         ("b", RemarkKind.ISSUE_COMMENT, hub.writer.login, hub.writer.login, 1),
         ("c", RemarkKind.INLINE, hub.maintainer.login, None, None),
@@ -154,12 +164,12 @@ def test_a_mark_counts_only_under_vibes_own_account(hub, connect, forge, pull):
     with connect(hub.token_for(hub.writer.login)) as persons:
         persons.comment(pull, "status", "Theirs")
         hub.writer.comment(pull.number, "/vibe cancel")
-        assert [it.own for it in persons.remarks(None, pull)] == [True, False]
+        assert [remark.own for remark in persons.remarks(None, pull)] == [True, False]
     forge.comment(pull, "status", "Ours")
     theirs, typed, ours = forge.remarks(None, pull)
-    assert theirs.own is False
+    assert not theirs.own
     assert mark_of(theirs.body) == "status"
-    assert ours.own is True
+    assert ours.own
     assert [command.word for command in commands(typed.body)] == ["cancel"]
 
 
@@ -168,29 +178,29 @@ def test_a_reply_goes_once_into_its_thread_which_can_be_resolved(hub, forge, pul
     hub.maintainer.reply(first.id, "Indeed.")
     other = hub.writer.comment_inline(pull.number, "app.py", 2, "And this?")
     before = forge.remarks(None, pull)
-    asked = spoken(forge, None, pull)[1]
+    asked = with_text(forge, None, pull)[1]
     hub.fail("POST", "/(replies|comments)$", DROP, lands=True)
     reply = forge.reply(pull, asked, "answer/1", "So.")
     assert forge.reply(pull, asked, "answer/1", "Because.").id == reply.id
-    (new,) = (it for it in forge.remarks(None, pull) if it not in before)
+    (new,) = (remark for remark in forge.remarks(None, pull) if remark not in before)
     assert new.id == reply.id
-    assert new.own is True
+    assert new.own
     assert new.thread == asked.thread
-    assert new.body[-8:] == "Because."
+    assert new.body.endswith("Because.")
 
     forge.resolve(pull, asked.thread)
     forge.resolve(pull, asked.thread)
-    assert hub.resolved(first.id) is True
-    assert hub.resolved(other.id) is False
-    assert [it.resolved for it in spoken(forge, None, pull)] == [True, True, False, True]
+    assert hub.resolved(first.id)
+    assert not hub.resolved(other.id)
+    assert [remark.resolved for remark in with_text(forge, None, pull)] == [True, True, False, True]
 
 
-def test_a_reply_to_what_has_no_thread_goes_where_that_was_said(hub, forge, issue, pull):
+def test_a_reply_without_a_thread_goes_on_the_same_issue_or_pull_request(hub, forge, issue, pull):
     hub.writer.comment(1, "Why?")
     hub.writer.review(pull.number, "approve")
     for remark in forge.remarks(issue, pull):
         forge.reply(pull, remark, f"answer/{remark.id}", "So.")
-    own = [it.kind for it in forge.remarks(issue, pull) if it.own]
+    own = [remark.kind for remark in forge.remarks(issue, pull) if remark.own]
     assert own == [RemarkKind.ISSUE_COMMENT, RemarkKind.PULL_COMMENT]
 
 
@@ -199,21 +209,21 @@ def test_a_review_names_its_commit_and_its_reasons(hub, forge, pull):
     hub.writer.push("vibe/1", {"app.py": "other\n"})
     hub.maintainer.review(pull.number, "approve")
     remarks = forge.remarks(None, pull)
-    against, approval = (it for it in remarks if it.verdict)
+    against, approval = (remark for remark in remarks if remark.verdict)
     assert against.verdict == Verdict.CHANGES_REQUESTED
     assert against.commit == pull.head
     assert approval.verdict == Verdict.APPROVED
     assert approval.commit == hub.tips["vibe/1"]
     assert against.author == hub.writer.login
     assert approval.author == hub.maintainer.login
-    assert [it.body for it in remarks if it.review == against.id] == ["Rename this"]
+    assert [remark.body for remark in remarks if remark.review == against.id] == ["Rename this"]
 
 
 def test_a_draft_opens_once_and_turns_ready_and_back(hub, forge, branch):
     assert forge.find_pull(branch) is None
     hub.fail("POST", "/pull(s|requests)$", DROP, lands=True)
     pull = forge.open_pull(branch, "trunk", PROPOSAL, draft=True)
-    assert pull.draft is True
+    assert pull.draft
     assert pull.head == hub.tips[branch]
     assert pull.merge_commit is None
     assert forge.open_pull(branch, "trunk", PROPOSAL, draft=True) == pull
@@ -227,7 +237,7 @@ def test_losing_the_race_to_open_returns_the_winners(hub, forge, branch):
     assert forge.open_pull(branch, "trunk", PROPOSAL, draft=True).author == hub.writer.login
 
 
-def test_a_branch_with_nothing_new_is_no_proposal(hub, forge, branch):
+def test_a_branch_with_no_new_commit_opens_no_pull_request(hub, forge, branch):
     hub.tips["trunk"] = hub.tips[branch]
     hub.writer.push("trunk", {"later.py": ""})
     with pytest.raises(NothingToPropose):
@@ -269,7 +279,7 @@ def test_a_merge_closes_the_issue_even_if_its_answer_is_lost(hub, forge, pull, m
     assert result.commit == hub.tips["trunk"]
     assert hub.repository.git("log", "-1", "--format=%B", "trunk") == "Add a flag\n\nVibe-Task: 1"
     assert len(hub.repository.git("log", "-1", "--format=%P", "trunk").split()) == parents
-    assert forge.issue(1).open is False
+    assert not forge.issue(1).open
     assert forge.find_pull("vibe/1").merge_commit == result.commit
     assert merge(forge, pull) == result
 
@@ -281,7 +291,7 @@ def test_a_push_just_before_the_merge_stops_it(hub, forge, pull):
     assert hub.repository.files("trunk") == ["README.md"]
 
 
-def test_a_conflict_is_told_apart(hub, forge, pull):
+def test_a_conflict_is_reported_as_one(hub, forge, pull):
     hub.writer.push("trunk", {"app.py": "other\n"})
     assert merge(forge, pull).outcome is MergeOutcome.CONFLICT
 
@@ -302,7 +312,7 @@ def test_protection_holds_for_an_admin_and_a_dismissed_approval_does_not_meet_it
         assert merge(forge, pull).outcome is MergeOutcome.MERGED
 
 
-def test_checks_and_statuses_are_weighed_together(hub, forge, pull):
+def test_checks_and_statuses_give_one_state(hub, forge, pull):
     for report, name, result, expected in [
         (hub.check, "vibe", "in_progress", CheckState.NONE),
         (hub.check, "tests", "in_progress", CheckState.PENDING),
@@ -358,21 +368,28 @@ def test_a_fingerprint_changes_where_something_happened_and_nowhere_else(hub, fo
         before = after
 
 
-def test_an_outage_is_waited_out_for_a_while_and_a_dead_token_is_not(hub, forge, clock):
+def test_a_short_outage_is_waited_out(hub, forge, clock):
     hub.fail("GET", "", 503, times=2)
     assert forge.default_branch() == "trunk"
     assert clock.waits == [1, 2]
+
+
+def test_a_long_outage_is_reported_after_three_waits(hub, forge, clock):
     hub.fail("GET", "", DROP, times=4)
     with pytest.raises(Unavailable):
         forge.default_branch()
+    assert len(clock.waits) == 3
+
+
+def test_a_revoked_token_is_neither_retried_nor_shown(hub, forge, clock):
     hub.revoke()
     with pytest.raises(TokenRejected) as caught:
         forge.default_branch()
     assert hub.token not in str(caught.value)
-    assert len(clock.waits) == 5
+    assert clock.waits == []
 
 
-def test_git_gets_in_with_the_variables_alone(hub, forge):
+def test_git_authenticates_with_the_variables_alone(hub, forge):
     def git(env):
         command = ["git", "ls-remote", hub.clone_url]
         return subprocess.run(command, env=os.environ | env, capture_output=True, text=True).stdout

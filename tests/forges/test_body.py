@@ -27,7 +27,7 @@ def test_a_cut_body_fits_and_keeps_its_marker_and_a_readable_link(text, limit):
     assert mark_of(body) == "spec"
     last = blocks(body)[-2]
     assert last.level == 1
-    assert last.content.endswith("[Read all of it](https://example.com/spec).") is True
+    assert last.content.endswith("[Read all of it](https://example.com/spec).")
 
 
 def test_the_note_is_not_left_inside_a_collapsed_block():

@@ -18,7 +18,7 @@ from vibegit.forges.commands import commands
     ],
 )
 def test_a_line_of_ones_own_prose_is_a_command(body):
-    assert [(it.verb, it.argument) for it in commands(body)] == [(Verb.APPROVE, "")]
+    assert [(command.verb, command.argument) for command in commands(body)] == [(Verb.APPROVE, "")]
 
 
 @pytest.mark.parametrize(
@@ -58,4 +58,4 @@ def test_an_argument_runs_to_the_next_command_as_it_was_typed():
 
 @pytest.mark.parametrize("word", ["aprove", "approve?", ""])
 def test_an_unknown_word_is_kept_for_a_hint(word):
-    assert [(it.verb, it.word) for it in commands(f"/vibe {word}")] == [(None, word)]
+    assert [(command.verb, command.word) for command in commands(f"/vibe {word}")] == [(None, word)]

@@ -75,19 +75,24 @@ def test_a_plain_remote_is_no_forge(remote):
 
 
 @pytest.mark.parametrize(
-    ("environ", "remote", "way_out"),
+    ("environ", "remote", "named"),
     [
-        (TOKENS, "https://server.invalid/Main/P/_git/repo", "set AZURE_DEVOPS_URL"),
-        (TOKENS, "https://dev.azure.com/org/a/b/_git/repo", "Use one like"),
-        ({"GITHUB_TOKEN": "one"}, "https://dev.azure.com/org/_git/repo", "Set VIBE_AZURE_TOKEN"),
+        (TOKENS, "https://server.invalid/Main/P/_git/repo", "AZURE_DEVOPS_URL"),
+        (TOKENS, "https://dev.azure.com/org/a/b/_git/repo", "ORGANIZATION/PROJECT/_git"),
+        ({"GITHUB_TOKEN": "one"}, "https://dev.azure.com/org/_git/repo", "VIBE_AZURE_TOKEN"),
         (
             {"VIBE_AZURE_TOKEN": "$(VIBE_AZURE_TOKEN)"},
             "https://dev.azure.com/org/_git/repo",
-            "Set VIBE_AZURE",
+            "VIBE_AZURE_TOKEN",
         ),
-        ({"VIBE_AZURE_TOKEN": "two\nlines"}, "https://dev.azure.com/org/_git/repo", "Copy it again"),
     ],
 )
-def test_what_is_missing_is_said_before_anything_is_sent(environ, remote, way_out):
-    with pytest.raises(ConfigError, match=way_out):
+def test_what_is_missing_is_named_before_anything_is_sent(environ, remote, named):
+    with pytest.raises(ConfigError, match=named):
         connect(environ, remote)
+
+
+def test_a_token_with_a_line_break_is_refused():
+    with pytest.raises(ConfigError) as caught:
+        connect({"VIBE_AZURE_TOKEN": "two\nlines"}, "https://dev.azure.com/org/_git/repo")
+    assert caught.value.code == "bad_token"

@@ -39,8 +39,8 @@ from vibegit.forges.hidden_text import image_urls, visible
 def test_what_the_page_does_not_show_is_removed(hidden):
     shown = visible(f"Before\r\n\r\n{hidden}\n\nAfter")
     assert "SECRET" not in shown
-    assert shown[:6] == "Before"
-    assert shown[-5:] == "After"
+    assert shown.startswith("Before")
+    assert shown.endswith("After")
 
 
 @pytest.mark.parametrize("opening", ["<!--", "<div><!--", '<div title="', '<div title=">'])

@@ -16,7 +16,7 @@ from tests.support.workshop import until
 from vibegit.errors import ConfigError
 from vibegit.flow.commands import Verb
 from vibegit.forges.commands import SlashCommand
-from vibegit.forges.errors import ForgeError, Unavailable
+from vibegit.forges.errors import ForgeError, NotFound, TokenRejected, Unavailable
 from vibegit.telegram.bot import Bot
 from vibegit.telegram.errors import OtherReader
 from vibegit.telegram.records import Binding, Place, Text
@@ -50,16 +50,21 @@ def test_foreign_text_is_never_live_and_never_too_long(bot, telegram):
 
 
 @pytest.mark.parametrize(
-    ("status", "words"),
-    [(502, "answered 502"), (DROP, "No answer"), (404, "TELEGRAM_API_URL"), (200, "answered 200")],
+    ("status", "kind", "named"),
+    [
+        (502, Unavailable, "502"),
+        (DROP, Unavailable, "Telegram"),
+        (404, ForgeError, "TELEGRAM_API_URL"),
+        (200, ForgeError, "200"),
+    ],
 )
 def test_a_failed_send_is_not_repeated_and_no_log_or_error_holds_the_token(
-    bot, telegram, caplog, status, words
+    bot, telegram, caplog, status, kind, named
 ):
     caplog.set_level(logging.DEBUG)
     telegram.fail("sendMessage", status)
 
-    with pytest.raises(ForgeError, match=words) as caught:
+    with pytest.raises(kind, match=named) as caught:
         bot.send(HELLO, Place())
     bot.has_topics()
 
@@ -73,7 +78,7 @@ def test_a_closed_port_is_an_outage(telegram):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{unused.getsockname()[1]}"
-        with pytest.raises(Unavailable, match="No answer from Telegram"):
+        with pytest.raises(Unavailable):
             Bot(telegram.env | {"TELEGRAM_API_URL": address}, CHAT, []).poll(0)
 
 
@@ -86,55 +91,61 @@ def test_a_proxy_is_used_unless_the_address_is_exempt(telegram):
 
 
 @pytest.mark.parametrize(
-    ("variables", "words"),
+    ("variables", "code"),
     [
-        ({"TELEGRAM_BOT_TOKEN": " "}, "is not set"),
-        ({"TELEGRAM_BOT_TOKEN": f"{TOKEN}/x"}, "NUMBER:SECRET"),
-        ({"TELEGRAM_API_URL": "bots.invalid"}, "no HTTP address"),
-        ({"TELEGRAM_API_URL": "http://[::"}, "cannot be used"),
-        ({"http_proxy": "gopher://proxy.invalid"}, "cannot be used"),
+        ({"TELEGRAM_BOT_TOKEN": " "}, "no_token"),
+        ({"TELEGRAM_BOT_TOKEN": f"{TOKEN}/x"}, "bad_token"),
+        ({"TELEGRAM_API_URL": "bots.invalid"}, "not_http"),
+        ({"TELEGRAM_API_URL": "http://[::"}, "bad_address"),
+        ({"http_proxy": "gopher://proxy.invalid"}, "bad_address"),
     ],
 )
-def test_wrong_variables_are_named_and_not_quoted(telegram, variables, words):
-    with pytest.raises(ConfigError, match=words) as caught:
+def test_a_wrong_variable_is_refused_without_showing_the_token(telegram, variables, code):
+    with pytest.raises(ConfigError) as caught:
         Bot(telegram.env | variables, CHAT, [])
+    assert caught.value.code == code
     assert SECRET not in str(caught.value)
 
 
 @pytest.mark.parametrize(
     ("trouble", "remedy"),
     [
-        ({"blocked": True}, "Add the bot"),
+        ({"blocked": True}, "/start"),
         ({"moved_to": -1009}, "chat = -1009"),
         ({"webhook": True}, "deleteWebhook"),
     ],
 )
-def test_a_refusal_comes_with_its_way_out(bot, telegram, trouble, remedy):
+def test_a_refusal_names_its_remedy(bot, telegram, trouble, remedy):
     vars(telegram).update(trouble)
     with pytest.raises(ForgeError, match=remedy):
         bot.poll(0)
         bot.send(HELLO, Place())
 
 
-def test_a_wrong_token_and_a_wrong_chat_are_told_apart(telegram):
-    with pytest.raises(ForgeError, match="rejects the token"):
+def test_a_wrong_token_is_rejected(telegram):
+    with pytest.raises(TokenRejected):
         Bot(telegram.env | {"TELEGRAM_BOT_TOKEN": "1:other"}, CHAT, []).has_topics()
-    with pytest.raises(ForgeError, match="Check the chat's id"):
+
+
+def test_a_wrong_chat_is_not_found(telegram):
+    with pytest.raises(NotFound):
         Bot(telegram.env, 5, []).has_topics()
 
 
-def test_a_short_rate_limit_is_sat_out_and_a_long_one_is_reported(bot, telegram):
+def test_a_short_rate_limit_is_waited_out(bot, telegram):
     telegram.fail("sendDocument", 429, retry_after=1)
     bot.send(Text(own="Long", foreign="x" * 5_000), Place(), file="t.txt")
-    assert [len(one.file) for one in telegram.posts] == [5_007]
+    assert [len(post.file) for post in telegram.posts] == [5_007]
 
+
+def test_a_long_rate_limit_says_when_it_lifts(bot, telegram):
     telegram.fail("sendMessage", 429, retry_after=600)
     with pytest.raises(Unavailable) as caught:
         bot.send(HELLO, Place())
     assert caught.value.until > datetime.now(UTC) + timedelta(seconds=300)
 
 
-def test_saying_the_same_again_or_too_late_is_no_error(bot, telegram):
+def test_a_repeated_edit_and_a_late_answer_are_not_errors(bot, telegram):
     message = telegram.messages[bot.send(HELLO, Place(), [Binding.of(Verb.APPROVE, "t" * 64, "content")])]
     telegram.press(message, "Approve")
     (press,) = bot.poll(0).each
@@ -145,7 +156,7 @@ def test_saying_the_same_again_or_too_late_is_no_error(bot, telegram):
         bot.remove_buttons(message.id)
         bot.edit(message.id, HELLO)
 
-    assert press.binding.is_for("t" * 64) is True
+    assert press.binding.is_for("t" * 64)
     assert telegram.toasts == {}
     assert message.buttons == {}
 
@@ -164,7 +175,7 @@ def test_updates_come_until_confirmed_even_if_their_ids_start_anew(bot, telegram
 
     telegram.update_ids = iter([3])
     telegram.say("/cancel")
-    assert [one.command.verb for one in bot.poll(0).each] == [Verb.CANCEL]
+    assert [event.command.verb for event in bot.poll(0).each] == [Verb.CANCEL]
 
 
 @pytest.mark.parametrize(
@@ -179,10 +190,10 @@ def test_updates_come_until_confirmed_even_if_their_ids_start_anew(bot, telegram
 )
 def test_a_command_starts_its_message(bot, telegram, text, command):
     telegram.say(text)
-    assert [one.command for one in bot.poll(0).each] == ([command] if command else [])
+    assert [event.command for event in bot.poll(0).each] == ([command] if command else [])
 
 
-def test_a_quoted_command_is_none(bot, telegram):
+def test_a_quoted_command_is_ignored(bot, telegram):
     telegram.say("/cancel", entities=[{"type": kind, "offset": 0} for kind in ("blockquote", "bot_command")])
     assert bot.poll(0).each == ()
 

@@ -45,7 +45,7 @@ def pull(forge, branch):
 
 
 def verdicts(forge, pull):
-    return [it.verdict for it in forge.remarks(None, pull) if it.verdict]
+    return [remark.verdict for remark in forge.remarks(None, pull) if remark.verdict]
 
 
 def merge(forge, pull):
@@ -68,12 +68,15 @@ def test_retry_after_on_a_success_delays_the_next_request_and_repeats_none(azure
     assert forge.default_branch() == "trunk"
     assert clock.waits == [7, 20]
     assert len(azure.requests) == 3
+
+
+def test_a_long_retry_after_fails_the_next_request_without_sending_it(azure, forge, clock):
     azure.slow_down = 600
     forge.default_branch()
     with pytest.raises(Unavailable) as caught:
         forge.default_branch()
     assert caught.value.until.timestamp() == clock.now() + 600
-    assert len(azure.requests) == 4
+    assert len(azure.requests) == 1
 
 
 @pytest.mark.parametrize("name", TOKEN_VARIABLES)
@@ -90,16 +93,19 @@ def test_the_header_that_a_pipelines_checkout_persisted_is_replaced(azure, forge
     assert subprocess.run(["git", "ls-remote", azure.clone_url], env=env, capture_output=True).returncode == 0
 
 
-def test_write_access_heeds_a_denial_and_a_team_can_stand_in_for_it(azure, forge, forge_with):
+def test_a_denial_removes_write_access(azure, forge):
     azure.denied.add(azure.writer.login)
     assert not forge.can_write(azure.writer.login)
+
+
+def test_a_team_decides_write_access_where_the_token_may_not_read_identities(azure, forge, forge_with):
     azure.lacking = {"identities"}
     with pytest.raises(Forbidden, match="VIBE_AZURE_WRITERS"):
         forge.can_write(azure.maintainer.login)
     azure.teams["Core team"] = [*map(str, range(200)), azure.reader.login]
     by_team = forge_with(VIBE_AZURE_WRITERS="Core team")
-    assert by_team.can_write(azure.reader.login) is True
-    assert by_team.can_write(azure.admin.login) is False
+    assert by_team.can_write(azure.reader.login)
+    assert not by_team.can_write(azure.admin.login)
 
 
 def test_an_area_says_which_work_items_are_this_repositorys(azure, forge, forge_with):
@@ -123,8 +129,8 @@ def test_a_bug_is_its_steps_its_criteria_and_its_files(azure, forge):
     assert body.startswith("## Steps to reproduce\n\nRun it.")
     assert "## Acceptance criteria\n\nIt *works*\n\n1. always" in body
     assert "[trace.log](" in body
-    assert [it.data for it in forge.images(issue, body).fetched] == [PNG, PNG + b"2"]
-    assert [it.by for it in issue.edits_since(issue.label("vibe").at)] == [azure.outsider.login]
+    assert [image.data for image in forge.images(issue, body).fetched] == [PNG, PNG + b"2"]
+    assert [edit.by for edit in issue.edits_since(issue.label("vibe").at)] == [azure.outsider.login]
 
 
 def test_text_that_is_saved_with_the_tag_is_part_of_the_task(azure, forge):
@@ -145,7 +151,7 @@ def test_an_image_in_another_organization_on_the_same_host_is_not_fetched(azure,
     assert not azure.sent("GET", "attachments")
 
 
-def test_only_a_persons_last_vote_stands(azure, forge, pull):
+def test_only_a_persons_last_vote_counts(azure, forge, pull):
     for vote in ("reject", "suggest"):
         azure.writer.review(pull.number, vote)
     assert verdicts(forge, pull) == [Verdict.DISMISSED, Verdict.APPROVED]
@@ -160,10 +166,12 @@ def test_a_thread_that_only_looks_like_a_vote_does_not_move_one_to_newer_code(az
     azure.writer.review(pull.number, "approve")
     azure.writer.push("vibe/1", {"unread.py": ""})
     azure.pull(pull.number).note_vote(azure.writer.login, 10, author=identity(azure.reader.login))
-    assert [(it.verdict, it.commit) for it in forge.remarks(None, pull)] == [(Verdict.APPROVED, pull.head)]
+    assert [(remark.verdict, remark.commit) for remark in forge.remarks(None, pull)] == [
+        (Verdict.APPROVED, pull.head)
+    ]
 
 
-def test_an_account_that_may_not_contribute_is_told_apart(azure, forge, forge_with, pull):
+def test_an_account_that_may_not_contribute_can_neither_dismiss_nor_open(azure, forge, forge_with, pull):
     readers = forge_with(VIBE_AZURE_TOKEN=azure.token_for(azure.reader.login))
     azure.writer.review(pull.number, "approve")
     assert not readers.dismiss(pull, forge.remarks(None, pull)[0], "It approved the plan.")
@@ -186,21 +194,21 @@ def test_a_merge_completes_no_work_item_that_is_merely_linked(azure, forge, pull
     assert azure.repository.git("log", "-1", "--format=%s", "trunk") == f"Add a flag (!{pull.number})"
 
 
-def test_vibes_comments_never_hold_a_merge_and_a_persons_ruling_on_a_thread_stays(azure, forge, pull):
+def test_only_peoples_threads_block_a_merge_and_a_closed_one_keeps_its_status(azure, forge, pull):
     azure.protection = Protection()
     forge.comment(pull, "status", "Ready")
-    said = azure.writer.comment(pull.number, "Rename this")
+    comment = azure.writer.comment(pull.number, "Rename this")
     assert "Comment requirements" in merge(forge, pull).reason
-    azure.writer.resolve(said)
+    azure.writer.resolve(comment)
     forge.resolve(pull, forge.remarks(None, pull)[1].thread)
-    assert said.thread["status"] == "wontFix"
+    assert comment.thread["status"] == "wontFix"
     assert merge(forge, pull).outcome == MergeOutcome.MERGED
 
 
-def test_checks_of_an_older_push_do_not_vouch_for_one_that_is_still_being_taken_in(azure, forge, pull):
+def test_checks_of_an_older_push_do_not_count_for_one_that_is_still_being_processed(azure, forge, pull):
     azure.check(pull.head, "tests", "success")
     azure.status(pull.number, "scan", "success")
-    assert [it.state for it in forge.checks(pull.head).each] == [CheckState.PASSED] * 2
+    assert [check.state for check in forge.checks(pull.head).each] == [CheckState.PASSED] * 2
     azure.lag = 2
     azure.writer.push("vibe/1", {"more.py": ""})
     azure.writer.push("vibe/10", {"other.py": ""})
@@ -210,7 +218,7 @@ def test_checks_of_an_older_push_do_not_vouch_for_one_that_is_still_being_taken_
     assert forge.checks(head).state is CheckState.NONE
 
 
-def test_a_status_leads_to_its_builds_log_or_else_gives_its_own_words(azure, forge, pull):
+def test_a_status_leads_to_its_builds_log_or_else_gives_its_description(azure, forge, pull):
     azure.check(pull.head, "tests", "failure", log="It broke")
     azure.status(pull.head, "ci", "failure", targetUrl="vstfs:///Build/Build/1")
     azure.status(pull.head, "scan", "failure", targetUrl=f"{azure.url}/scan", description="2 findings")

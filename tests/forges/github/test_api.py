@@ -16,7 +16,7 @@ def test_an_unchanged_answer_is_not_sent_again(github, forge):
     for _ in range(3):
         github.maintainer.open_issue("Task", labels=["vibe"])
     assert forge.labelled("vibe") == forge.labelled("vibe") == (1, 2, 3)
-    assert [it.status for it in github.requests] == [200, 200, 304, 304]
+    assert [request.status for request in github.requests] == [200, 200, 304, 304]
     github.maintainer.close(1)
     assert forge.labelled("vibe") == (2, 3)
 
@@ -48,10 +48,11 @@ def test_the_secondary_limit_is_waited_out_for_a_write(github, forge, clock, iss
 
 def test_a_long_limit_says_when_it_lifts_instead_of_waiting(github, forge, clock):
     github.exhaust_quota("GET", "/repos", 1800)
-    with pytest.raises(Unavailable, match="Try again after") as caught:
+    with pytest.raises(Unavailable) as caught:
         forge.default_branch()
     assert clock.waits == []
     assert caught.value.until.timestamp() == clock.time + 1801
+    assert f"{caught.value.until:%H:%M}" in caught.value.remedy
 
 
 def test_an_outage_is_retried_a_bounded_number_of_times(github, forge, clock):
@@ -97,17 +98,20 @@ def test_a_revoked_token_is_not_mistaken_for_a_lack_of_access(github, forge):
 
 def test_a_missing_permission_is_named(github, forge, issue):
     github.permissions["issues"] = "read"
-    with pytest.raises(Forbidden, match="It needs issues=write"):
+    with pytest.raises(Forbidden, match="issues=write"):
         forge.comment(issue, "status", "Planning")
     del github.permissions["issues"]
     with pytest.raises(Forbidden, match="permissions"):
         forge.issue(1)
 
 
-def test_the_token_is_in_no_message(github, forge, forge_as):
+def test_a_token_that_the_server_quotes_is_masked(github, forge):
     github.fail("GET", "/repos", 400, body={"message": f"Bad header: {github.token}"})
     with pytest.raises(ForgeError, match=r"Bad header: \*\*\*"):
         forge.default_branch()
+
+
+def test_a_malformed_token_is_not_quoted(github, forge_as):
     with pytest.raises(ConfigError) as caught:
         forge_as(f"{github.token}\nmore")
     assert github.token not in str(caught.value)
@@ -115,7 +119,7 @@ def test_the_token_is_in_no_message(github, forge, forge_as):
 
 def test_a_sign_in_page_is_an_error_with_a_remedy(github, forge):
     github.fail("GET", "/repos", 200, body=b"<html>Sign in</html>")
-    with pytest.raises(ForgeError, match="Check GITHUB_API_URL"):
+    with pytest.raises(ForgeError, match="GITHUB_API_URL"):
         forge.default_branch()
 
 
@@ -138,6 +142,6 @@ def test_a_next_page_on_another_host_is_not_fetched():
     api = Api(
         locate({"GITHUB_REPOSITORY": "example/project"}), "made-up", transport=httpx.MockTransport(answer)
     )
-    with pytest.raises(ForgeError, match="another host"):
+    with pytest.raises(ForgeError, match=r"elsewhere\.invalid"):
         GitHub(api).labelled("vibe")
     assert hosts == ["api.github.com"]

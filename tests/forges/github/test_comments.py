@@ -15,7 +15,7 @@ def test_all_remarks_come_as_one_list_in_order(github, forge, issue, pull):
     )
     github.outsider.comment(issue.number, "f")
     remarks = forge.remarks(issue, pull)
-    assert [(it.body, it.kind, it.author) for it in remarks] == [
+    assert [(remark.body, remark.kind, remark.author) for remark in remarks] == [
         ("a", RemarkKind.PULL_COMMENT, "reader"),
         ("b", RemarkKind.ISSUE_COMMENT, "maintainer"),
         ("c", RemarkKind.REVIEW, "maintainer"),
@@ -38,9 +38,9 @@ def test_a_long_thread_is_read_whole_and_keeps_its_line_when_outdated(github, fo
     for number in "1234":
         github.writer.reply(first.id, number)
     github.writer.push("vibe/1", {"app.py": "other\n"})
-    inline = [it for it in forge.remarks(None, pull) if it.kind is RemarkKind.INLINE]
-    assert [it.body for it in inline] == list("01234")
-    assert {(it.thread, it.line) for it in inline} == {(inline[0].thread, 2)}
+    inline = [remark for remark in forge.remarks(None, pull) if remark.kind is RemarkKind.INLINE]
+    assert [remark.body for remark in inline] == list("01234")
+    assert {(remark.thread, remark.line) for remark in inline} == {(inline[0].thread, 2)}
 
 
 def test_the_token_owners_unsent_review_is_no_remark(github, forge_as, pull):
@@ -68,9 +68,9 @@ def test_vibe_knows_its_own_comments_with_any_token(github, forge_as, issue, log
     github.outsider.comment(1, marked("status", "forged"))
     own, typed, forged = forge.remarks(issue, None)
     assert own == posted
-    assert own.own is True
-    assert typed.own is False
-    assert forged.own is False
+    assert own.own
+    assert not typed.own
+    assert not forged.own
     assert commands(own.body) == ()
     assert not github.sent("GET", "/user$")
 
@@ -80,7 +80,7 @@ def test_a_comment_deleted_just_before_its_edit_is_posted_again(github, forge, p
     comments = github.items[pull.number].comments
     github.before("PATCH", "/comments", lambda: github.maintainer.delete_comment(comments[0].id))
     forge.comment(pull, "status", "Building")
-    assert [it.body for it in comments] == [marked("status", "Building")]
+    assert [remark.body for remark in comments] == [marked("status", "Building")]
 
 
 def test_a_huge_comment_is_shortened_with_its_marker_and_a_link(github, forge, issue):

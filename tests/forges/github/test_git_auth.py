@@ -50,7 +50,9 @@ def test_a_header_that_a_checkout_persisted_is_replaced(github, clone):
 
 def test_a_revoked_token_stops_pushing(github, clone):
     github.revoke(after_pushes=2)
-    assert [clone.push(name).returncode == 0 for name in "abc"] == [True, True, False]
+    assert clone.push("a").returncode == 0
+    assert clone.push("b").returncode == 0
+    assert clone.push("c").returncode != 0
     assert github.repository.files("vibe/1") == ["README.md", "a", "b"]
 
 

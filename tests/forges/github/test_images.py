@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import httpx
 import pytest
 
@@ -19,7 +21,7 @@ def test_a_jobs_token_reads_a_private_repositorys_images(github, forge):
     found = images_of(
         github, forge, f'![a]({first})\n\n<img width="9" src="{second}" />\n\n<!-- ![c]({hidden}) -->'
     )
-    assert [(it.url, it.media_type, it.data) for it in found.fetched] == [
+    assert [(image.url, image.media_type, image.data) for image in found.fetched] == [
         (first, "image/png", PNG + b"1"),
         (second, "image/png", PNG + b"2"),
     ]
@@ -36,12 +38,18 @@ def test_what_cannot_be_used_is_skipped_with_the_reason(github, forge):
     urls += [f"{github.url}/user-attachments/assets/gone{number}" for number in range(MAX_IMAGES - 1)]
     found = images_of(github, forge, " ".join(f"![]({url})" for url in urls))
     assert found.fetched == ()
-    assert list(dict.fromkeys(it.reason for it in found.skipped)) == [
+    assert list(dict.fromkeys(image.reason for image in found.skipped)) == [
         "it is over 5 MB",
         "it is not a PNG, JPEG, GIF or WebP image",
         "GitHub answered 404",
         "only 10 images are read",
     ]
+
+
+class Download(NamedTuple):
+    images: tuple
+    asked: list
+    """Each host that got a request, and whether that carried the token."""
 
 
 def fetch(url, redirect=None):
@@ -59,7 +67,7 @@ def fetch(url, redirect=None):
     api = Api(
         locate({"GITHUB_REPOSITORY": "example/project"}), "made-up", transport=httpx.MockTransport(answer)
     )
-    return len(fetch_images(api, 1, f"![]({url})").fetched), asked
+    return Download(fetch_images(api, 1, f"![]({url})").fetched, asked)
 
 
 @pytest.mark.parametrize(
@@ -78,11 +86,17 @@ def fetch(url, redirect=None):
     ],
 )
 def test_no_other_address_is_asked_directly_or_by_redirect(url):
-    assert fetch(url) == (0, [])
+    direct = fetch(url)
+    assert direct.images == ()
+    assert direct.asked == []
     if url.startswith("http") and "xn--" not in url:
-        assert fetch(ATTACHED, redirect=url) == (0, [("github.com", True)])
+        redirected = fetch(ATTACHED, redirect=url)
+        assert redirected.images == ()
+        assert redirected.asked == [("github.com", True)]
 
 
 def test_the_token_does_not_follow_a_redirect_to_storage():
     store = "private-user-images.githubusercontent.com"
-    assert fetch(ATTACHED, f"https://{store}/1/abc.png") == (1, [("github.com", True), (store, False)])
+    download = fetch(ATTACHED, f"https://{store}/1/abc.png")
+    assert len(download.images) == 1
+    assert download.asked == [("github.com", True), (store, False)]

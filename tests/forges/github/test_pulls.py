@@ -22,8 +22,8 @@ def merge(forge, pull, method=MergeMethod.SQUASH):
 def test_without_drafts_a_plain_pull_request_opens(github, forge, branch):
     github.drafts = False
     pull = forge.open_pull(branch, "trunk", PROPOSAL, draft=True)
-    assert pull.draft is False
-    assert forge.set_draft(pull, True).draft is False
+    assert not pull.draft
+    assert not forge.set_draft(pull, True).draft
 
 
 def test_a_repository_that_forbids_it_gives_a_link_and_the_setting(github, forge, branch):
@@ -44,8 +44,8 @@ def test_a_forks_branch_of_the_same_name_is_never_ours(github, forge, branch, ow
 def test_an_update_fits_the_limits_and_is_sent_once(github, forge, pull):
     huge = Proposal(title="word " * 100, body="line\n" * 60_000, closes=1)
     updated = forge.update_pull(forge.update_pull(pull, huge), huge)
-    assert updated.body[:4] == "line"
-    assert updated.body[-11:] == "\n\nCloses #1"
+    assert updated.body.startswith("line")
+    assert updated.body.endswith("\n\nCloses #1")
     assert len(github.sent("PATCH", "/pulls")) == 1
 
 
@@ -56,8 +56,8 @@ def test_a_squash_closes_the_issue_and_none_that_a_model_named(github, forge, pu
     assert result.outcome == MergeOutcome.MERGED
     assert result.commit == github.tips["trunk"]
     assert github.repository.git("log", "-1", "--format=%B", "trunk") == "Add a flag\n\nVibe-Task: 1"
-    assert forge.issue(1).open is False
-    assert forge.issue(other).open is True
+    assert not forge.issue(1).open
+    assert forge.issue(other).open
     assert "vibe/1" not in github.tips
     assert forge.find_pull("vibe/1").merge_commit == result.commit
     assert merge(forge, pull) == result
@@ -101,7 +101,7 @@ def test_update_branch_moves_the_head_and_the_approvals_commit_but_not_its_time(
     assert forge.pull(pull.number).head != pull.head
 
 
-def test_checks_and_statuses_are_weighed_together(github, forge):
+def test_checks_and_statuses_give_one_state(github, forge):
     github.page_size = 1
     commit = github.tips["trunk"]
     for report, name, result, expected in [

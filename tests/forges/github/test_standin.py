@@ -51,8 +51,11 @@ def test_an_answer_that_github_would_not_give_fails_the_test(tmp_path, monkeypat
         send(github, "GET", REPO)
 
 
-def test_a_job_is_refused_the_user_and_an_oversized_body(github, issue):
+def test_a_jobs_token_may_not_read_the_user(github):
     assert send(github, "GET", "/api/v3/user").status_code == 403
+
+
+def test_an_oversized_comment_is_refused(github, issue):
     sizes = (65_536, 65_537)
     answers = [send(github, "POST", f"{REPO}/issues/1/comments", {"body": "é" * size}) for size in sizes]
     assert [answer.status_code for answer in answers] == [201, 422]

@@ -65,7 +65,7 @@ class Pull:
         if self.completion:
             self._land(*self.completion)
 
-    def shown(self, room=4_000):
+    def shown(self, limit=4_000):
         votes = [identity(person) | {"vote": vote} for person, vote in self.votes.items()]
         team = [{"id": guid("team"), "isContainer": True, "vote": it["vote"]} for it in votes[:1]]
         return {
@@ -74,7 +74,7 @@ class Pull:
             "isDraft": self.draft,
             "createdBy": identity(self.author),
             "title": self.title,
-            **({"description": self.description[:room]} if self.description else {}),
+            **({"description": self.description[:limit]} if self.description else {}),
             "sourceRefName": HEADS + self.branch,
             "targetRefName": HEADS + self.base,
             **({"forkSource": {"name": HEADS + self.branch}} if self.fork else {}),

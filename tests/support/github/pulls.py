@@ -69,7 +69,7 @@ def _rules(hub, pull):
 
 
 def obstacle(hub, pull):
-    """The `mergeable_state` and the message, if branch protection stands in the way."""
+    """The `mergeable_state` and the message, if branch protection blocks the merge."""
     rules = _rules(hub, pull)
     decisive = [
         it for it in pull.reviews if it.state not in ("COMMENTED", "PENDING") and hub.is_writer(it.author)

@@ -90,7 +90,9 @@ def _content(telegram, body):
     )
     _check(telegram, 1 <= _units(text) <= limit, "message is empty or too long")
     _check(telegram, "parse_mode" not in body, "the stand-in parses no markup")
-    inside = all(0 <= one["offset"] < one["offset"] + one["length"] <= _units(text) for one in entities)
+    inside = all(
+        0 <= entity["offset"] < entity["offset"] + entity["length"] <= _units(text) for entity in entities
+    )
     _check(telegram, inside, "entity ends after the end of the text")
     return {"text": text, "entities": entities}
 

@@ -50,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         bot, _, method = self.path.rpartition("/")
         with standin.lock:
             standin.calls.append((method, body))
-            fault = next((one for one in standin.faults if one[0] in (method, "*")), None)
+            fault = next((fault for fault in standin.faults if fault[0] in (method, "*")), None)
             if fault:
                 standin.faults.remove(fault)
             status, answer = self.answer(bot, method, body, fault)

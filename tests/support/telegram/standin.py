@@ -1,4 +1,4 @@
-"""The chat as it stands, and what people do in it."""
+"""The chat's state, and what people do in it."""
 
 import itertools
 import re
@@ -62,15 +62,16 @@ class Telegram:
 
     @property
     def topics(self):
-        return {one.id: one.opens for one in list(self.messages.values()) if one.opens}
+        return {message.id: message.opens for message in list(self.messages.values()) if message.opens}
 
     @property
     def posts(self):
-        return [one for one in list(self.messages.values()) if one.sender == BOT["id"] and not one.opens]
+        messages = list(self.messages.values())
+        return [message for message in messages if message.sender == BOT["id"] and not message.opens]
 
     def find(self, words):
         """The bot's newest message that holds them."""
-        return next((one for one in reversed(self.posts) if words in one.text), None)
+        return next((message for message in reversed(self.posts) if words in message.text), None)
 
     def fail(self, method, status, *, times=1, **parameters):
         self.faults += [(method, status, parameters)] * times
