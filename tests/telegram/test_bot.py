@@ -17,9 +17,9 @@ from vibegit.errors import ConfigError
 from vibegit.flow.commands import Verb
 from vibegit.forges.commands import SlashCommand
 from vibegit.forges.errors import ForgeError, NotFound, TokenRejected, Unavailable
+from vibegit.telegram.api import PollConflict
 from vibegit.telegram.bot import Bot
-from vibegit.telegram.errors import OtherReader
-from vibegit.telegram.records import Binding, Place, Text
+from vibegit.telegram.records import Binding, Destination, Text
 
 SECRET = TOKEN.partition(":")[2]
 HELLO = Text(own="Hello")
@@ -40,7 +40,7 @@ def test_foreign_text_is_never_live_and_never_too_long(bot, telegram):
     )
     def holds(piece, times, whole):
         text = Text(own="Own 🙂", foreign=piece * times)
-        sent = telegram.messages[bot.send(text, Place(), file="t.txt" if whole else "")]
+        sent = telegram.messages[bot.send(text, Destination(), file="t.txt" if whole else "")]
         assert sent.live == "Own 🙂\n\n"
         assert str(text).startswith(sent.text.removesuffix("…"))
         assert not whole or (sent.file or sent.text).strip() == str(text)
@@ -65,7 +65,7 @@ def test_a_failed_send_is_not_repeated_and_no_log_or_error_holds_the_token(
     telegram.fail("sendMessage", status)
 
     with pytest.raises(kind, match=named) as caught:
-        bot.send(HELLO, Place())
+        bot.send(HELLO, Destination())
     bot.has_topics()
 
     assert [method for method, _ in telegram.calls] == ["sendMessage", "getChat"]
@@ -119,7 +119,7 @@ def test_a_refusal_names_its_remedy(bot, telegram, trouble, remedy):
     vars(telegram).update(trouble)
     with pytest.raises(ForgeError, match=remedy):
         bot.poll(0)
-        bot.send(HELLO, Place())
+        bot.send(HELLO, Destination())
 
 
 def test_a_wrong_token_is_rejected(telegram):
@@ -134,19 +134,21 @@ def test_a_wrong_chat_is_not_found(telegram):
 
 def test_a_short_rate_limit_is_waited_out(bot, telegram):
     telegram.fail("sendDocument", 429, retry_after=1)
-    bot.send(Text(own="Long", foreign="x" * 5_000), Place(), file="t.txt")
+    bot.send(Text(own="Long", foreign="x" * 5_000), Destination(), file="t.txt")
     assert [len(post.file) for post in telegram.posts] == [5_007]
 
 
 def test_a_long_rate_limit_says_when_it_lifts(bot, telegram):
     telegram.fail("sendMessage", 429, retry_after=600)
     with pytest.raises(Unavailable) as caught:
-        bot.send(HELLO, Place())
+        bot.send(HELLO, Destination())
     assert caught.value.until > datetime.now(UTC) + timedelta(seconds=300)
 
 
 def test_a_repeated_edit_and_a_late_answer_are_not_errors(bot, telegram):
-    message = telegram.messages[bot.send(HELLO, Place(), [Binding.of(Verb.APPROVE, "t" * 64, "content")])]
+    message = telegram.messages[
+        bot.send(HELLO, Destination(), [Binding.of(Verb.APPROVE, "t" * 64, "content")])
+    ]
     telegram.press(message, "Approve")
     (press,) = bot.poll(0).each
     telegram.now += 100
@@ -203,4 +205,4 @@ def test_a_second_poll_ends_the_first(bot, telegram):
         first = pool.submit(bot.poll, 50)
         until(lambda: telegram.poller)
         bot.poll(0)
-        assert isinstance(first.exception(), OtherReader)
+        assert isinstance(first.exception(), PollConflict)

@@ -15,7 +15,6 @@ from vibegit.errors import ConfigError
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
 from vibegit.forges.http import T, read_leniently, redacted
 from vibegit.models import Frozen
-from vibegit.telegram.errors import Gone, OtherReader
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
 _PUBLIC = "https://api.telegram.org"
@@ -25,6 +24,14 @@ _CHECK_ADDRESS = "Check TELEGRAM_API_URL and any proxy."
 _GONE = ("thread not found", "TOPIC_DELETED", "message to edit not found")
 
 Upload = tuple[str, bytes]
+
+
+class PollConflict(ForgeError):
+    """A second poller has taken over the bot's updates. Sending still works."""
+
+
+class Gone(NotFound):
+    """Someone deleted the message or the topic."""
 
 
 class _Parameters(Frozen):
@@ -134,7 +141,7 @@ def _error(status: int, method: str, why: str, parameters: _Parameters) -> Forge
         case 409 if "webhook" in why.lower():
             return Forbidden("A webhook takes this bot's updates.", "Call deleteWebhook, or use another bot.")
         case 409:
-            return OtherReader("Another program polls this Telegram bot too, so the two take turns.")
+            return PollConflict("Another program polls this Telegram bot too, so the two take turns.")
         case 400 if "chat not found" in why:
             return NotFound(cause, "Check the chat's id, and that the bot is in it.")
         case 400:

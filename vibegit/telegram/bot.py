@@ -8,9 +8,8 @@ from typing import Any
 from vibegit.forges.errors import Invalid
 from vibegit.forges.http import T
 from vibegit.models import Frozen
-from vibegit.telegram.api import BotApi, Upload
-from vibegit.telegram.errors import Gone
-from vibegit.telegram.records import Batch, Binding, Place, Text
+from vibegit.telegram.api import BotApi, Gone, Upload
+from vibegit.telegram.records import Batch, Binding, Destination, Text
 from vibegit.telegram.updates import Audience, Message, Party, Update
 
 _TEXT_LIMIT = 4_096
@@ -41,7 +40,7 @@ class Bot:
             return self._in_chat(_Topic, "createForumTopic", {"name": _cut(title, 128)}).message_thread_id
         return None
 
-    def send(self, text: Text, place: Place, buttons: Sequence[Binding] = (), *, file: str = "") -> int:
+    def send(self, text: Text, place: Destination, buttons: Sequence[Binding] = (), *, file: str = "") -> int:
         """Returns the message's id. Text that is too long goes whole as `file` if that is given, or is cut."""
         keys = [{"text": button.verb.capitalize(), "callback_data": button.data} for button in buttons]
         body = _routing(place)
@@ -63,7 +62,7 @@ class Bot:
             self._in_chat(Frozen, "editMessageReplyMarkup", {"message_id": message})
 
     def poll(self, wait: int) -> Batch:
-        """The unconfirmed updates, waiting up to `wait` seconds for one. Raises `OtherReader`.
+        """The unconfirmed updates, waiting up to `wait` seconds for one. Raises `PollConflict`.
 
         It passes no offset: after a quiet week ids restart, perhaps below any that was kept.
         """
@@ -118,7 +117,7 @@ def _with_entities(text: Text, limit: int) -> tuple[str, list[dict[str, Any]]]:
     return shown, [{"type": "pre", "offset": start, "length": length}] if length > 0 else []
 
 
-def _routing(place: Place) -> dict[str, Any]:
+def _routing(place: Destination) -> dict[str, Any]:
     body: dict[str, Any] = {"message_thread_id": place.topic} if place.topic else {}
     if place.under:
         body["reply_parameters"] = {"message_id": place.under, "allow_sending_without_reply": True}

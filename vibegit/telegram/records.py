@@ -21,7 +21,7 @@ class Text(Frozen):
         return f"{self.own}\n\n{self.foreign}".strip()
 
 
-class Place(Frozen):
+class Destination(Frozen):
     topic: int | None = None
     under: int | None = None
     """The message to reply to."""
@@ -71,7 +71,7 @@ class Press(Incoming):
     binding: Binding
 
 
-class Written(Incoming):
+class UserMessage(Incoming):
     """A command such as `/restart plan`, or plain words in reply to the bot."""
 
     command: SlashCommand | None
@@ -82,7 +82,7 @@ class Written(Incoming):
     """The text of that message."""
 
 
-class Stray(Frozen):
+class IgnoredUpdate(Frozen):
     """A command or a press that does not count: a stranger's, in another chat, or with made-up data."""
 
     update: int
@@ -92,7 +92,7 @@ class Stray(Frozen):
 
 
 class Batch(Frozen):
-    each: tuple[Press | Written | Stray, ...]
+    each: tuple[Press | UserMessage | IgnoredUpdate, ...]
     offset: int | None
     """What confirms these updates, and those that were dropped. None if there were none."""
 

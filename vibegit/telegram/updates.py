@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
-from vibegit.telegram.records import Binding, Press, Stray, Written
+from vibegit.telegram.records import Binding, IgnoredUpdate, Press, UserMessage
 
 _COMMAND = re.compile(r"/(?P<word>\w{1,32})(?:@(?P<bot>\w+))?(?:[.,:!]?(?:\s+(?P<rest>.*))?)", re.S | re.A)
 
@@ -71,7 +71,7 @@ class Audience(NamedTuple):
     users: Collection[int]
     bot: Party
 
-    def parse(self, update: Update) -> Press | Written | Stray | None:
+    def parse(self, update: Update) -> Press | UserMessage | IgnoredUpdate | None:
         try:
             content = _Content.model_validate(update.model_extra)
         except ValidationError:
@@ -80,10 +80,12 @@ class Audience(NamedTuple):
             return self._pressed(update.update_id, content.callback_query)
         return self._written(update.update_id, content.message) if content.message else None
 
-    def _pressed(self, update: int, query: _Query) -> Press | Stray:
+    def _pressed(self, update: int, query: _Query) -> Press | IgnoredUpdate:
         under, user, binding = query.message, query.sender.id, Binding.parse(query.data)
         if not under or not binding or under.chat.id != self.chat or user not in self.users:
-            return Stray(update=update, user=user, chat=under.chat.id if under else None, query=query.id)
+            return IgnoredUpdate(
+                update=update, user=user, chat=under.chat.id if under else None, query=query.id
+            )
         return Press(
             update=update,
             user=user,
@@ -93,7 +95,7 @@ class Audience(NamedTuple):
             binding=binding,
         )
 
-    def _written(self, update: int, message: Message) -> Written | Stray | None:
+    def _written(self, update: int, message: Message) -> UserMessage | IgnoredUpdate | None:
         # With `sender_chat` the sender is a placeholder, and a forwarded message is somebody else's words.
         if message.sender_chat or message.forward_origin or not message.sender or not message.text:
             return None
@@ -101,13 +103,15 @@ class Audience(NamedTuple):
         if found and (found["bot"] or self.bot.username).casefold() != self.bot.username.casefold():
             return None
         if message.chat.id != self.chat or message.sender.id not in self.users:
-            return Stray(update=update, user=message.sender.id, chat=message.chat.id) if found else None
+            return (
+                IgnoredUpdate(update=update, user=message.sender.id, chat=message.chat.id) if found else None
+            )
         if not found and not answered:
             return None
         command = None
         if found:
             command = SlashCommand(word=found["word"].lower(), argument=(found["rest"] or "").strip())
-        return Written(
+        return UserMessage(
             update=update,
             user=message.sender.id,
             message=message.message_id,

@@ -9,10 +9,9 @@ from datetime import datetime, timedelta
 from vibegit.errors import ConfigError, RemoteError, VibeError
 from vibegit.forges.errors import ForgeError, Unavailable
 from vibegit.project.project import Project
-from vibegit.telegram.api import TOKEN_VARIABLE
+from vibegit.telegram.api import TOKEN_VARIABLE, PollConflict
 from vibegit.telegram.bot import Bot
-from vibegit.telegram.errors import OtherReader
-from vibegit.telegram.records import Place, Press, Stray, Written
+from vibegit.telegram.records import Destination, IgnoredUpdate, Press, UserMessage
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.commands import carry_out
 from vibegit.triggers.telegram.index import ChatIndex
@@ -64,7 +63,7 @@ class Chat:
             if not self._closed.is_set():
                 self._hear(wait, changed)
         except (VibeError, OSError) as error:
-            self._tell("rival" if isinstance(error, OtherReader) else "hear", str(error))
+            self._tell("rival" if isinstance(error, PollConflict) else "hear", str(error))
             self._closed.wait(wait)
         return list(dict.fromkeys(changed))
 
@@ -112,8 +111,8 @@ class Chat:
         if batch.offset is not None:
             self._bot.confirm(batch.offset)
 
-    def _take(self, said: Press | Written | Stray, changed: list[str]) -> None:
-        if isinstance(said, Stray):
+    def _take(self, said: Press | UserMessage | IgnoredUpdate, changed: list[str]) -> None:
+        if isinstance(said, IgnoredUpdate):
             self._tell("stray", f"Ignored an order from Telegram user {said.user} in chat {said.chat}.")
             if said.query:
                 self._bot.answer(said.query, "That does not count here.")
@@ -121,7 +120,7 @@ class Chat:
         self._index.fetch()
         self._project.catalog.fetch()
         request = request_in(said, self._index.entries(), self._project.catalog.tips())
-        place = Place(topic=said.topic, under=said.message)
+        place = Destination(topic=said.topic, under=said.message)
         if request is None or request.command.word in ("help", "start"):
             self._end_press(said)
             self._bot.send(messages.HELP, place)
@@ -134,7 +133,7 @@ class Chat:
             self._bot.send(outcome.reply, place)
             self.show(request.task_id)
 
-    def _end_press(self, said: Press | Written) -> None:
+    def _end_press(self, said: Press | UserMessage) -> None:
         if isinstance(said, Press):
             self._bot.answer(said.query)
 

@@ -11,7 +11,7 @@ from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.models import Frozen
-from vibegit.telegram.records import Place
+from vibegit.telegram.records import Destination
 
 REFS = "refs/vibe/chat/"
 _TRIES = 5
@@ -34,8 +34,8 @@ class Posts(Frozen):
     notice: PostedNotice | None = None
 
     @property
-    def place(self) -> Place:
-        return Place(topic=self.topic) if self.topic else Place(under=self.status)
+    def place(self) -> Destination:
+        return Destination(topic=self.topic) if self.topic else Destination(under=self.status)
 
 
 class IndexEntry(Frozen):

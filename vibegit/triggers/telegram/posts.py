@@ -12,9 +12,9 @@ from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.waits import Wait, current_wait
+from vibegit.telegram.api import Gone
 from vibegit.telegram.bot import Bot
-from vibegit.telegram.errors import Gone
-from vibegit.telegram.records import Binding, Place, Text, digest
+from vibegit.telegram.records import Binding, Destination, Text, digest
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.index import ChatIndex, IndexEntry, PostedNotice, Posts
 
@@ -136,9 +136,9 @@ class Display:
             with suppress(Gone):
                 self.bot.edit(posts.status, picture.status)
                 return posts.status
-        return self.bot.send(picture.status, Place(topic=posts.topic))
+        return self.bot.send(picture.status, Destination(topic=posts.topic))
 
-    def _notice(self, picture: _Picture, wait: Wait, place: Place) -> PostedNotice:
+    def _notice(self, picture: _Picture, wait: Wait, place: Destination) -> PostedNotice:
         verbs = (Verb.APPROVE, Verb.REJECT) if wait.content else ()
         buttons = [Binding.of(verb, self.task_id, wait.key) for verb in verbs]
         text = messages.notice(self.project, picture.view, picture.report, wait.content)
