@@ -36,7 +36,7 @@ def plans(draw):
         for place in range(size):
             allowed = [*range(count), *(count + other for other in order[: list(order).index(place)])]
             needs = draw(st.sets(st.sampled_from(allowed), max_size=3)) if allowed else ()
-            names = [draw(st.sampled_from([f"TASK {one}", one + 1])) for one in needs]
+            names = [draw(st.sampled_from([f"TASK {need}", need + 1])) for need in needs]
             subtasks.append(
                 {"title": f"task {count + place}", "depends_on": names, "description": draw(PROSE)}
             )
@@ -85,7 +85,7 @@ def test_a_plan_reads_back_from_its_markdown_whatever_its_text_holds(plan):
     assert again.waits_for == plan.waits_for
     assert again.needs == plan.needs
     assert again.rollback == plan.rollback
-    assert [one.fingerprint for one in again.subtasks] == [one.fingerprint for one in plan.subtasks]
+    assert [new.fingerprint for new in again.subtasks] == [old.fingerprint for old in plan.subtasks]
 
 
 @given(PROSE, st.lists(st.sampled_from(["1. a", "- b", "## c", "d"]), min_size=1))

@@ -49,8 +49,8 @@ def test_a_late_approval_of_a_rejected_plan_leaves_the_new_one_waiting(shop, age
     late.vibe("show", "t", "plan")
     first.vibe("reject", "t", "-m", "Use two", code=3)
 
-    assert "has changed" in late.vibe("approve", "t", code=2).err
-    assert "has changed" in late.vibe("approve", "t", "--content", old, code=2).err
+    assert late.refusal("approve", "t") == "outdated"
+    assert late.refusal("approve", "t", "--content", old) == "outdated"
 
     assert remote_state(shop)["status"] == "waiting"
     assert "coder" not in agent.roles

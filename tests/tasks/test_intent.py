@@ -1,4 +1,4 @@
-"""A person's word has the effect that they meant, and no more."""
+"""A command has the effect that the person meant, and no more."""
 
 import pytest
 
@@ -13,7 +13,7 @@ def test_a_late_approval_of_the_plan_does_not_open_the_merge_gate(shop):
     late = shop.clone("late")
     repo.vibe("approve", "t", code=3)
 
-    assert "is now the merge" in late.vibe("approve", "t", code=2).err
+    assert "now waits at the merge gate" in late.vibe("approve", "t", code=2).err
     assert shop.origin.code_files("trunk") == ["README.md"]
 
 

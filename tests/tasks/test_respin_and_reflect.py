@@ -30,7 +30,7 @@ def test_a_respin_passes_the_checks_and_gates_of_the_tasks_own_flow(shop, agent)
     repo.write({".vibe/flows/audited.toml": PANEL})
     repo.run("--flow", "audited", code=3)
     repo.vibe("approve", "t")
-    assert "Name one" in repo.vibe("respin", "t", code=2).err
+    assert repo.refusal("respin", "t") == "no_change"
 
     report = repo.report("respin", "t", "-m", "Shout", code=3)
 
@@ -58,8 +58,8 @@ def test_unfinished_code_has_no_respin_or_reflection(shop):
     repo = shop.repo()
     repo.run("--until", "plan")
 
-    assert "changes finished code" in repo.vibe("respin", "t", "-m", "Shout", code=2).err
-    assert "too early" in repo.vibe("reflect", "t", code=2).err
+    assert repo.refusal("respin", "t", "-m", "Shout") == "not_finished"
+    assert repo.refusal("reflect", "t") == "not_ended"
 
 
 def test_lessons_go_on_a_branch_and_are_paid_for_once(shop, agent):
@@ -74,9 +74,12 @@ def test_lessons_go_on_a_branch_and_are_paid_for_once(shop, agent):
     assert repo.git("diff", "--name-only", "trunk", "vibe-brain/t") == ".vibe/memory/task-t.md"
 
 
-def test_an_errand_is_no_flow_for_a_task_and_changes_no_code(shop):
+def test_a_side_flow_cannot_run_a_task(shop):
     repo = shop.repo()
     assert "of kind errand" in repo.vibe("run", "Add", "--flow", "respond", code=2).err
 
+
+def test_a_side_flow_cannot_change_code(shop):
+    repo = shop.repo()
     repo.write({".vibe/flows/respond.toml": 'kind = "errand"\n[[steps]]\nname = "respond"\nrole = "fixer"\n'})
     assert "which a flow of kind errand cannot use" in repo.vibe("flows", "respond", code=2).err

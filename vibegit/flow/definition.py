@@ -61,7 +61,8 @@ class Loop(Strict):
         return self.repeats or self.rounds or 0
 
     def turns(self, pipeline: Pipeline) -> int:
-        return resolve(self.limit, pipeline) - (self.rounds is not None)
+        limit = resolve(self.limit, pipeline)
+        return limit if self.rounds is None else limit - 1
 
     def __str__(self) -> str:
         noun = "time" if self.rounds is None else "round"
@@ -104,7 +105,7 @@ class Step(Conditional):
     second_opinion: bool = False
     """Of a review: `pipeline.second_opinion` reviews here too."""
     last_role: Name | None = None
-    """Of a build: plays the last of several attempts."""
+    """Of a build: the role that makes the last of several attempts."""
     inputs: tuple[Name, ...] | None = None
     """Prompt sections, in place of the role's own list."""
     writes: Name | None = None
@@ -134,7 +135,7 @@ class Step(Conditional):
 
     @property
     def all_roles(self) -> list[str]:
-        return list(filter(None, (self.role, *self.roles, self.last_role)))
+        return [role for role in (self.role, *self.roles, self.last_role) if role]
 
     @property
     def gate(self) -> str:
@@ -158,11 +159,15 @@ class Flow(Strict):
     @field_validator("steps", mode="before")
     @classmethod
     def _ends_in_a_merge(cls, steps: Any, info: ValidationInfo) -> Any:
-        """So that every result can be landed, and a gate at the very end has something to guard."""
+        """Adds a merge step if there is none, so that every result can land, and a last gate guards it."""
         own = info.data.get("kind") is FlowKind.TASK
         if own and isinstance(steps, list) and steps and not any(map(_is_merge, steps)):
             return [*steps, {"name": "merge", "kind": "merge"}]
         return steps
+
+    @property
+    def names(self) -> list[str]:
+        return [step.name for step in self.steps]
 
     @property
     def phases(self) -> list[str]:
@@ -174,7 +179,7 @@ class Flow(Strict):
         return merge is not None and merge.on[Outcome.CONFLICT].to not in ENDS
 
     def index(self, name: str) -> int:
-        return [step.name for step in self.steps].index(name)
+        return self.names.index(name)
 
     def step(self, name: str) -> Step:
         return self.steps[self.index(name)]
@@ -185,13 +190,13 @@ class Flow(Strict):
     def after(self, step: Step) -> str:
         """The next step of the main line, or the end that a flow runs into."""
         later = self.steps[self.index(step.name) + 1 :]
-        return next((one.name for one in later if not one.detour), "ready")
+        return next((other.name for other in later if not other.detour), "ready")
 
     def joined_by(self, respin: "Flow") -> "Flow":
         """With the respin's steps just before the first validation of the built code."""
         build = self.first(StepKind.BUILD)
         later = self.steps[self.index(build.name) if build else 0 :]
-        check = next((one for one in later if one.kind is StepKind.COMMANDS and not one.detour), None)
+        check = next((step for step in later if step.kind is StepKind.COMMANDS and not step.detour), None)
         if check is None:
             raise VibeError("The task's flow has no step that validates code, so it can have no respin.")
         at = self.index(check.name)
@@ -203,7 +208,9 @@ class Flow(Strict):
         return self.after(step) if name == NEXT else name
 
     def steps_of(self, phase: str) -> list[Step]:
-        steps = [one for one in self.steps if one.phase == phase.casefold() and one.kind is not StepKind.GATE]
+        steps = [
+            step for step in self.steps if step.phase == phase.casefold() and step.kind is not StepKind.GATE
+        ]
         if not steps:
             known = f"Its phases are {', '.join(self.phases)}."
             raise VibeError(f"The flow has no phase {phase!r}.", f"{suggest(phase, self.phases)} {known}")

@@ -10,8 +10,7 @@ def as_text(flow: Flow) -> str:
     width = max(len(step.name) for step in flow.steps)
     lines = []
     for step in flow.steps:
-        mark = "◇" if step.kind is StepKind.GATE else "○" if step.detour else "●"
-        lines.append(f"{mark} {step.name:{width}}  {_about(step)}")
+        lines.append(f"{_mark(step)} {step.name:{width}}  {_about(step)}")
         rail = " " if step is flow.steps[-1] else "│"
         lines += [f"{rail} {'':{width}}    {label} → {target}" for label, target in _routes(flow, step)]
     return "\n".join(lines) + "\n"
@@ -19,9 +18,8 @@ def as_text(flow: Flow) -> str:
 
 def as_mermaid(flow: Flow) -> str:
     """Names get a prefix, since some, such as `end`, are Mermaid's own words."""
-    nodes = {step.name: f"s{number}" for number, step in enumerate(flow.steps)} | {
-        end: f"e_{end}" for end in ENDS
-    }
+    nodes = {name: f"s{number}" for number, name in enumerate(flow.names)}
+    nodes |= {end: f"e_{end}" for end in ENDS}
     edges = [(step.name, label, target) for step in flow.steps for label, target in _edges(flow, step)]
     lines = ["flowchart TD"]
     for step in flow.steps:
@@ -32,6 +30,12 @@ def as_mermaid(flow: Flow) -> str:
         arrow = f'-. "{label}" .->' if label else "-->"
         lines.append(f"{nodes[source]} {arrow} {nodes[target]}")
     return "\n    ".join(lines) + "\n"
+
+
+def _mark(step: Step) -> str:
+    if step.kind is StepKind.GATE:
+        return "◇"
+    return "○" if step.detour else "●"
 
 
 def _edges(flow: Flow, step: Step) -> Iterator[tuple[str, str]]:
@@ -51,9 +55,8 @@ def _routes(flow: Flow, step: Step) -> Iterator[tuple[str, str]]:
 
 def _about(step: Step) -> str:
     if step.kind is StepKind.GATE:
-        what = f"a person approves the {step.shows}" + (
-            f" (if approvals has {step.approval})" if step.approval else ""
-        )
+        condition = f" (if approvals has {step.approval})" if step.approval else ""
+        what = f"a person approves the {step.shows}{condition}"
     else:
         what = " + ".join(step.roles) or step.role or step.kind
     notes = {"optional": step.optional, f"{step.repeat} times": step.repeat > 1}

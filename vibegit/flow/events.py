@@ -1,4 +1,4 @@
-"""What is told of a run as it goes: a line of `events.jsonl`, and how a phase ended."""
+"""The events of a run, each a line of `events.jsonl`, and the report on a phase."""
 
 from collections.abc import Callable
 from datetime import datetime

@@ -50,22 +50,26 @@ def closed_gate(
     decisions: Sequence[Decision],
     content: Callable[[str], str | None],
 ) -> ClosedGate | None:
-    """The first gate above the run's step whose content, as it stands, nobody has approved.
+    """The first gate above the run's step whose current content nobody has approved.
 
     `content` gives the id of what a gate shows, or None if there is no such document.
     """
     gates = [step for step in flow.steps[: flow.index(state.step)] if step.kind is StepKind.GATE]
     for position, step in enumerate(gates):
-        if _is_on(step, state, pipeline) and (now := content(step.shows)):
-            earlier = (content(one.shows) for one in gates[:position] if one.shows != DIFF)
-            shown = GateContent(
-                gate=step.gate, shows=step.shows, content=now, basis=tuple(filter(None, earlier))
-            )
-            verdicts = [decision.verdict for decision in decisions if decision.shown == shown]
-            if verdicts[-1:] == [GateVerdict.REJECTED] and _is_sent_back(flow, state, pipeline, step):
-                return None
-            if verdicts[-1:] != [GateVerdict.APPROVED]:
-                return ClosedGate(step, shown)
+        current = content(step.shows) if _is_on(step, state, pipeline) else None
+        if not current:
+            continue
+        earlier = [content(gate.shows) for gate in gates[:position] if gate.shows != DIFF]
+        shown = GateContent(
+            gate=step.gate, shows=step.shows, content=current, basis=tuple(filter(None, earlier))
+        )
+        verdict = next(
+            (decision.verdict for decision in reversed(decisions) if decision.shown == shown), None
+        )
+        if verdict is GateVerdict.REJECTED and _is_sent_back(flow, state, pipeline, step):
+            return None
+        if verdict is not GateVerdict.APPROVED:
+            return ClosedGate(step, shown)
     return None
 
 

@@ -77,6 +77,12 @@ OF_ANSWER = {
     AnswerKind.REFLECTION: (_.DONE,),
 }
 
+DOCUMENTS_OF = {
+    AnswerKind.SPEC: ("spec",),
+    AnswerKind.PLAN: ("plan",),
+    AnswerKind.SPEC_AND_PLAN: ("spec", "plan"),
+}
+
 ERRORS = (_.ERROR, _.INCONCLUSIVE)
 """No usable result. Unless routed they fail the run, or for an optional step, leave a warning."""
 

@@ -47,8 +47,9 @@ def move(flow: Flow, state: RunState, target: str, pipeline: Pipeline, reason: s
         step = flow.step(target)
         if step.kind is not StepKind.GATE and step.applies(present):
             return state.but(step=step.name, phase=step.phase)
-        if step.applies(present - SKIPPING) and (tags := sorted(present & SKIPPING & {*step.unless})):
-            state = state.flagged(Flag.STEP, f"The tag {tags[0]} dropped {step.phase}.", step.name)
+        skipping_tags = present & SKIPPING & set(step.unless)
+        if skipping_tags and step.applies(present - SKIPPING):
+            state = state.flagged(Flag.STEP, f"The tag {min(skipping_tags)} dropped {step.phase}.", step.name)
         target = flow.after(step)
     return state.with_status(Status(target), reason)
 
@@ -66,7 +67,7 @@ def is_past(flow: Flow, state: RunState, phase: str) -> bool:
 
 
 def _without_flag_of(step: Step, state: RunState) -> RunState:
-    """A stored task may have it under the step's bare name. There, only the wording shows whose it is."""
+    """Clears the step's flag. Format 1 stored it under the bare name, where only the wording tells it from others."""
     wordings = (*_SKIPPED_STEP_FLAGS, *(route.flag for route in step.on.values() if route.flag))
     if state.flags.get(step.name, "").startswith(wordings):
         state = state.but(flags={key: text for key, text in state.flags.items() if key != step.name})
@@ -74,10 +75,14 @@ def _without_flag_of(step: Step, state: RunState) -> RunState:
 
 
 def _obstacle(flow: Flow, state: RunState, route: Route, pipeline: Pipeline) -> str | None:
+    """Why the route cannot be taken, or None if it can."""
     if not route.applies(traits(state, pipeline)):
         return route.because
-    if route.loop and state.loops.get(route.loop, 0) >= (loop := flow.loops[route.loop]).turns(pipeline):
-        if isinstance(loop.limit, int):
-            return f"The flow allows no more turns of its {route.loop} loop."
-        return f"The limit {loop.limit} = {getattr(pipeline, loop.limit)} is reached."
-    return None
+    if not route.loop:
+        return None
+    loop = flow.loops[route.loop]
+    if state.loops.get(route.loop, 0) < loop.turns(pipeline):
+        return None
+    if isinstance(loop.limit, int):
+        return f"The flow allows no more turns of its {route.loop} loop."
+    return f"The limit {loop.limit} = {getattr(pipeline, loop.limit)} is reached."

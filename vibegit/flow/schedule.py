@@ -20,7 +20,7 @@ class Schedule:
 
     def startable(self, subtasks: Subtasks, busy: Collection[int]) -> list[int]:
         """Longest remaining chain first, then in plan order."""
-        pending = {index for index, one in enumerate(subtasks) if one.status is SubtaskStatus.PENDING}
+        pending = {index for index, state in enumerate(subtasks) if state.status is SubtaskStatus.PENDING}
         free = [i for i in pending if i not in busy and pending.isdisjoint(self._plan.waits_for[i])]
         return sorted(free, key=lambda index: (-self._chain[index], index))
 
@@ -38,18 +38,20 @@ class Schedule:
 
 def carried_over(plan: Plan, earlier: Subtasks) -> Subtasks:
     """The states for a new plan. A finished subtask that it repeats unchanged stays finished."""
-    finished = {one.fingerprint: one for one in earlier if one.status.succeeded}
+    finished = {state.fingerprint: state for state in earlier if state.status.succeeded}
     return tuple(
-        finished.get(one.fingerprint) or SubtaskState(title=one.title, fingerprint=one.fingerprint)
-        for one in plan.subtasks
+        finished.get(subtask.fingerprint)
+        or SubtaskState(title=subtask.title, fingerprint=subtask.fingerprint)
+        for subtask in plan.subtasks
     )
 
 
 def reopened(subtasks: Subtasks) -> Subtasks:
     """Failed and skipped subtasks are pending again. A failed one keeps its reason for the next coder."""
-    return tuple(
-        one.but(status=SubtaskStatus.PENDING, reason=one.reason if one.attempts else "")
-        if one.status.lost
-        else one
-        for one in subtasks
-    )
+    return tuple(map(_reopened, subtasks))
+
+
+def _reopened(state: SubtaskState) -> SubtaskState:
+    if not state.status.lost:
+        return state
+    return state.but(status=SubtaskStatus.PENDING, reason=state.reason if state.attempts else "")

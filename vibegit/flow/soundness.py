@@ -1,4 +1,4 @@
-"""Proves, at load, that a flow routes every outcome and bounds every cycle."""
+"""Checks, at load, that a flow routes every outcome and bounds every cycle."""
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -6,19 +6,14 @@ from graphlib import CycleError, TopologicalSorter
 from vibegit.config import MergeStrategy
 from vibegit.errors import ConfigError
 from vibegit.flow.definition import ENDS, NEXT, SECTIONS, Flow, FlowKind, Step
-from vibegit.flow.outcomes import ERRORS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
+from vibegit.flow.outcomes import DOCUMENTS_OF, ERRORS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
 from vibegit.flow.profiles import NEEDS, Profile
 from vibegit.flow.tags import Tag
 from vibegit.text import suggest
 
 _TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy)
 _RESERVED = (*SECTIONS, "evidence", "verification", "qa")
-_WRITTEN_BY = {
-    AnswerKind.SPEC: ("spec",),
-    AnswerKind.PLAN: ("plan",),
-    AnswerKind.SPEC_AND_PLAN: ("spec", "plan"),
-    AnswerKind.VERIFICATION: ("evidence",),
-}
+_WRITTEN_BY = DOCUMENTS_OF | {AnswerKind.VERIFICATION: ("evidence",)}
 _AFTERWARDS = (AnswerKind.RESPONSE, AnswerKind.REFLECTION)
 _ANSWERS_IN = {
     FlowKind.TASK: tuple(kind for kind in AnswerKind if kind not in _AFTERWARDS),
@@ -48,7 +43,7 @@ def _outcomes(step: Step, answers: Mapping[str, AnswerKind]) -> tuple[Outcome, .
 
 def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
     """Only the first is used, so each check may rely on those before it."""
-    names = [one.name for one in flow.steps]
+    names = flow.names
     if names.count(step.name) > 1 or step.name in (*ENDS, NEXT):
         yield "that name is taken."
     if step.recheck and step.recheck not in names:
@@ -60,7 +55,7 @@ def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterat
     for part in (step, *step.on.values()):
         for trait in {*part.when, *part.unless}.difference(_TRAITS):
             yield f"{trait} is no profile, tag or other trait. {suggest(trait, _TRAITS)}"
-    routes = (route for one in flow.steps for route in one.on.values())
+    routes = (route for other in flow.steps for route in other.on.values())
     if step.detour and not any(step.name in (route.to, route.otherwise) for route in routes):
         yield "it is a detour, and no route leads to it."
 
@@ -94,7 +89,7 @@ def _kind_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> I
 
 
 def _document_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
-    written = [_documents(one, answers) for one in flow.steps]
+    written = [_documents(other, answers) for other in flow.steps]
     earlier = {"diff"}.union(*written[: flow.index(step.name)])
     known = set(SECTIONS).union(*written)
     for name in set(step.inputs or ()) - known:
@@ -103,8 +98,9 @@ def _document_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) 
         yield f"it shows {step.shows}, which no step above it writes. {suggest(step.shows, earlier)}"
     if step.kind is StepKind.BUILD and "plan" not in earlier:
         yield "it builds a plan, and no step above it makes one."
-    is_note = bool(step.role) and answers[step.role or ""] is AnswerKind.NOTE
-    if (name := step.writes or (step.name if is_note else "")) in _RESERVED or name.startswith("qa_report"):
+    is_note = step.role is not None and answers[step.role] is AnswerKind.NOTE
+    name = step.writes or (step.name if is_note else "")
+    if name in _RESERVED or name.startswith("qa_report"):
         yield f"it would write {name}.md, which is the engine's. Choose another name with `writes`."
 
 
@@ -116,7 +112,7 @@ def _documents(step: Step, answers: Mapping[str, AnswerKind]) -> set[str]:
 
 
 def _route_faults(flow: Flow, step: Step, outcomes: tuple[Outcome, ...]) -> Iterator[str]:
-    targets = [*(one.name for one in flow.steps), *ENDS, NEXT]
+    targets = [*flow.names, *ENDS, NEXT]
     for outcome, route in step.on.items():
         if outcome not in (*outcomes, *ERRORS):
             yield f"it never ends as {outcome}. Its outcomes are {', '.join(outcomes)}."

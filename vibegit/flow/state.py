@@ -128,7 +128,7 @@ class Question(Frozen):
 
 
 class GateContent(Frozen):
-    """What a gate puts before a person."""
+    """What a gate shows to a person."""
 
     gate: str
     shows: str
@@ -150,7 +150,7 @@ class Limits(Frozen):
 
 
 class SideFlow(Frozen):
-    """Where a short flow stands that runs beside the task's own."""
+    """The progress of a short flow that runs beside the task's own."""
 
     flow: str
     subject: str
@@ -263,7 +263,7 @@ class Progress(Stored):
     fork: str
     """The newest commit of the base that the branch holds."""
     code: str = ""
-    """The code tree of this checkpoint, by which it is told from a rewritten copy."""
+    """The code tree of this checkpoint, to tell it from a rewritten copy."""
     documents: dict[str, str] = Field(default_factory=dict)
     """The blob id of each Markdown document when its JSON was derived."""
     subtasks: tuple[SubtaskState, ...] = ()

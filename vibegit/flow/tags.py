@@ -1,4 +1,4 @@
-"""Tags: a person's word that a task needs less process. No model sets one."""
+"""Tags, by which a person says that a task needs less process. No model sets one."""
 
 from vibegit.errors import VibeError
 from vibegit.models import CaselessEnum

@@ -165,7 +165,7 @@ def _flag_skipped_checks(state: RunState, target: int, situation: Situation) -> 
     flow = situation.flow
     if flow.steps[target].detour:
         return state
-    reached = next((index for index, step in enumerate(flow.steps) if step.name == state.step), 0)
+    reached = flow.index(state.step) if state.step in flow.names else 0
     if flow.steps[reached].detour:
         reached = flow.index(flow.steps[reached].recheck or state.step)
     for step in flow.steps[reached:target]:

@@ -47,7 +47,7 @@ def _repeats_last_decision(view: TaskView, command: Command) -> bool:
 
 
 def _is_harmless_repeat(run: Run, command: Command) -> bool:
-    """A rejection that has been acted on is not repeated, but meant for something else."""
+    """Once a rejection has been acted on, a second one must be about something else."""
     if command.verb is Verb.REJECT and not run.state.wants_runner:
         return False
     return _repeats_last_decision(run.store.view, command)
@@ -67,19 +67,18 @@ def _repeat(run: Run, command: Command, options: Options) -> Report:
 
 
 def _refuse_unread(run: Run, gate: GateContent, command: Command) -> None:
+    cause = f"The {gate.gate} changed after you read it, and is now {gate.content[:12]}."
     if command.content is not None:
-        was_read = len(command.content) >= _SHORTEST_ID and gate.content.startswith(
-            command.content.casefold()
-        )
+        if len(command.content) >= _SHORTEST_ID and gate.content.startswith(command.content.casefold()):
+            return
     else:
         views = [TaskView(run.repo, run.task.id, commit) for commit in command.seen]
-        had_gate = any(view.state.gate for view in views)
-        was_read = not had_gate or any(
+        seen_gates = [view.state.gate.gate for view in views if view.state.gate]
+        if not seen_gates or any(
             view.content_id(gate.shows, run.state.fork) == gate.content for view in views
-        )
-    if not was_read:
-        raise Outdated(
-            f"The {gate.gate} changed after you read it, and is now {gate.content[:12]}. "
-            f"Nothing was {GateVerdict.of(command.verb)}.",
-            f"Read it first: {how_to_read(run.task.id, gate)}",
-        )
+        ):
+            return
+        if gate.gate not in seen_gates:
+            cause = f"The task has passed the {seen_gates[0]} gate, and now waits at the {gate.gate} gate."
+    nothing = f"Nothing was {GateVerdict.of(command.verb)}."
+    raise Outdated(f"{cause} {nothing}", f"Read it first: {how_to_read(run.task.id, gate)}")

@@ -32,7 +32,7 @@ class Conflict(Frozen):
 
 
 class Collisions(Frozen):
-    """What stands in one ready task's way."""
+    """The conflicts of one ready task."""
 
     base: str = ""
     conflicts: tuple[Conflict, ...] = ()
@@ -41,10 +41,10 @@ class Collisions(Frozen):
 
     @property
     def warnings(self) -> list[str]:
-        lines = [
-            f"It would conflict with {f'task {one.task}' if one.task else self.base} in {', '.join(one.paths)}."
-            for one in self.conflicts
-        ]
+        lines = []
+        for conflict in self.conflicts:
+            other = f"task {conflict.task}" if conflict.task else self.base
+            lines.append(f"It would conflict with {other} in {', '.join(conflict.paths)}.")
         if self.not_compared:
             lines.append(f"It shares files with {count(self.not_compared, 'more ready task')}, not compared.")
         return [one_line(line, 300) for line in lines]
@@ -56,18 +56,18 @@ class CollisionFinder:
     def __init__(self, project: Project) -> None:
         self._repo = _offline(project.repo)
         self._remote = project.remote
-        self._asked: object = None
+        self._last_input: object = None
         self._found: dict[str, Collisions] = {}
 
     def find(self, views: Iterable[TaskView]) -> dict[str, Collisions]:
         """By task id. The earlier tasks are compared first. One that cannot be read or merged is left out."""
         groups = self._by_base(views)
-        asked = {base: [(view.id, view.tip) for view in ready] for base, ready in groups.items()}
-        if asked != self._asked:
-            self._asked, self._found = asked, {}
+        tips = {base: [(view.id, view.tip) for view in ready] for base, ready in groups.items()}
+        if tips != self._last_input:
+            self._last_input, self._found = tips, {}
             for (name, tip), ready in groups.items():
                 with suppress(VibeError):
-                    self._found |= _OnBase(self._repo, name, tip).collisions(ready)
+                    self._found |= _BaseGroup(self._repo, name, tip).collisions(ready)
         return self._found
 
     def _by_base(self, views: Iterable[TaskView]) -> dict[tuple[str, Oid], list[TaskView]]:
@@ -84,11 +84,11 @@ class CollisionFinder:
         local = self._repo.ref(ref := f"refs/heads/{name}")
         if self._remote is None or (local and not pushed):
             return local
-        there = self._repo.ref(self._remote.tracking(ref))
-        return there if there and (not local or self._repo.is_ancestor(local, there)) else local
+        remote = self._repo.ref(self._remote.tracking(ref))
+        return remote if remote and (not local or self._repo.is_ancestor(local, remote)) else local
 
 
-class _Reach(NamedTuple):
+class _Footprint(NamedTuple):
     """Two changes can conflict only if one touches what the other touches or enters."""
 
     touched: frozenset[str]
@@ -97,7 +97,7 @@ class _Reach(NamedTuple):
     """The folders above them."""
     edits: frozenset[tuple[str, Difference]]
 
-    def meets(self, other: "_Reach") -> bool:
+    def overlaps(self, other: "_Footprint") -> bool:
         return bool(
             self.touched & other.touched or self.touched & other.entered or self.entered & other.touched
         )
@@ -110,7 +110,7 @@ class _Change(NamedTuple):
     tip: Oid
 
 
-class _OnBase:
+class _BaseGroup:
     """The ready tasks of one base."""
 
     def __init__(self, repo: Repository, name: str, tip: Oid) -> None:
@@ -118,7 +118,7 @@ class _OnBase:
         self._code_of = cache(partial(layout.code_of, repo.objects))
         self._code = self._code_of(tip)
         self._merge = cache(partial(merge_trees, repo))
-        self._reach = cache(partial(_reach, repo.objects))
+        self._footprint = cache(partial(_footprint, repo.objects))
 
     def collisions(self, ready: Sequence[TaskView]) -> dict[str, Collisions]:
         found: dict[str, list[Conflict]] = defaultdict(list)
@@ -130,20 +130,22 @@ class _OnBase:
                     found[view.id].append(Conflict(paths=paths))
                 else:
                     clean[view.id] = change
-        rivals = self._rivals(clean)
-        for one, other in _take_pairs(rivals):
-            if paths := self._between(clean[one], clean[other]):
-                found[one].append(Conflict(task=other, paths=paths))
-                found[other].append(Conflict(task=one, paths=paths))
+        overlapping = self._overlapping(clean)
+        for task, other in _take_pairs(overlapping):
+            if paths := self._between(clean[task], clean[other]):
+                found[task].append(Conflict(task=other, paths=paths))
+                found[other].append(Conflict(task=task, paths=paths))
         return {
-            task: Collisions(base=self._name, conflicts=tuple(found[task]), not_compared=len(left))
-            for task in (view.id for view in ready)
-            if (left := rivals.get(task, set())) or found[task]
+            view.id: Collisions(
+                base=self._name, conflicts=tuple(found[view.id]), not_compared=len(overlapping[view.id])
+            )
+            for view in ready
+            if overlapping[view.id] or found[view.id]
         }
 
     def _against_base(self, view: TaskView) -> tuple[_Change, tuple[str, ...]]:
         change = _Change(view.state.fork, view.tip)
-        if not self._reach(*change).meets(self._reach(change.fork, self._tip)):
+        if not self._footprint(*change).overlaps(self._footprint(change.fork, self._tip)):
             return change, ()
         # Only now is it worth asking git whether a person has merged the base in by hand.
         change = change._replace(fork=fork_point(self._repo, self._tip, view.tip, view.state.fork))
@@ -152,53 +154,53 @@ class _OnBase:
     def _on_base(self, change: _Change) -> Merged:
         return self._merge(self._code_of(change.fork), self._code, self._code_of(change.tip))
 
-    def _rivals(self, changes: dict[str, _Change]) -> dict[str, set[str]]:
-        """For each task, those whose change meets its own and is not the very same."""
-        touching, entering, twins = defaultdict(set), defaultdict(set), defaultdict(set)
+    def _overlapping(self, changes: dict[str, _Change]) -> dict[str, set[str]]:
+        """For each task, the others that change the same paths in a different way."""
+        touching, entering, identical = defaultdict(set), defaultdict(set), defaultdict(set)
         for task, change in changes.items():
-            touched, entered, edits = self._reach(*change)
-            twins[edits].add(task)
+            touched, entered, edits = self._footprint(*change)
+            identical[edits].add(task)
             for path in touched:
                 touching[path].add(task)
             for folder in entered:
                 entering[folder].add(task)
-        rivals = {}
+        overlapping: dict[str, set[str]] = defaultdict(set)
         for task, change in changes.items():
-            touched, entered, edits = self._reach(*change)
+            touched, entered, edits = self._footprint(*change)
             near = [*(touching[path] for path in touched | entered), *(entering[path] for path in touched)]
-            rivals[task] = set().union(*near) - twins[edits]
-        return rivals
+            overlapping[task] = set().union(*near) - identical[edits]
+        return overlapping
 
-    def _between(self, one: _Change, other: _Change) -> tuple[str, ...]:
+    def _between(self, change: _Change, other: _Change) -> tuple[str, ...]:
         with suppress(VibeError):
-            return self._merge(self._code, self._on_base(one).tree, self._on_base(other).tree).conflicts
+            return self._merge(self._code, self._on_base(change).tree, self._on_base(other).tree).conflicts
         return ()
 
 
-def _take_pairs(rivals: dict[str, set[str]]) -> list[tuple[str, str]]:
-    """Removes pairs from `rivals`, a round at a time, so that no one task uses up the limit."""
+def _take_pairs(overlapping: dict[str, set[str]]) -> list[tuple[str, str]]:
+    """Removes pairs from `overlapping`, a round at a time, so that no one task uses up the limit."""
     pairs: list[tuple[str, str]] = []
     turns = Counter[str]()
-    while waiting := [task for task, others in rivals.items() if others]:
+    while waiting := [task for task, others in overlapping.items() if others]:
         for task in waiting:
             if len(pairs) == MAX_PAIRS:
                 return pairs
-            if rivals[task]:
-                other = min(rivals[task], key=lambda one: (turns[one], one))
+            if overlapping[task]:
+                other = min(overlapping[task], key=lambda name: (turns[name], name))
                 turns.update((task, other))
-                rivals[task].remove(other)
-                rivals[other].remove(task)
+                overlapping[task].remove(other)
+                overlapping[other].remove(task)
                 pairs.append((task, other))
     return pairs
 
 
-def _reach(objects: Objects, old: Oid, new: Oid) -> _Reach:
+def _footprint(objects: Objects, old: Oid, new: Oid) -> _Footprint:
     files = objects.compare(old, new, skip=layout.TASKS)
     entered = frozenset(folder for path in files for folder in _folders(path))
-    thinned = {folder for path, change in files.items() if not change.new for folder in _folders(path)}
-    code = layout.code_of(objects, new) if thinned else new
-    gone = (folder for folder in thinned if not objects.entry(code, folder))
-    return _Reach(frozenset((*files, *gone)), entered, frozenset(files.items()))
+    with_deletions = {folder for path, change in files.items() if not change.new for folder in _folders(path)}
+    code = layout.code_of(objects, new) if with_deletions else new
+    gone = (folder for folder in with_deletions if not objects.entry(code, folder))
+    return _Footprint(frozenset((*files, *gone)), entered, frozenset(files.items()))
 
 
 def _folders(path: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Takes hold of a task, wherever it is."""
+"""Locks a task, in this clone and on the remote, and opens its run for writing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,7 +27,7 @@ def task_lock(
     with TaskLock(project.repo, task_id, project.clock, cancel_token) as lock:
         if push:
             lock.take_lease(project.needed_remote(), project.config.pipeline.lease_secs, take_over=take_over)
-            project.catalog.fetch(task_id)  # only now can the branch not move on under another holder
+            project.catalog.fetch(task_id)  # with the lease taken, nobody else moves the branch
         try:
             yield lock
         except TaskHeld:
@@ -48,7 +48,7 @@ def new_writer(project: Project, view: TaskView, state: RunState, lock: TaskLock
 
 @contextmanager
 def locked_run(project: Project, view: TaskView, options: Options) -> Iterator[Run]:
-    """The run at its newest, with the branch brought up to date here and on the remote."""
+    """Yields the newest state of the run, after bringing the branch up to date here and on the remote."""
     push = options.push or view.state.push or project.config.pipeline.push
     with (
         project.cancellable() as cancel_token,
@@ -68,7 +68,7 @@ def locked_run(project: Project, view: TaskView, options: Options) -> Iterator[R
 
 
 def _follow_the_winner(project: Project, task_id: str) -> None:
-    """So that this clone does not go on showing a checkpoint that lost."""
+    """Moves the local branch to that of the clone which took the task over."""
     with suppress(RemoteError):
         project.catalog.fetch(task_id)
         if (tips := project.catalog.tips_of(task_id)).branch:

@@ -1,4 +1,4 @@
-"""What can be read of tasks, in any clone, without holding them."""
+"""Reads tasks, in any clone, without locking them."""
 
 from pathlib import Path
 
@@ -24,8 +24,10 @@ def locate(project: Project, prefix: str) -> TaskView:
 def _tips(project: Project, prefix: str = "", *, fetch: bool | None = None) -> dict[str, Tips]:
     """By default the remote is asked unless every such task here is a purely local one."""
     known = {} if fetch else project.catalog.tips(prefix)
-    named = prefix in known or (known and not prefix)  # a mere start could be the whole id of another
-    if fetch is False or (named and not any(tips.on_remote for tips in known.values())):
+    is_known = (
+        prefix in known if prefix else bool(known)
+    )  # a mere prefix may be the whole id of a remote task
+    if fetch is False or (is_known and not any(tips.on_remote for tips in known.values())):
         return known
     try:
         project.catalog.fetch(prefix)
@@ -37,8 +39,10 @@ def _tips(project: Project, prefix: str = "", *, fetch: bool | None = None) -> d
 def all_tasks(project: Project, *, fetch: bool | None = None) -> list[tuple[Report, TaskView]]:
     """Newest first."""
     views = project.catalog.views_at(_tips(project, fetch=fetch))
-    found = ((report_or_damage(project, view), view) for view in views)
-    return sorted(found, key=lambda one: at.timestamp() if (at := one[0].updated_at) else 0, reverse=True)
+    found = [(report_or_damage(project, view), view) for view in views]
+    return sorted(
+        found, key=lambda pair: pair[0].updated_at.timestamp() if pair[0].updated_at else 0, reverse=True
+    )
 
 
 def list_tasks(project: Project, *, fetch: bool | None = None) -> list[Report]:
@@ -73,9 +77,8 @@ def diff(project: Project, view: TaskView, *, stat: bool = False) -> str:
     repo, fork = project.repo, view.state.fork
     if not view.state.merged:
         try:
-            fork = fork_point(
-                repo, find_base(repo, project.remote, view.task.base, fetch=False).tip, view.tip, fork
-            )
+            base = find_base(repo, project.remote, view.task.base, fetch=False)
+            fork = fork_point(repo, base.tip, view.tip, fork)
         except VibeError as error:
             project.tell(f"{error.cause} Showing the change from where the task left it.")
     return (diffs.stat if stat else diffs.patch)(repo, layout.code_of(repo.objects, fork), view.code)

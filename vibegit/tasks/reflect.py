@@ -1,4 +1,4 @@
-"""Looks back on a task that has ended, and offers its lessons for the project's memory."""
+"""`vibe reflect`: draws lessons from an ended task, and offers them for the project's memory."""
 
 from vibegit.engine.run import Run
 from vibegit.errors import RemoteError, VibeError
@@ -21,7 +21,7 @@ from vibegit.text import one_line
 
 MAX_LESSONS = 5
 
-_CHATTER = (EventKind.AGENT_USAGE, EventKind.PHASE_STARTED, EventKind.SUBTASK_STARTED)
+_ROUTINE_EVENTS = (EventKind.AGENT_USAGE, EventKind.PHASE_STARTED, EventKind.SUBTASK_STARTED)
 
 
 def reflect(project: Project, view: TaskView, _command: Command, _options: Options) -> Report:
@@ -50,9 +50,9 @@ def write(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
     """Writes `reflection.json`, unless that is done. False if it has to wait."""
     if run.state.reflection is ReflectionStatus.WRITTEN:
         return True
-    events = (one for one in run.store.view.events() if one.kind not in _CHATTER)
-    story = "\n".join(f"{one.phase}, {one.outcome or one.kind}: {one.message}" for one in events)
-    side_flow = run_side_flow(run, "reflect", run.state.status, {"events": story, **given}, phases)
+    events = (event for event in run.store.view.events() if event.kind not in _ROUTINE_EVENTS)
+    history = "\n".join(f"{event.phase}, {event.outcome or event.kind}: {event.message}" for event in events)
+    side_flow = run_side_flow(run, "reflect", run.state.status, {"events": history, **given}, phases)
     if not side_flow.is_over:
         return False
     run.save(side_flows.reflection_written(run.state, side_flow))
@@ -73,7 +73,7 @@ def title_for(view: TaskView) -> str:
 
 
 def offer(run: Run, base: str) -> None:
-    """Puts the lessons on a branch off `base`, which only a person merges. One that is there is left alone."""
+    """Puts the lessons on a branch off `base`, which only a person merges. An existing one is kept."""
     repo, remote, name = run.repo, run.lock.remote, branch_for(run.task.id)
     if remote.fetch_branch(name) if remote else repo.ref(f"refs/heads/{name}"):
         return
@@ -86,9 +86,9 @@ def offer(run: Run, base: str) -> None:
 
 
 def close(run: Run, where: str) -> None:
-    said = f"Its lessons wait for a person on {where}." if where else "It has no lessons to offer."
-    run.project.tell(said)
-    run.save(side_flows.lessons_offered(run.state, said))
+    message = f"Its lessons wait for a person on {where}." if where else "It has no lessons to offer."
+    run.project.tell(message)
+    run.save(side_flows.lessons_offered(run.state, message))
 
 
 def reflect_locally(run: Run, phases: list[PhaseReport]) -> None:

@@ -1,4 +1,4 @@
-"""What is said of a task: how it stands, and the command that moves it on."""
+"""The report on a task: its status, and the next command."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -21,6 +21,10 @@ from vibegit.store.view import TaskView
 from vibegit.usage import Usage
 
 _EXIT_CODES = {Status.READY: 0, Status.DONE: 0, Status.QUEUED: 0, Status.FAILED: 1, Status.CANCELLED: 4}
+_FROM_STATE = (
+    "run_id", "status", "phase", "reason", "warnings", "seconds", "usage", "profile", "profile_source", "tags",
+    "pause", "resume_at", "respin_at", "merged", "updated_at",
+)  # fmt: skip
 
 
 class SubtaskReport(Frozen):
@@ -51,7 +55,7 @@ class Report(Frozen):
     profile_source: ProfileSource | None = None
     tags: tuple[Tag, ...] = ()
     evidence: Evidence | None = None
-    """Only while it is about the code as it stands."""
+    """None once the code has changed."""
     gate: GateContent | None = None
     question: str | None = None
     pause: Pause | None = None
@@ -64,7 +68,7 @@ class Report(Frozen):
     """It lands through a pull request."""
     issue: int | None = None
     pull: int | None = None
-    """Known, like its address, only to a command that asked the forge."""
+    """Set, like `pull_url`, only by a command that asked the forge."""
     pull_url: str | None = None
     settled: bool = Field(True, exclude=True)
     """False if something on the forge is to be tried again."""
@@ -84,26 +88,14 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
     state = view.state
     heartbeat = Heartbeat()
     if state.status is Status.RUNNING:
-        state, heartbeat = _as_it_runs(project, view)
-    subtasks = (
-        SubtaskReport.model_validate(
-            one.but(status=SubtaskStatus.RUNNING) if index in heartbeat.running else one, from_attributes=True
-        )
-        for index, one in enumerate(state.subtasks)
-    )
-    copied = (
-        "run_id",
-        "status",
-        "phase",
-        "reason",
-        "warnings",
-        "seconds",
-        "usage",
-        "profile",
-        "profile_source",
-    )
+        state, heartbeat = _with_heartbeat(project, view)
+    subtasks = [SubtaskReport.model_validate(subtask, from_attributes=True) for subtask in state.subtasks]
+    for index, subtask in enumerate(subtasks):
+        if index in heartbeat.running:
+            subtasks[index] = subtask.but(status=SubtaskStatus.RUNNING)
+    evidence = view.evidence
     return Report(
-        **{name: getattr(state, name) for name in (*copied, "pause", "resume_at", "merged", "updated_at")},
+        **{name: getattr(state, name) for name in _FROM_STATE},
         task_id=view.id,
         title=view.task.title,
         branch=layout.branch(view.id),
@@ -112,11 +104,9 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
         flags=tuple(state.flags.values()),
         subtasks=tuple(subtasks),
         phases=tuple(phases),
-        tags=state.tags,
-        respin_at=state.respin_at,
         tracked=state.tracking is not None,
         issue=view.task.origin.number if view.task.origin else None,
-        evidence=found if (found := view.evidence) and found.tree == view.code else None,
+        evidence=evidence if evidence and evidence.tree == view.code else None,
         gate=state.gate if state.status is Status.WAITING else None,
         question=state.questions[0].text if state.questions else None,
     )
@@ -136,8 +126,8 @@ def report_or_damage(project: Project, view: TaskView) -> Report:
         )
 
 
-def _as_it_runs(project: Project, view: TaskView) -> tuple[RunState, Heartbeat]:
-    """A run that is recorded as running is so only while somebody holds it."""
+def _with_heartbeat(project: Project, view: TaskView) -> tuple[RunState, Heartbeat]:
+    """Adds what the heartbeat knows. A run whose lock nobody holds is shown as interrupted."""
     state, lock = view.state, LocalLock(project.repo, view.id)
     heartbeat, alive = lock.heartbeat(), lock.is_held
     if not alive and state.push and project.remote:

@@ -1,4 +1,4 @@
-"""Takes a task whose state is damaged back to its last good checkpoint, by a new commit."""
+"""`vibe restore`: takes a task whose state is damaged back to its last good checkpoint, by a new commit."""
 
 from vibegit.errors import DamagedTask, RepositoryError, VibeError
 from vibegit.project.project import Project
@@ -25,14 +25,13 @@ def restore(project: Project, task: str) -> Report:
         tips = project.catalog.tips_of(view.id)
         tip = gather(repo, view.id, tips).tip
         good = _last_good(TaskView(repo, view.id, tip))
-        records = {
-            f"{layout.folder(view.id)}/{name}": repo.objects.entry(good.folder, name)
-            for name in layout.LEDGER
-        }
-        if not repo.objects.entry(tip, folder := layout.folder(view.id)):
+        folder = layout.folder(view.id)
+        if repo.objects.entry(tip, folder):
+            records = {f"{folder}/{name}": repo.objects.entry(good.folder, name) for name in layout.LEDGER}
+        else:
             records = {folder: repo.objects.entry(good.tip, folder)}
         if (tree := repo.objects.edit(tip, records)) == repo.objects.tree_of(tip):
-            raise VibeError(f"Task {view.id} is not damaged.", f"See how it stands: vibe status {view.id}")
+            raise VibeError(f"Task {view.id} is not damaged.", f"See its status: vibe status {view.id}")
         commit = repo.commit(tree, [tip], f"restore: the state of {good.tip[:12]}")
         tip = Publisher(repo, view.id, lock, tips).publish(commit, good.state)
         if lock.unpushed:

@@ -46,7 +46,7 @@ def record_retry(run: Run, need: Need) -> bool:
 
 
 def continue_run(run: Run, until: str | None = None) -> Report:
-    if run.state.step not in (step.name for step in run.flow.steps):
+    if run.state.step not in run.flow.names:
         raise run.store.view.damaged(f"run.json names the step {run.state.step}, which its flow lacks")
     if until:
         run.flow.steps_of(until)  # refuses an unknown phase before anything is saved

@@ -4,17 +4,11 @@ from vibegit.errors import VibeError
 from vibegit.flow import lifecycle, updates
 from vibegit.flow.definition import Flow
 from vibegit.flow.documents.plan import Plan
-from vibegit.flow.outcomes import AnswerKind, StepKind
+from vibegit.flow.outcomes import DOCUMENTS_OF, StepKind
 from vibegit.flow.state import RunState
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
-
-_DOCUMENTS = {
-    AnswerKind.SPEC: ("spec",),
-    AnswerKind.PLAN: ("plan",),
-    AnswerKind.SPEC_AND_PLAN: ("spec", "plan"),
-}
 
 
 def seeded(
@@ -27,7 +21,7 @@ def seeded(
         name
         for step in flow.steps[: flow.index(first.name)]
         if step.role
-        for name in _DOCUMENTS.get(roles[step.role].answer, (step.writes or step.name,))
+        for name in DOCUMENTS_OF.get(roles[step.role].answer, (step.writes or step.name,))
     }
     wanted = (layout.PATTERNS, *(f"{name}.{ending}" for name in names for ending in ("md", "json")))
     files = {name: data for name in wanted if name not in layout.LEDGER and (data := other.data(name))}

@@ -1,4 +1,4 @@
-"""Starts a task. Nothing is written until all that can be checked has been."""
+"""`vibe run`: starts a task. Nothing is written until all that can be checked has been."""
 
 import secrets
 from contextlib import ExitStack
@@ -81,7 +81,7 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
     other = _seed_task(project, request)
     text = _checked_text(project, request.text or (other.task.text if other else ""))
     files = attachments.checked(request.attachments, project.secrets.redact)
-    source = project.library.flow_source(request.flow or _usual_flow(project, request, other))
+    source = project.library.flow_source(request.flow or _default_flow(project, request, other))
     flow = project.library.load(source, FlowKind.TASK)
     if request.until:
         flow.steps_of(request.until)
@@ -101,7 +101,7 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         files = (files or attachments.stored(other)) | documents
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:
-        state = _checked(project, task, flow, state, cancel_token)
+        state = _preflight(project, task, flow, state, cancel_token)
     lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)
     project.library.remember(source)
@@ -134,8 +134,8 @@ def _seed_task(project: Project, request: NewTask) -> TaskView | None:
     return locate(project, request.resume_from) if request.resume_from else None
 
 
-def _usual_flow(project: Project, request: NewTask, other: TaskView | None) -> str:
-    """The other task's flow, if that has the stage to start at."""
+def _default_flow(project: Project, request: NewTask, other: TaskView | None) -> str:
+    """The other task's flow if it has the stage to start at, and otherwise the config's."""
     library = project.library
     if other and (source := library.flow_sources.get(other.state.flow)):
         stage = (request.resume_stage or "").casefold()
@@ -187,7 +187,7 @@ def _refuse_used_id(project: Project, task: Task) -> None:
         raise IdInUse(task.id)
 
 
-def _checked(
+def _preflight(
     project: Project, task: Task, flow: Flow, state: RunState, cancel_token: CancelToken
 ) -> RunState:
     state = preflight(project, task, flow, state, cancel_token)

@@ -35,7 +35,7 @@ def test_an_approval_holds_only_for_what_was_on_the_screen(shop, agent, at_dashb
         await person.sees(first[:12], "1. first")
         second = repo.report("reject", "t", "-m", "No", code=3)["gate"]["content"]
         await person.press("y")
-        await person.sees("What waits has changed")
+        await person.sees("changed after you read it")
         assert "coder" not in agent.roles
 
         await person.sees("1 second")

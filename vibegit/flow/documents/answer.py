@@ -37,7 +37,9 @@ def _text(value: Any) -> str:
 
 
 def _listed(value: Any) -> Any:
-    return [one for one in (value if isinstance(value, list | tuple) else [value]) if one not in ("", None)]
+    return [
+        item for item in (value if isinstance(value, list | tuple) else [value]) if item not in ("", None)
+    ]
 
 
 Text = Annotated[str, BeforeValidator(_text)]

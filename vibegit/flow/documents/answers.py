@@ -1,4 +1,4 @@
-"""What each kind of role answers, and how it is told so."""
+"""The answer of each kind of role, and the format that its prompt asks for."""
 
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -50,14 +50,13 @@ class Critique(Answer):
 
     @classmethod
     def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """An empty revision is none: the draft stands."""
+        """An unusable revision is dropped, which keeps the draft."""
         given = fields.get("spec")
         try:
-            return fields | {
-                "spec": Spec.parse(given) if isinstance(given, str) else Spec.model_validate(given)
-            }
+            spec = Spec.parse(given) if isinstance(given, str) else Spec.model_validate(given)
         except ValidationError:
-            return fields | {"spec": None}
+            spec = None
+        return fields | {"spec": spec}
 
 
 class SpecAndPlan(Plan):

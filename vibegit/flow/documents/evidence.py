@@ -39,8 +39,8 @@ class Evidence(Frozen):
 
     def render(self) -> str:
         rows = (
-            f"| {number} | {_cell(one.criterion)} | {_cell(one.command) or 'none'} | {one.status} |\n"
-            for number, one in enumerate(self.criteria, 1)
+            f"| {number} | {_cell(proof.criterion)} | {_cell(proof.command) or 'none'} | {proof.status} |\n"
+            for number, proof in enumerate(self.criteria, 1)
         )
         return (
             f"# Evidence\n\nFor the code tree {self.tree[:12]}, against the base {self.base_commit[:12]}.\n\n"

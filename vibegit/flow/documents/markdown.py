@@ -32,7 +32,7 @@ def numbered(texts: Iterable[str]) -> str:
 
 
 def split(text: str, level: int) -> tuple[str, list[tuple[str, str]]]:
-    """What stands above the first heading of that level, and each heading with its body."""
+    """The text above the first heading of that level, and each heading with its body."""
     lead, *rest = re.split(rf"(?m)^ {{0,3}}#{{{level}}}[ \t]+(.*)$", text)
     return lead, [(title.strip(), body) for title, body in zip(rest[::2], rest[1::2], strict=True)]
 

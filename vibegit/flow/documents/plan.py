@@ -17,8 +17,8 @@ MAX_TITLE = 1_000
 
 def _numbers(value: Any) -> list[int]:
     """Which criteria a subtask covers is advice, so whatever is no number is dropped."""
-    words = (str(one).strip() for one in (value if isinstance(value, list | tuple) else [value]))
-    return [int(one) for one in words if one.isdecimal() and len(one) < 6]
+    words = (str(item).strip() for item in (value if isinstance(value, list | tuple) else [value]))
+    return [int(item) for item in words if item.isdecimal() and len(item) < 6]
 
 
 class Subtask(Answer):
@@ -33,7 +33,9 @@ class Subtask(Answer):
         # Dropped silently as an unknown key, it would let the subtask start too early.
         for near_miss in fields.keys() & {"dependencies", "depends", "deps", "after", "requires"}:
             fields.setdefault("depends_on", fields[near_miss])
-        return fields | ({"title": inline(title)} if isinstance(title := fields.get("title"), str) else {})
+        if isinstance(fields.get("title"), str):
+            fields["title"] = inline(fields["title"])
+        return fields
 
     @property
     def fingerprint(self) -> str:

@@ -58,7 +58,7 @@ def _group(title: str, subtasks: list[tuple[str, str]]) -> dict[str, Any]:
     order = _ORDER.search(title)
     name = re.sub(r"(?i)^(phase\s*\d*:|subtasks$)", "", _ORDER.sub("", title).strip())
     parallel = bool(order and order[1].casefold() == "parallel")
-    return {"name": name, "parallel": parallel, "subtasks": [_subtask(*one) for one in subtasks]}
+    return {"name": name, "parallel": parallel, "subtasks": [_subtask(*item) for item in subtasks]}
 
 
 def _subtask(title: str, body: str) -> dict[str, Any]:
@@ -71,5 +71,5 @@ def _subtask(title: str, body: str) -> dict[str, Any]:
         else:
             lists["files"] += re.findall("`([^`]+)`", value) or value.split(",")
     description = markdown.unescape(_FIELD.sub("", body))
-    tidied = {name: [one.strip() for one in values] for name, values in lists.items()}
+    tidied = {name: [item.strip() for item in values] for name, values in lists.items()}
     return {"title": re.sub(r"^\d+[.)](\s+|$)", "", title), "description": description, **tidied}

@@ -65,7 +65,9 @@ def combined(reviews: Mapping[str, Review]) -> Review:
     )
     return Review(
         verdict=max((review.verdict for review in reviews.values()), key=list(_VERDICTS).index),
-        summary="\n\n".join(f"{name}: {one.verdict}. {one.summary}".strip() for name, one in reviews.items()),
+        summary="\n\n".join(
+            f"{name}: {review.verdict}. {review.summary}".strip() for name, review in reviews.items()
+        ),
         issues=tuple(issues),
     )
 

@@ -1,4 +1,4 @@
-"""The spec, and `spec.md`, which is its truth."""
+"""The spec, and how it is written to and read from `spec.md`."""
 
 from typing import Any, Self
 
@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.answer import Answer, Text, Texts
+
+_HEADINGS = {"requirement": "requirements", "acceptance": "acceptance", "out of": "out_of_scope"}
 
 
 class Spec(Answer):
@@ -40,8 +42,10 @@ class Spec(Answer):
         summary = [markdown.untitled(lead)]
         lists: dict[str, tuple[str, ...]] = {}
         for title, body in sections:
-            starts = {"requirement": "requirements", "acceptance": "acceptance", "out of": "out_of_scope"}
-            if name := next((starts[start] for start in starts if title.casefold().startswith(start)), None):
+            name = next(
+                (field for start, field in _HEADINGS.items() if title.casefold().startswith(start)), None
+            )
+            if name:
                 lists[name] = lists.get(name, ()) + markdown.items(body)
             else:
                 summary.append(f"{title}: {markdown.unescape(body)}")
