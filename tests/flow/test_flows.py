@@ -20,7 +20,9 @@ QA = '[[steps]]\nname = "qa"\nrole = "reviewer"\non.blocked = "blocked"\n'
 
 def files_in_the_manual():
     """Each TOML block of the flows page that starts with its file's name."""
-    return dict(re.findall(r"```toml\n# (\.vibe/\S+)\n(.*?)```", (DOCS / "flows.md").read_text(), re.DOTALL))
+    return dict(
+        re.findall(r"```toml\n# (\.vibe/\S+)\n(.*?)```", (DOCS / "guides/flows.md").read_text(), re.DOTALL)
+    )
 
 
 def test_the_manuals_security_panel_runs_is_killed_and_resumes(shop, agent):
