@@ -15,18 +15,22 @@ from typer.main import get_command
 
 from vibegit import Event, Report, Vibe
 from vibegit.agents.roles import Role
+from vibegit.cli.dashboard.actions import ACTIONS
 from vibegit.cli.main import build_app
 from vibegit.config import Config
+from vibegit.flow.commands import Verb
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.evidence import Evidence
 from vibegit.flow.events import EventKind
 from vibegit.flow.gates import Decision
 from vibegit.flow.state import RunState, Task
+from vibegit.forges.commands import VERBS as COMMENT_VERBS
 from vibegit.tasks.start import NewTask
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+MANUAL = sorted(DOCS.rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 REWRITE = ".venv/bin/python -m tests.test_docs"
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -50,7 +54,8 @@ def sections(name):
 
 def rows(text):
     """The cells of each table row that starts with a name."""
-    return [line[2:-2].split(" | ") for line in text.splitlines() if line.startswith("| `")]
+    lines = [line for line in text.splitlines() if line.startswith("| `")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 def names(text):
@@ -69,25 +74,27 @@ def option_row(option):
     spelled = ", ".join((*option.opts, *option.secondary_opts))
     value = "" if option.is_flag else f" {option.metavar or option.name.upper()}"
     default = f" Default: {option.default}." if option.default else ""
-    return f"| `{spelled}{value}` | {'Required. ' * option.required}{option.help}{default} |"
+    required = "Required. " if option.required else ""
+    return f"| `{spelled}{value}` | {required}{option.help}{default} |"
 
 
 def command_section(path, command):
     usage, table = [path], []
-    for one in command.params:
-        if one.param_type_name == "argument":
-            name = one.metavar or one.name.upper()
-            usage.append(name if one.required or name.startswith("[") else f"[{name}]")
-            table += ["| `{}` | {} |".format(name.replace("|", r"\|"), one.help)] * bool(one.help)
-        elif not one.hidden:
-            table.append(option_row(one))
-    head = ["", "| Takes | Meaning |", "|---|---|"] * bool(table)
+    for param in command.params:
+        if param.param_type_name == "argument":
+            name = param.metavar or param.name.upper()
+            usage.append(name if param.required or name.startswith("[") else f"[{name}]")
+            if param.help:
+                table.append("| `{}` | {} |".format(name.replace("|", r"\|"), param.help))
+        elif not param.hidden:
+            table.append(option_row(param))
+    head = ["", "| Takes | Meaning |", "|---|---|"] if table else []
     return "\n".join(["", f"## `{' '.join(usage)}`", "", command.help, *head, *table, ""])
 
 
 def command_reference():
     opening, marker, _ = (DOCS / "reference/commands.md").read_text().partition(f"{REWRITE} -->\n")
-    return opening + marker + "".join(command_section(*one) for one in commands())
+    return opening + marker + "".join(command_section(path, command) for path, command in commands())
 
 
 def test_the_command_reference_is_current():
@@ -101,7 +108,9 @@ def test_every_command_and_option_that_a_page_quotes_exists(page):
     for line in (*spans, *"".join(fences(page, "sh")).splitlines()):
         if quoted := re.match(r"(vibe(?: hooks)? [a-z]+)([^#|&;]*)", re.sub(r'"[^"]*"', "", line)):
             assert quoted[1] in known, line
-            options = {name for one in known[quoted[1]].params for name in (*one.opts, *one.secondary_opts)}
+            options = {
+                name for param in known[quoted[1]].params for name in (*param.opts, *param.secondary_opts)
+            }
             assert set(re.findall(r"(?<= )--?[a-z][a-z-]*", quoted[2])) <= {*options, "--help"}, line
 
 
@@ -117,7 +126,7 @@ def config_tables():
     for name, field in Config.model_fields.items():
         if models := inside(field.annotation, BaseModel):
             title = f"[{name}.NAME]" if field.default_factory is dict else f"[{name}]"
-            tables[title] = {one.alias or key: one for key, one in models[0].model_fields.items()}
+            tables[title] = {inner.alias or key: inner for key, inner in models[0].model_fields.items()}
         else:
             tables["Top level"][name] = field
     return tables
@@ -223,14 +232,48 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_lists_every_page():
-    missing = {str(page.relative_to(ROOT)) for page in PAGES[1:]} - set(links(PAGES[0]))
-    assert not missing, "Add a row to the table in README.md"
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    pages = {str(page.relative_to(DOCS)) for page in MANUAL if page != index}
+    assert pages - set(links(index)) == set(), "Add a row to docs/README.md"
 
 
-def test_every_module_that_the_architecture_names_exists():
-    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (DOCS / "contributing/architecture.md").read_text())
-    assert [path for path in paths if not (ROOT / "vibegit" / path).exists()] == ["vibegit/"]
+def test_the_table_of_verbs_has_them_all_and_no_other():
+    assert verb_rows().keys() == set(Verb), "Correct the table under Verbs in docs/guides/continuing.md"
+
+
+def test_the_table_of_verbs_says_which_work_in_a_comment():
+    written = {verb for verb, (_, in_comment, _) in verb_rows().items() if in_comment}
+    assert written == set(COMMENT_VERBS)
+
+
+def test_the_table_of_verbs_has_the_keys_of_the_dashboard():
+    written = {key.strip("`") for _, _, key in verb_rows().values() if key}
+    assert written == {action.key for action in ACTIONS.values()}
+
+
+def verb_rows():
+    """For each verb: what it does, its form in a comment, and its key."""
+    table = rows(sections("guides/continuing.md")["Verbs"])
+    return {verb.strip("`"): cells for verb, *cells in table}
+
+
+def source_paths(page):
+    """Python files and paths into the repository. Under contributing, also any path into the package."""
+    quoted = [token.content for token in tokens(page) if token.type == "code_inline"]
+    words = " ".join([*quoted, *fences(page, "sh")]).split()
+    paths = [word for word in words if re.fullmatch(r"[a-z_.][a-z0-9_./-]*", word)]
+    in_repository = [path for path in paths if path.startswith(("vibegit/", "tests/", "docs/", ".ci/"))]
+    if page.parent.name != "contributing":
+        return in_repository
+    return in_repository + [path for path in paths if path.endswith((".py", "/")) and "refs/" not in path]
+
+
+@every_page
+def test_every_source_path_that_a_page_names_exists(page):
+    folders = (ROOT, ROOT / "vibegit", ROOT / "tests/support")
+    missing = [path for path in source_paths(page) if not any((folder / path).exists() for folder in folders)]
+    assert missing == []
 
 
 def test_the_example_of_the_api_runs(shop, monkeypatch, capsys):
