@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 _OUTPUT_FOLDER = re.compile(
     r"(?:^|/)(?:_?build|dist|target|out|output|obj|Debug|Release|coverage|htmlcov|te?mp|logs?|\.?cache|\.?venv"
@@ -19,15 +19,26 @@ _LOCAL_SECRETS = re.compile(
     r"|(?:secrets?|credentials)(?:\.(?:json|toml|ya?ml|ini|txt))?|id_(?:rsa|ed25519|ecdsa))$"
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)$"
 )
+_TEST_FOLDER = re.compile(r"(?:^|/)_*(?:tests?|specs?|fixtures?|test_?data|samples?|examples?)_*/")
+_DATA_SUFFIXES = (".log", ".out", ".map", ".lock", ".db", ".sqlite", ".sqlite3", ".bak", ".orig")
 _WRITES = re.compile(
-    r"""\s>>?\s*\S|\s-o\s|\b(?:write|save|dump|unlink|remove|rm\b|out(?:put|file|dir|\b))|["'][wax]b?\+?["']""",
+    r"""\s>>?\s*\S|\s-o\s|\b(?:write|save|dump|unlink|remove|rm\b|(?<![./])out(?:put|file|dir|\b))"""
+    r"""|["'][wax]b?\+?["']""",
     re.IGNORECASE,
 )
-_IMPORTS = re.compile(r"\b(?:import|from|require\w*|include|use|mod)\b")
+_READS = re.compile(r"\b(?:open|read|cat\b)", re.IGNORECASE)
+# A line that is only a quoted path is in one of Go's import blocks.
+_IMPORTS = re.compile(r'\b(?:import|from|require\w*|include|use|mod)\b|^\t"[\w.-]+/[\w./-]+"$')
+_PROSE_FILE = re.compile(r"\.(?:md|markdown|rst|adoc)$|(?:^|/)(?:README|CHANGES|CHANGELOG|NEWS)(?:\.txt)?$")
+_COMMENT = re.compile(r"\s*(?:#|//|/?\*+)\s")
+_NEEDED_BY_PROSE = re.compile(
+    r"""(?:!\[[^]]*]\(|src=["']|::\s*)[\w./-]+|[\w.-]*\.(?:example|sample|template)\b"""
+)
 _MODULE_SUFFIXES = {
     *(".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte", ".scss"),
     *(".rs", ".go", ".rb", ".java", ".kt", ".php", ".lua"),
 }
+_SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs")
 _FOLDER_MODULES = {"__init__", "index", "mod"}
 _COMPILED_FROM = {
     ".js": (".ts", ".tsx", ".coffee"),
@@ -56,14 +67,14 @@ def needed(
     """
     is_meant_to_be_ignored = _new_rules(added_lines)
     force_added_kinds = set(map(_kind, tracked_though_ignored))
-    names = _Names(lines for path, lines in added_lines.items() if not path.endswith("ignore"))
+    names = _Names(_references(added_lines))
     sources, found = [], set()
     for path in ignored:
         if is_local_secret(path) or is_meant_to_be_ignored(path):
             continue
         if _kind(path) in force_added_kinds and (names.include(path) or not is_output(path)):
             found.add(path)
-        elif not is_output(path) and not _is_compiled(path, is_tracked):
+        elif not _is_compiled(path, is_tracked) and (not is_output(path) or names.use_as_input(path)):
             sources.append(path)
     # What a named module imports in its turn is likely to lie beside it.
     named_kinds = {_kind(path) for path in sources if names.include(path) and _is_module(path)}
@@ -73,18 +84,36 @@ def needed(
     return sorted(found)
 
 
+def _references(added_lines: Mapping[str, Collection[str]]) -> Iterator[str]:
+    """The lines of code. Prose needs only the files that it embeds, and templates."""
+    for path, lines in added_lines.items():
+        if path.endswith("ignore"):
+            continue
+        for line in lines:
+            if _PROSE_FILE.search(path) or _COMMENT.match(line):
+                yield from _NEEDED_BY_PROSE.findall(line)
+            else:
+                yield line
+
+
 class _Names:
     """The files and modules that some lines read or import."""
 
-    def __init__(self, texts: Iterable[Iterable[str]]) -> None:
+    def __init__(self, lines: Iterable[str]) -> None:
         self._files: set[str] = set()
         self._modules: set[str] = set()
-        for line in (line for lines in texts for line in lines):
+        self._read: set[str] = set()
+        self._written: set[str] = set()
+        for line in lines:
+            words = [word.rstrip(".") for word in re.findall(r"[\w.-]+", line)]
             if _IMPORTS.search(line):
                 self._modules.update(re.findall(r"[\w-]+", line))
             elif _WRITES.search(line):
+                self._written.update(words)
                 continue
-            self._files.update(word.rstrip(".") for word in re.findall(r"[\w.-]+", line))
+            self._files.update(words)
+            if _READS.search(line):
+                self._read.update(words)
 
     def include(self, path: str) -> bool:
         folder, name = posixpath.split(path)
@@ -94,6 +123,18 @@ class _Names:
         if stem in _FOLDER_MODULES or suffix == ".go":
             stem = posixpath.basename(folder)
         return _is_module(path) and stem in self._modules
+
+    def use_as_input(self, path: str) -> bool:
+        """Whether a file that is named like output is a module that they import, or data that they only read."""
+        name = posixpath.basename(path)
+        if name in self._written or not self.include(path):
+            return False
+        if _is_module(path):
+            folders = [found.strip("/") for found in _OUTPUT_FOLDER.findall(path)]
+            return self._modules.issuperset(folders)
+        if _OUTPUT_FILE.search(path) and not name.endswith(_DATA_SUFFIXES):
+            return False
+        return bool(_TEST_FOLDER.search(path)) or (name.endswith((".log", ".out")) and name in self._read)
 
 
 def _kind(path: str) -> tuple[str, str]:
@@ -108,6 +149,10 @@ def _is_compiled(path: str, is_tracked: Callable[[str], bool]) -> bool:
     stem, suffix = posixpath.splitext(path)
     if stem.endswith(("_pb2", "_pb2_grpc", ".pb", ".d", ".min", "/_version")):
         return True
+    if suffix in _SCRIPT_SUFFIXES and (output := _OUTPUT_FOLDER.search(path)):
+        package = path[: output.start()]
+        if not package or is_tracked(f"{package}/package.json"):
+            return True
     return any(is_tracked(stem + source) for source in _COMPILED_FROM.get(suffix, ()))
 
 
