@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from vibegit.engine.changes.sensitive_files import sensitive_changes
 from vibegit.flow import paths
+from vibegit.git.repository import Repository
+from vibegit.project.project import Project
 
 
 @pytest.mark.parametrize(
@@ -101,3 +104,64 @@ def test_a_script_that_the_users_settings_run_is_flagged(shop, agent, set_up):
     set_up(repo)
 
     assert "tools/run" in repo.run()["flags"][0]
+
+
+def changed_and_sensitive(repo, files):
+    old = repo.git("rev-parse", "HEAD^{tree}")
+    repo.commit(files)
+    project = Project(Repository(repo.path), None)
+    return sensitive_changes(project, old, repo.git("rev-parse", "HEAD^{tree}"))
+
+
+@pytest.mark.parametrize(
+    "callers",
+    [
+        {".husky/pre-push": '. "$(dirname -- "$0")/../tools/run"\n'},
+        {".pre-commit-config.yaml": "repos:\n- hooks:\n  - entry: uv run python -u tools/run\n"},
+        {"lefthook.yml": "pre-push:\n  jobs:\n  - run: |\n      cd tools && CI=1 ./run\n"},
+        {".envrc": "[ -f tools/run ] && source_env tools/run\n"},
+        {"tools/.envrc": "source ./run\n"},
+        {"CLAUDE.md": "Follow @docs/rules.md.\n", "docs/rules.md": "@../tools/run\n"},
+        {".husky/pre-push": "sh all.sh\n", "all.sh": 'if "$ROOT"/tools/run; then sh all.sh; fi\n'},
+        {".husky/pre-push": "npm run check\n", "package.json": '{"scripts": {"check": "node tools/run"}}'},
+        {"package.json": '{"simple-git-hooks": {"pre-push": "node -r x tools/run"}}'},
+    ],
+)
+def test_a_file_that_a_sensitive_file_runs_or_includes_is_sensitive(shop, callers):
+    assert changed_and_sensitive(shop.repo(callers), {"tools/run": "changed\n"}) == ["tools/run"]
+
+
+@pytest.mark.parametrize("caller", [".git/hooks/pre-push", ".envrc"])
+def test_a_script_that_an_untracked_file_runs_is_sensitive(shop, caller):
+    repo = shop.repo()
+    repo.write({caller: 'exec "$(git rev-parse --show-toplevel)/tools/run" "$@"\n'})
+
+    assert changed_and_sensitive(repo, {"tools/run": "changed\n"}) == ["tools/run"]
+
+
+def test_a_package_script_that_a_hook_runs_is_sensitive(shop):
+    repo = shop.repo({".husky/pre-push": "npm test\n", "package.json": '{"scripts": {"test": "true"}}'})
+
+    assert changed_and_sensitive(repo, {"package.json": '{"scripts": {"test": "sh x"}}'}) == ["package.json"]
+
+
+@pytest.mark.parametrize(
+    "callers",
+    [
+        {"package.json": '{"scripts": {"prepare": "npm run build", "build": "tsup src/index.ts"}}'},
+        {".husky/pre-push": "# run src/index.ts\n[ -f src/index.ts ] && npx eslint src/index.ts\n"},
+        {".pre-commit-config.yaml": "- entry: eslint\n  files: src/index.ts\n"},
+        {"CLAUDE.md": "The entry point is:\nsrc/index.ts\n"},
+    ],
+)
+def test_a_file_that_is_only_named_is_not_sensitive(shop, callers):
+    assert changed_and_sensitive(shop.repo(callers), {"src/index.ts": "changed\n"}) == []
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"), [('setup(version="1.1rc1")', []), ('setup(version="1.1"); run()', ["setup.py"])]
+)
+def test_a_new_version_number_alone_does_not_make_setup_py_sensitive(shop, after, expected):
+    repo = shop.repo({"setup.py": 'setup(version="1.0")'})
+
+    assert changed_and_sensitive(repo, {"setup.py": after}) == expected
