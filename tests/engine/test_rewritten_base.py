@@ -1,5 +1,6 @@
 """A base that was amended, reset or force-pushed gets the task's change, and no dropped commit back."""
 
+import re
 import subprocess
 
 import pytest
@@ -108,3 +109,38 @@ def test_own_commits_on_top_of_dropped_ones_have_a_way_out(shop, force_pushed):
     force_pushed.vibe("merge", "t")
 
     assert force_pushed.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
+
+
+@pytest.fixture
+def reset_locally(shop):
+    """The remote still has the commit that adds `regret.txt`."""
+    checkout = shop.shared()
+    checkout.commit({"regret.txt": "oops\n"})
+    checkout.git("push", "--quiet", "origin", "trunk")
+    checkout.run("--push")
+    checkout.git("reset", "--quiet", "--hard", "HEAD~")
+    return checkout
+
+
+@pytest.mark.parametrize(
+    ("way_out", "files"),
+    [("git push", ["README.md", "hello.txt"]), ("git pull", ["README.md", "hello.txt", "regret.txt"])],
+)
+def test_a_commit_that_was_dropped_only_here_stops_the_merge_with_two_ways_out(reset_locally, way_out, files):
+    reason = reset_locally.report("merge", "t", code=1)["reason"]
+    assert reset_locally.code_files("trunk") == ["README.md"]
+
+    reset_locally.git(*re.search(rf"{way_out} \S+ origin trunk", reason)[0].split()[1:])
+    reset_locally.vibe("merge", "t")
+
+    assert reset_locally.code_files("trunk") == files
+
+
+def test_a_commit_that_was_dropped_here_stays_out_after_the_remote_moves_on(shop, reset_locally):
+    other = shop.clone("other")
+    other.commit({"theirs.txt": ""})
+    other.git("push", "--quiet")
+
+    reset_locally.vibe("merge", "t", code=1)
+
+    assert reset_locally.code_files("trunk") == ["README.md"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 from typing import BinaryIO
 
 from vibegit import oslock
@@ -9,7 +10,7 @@ from vibegit.engine.run import Run
 from vibegit.errors import RepositoryError
 from vibegit.git.branches import fast_forward, refuse_overlap
 from vibegit.git.objects import Oid
-from vibegit.project.base_branch import Base
+from vibegit.project.base_branch import Base, last_shared
 
 _POLL_SECS = 0.02
 
@@ -42,6 +43,7 @@ def land(run: Run, base: Base, commit: Oid) -> bool:
     if remote is None:
         return _move_local(run, base, commit)
     if base.remote == base.tip:
+        _refuse_dropped_commits(run, base, remote.name)
         return _push(run, base, commit, remote.name)
     if base.rewritten:
         raise RepositoryError(
@@ -52,6 +54,20 @@ def land(run: Run, base: Base, commit: Oid) -> bool:
     if landed:
         run.warn(f"{base.name} has commits of yours that {remote.name} lacks, so pushing it is left to you.")
     return landed
+
+
+def _refuse_dropped_commits(run: Run, base: Base, remote: str) -> None:
+    """A local branch that was reset looks as if it were only behind the remote."""
+    if base.rewritten or base.local is None or base.local == base.tip:
+        return
+    held = last_shared(run.repo, base.ref, base.tip)
+    if held and not run.repo.is_ancestor(held, base.local):
+        name = shlex.quote(base.name)
+        raise RepositoryError(
+            f"Your {base.name} has dropped {held[:12]}, which {remote} still has. The merge would bring it back.",
+            f"To keep it: git pull --ff-only {remote} {name}. "
+            f"To drop it there too: git push --force-with-lease={name}:{held[:12]} {remote} {name}",
+        )
 
 
 def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
