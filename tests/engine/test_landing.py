@@ -14,9 +14,9 @@ def ignoring(shop, rules, files=None, **config):
     return repo
 
 
-def apply_patch(shop, repo):
+def apply_patch(shop, repo, *options):
     (shop.folder / "patch").write_text(repo.vibe("diff", "t", "--protected").out)
-    repo.git("apply", shop.folder / "patch")
+    repo.git("apply", *options, shop.folder / "patch")
 
 
 @pytest.fixture
@@ -138,3 +138,38 @@ def test_an_edit_of_a_protected_path_holds_the_merge(shop, agent):
     agent.script(hello={"write": {"hello.txt": "", ".github/workflows/ci.yml": ""}})
 
     assert shop.repo().run("--merge")["status"] == "ready"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git rm -q lib",
+        "rm -rf lib/.git; git rm -q --cached lib .gitmodules; rm .gitmodules; git add lib",
+        "git rm -q --cached lib; git rm -q .gitmodules",
+        "mv lib new; sed -i s/lib$/new/ .gitmodules",
+    ],
+)
+def test_a_removed_or_moved_submodule_stays_whole_and_is_flagged(agent, with_library, command):
+    agent.script(hello={"write": {"hello.txt": ""}, "sh": command})
+
+    report = with_library.run("--merge")
+
+    assert with_library.git("diff", "--name-only", "trunk", "vibe/t", "--", ":!.vibe") == "hello.txt"
+    assert "left out: .gitmodules" in report["flags"][0]
+
+
+def test_the_patch_of_a_removed_submodule_removes_all_of_it(shop, agent, with_library):
+    agent.script(hello={"write": {"hello.txt": ""}, "sh": "git rm -q lib"})
+    with_library.run()
+
+    apply_patch(shop, with_library, "--index")
+
+    assert with_library.git("diff", "--cached", "--name-status") == "M\t.gitmodules\nD\tlib"
+
+
+def test_a_change_of_a_submodules_settings_is_committed(agent, with_library):
+    agent.script(hello={"sh": "git config -f .gitmodules submodule.lib.branch next"})
+
+    with_library.run()
+
+    assert "branch = next" in with_library.show("vibe/t", ".gitmodules")
