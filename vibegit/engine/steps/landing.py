@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from vibegit import oslock
 from vibegit.engine.run import Run
-from vibegit.errors import RepositoryError
+from vibegit.errors import PushRefused, RepositoryError
 from vibegit.git.branches import fast_forward, refuse_overlap
 from vibegit.git.objects import Oid
 from vibegit.project.base_branch import Base, last_shared
@@ -73,8 +73,15 @@ def _refuse_dropped_commits(run: Run, base: Base, remote: str) -> None:
 def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
     if not base.rewritten:
         refuse_overlap(run.repo, base.ref, commit)
-    if not run.lock.send({base.ref: commit}):
-        return False
+    try:
+        if not run.lock.send({base.ref: commit}):
+            return False
+    except PushRefused as refusal:
+        command = shlex.join(("git", "push", remote, f"{commit[:12]}:refs/heads/{run.task.id}-merge"))
+        raise PushRefused(
+            refusal.cause,
+            f"If {base.name} is protected, push the merge as a branch and open a pull request: {command}",
+        ) from None
     if base.rewritten:
         run.warn(
             f"The merge is on {remote}, where {base.name} was rewritten. This clone's {base.name} still holds "

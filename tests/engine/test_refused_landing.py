@@ -1,0 +1,20 @@
+"""A remote that refuses a push to the base, as it does for a protected branch."""
+
+import re
+import shlex
+
+from tests.support.remotes import hook
+
+
+def test_a_protected_base_has_a_way_out_through_a_branch(shop):
+    repo = shop.shared()
+    hook(shop.origin, "update", 'test "$1" != refs/heads/trunk || { echo protected branch; exit 1; }')
+    repo.run("--push")
+    report = repo.report("merge", "t", code=1)
+    command = re.search(r"git push \S+ \S+", report["reason"])[0]
+
+    repo.git(*shlex.split(command)[1:])
+    shop.origin.git("update-ref", "refs/heads/trunk", "t-merge")
+
+    assert shop.origin.code_files("trunk") == ["README.md", "hello.txt"]
+    assert repo.report("merge", "t")["status"] == "done"
