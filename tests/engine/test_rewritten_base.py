@@ -144,3 +144,19 @@ def test_a_commit_that_was_dropped_here_stays_out_after_the_remote_moves_on(shop
     reset_locally.vibe("merge", "t", code=1)
 
     assert reset_locally.code_files("trunk") == ["README.md"]
+
+
+@pytest.mark.parametrize("merge_method", ["squash", "merge"])
+def test_a_merge_that_the_base_has_dropped_is_refused_with_a_way_to_bring_it_back(shop, merge_method):
+    repo = shop.repo(pipeline={"merge_method": merge_method})
+    repo.run("--merge")
+    repo.git("reset", "--quiet", "--hard", "HEAD~")
+    repo.commit({"later.txt": ""})
+
+    refused = repo.vibe("merge", "t", "--json", code=2)
+    assert refused.json["code"] == "merge_dropped"
+    subprocess.run(re.search(r"back: ([^\"\n]+)", refused.out)[1], shell=True, cwd=repo.path, check=True)
+    repo.git("commit", "--quiet", "--allow-empty", "--message", "Bring it back")
+
+    assert repo.code_files("trunk") == ["README.md", "hello.txt", "later.txt"]
+    assert repo.report("merge", "t")["status"] == "done"
