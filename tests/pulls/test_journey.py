@@ -96,7 +96,7 @@ def test_an_approval_of_an_older_plan_does_not_count(jobs, github, agent):
     assert jobs.status() == "waiting for plan"
     assert "coder" not in agent.roles
     assert all(part in agent.prompts("planner")[1] for part in ("Not so.", "plan.md:3: Rename this"))
-    assert "not given for the plan as that stands" in jobs.said(2, "reply")[0]
+    assert "The plan changed after you read it" in jobs.said(2, "reply")[0]
 
 
 def test_the_state_outlives_pushes_an_update_and_a_squash_merge(jobs, github, agent):

@@ -201,7 +201,7 @@ def test_a_respin_from_a_checkout_reads_the_comments_first(jobs, github, agent, 
     agent.script(responder=agrees("Shout."), fixer=LOUDER)
     shipped()
     checkout, env = jobs.checkout(github.token), github.env()
-    assert "No agreed change waits" in checkout.vibe("respin", "1", env=env, code=2).err
+    assert checkout.refusal("respin", "1", env=env) == "no_change"
 
     github.writer.comment(2, "Louder")
     report = checkout.report("respin", "1", env=env)

@@ -66,7 +66,7 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     telegram.say("/approve", to=old)
     telegram.say("Another reason", to=why)
     assert chat.hear(0) == []
-    assert sum("not given for what the task waits for now" in one.text for one in telegram.posts) == 4
+    assert sum("now waits for something else" in one.text for one in telegram.posts) == 4
 
     telegram.say("/approve@vibe_test_bot Fine now", topic=old.topic)
     assert chat.hear(0) == ["t"]

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.workshop import until
+from vibegit.triggers.telegram import commands
 
 
 def say(chat, telegram, text, **where):
@@ -58,6 +59,27 @@ def test_a_block_is_announced_and_can_be_overruled_with_a_reason(shared, chat_in
     assert "Flag: Telegram user 11 accepted a block" in status.text
 
 
+def test_an_accept_does_not_count_for_a_block_that_came_while_it_was_handled(
+    shared, chat_in, telegram, agent, monkeypatch
+):
+    agent.script(reviewer={"answer": {"verdict": "blocked", "summary": "Unsure."}})
+    repo = shared()
+    repo.run("--queue", profile="trivial")
+    locate = commands.locate
+
+    def locate_then_block(project, task_id):
+        view = locate(project, task_id)
+        repo.vibe("resume", "t", code=3)
+        return view
+
+    monkeypatch.setattr(commands, "locate", locate_then_block)
+
+    changed, _ = say(chat_in(repo), telegram, "/accept t Whatever it is")
+
+    assert changed == []
+    assert repo.report("status", "t")["status"] == "blocked"
+
+
 def test_a_task_that_runs_in_another_clone_takes_only_a_cancel(shared, chat_in, telegram, agent, shop):
     agent.script(planner={"signal": "in", "wait": "go"})
     running = shared().start("run", "Add a greeting", "--id", "t", "--complexity", "trivial", "--json")
@@ -67,7 +89,7 @@ def test_a_task_that_runs_in_another_clone_takes_only_a_cancel(shared, chat_in, 
     changed, reply = say(chat, telegram, "/restart t plan")
     assert changed == []
     assert "being worked on" in reply
-    assert "asked to stop" in say(chat, telegram, "/cancel t")[1]
+    assert "Cancel requested" in say(chat, telegram, "/cancel t")[1]
 
     agent.signal("go")
     assert running.wait().json["status"] == "cancelled"

@@ -68,8 +68,10 @@ def _command(view: TaskView, request: ChatRequest) -> Command:
     content = _gate(view, request).content if verb in GATE_VERBS else None
     if verb is Verb.ANSWER and not state.questions:
         raise VibeError("No question is open.", "The commands are under /help.")
+    if verb is Verb.ACCEPT and state.status is not Status.BLOCKED:
+        raise VibeError(f"The task is {state.status}, so there is no block to accept.")
     command = request.command.as_command(by=request.by, via=request.key, prefix="/").but(content=content)
-    if verb is Verb.ANSWER or (verb is Verb.ACCEPT and state.status is Status.BLOCKED):
+    if verb in (Verb.ANSWER, Verb.ACCEPT):
         return command.but(wait=_wait(view, request).key)
     if verb is Verb.RESUME:
         refuse_finished(view.id, state)
