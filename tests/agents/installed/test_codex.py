@@ -49,12 +49,10 @@ def test_where_its_sandbox_cannot_start_vibes_keeps_a_read_only_role_from_writin
     assert not (call.worktree / "written").exists()
 
 
-def test_it_is_refused_when_its_sandbox_fails_and_vibes_is_off(broken_sandbox):
-    with pytest.raises(ProviderRefused) as refused:
-        broken_sandbox()
+def test_it_goes_without_its_broken_sandbox_if_the_config_turns_the_sandbox_off(broken_sandbox):
+    broken_sandbox()
 
-    assert refused.value.code == "no_sandbox"
-    assert not (broken_sandbox.worktree / "seen.json").exists()
+    assert sandbox_of(broken_sandbox) == "danger-full-access"
 
 
 def test_it_is_refused_when_its_sandbox_fails_and_the_user_agreed_to_go_without_vibes(

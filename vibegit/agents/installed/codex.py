@@ -18,7 +18,7 @@ from vibegit.agents.installed.documents import Document, from_json, only, read_s
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.program import Invocation, Program
-from vibegit.config import ProviderKind, Thinking
+from vibegit.config import ProviderKind, SandboxMode, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
 from vibegit.text import one_line
@@ -126,7 +126,7 @@ class Codex(Program):
             return Invocation(self._arguments(mode), prompt, self._variables())
         # vibe's sandbox lets it write the folder where it starts, and only read one that a variable names.
         variables = self._variables() | {"VIBE_WORKTREE": str(self.call.worktree)}
-        cwd = self.folder("elsewhere") if self.call.read_only else None
+        cwd = self.folder("elsewhere") if self.call.read_only and self.is_confined else None
         return Invocation(self._arguments("danger-full-access"), prompt, variables, cwd)
 
     def _fill_home(self) -> None:
@@ -195,7 +195,7 @@ class Codex(Program):
         if not self.is_confined and not _SANDBOX_ERROR.search(trial.output):
             return True  # any other problem shows in the call itself
         self.transcript.add("Codex's sandbox cannot start", trial.output)
-        if self.is_confined:
+        if self.is_confined or self.call.shell.security.sandbox is SandboxMode.OFF:
             return False
         raise ProviderRefused(
             f"Neither vibe's sandbox nor Codex's is available: {one_line(trial.output[-400:], 400)}",
