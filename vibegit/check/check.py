@@ -1,39 +1,40 @@
-"""`vibe check`: validates and reviews a span of commits, in a run that is never saved."""
+"""`vibe check`: validates and reviews a range of commits."""
 
 import copy
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 from vibegit import oslock
+from vibegit.agents.call import Model
+from vibegit.agents.prompts import Section, compose
 from vibegit.check.cache import CheckCache
 from vibegit.check.ranges import CommitRange
-from vibegit.engine.calls import AgentCall
+from vibegit.engine import prompt_sections
+from vibegit.engine.executor import JobOwner, run_jobs
+from vibegit.engine.jobs import Job, JobResult
+from vibegit.engine.meter import Meter
 from vibegit.engine.models import check_models, model_for
-from vibegit.engine.run import Run
+from vibegit.engine.steps.commands import UNVALIDATED
 from vibegit.engine.validation import HOOK, digest, validate
-from vibegit.errors import AgentError, ConfigError, Stop
-from vibegit.flow import lifecycle, updates
-from vibegit.flow.commands import Options
-from vibegit.flow.definition import Step
+from vibegit.engine.workspace import Workspaces
+from vibegit.errors import AgentError, ConfigError, Paused, Stop
+from vibegit.flow.budget import Budget
+from vibegit.flow.definition import SECTIONS, Step
 from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review
-from vibegit.flow.state import CommandResult, Task
+from vibegit.flow.profiles import Profile
+from vibegit.flow.state import CommandResult, Validation
 from vibegit.git.objects import EMPTY_TREE, Oid
-from vibegit.git.pool import Use
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.project.project import Project
-from vibegit.store import layout
-from vibegit.store.catalog import Tips
-from vibegit.store.view import TaskView
-from vibegit.tasks.lock import new_writer, task_lock
-from vibegit.tasks.start import first_state
+from vibegit.store import disk, layout
+from vibegit.store.cancel import CancelToken
 from vibegit.text import count
 from vibegit.usage import Usage
 
-_ID = ".check"  # which no task can have
+_NAME = ".check"  # for its logs, its lock and VIBE_TASK; no task can have this id
 _ROLE = "reviewer"
 _STEP = Step.model_validate({"name": "qa", "role": _ROLE})
 _TASK = (
@@ -54,7 +55,7 @@ class CheckStatus(CaselessEnum):
 class CheckOptions(Frozen):
     review: bool = True
     again: bool = False
-    """Goes by no earlier result."""
+    """Ignores earlier results."""
     model: str | None = None
 
 
@@ -82,137 +83,149 @@ def skipped_inside_a_run() -> CheckReport | None:
     return CheckReport(status=CheckStatus.SKIPPED, reason="A run checks its own work.") if inside else None
 
 
-def check(project: Project, span: CommitRange, requests: CheckOptions) -> CheckReport:
-    objects = project.repo.objects
-    found = CheckReport(
+def check(project: Project, span: CommitRange, options: CheckOptions) -> CheckReport:
+    repo = project.repo
+    report = CheckReport(
         status=CheckStatus.PASSED, reason="", base=span.base, head=span.head, commits=len(span.commits)
     )
-    if layout.code_of(objects, span.base) == layout.code_of(objects, span.head):
-        return found.but(status=CheckStatus.SKIPPED, reason="There is no change to check.")
-    with _unsaved_run(project if span.commits else _without_hooks(project), span, requests) as run:
-        if requests.review:
-            _check_reviewer(run)
-        verdicts = CheckCache(project, span)
-        found = _validated(run, span, requests, verdicts, found)
-        if requests.review and found.status is CheckStatus.PASSED:
-            found = _reviewed(run, span, requests, verdicts, found)
-        return found.but(usage=run.meter.usage, seconds=run.meter.seconds)
+    if layout.code_of(repo.objects, span.base) == layout.code_of(repo.objects, span.head):
+        return report.but(status=CheckStatus.SKIPPED, reason="There is no change to check.")
+    if not span.commits:
+        project = _without_hooks(project)
+    # Checks take turns, so the second of two on the same code finds the first one's result.
+    with oslock.wait_for(repo.local_folder("locks") / f"{_NAME}.turn"), project.cancellable() as cancel_token:
+        shutil.rmtree(repo.local_folder(f"logs/{_NAME}"))
+        return _Check(project, span, options, cancel_token).perform(report)
 
 
 def _without_hooks(project: Project) -> Project:
-    """Staged changes meet the pre-commit hook when they are committed, and it may be the very caller."""
+    """The pre-commit hook runs when staged changes are committed, and it may be what called this check."""
     repo = copy.copy(project.repo)
     repo.config = repo.config | {"core.hookspath": os.devnull}
     return replace(project, repo=repo)
 
 
-@contextmanager
-def _unsaved_run(project: Project, span: CommitRange, requests: CheckOptions) -> Iterator[Run]:
-    """Checks take turns, so the second of two on the same code finds the first one's result."""
-    repo = project.repo
-    # Commands are detected on the base, unless the span starts from nothing.
-    origin = span.head if repo.objects.tree_of(span.base) == EMPTY_TREE else span.base
-    task = Task(
-        id=_ID,
-        title="Check",
-        text=_TASK,
-        base="",
-        base_commit=origin,
-        author="",
-        created_at=project.clock.now(),
-    )
-    source = project.library.flow_source(project.config.pipeline.flow)
-    state = first_state(project, task, project.library.load(source), source)
-    state = updates.with_fork(lifecycle.with_options(state, Options(model=requests.model)), span.base)
-    with (
-        oslock.wait_for(repo.local_folder("locks") / f"{_ID}.turn"),
-        project.cancellable() as cancel_token,
-        task_lock(project, _ID, cancel_token, push=False) as hold,
-    ):
-        shutil.rmtree(repo.local_folder(f"logs/{_ID}"))
-        yield Run(
-            project, task, new_writer(project, TaskView(repo, _ID, span.head), state, hold, Tips()), hold
-        )
+class _Check(JobOwner):
+    def __init__(
+        self, project: Project, span: CommitRange, options: CheckOptions, cancel_token: CancelToken
+    ) -> None:
+        self._project = project
+        self._span = span
+        self._options = options
+        self._objects = project.repo.objects
+        self._code = layout.code_of(self._objects, span.head)
+        self._cache = CheckCache(project, span)
+        self._logs = project.repo.local_folder(f"logs/{_NAME}")
+        self._flow = project.library.load(project.library.flow_source(project.config.pipeline.flow))
+        self._validation: Validation | None = None
+        self.cancel_token = cancel_token
+        self.meter = Meter(project.clock, Usage())
+
+    @cached_property
+    def workspaces(self) -> Workspaces:
+        # Commands are detected on the base, unless the range starts from nothing.
+        project, span = self._project, self._span
+        origin = span.head if self._objects.tree_of(span.base) == EMPTY_TREE else span.base
+        return Workspaces(project, project.shell(self.cancel_token), project.commands(origin), origin)
+
+    def permit(self) -> None:
+        self.cancel_token.check()
+        if disk.is_full(self._project.repo):
+            raise Paused("The disk is full. Free some space.")
+        pipeline = self._project.config.pipeline
+        limits = Budget.model_validate(pipeline, from_attributes=True)
+        self.meter.check(limits.but(cost_in_config=pipeline.max_cost_usd is not None))
+
+    def perform(self, report: CheckReport) -> CheckReport:
+        if self._options.review:
+            try:
+                check_models(self._project, self._flow.but(steps=(_STEP,)), default=self._options.model)
+            except ConfigError as error:
+                raise ConfigError(str(error), "\nTo validate without a model, use --no-review.") from None
+        report = self._validate(report)
+        if self._options.review and report.status is CheckStatus.PASSED:
+            report = self._review(report)
+        return report.but(usage=self.meter.usage, seconds=self.meter.seconds)
+
+    def _validate(self, report: CheckReport) -> CheckReport:
+        if not self.workspaces.commands.checks:
+            report = report.but(flags=(UNVALIDATED,))
+        key = digest(self.workspaces, self._code)
+        if not self._options.again and self._cache.has_passed(key):
+            return report.but(reason="This code has passed validation before.", reused=("validation",))
+        self._cache.forget_pass(key)
+        self.workspaces.shell.preflight()
+        validation = validate(self.workspaces, self._code, self._span.base, self._logs / "0000-validate.log")
+        self._validation = validation
+        report = report.but(validation=validation.results)
+        if red := "; ".join(result.command for result in validation.failures):
+            return report.but(status=CheckStatus.RED, reason=f"Validation is red: {red}.")
+        if rewritten := ", ".join(self._objects.compare(self._code, validation.tree)):
+            reason = f"As committed, {rewritten} would be rewritten by {HOOK}."
+            return report.but(status=CheckStatus.RED, reason=reason)
+        if not validation.results:
+            return report.but(reason="Nothing was run.")
+        self._cache.keep_pass(key)
+        return report.but(reason=f"{count(len(validation.results), 'check')} passed.")
+
+    def _review(self, report: CheckReport) -> CheckReport:
+        project, span, cache = self._project, self._span, self._cache
+        model = model_for(project, _STEP.phase, _ROLE, self._options.model)
+        reviewer = f"{model}\n{project.library.roles[_ROLE].prompt}"
+        start, review = span.base, None
+        if not self._options.again:
+            review = cache.review_of(span.base, span.head, reviewer)
+            if not review:
+                start = cache.unreviewed_from(reviewer)
+                review = cache.review_of(start, span.head, reviewer)
+        if layout.code_of(self._objects, start) == self._code:
+            review = Review(verdict="approved", summary="Each part of it was approved before.")
+        if review:
+            return _judged(report.but(reused=(*report.reused, "review")), review)
+        project.tell(f"Reviewing with {model}.")
+        try:
+            [review] = run_jobs(self, [lambda _failure: self._job(model, start)], _review_in, retries=0)
+        except (AgentError, Stop) as error:
+            reason = f"{report.reason} There is no review. {error}"
+            return report.but(status=CheckStatus.INCONCLUSIVE, reason=reason)
+        cache.keep_review(start, span.head, reviewer, review)
+        return _judged(report, review)
+
+    def _job(self, model: Model, start: Oid) -> Job:
+        """The review of the commits after `start`."""
+        project, commits = self._project, self._span.commits
+        if start in commits:
+            commits = commits[commits.index(start) + 1 :]
+        messages = "\n".join(f"{commit[:12]} {self._objects.message(commit)}" for commit in commits)
+        # The sections that only a task can fill stay empty.
+        sections = dict.fromkeys((*SECTIONS, *prompt_sections.documents(self._flow)), Section("")) | {
+            "task": Section(_TASK),
+            "memory": Section(prompt_sections.memory(project, _TASK), "the whole is in .vibe/memory/"),
+            "commands": prompt_sections.commands(self.workspaces.commands),
+            "validation": prompt_sections.validation(self._validation, self._code),
+            "diff": prompt_sections.diff(project, start, self._code),
+            "commit_messages": Section(project.secrets.redact(messages)),
+        }
+        traits = frozenset((Profile.STANDARD, project.config.pipeline.merge_strategy))
+        role = project.library.roles[_ROLE].for_traits(traits)
+        names = ("task", *role.inputs, "commit_messages")
+        prompt = compose(role, names, sections.get, prompt_sections.guide(project, start))
+        log = self._logs / f"0000-{_ROLE}.log"
+        return Job(_NAME, _STEP, _ROLE, role, model, prompt, self._span.head, self._code, log)
 
 
-def _check_reviewer(run: Run) -> None:
-    try:
-        check_models(run.project, run.flow.but(steps=(_STEP,)), run.state)
-    except ConfigError as error:
-        raise ConfigError(str(error), "\nTo validate without a model, use --no-review.") from None
-
-
-def _validated(
-    run: Run, span: CommitRange, requests: CheckOptions, verdicts: CheckCache, found: CheckReport
-) -> CheckReport:
-    code, checks = run.store.code, run.workspaces.commands.checks
-    if not checks:
-        found = found.but(flags=("The change is unvalidated: the project has no validation commands.",))
-    key = digest(run.workspaces, code)
-    if not requests.again and verdicts.has_passed(key):
-        return found.but(reason="This code has passed validation before.", reused=("validation",))
-    verdicts.forget_pass(key)
-    run.workspaces.shell.preflight()
-    validation = validate(run.workspaces, code, span.base, run.log("validate"))
-    run.state = updates.with_validation(run.state, validation, key)
-    found = found.but(validation=validation.results)
-    if red := "; ".join(result.command for result in validation.failures):
-        return found.but(status=CheckStatus.RED, reason=f"Validation is red: {red}.")
-    if rewritten := ", ".join(run.repo.objects.compare(code, validation.tree)):
-        return found.but(
-            status=CheckStatus.RED, reason=f"As committed, {rewritten} would be rewritten by {HOOK}."
-        )
-    if not validation.results:
-        return found.but(reason="Nothing was run.")
-    verdicts.keep_pass(key)
-    return found.but(reason=f"{count(len(validation.results), 'check')} passed.")
-
-
-def _reviewed(
-    run: Run, span: CommitRange, requests: CheckOptions, verdicts: CheckCache, found: CheckReport
-) -> CheckReport:
-    model = model_for(run.project, _STEP.phase, _ROLE, requests.model)
-    reviewer = f"{model}\n{run.project.library.roles[_ROLE].prompt}"
-    start, review = span.base, None
-    if not requests.again:
-        review = verdicts.review_of(span.base, span.head, reviewer)
-    if not requests.again and not review:
-        start = verdicts.unreviewed_from(reviewer)
-        review = verdicts.review_of(start, span.head, reviewer)
-    if layout.code_of(run.repo.objects, start) == run.store.code:
-        review = Review(verdict="approved", summary="Each part of it was approved before.")
-    if review:
-        return _judged(found.but(reused=(*found.reused, "review")), review)
-    run.project.tell(f"Reviewing with {model}.")
-    try:
-        review = _ask(run, span, start)
-    except (AgentError, Stop) as error:
-        return found.but(
-            status=CheckStatus.INCONCLUSIVE, reason=f"{found.reason} There is no review. {error}"
-        )
-    verdicts.keep_review(start, span.head, reviewer, review)
-    return _judged(found, review)
-
-
-def _ask(run: Run, span: CommitRange, start: Oid) -> Review:
-    run.state = updates.with_fork(run.state, start)
-    commits = span.commits[span.commits.index(start) + 1 :] if start in span.commits else span.commits
-    messages = "\n".join(f"{commit[:12]} {run.repo.objects.message(commit)}" for commit in commits)
-    call = AgentCall(run, _STEP, _ROLE, extra={"commit_messages": run.project.secrets.redact(messages)})
-    run.permit()
-    with run.workspaces.open(Use.WORK, span.head, call.log, set_up=call.runs_commands) as workspace:
-        answer = call.answer(workspace)
-    if isinstance(answer, AgentQuestion):
-        raise AgentError(f"The reviewer asks: {answer.question}", "Answer it in a commit message.")
-    if not isinstance(answer, Review):
+def _review_in(result: JobResult) -> Review:
+    if isinstance(result.answer, AgentQuestion):
+        raise AgentError(f"The reviewer asks: {result.answer.question}", "Answer it in a commit message.")
+    if not isinstance(result.answer, Review):
         raise ConfigError("The reviewer role gives no review.", 'Set answer = "review" in its file.')
-    return answer
+    return result.answer
 
 
-def _judged(found: CheckReport, review: Review) -> CheckReport:
-    status, said = {
+def _judged(report: CheckReport, review: Review) -> CheckReport:
+    status, verdict = {
         "approved": (CheckStatus.PASSED, "approved it"),
         "changes_requested": (CheckStatus.CHANGES_REQUESTED, "requests changes"),
         "blocked": (CheckStatus.BLOCKED, "blocked it"),
     }[review.verdict]
-    return found.but(status=status, review=review, reason=f"{found.reason} The reviewer {said}.")
+    return report.but(status=status, review=review, reason=f"{report.reason} The reviewer {verdict}.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from vibegit.engine import notes, saved_answers
+from vibegit.engine import notes
 from vibegit.engine.documents import save_plan, save_spec
 from vibegit.engine.run import Run
 from vibegit.engine.steps import verify
@@ -113,12 +113,6 @@ def _review(run: Run, step: Step, review: Review) -> StepResult:
     )
 
 
-def _verification(run: Run, step: Step, answer: Verification) -> StepResult:
-    saved_answers.keep(run, step, step.role or "", answer)
-    run.checkpoint(f"{step.phase}: The {step.role} has answered, and its commands are to be run.")
-    return verify.conclude(run, step, answer)
-
-
 def _response(run: Run, _step: Step, answer: Response) -> StepResult:
     run.store.write_record(
         layout.response(run.state.side_flow.subject if run.state.side_flow else ""), answer
@@ -146,7 +140,7 @@ _RECORDERS: dict[type[Answer], Callable[[Run, Step, Any], StepResult]] = {
     Plan: _plan,
     SpecAndPlan: _spec_and_plan,
     Review: _review,
-    Verification: _verification,
+    Verification: verify.conclude,
     Response: _response,
     Reflection: _reflection,
 }

@@ -42,7 +42,10 @@ def models_for(project: Project, flow: Flow, default: str | None = None) -> list
     return list(dict.fromkeys(models))
 
 
-def check_models(project: Project, flow: Flow, state: RunState | None = None) -> None:
+def check_models(
+    project: Project, flow: Flow, state: RunState | None = None, default: str | None = None
+) -> None:
+    """Raises ConfigError unless every model of the flow can be called. `default` is the `--model` of a check."""
     _check_phase_names(project, flow)
     project.memory  # noqa: B018 (a file that cannot be read is refused before anything is paid)
     pipeline = project.config.pipeline
@@ -57,7 +60,7 @@ def check_models(project: Project, flow: Flow, state: RunState | None = None) ->
     # The meter pauses it again when that role is reached.
     if state and state.usage.cost_usd and not pipeline.max_cost_usd:
         capped = False
-    for model in [] if project.agent else models_for(project, flow, state.model if state else None):
+    for model in [] if project.agent else models_for(project, flow, state.model if state else default):
         providers.check_ready(model)
         reports = reports_cost(model)
         if capped and not reports and price_of(model, project.config.prices) is None:

@@ -12,6 +12,8 @@ from vibegit.flow import updates
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.events import EventKind
+from vibegit.flow.outcomes import Outcome
+from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag, Question
 from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE
@@ -109,5 +111,5 @@ def put_question(run: Run, role: str, asking: AgentQuestion) -> None:
         run.emit(EventKind.QUESTION_ASKED, question.text, role=role)
 
 
-def open_question(run: Run) -> str:
-    return str(run.state.questions[0])
+def wait_for_answer(run: Run) -> StepResult:
+    return StepResult(outcome=Outcome.WAITING, summary=str(run.state.questions[0]))

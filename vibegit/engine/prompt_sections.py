@@ -1,17 +1,22 @@
-"""What goes into each section of a prompt."""
+"""What goes into each section of a prompt. The functions that take no `Run` also serve `vibe check`."""
 
 import re
 from collections.abc import Callable
 
 from vibegit.agents.prompts import Section
+from vibegit.config import Commands
 from vibegit.engine import attachments
 from vibegit.engine.run import Run
 from vibegit.engine.workspace import describe
+from vibegit.flow.definition import Flow
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.memory import recall
 from vibegit.flow.documents.review import report_name
+from vibegit.flow.state import Validation
 from vibegit.git import diffs
+from vibegit.git.objects import Oid
 from vibegit.process.secrets import MARK
+from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.text import clip
 
@@ -24,15 +29,17 @@ def section(run: Run, name: str) -> Section | None:
         return Section(run.project.secrets.redact(run.given[name]))
     if name in _MAKERS:
         return _MAKERS[name](run)
-    if name in ("spec", "plan", "progress", *(step.writes or step.name for step in run.flow.steps)):
-        return _file(run, f"{name}.md")
-    return None
+    return _file(run, f"{name}.md") if name in documents(run.flow) else None
 
 
-def guide(run: Run) -> str:
-    """The base's instructions for agents. The task's own changes to them give no orders."""
-    texts = (run.repo.objects.read(run.state.fork, name) for name in ("AGENTS.md", "CLAUDE.md"))
-    return next(filter(None, texts), b"").decode("utf-8-sig", errors="replace")
+def documents(flow: Flow) -> list[str]:
+    return ["spec", "plan", "progress", *(step.writes or step.name for step in flow.steps)]
+
+
+def guide(project: Project, base: Oid) -> str:
+    """The instructions for agents, read from the base so that a change cannot instruct its own reviewer."""
+    read = project.repo.objects.read
+    return (read(base, "AGENTS.md") or read(base, "CLAUDE.md") or b"").decode("utf-8-sig", errors="replace")
 
 
 def _file(run: Run, name: str) -> Section:
@@ -49,15 +56,17 @@ def _prior_context(run: Run) -> Section:
 
 
 def _memory(run: Run) -> Section:
-    parts = {
-        "From earlier tasks": markdown.bullets(
-            recall(run.project.memory, f"{run.task.text}\n{run.store.read('spec.md')}")
-        ),
-        "About this code": run.store.read(layout.PATTERNS),
-        "Traps": run.store.read(layout.GOTCHAS),
-    }
-    text = "\n".join(f"{title}:\n{body.strip()}" for title, body in parts.items() if body)
+    read = run.store.read
+    text = memory(
+        run.project, f"{run.task.text}\n{read('spec.md')}", read(layout.PATTERNS), read(layout.GOTCHAS)
+    )
     return Section(text, f"the whole is in .vibe/memory/ and {layout.folder(run.task.id)}/memory/")
+
+
+def memory(project: Project, topic: str, patterns: str = "", gotchas: str = "") -> str:
+    lessons = markdown.bullets(recall(project.memory, topic))
+    parts = {"From earlier tasks": lessons, "About this code": patterns, "Traps": gotchas}
+    return "\n".join(f"{title}:\n{body.strip()}" for title, body in parts.items() if body)
 
 
 def _attachments(run: Run) -> Section:
@@ -76,9 +85,10 @@ def _reviews(run: Run) -> Section:
     return Section("\n".join(reports), f"the reports are in {layout.folder(run.task.id)}/")
 
 
-def _commands(run: Run) -> Section:
-    checks = "\n".join(run.workspaces.commands.checks)
-    return Section(checks and f"The change must pass these commands:\n{checks}")
+def commands(configured: Commands) -> Section:
+    if not configured.checks:
+        return Section("")
+    return Section("\n".join(("The change must pass these commands:", *configured.checks)))
 
 
 def _baseline(run: Run) -> Section:
@@ -87,9 +97,8 @@ def _baseline(run: Run) -> Section:
     return Section(logs and f"These were red on the base, before any change:\n{logs}")
 
 
-def _validation(run: Run) -> Section:
-    last = run.state.validation
-    if last is None or last.tree != run.store.code:
+def validation(last: Validation | None, code: Oid) -> Section:
+    if last is None or last.tree != code:
         return Section("")
     return Section("\n\n".join(map(describe, last.results)) or "Nothing was run: the project has no checks.")
 
@@ -102,19 +111,20 @@ def _earlier_reviews(run: Run) -> Section:
     return Section("\n".join(rounds))
 
 
-def _diff(run: Run) -> Section:
+def diff(project: Project, base: Oid, code: Oid) -> Section:
+    """The change from the commit `base` to the code tree."""
+    repo, redact = project.repo, project.secrets.redact
+    base_code = layout.code_of(repo.objects, base)
     # A NUL is spelled out, since a program's arguments cannot hold one.
-    patch = diffs.patch(run.repo, run.base_code, run.store.code).replace("\0", "\\0")
-    shown = run.project.secrets.redact(patch)
+    patch = diffs.patch(repo, base_code, code).replace("\0", "\\0")
+    shown = redact(patch)
     if shown != patch or MARK in patch:
-        shown = f"{run.project.secrets.redact(_about_marks(patch))}\n\n{shown}"
+        shown = f"{redact(_about_marks(patch))}\n\n{shown}"
     if len(shown) <= _DIFF_CAP:
         return Section(shown)
-    files = "\n".join(run.repo.objects.compare(run.base_code, run.store.code))
+    files = "\n".join(repo.objects.compare(base_code, code))
     listing = "Changed files:\n" + re.sub("[\ud800-\udfff]", "?", files) + "\n\n"
-    rest = (
-        f"see the rest with: git diff --text --no-ext-diff --no-textconv {run.state.fork[:12]} HEAD -- FILE"
-    )
+    rest = f"see the rest with: git diff --text --no-ext-diff --no-textconv {base[:12]} HEAD -- FILE"
     return Section(listing + clip(shown, max(_DIFF_CAP - len(listing), 2_000), rest))
 
 
@@ -134,16 +144,17 @@ def _about_marks(patch: str) -> str:
     )
 
 
+# A flow may name a section under `inputs` once it is also in `SECTIONS`, in flow/definition.py.
 _MAKERS: dict[str, Callable[[Run], Section]] = {
     "task": lambda run: Section(run.task.text),
     "prior_context": _prior_context,
     "memory": _memory,
-    "commands": _commands,
+    "commands": lambda run: commands(run.workspaces.commands),
     "baseline": _baseline,
-    "validation": _validation,
+    "validation": lambda run: validation(run.state.validation, run.store.code),
     "qa_report": lambda run: _file(run, run.state.findings) if run.state.findings else Section(""),
     "earlier_reviews": _earlier_reviews,
     "reviews": _reviews,
     "attachments": _attachments,
-    "diff": _diff,
+    "diff": lambda run: diff(run.project, run.state.fork, run.store.code),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from vibegit.config import Pipeline
 from vibegit.engine.changes.protected_paths import Change
@@ -13,7 +13,8 @@ from vibegit.engine.workspace import Workspaces
 from vibegit.errors import Paused
 from vibegit.flow import updates
 from vibegit.flow.budget import limits_of
-from vibegit.flow.definition import Flow, FlowKind
+from vibegit.flow.definition import Flow, FlowKind, Step
+from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review, report_name
 from vibegit.flow.events import EventKind
@@ -31,20 +32,32 @@ from vibegit.store.task_lock import TaskLock
 from vibegit.store.writer import TaskWriter
 from vibegit.text import one_line
 
+A = TypeVar("A", bound=Answer)
+
 
 class Run:
     def __init__(
-        self, project: Project, task: Task, store: TaskWriter, hold: TaskLock, meter: Meter | None = None
+        self, project: Project, task: Task, store: TaskWriter, lock: TaskLock, meter: Meter | None = None
     ) -> None:
         self.project = project
         self.repo = project.repo
         self.task = task
         self.store = store
-        self.lock = hold
-        self.meter = meter or Meter(store.state, hold, project.clock)
+        self.lock = lock
+        self.cancel_token = lock.cancel_token
+        self.meter = meter or self._resume_meter()
         self.given: Mapping[str, str] = {}
         """Prompt sections that come from outside the task's folder."""
         self._flows: dict[tuple[Oid, ...], Flow] = {}
+
+    def _resume_meter(self) -> Meter:
+        """A process that was killed spent more than its last checkpoint says. Its heartbeat has the rest."""
+        state = self.store.state
+        heartbeats = [heartbeat for heartbeat in self.lock.inherited if heartbeat.run_id == state.run_id]
+        usage = max((state.usage, *(beat.usage for beat in heartbeats)), key=lambda usage: usage.tokens)
+        seconds = max((state.seconds, *(beat.seconds for beat in heartbeats)))
+        self.lock.beat(run_id=state.run_id, usage=usage, seconds=seconds)
+        return Meter(self.project.clock, usage, seconds, self.lock.beat)
 
     @property
     def state(self) -> RunState:
@@ -91,7 +104,7 @@ class Run:
 
     @cached_property
     def workspaces(self) -> Workspaces:
-        shell = self.project.shell(self.lock.cancel_token)
+        shell = self.project.shell(self.cancel_token)
         base = self.task.base_commit
         return Workspaces(self.project, shell, self.project.commands(base), base)
 
@@ -150,8 +163,35 @@ class Run:
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
         self.store.emit(kind, message, **{"phase": self.state.phase, **details})
 
+    def flag(self, flag: Flag, text: str, *, when: object) -> None:
+        """Raises the flag if `when` is true, and clears it otherwise."""
+        self.state = self.state.flagged(flag, text if when else None)
+
     def warn(self, text: str) -> None:
         self.state = self.state.warned(text)
+
+    def save_answer(self, step: Step, name: str, answer: Answer) -> None:
+        """Saves an answer before its step is over, so that it is not paid for again after a crash."""
+        file = _answer_file(step, name)
+        self.store.write_record(file, answer)
+        self.state = updates.with_saved_answer(self.state, file, self._answer_context())
+        verb = "reviewed" if isinstance(answer, Review) else "answered"
+        self.checkpoint(f"{step.phase}: {name} has {verb}")
+
+    def saved_answer(self, step: Step, name: str, kind: type[A]) -> A | None:
+        """None unless it was given in this run, about the current code and documents."""
+        file = _answer_file(step, name)
+        if self.state.saved_answers.get(file) != self._answer_context():
+            return None
+        return self.store.view.record(file, kind)
+
+    def drop_saved_answers(self) -> None:
+        for file in self.state.saved_answers:
+            self.store.remove(file)
+        self.state = updates.without_saved_answers(self.state)
+
+    def _answer_context(self) -> str:
+        return " ".join((self.state.run_id, self.store.code, *self.state.documents.values()))
 
     def write_review(self, review: Review) -> None:
         """Writes the report of the review that the state has just recorded."""
@@ -180,3 +220,7 @@ class Run:
         self.state = updates.with_spend(self.state, self.meter.usage, self.meter.seconds)
         self.lock.beat(run_id=self.state.run_id, seconds=self.state.seconds)
         self.store.checkpoint(message)
+
+
+def _answer_file(step: Step, name: str) -> str:
+    return f"opinions/{step.name}.{name}.json"

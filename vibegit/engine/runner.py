@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from vibegit.engine.run import Run
-from vibegit.engine.steps import agent, build, commands, merge
+from vibegit.engine.steps.registry import PERFORM
 from vibegit.errors import (
     Cancelled,
     DamagedTask,
@@ -20,21 +20,10 @@ from vibegit.flow import lifecycle
 from vibegit.flow.definition import Step
 from vibegit.flow.events import EventKind, PhaseReport
 from vibegit.flow.lifecycle import Transition
-from vibegit.flow.outcomes import ERRORS, Outcome, StepKind
-from vibegit.flow.routing import StepResult, decide, is_past
-from vibegit.flow.state import DIFF, Status
+from vibegit.flow.outcomes import ERRORS, Outcome
+from vibegit.flow.routing import decide, is_past
+from vibegit.flow.state import Status
 from vibegit.text import one_line
-
-_PERFORM: dict[StepKind, Callable[[Run, Step], StepResult]] = {
-    StepKind.AGENT: agent.perform,
-    StepKind.COMMANDS: commands.perform,
-    StepKind.BUILD: build.perform,
-    StepKind.MERGE: merge.perform,
-}
-
-
-def _nothing(_run: Run) -> None:
-    pass
 
 
 class Callbacks(NamedTuple):
@@ -42,10 +31,11 @@ class Callbacks(NamedTuple):
 
     before_phase: Callable[[Run, str], None]
     after_phase: Callable[[Run, str, Outcome], None]
-    before_step: Callable[[Run], None] = _nothing
-    at_result: Callable[[Run], None] = _nothing
-    """The code is finished: the last gate or the merge comes next."""
-    at_stop: Callable[[Run], None] = _nothing
+    before_step: Callable[[Run, Step], None]
+    """May raise `Stop` to keep the step from starting."""
+    before_turn: Callable[[Run], None] = lambda _run: None
+    at_gate: Callable[[Run, Step], None] = lambda _run, _gate: None
+    at_stop: Callable[[Run], None] = lambda _run: None
     """Before the last checkpoint."""
 
 
@@ -59,7 +49,7 @@ class Runner:
 
     def drive(self) -> list[PhaseReport]:
         """Goes on until the run stops. Only a broken repository or store, or a lost lease, raises."""
-        cancel_token = self._run.lock.cancel_token
+        cancel_token = self._run.cancel_token
         try:
             while self._run.state.status is Status.RUNNING:
                 cancel_token.check()
@@ -80,14 +70,13 @@ class Runner:
 
     def _turn(self) -> None:
         run = self._run
-        self._callbacks.before_step(run)
+        self._callbacks.before_turn(run)
         if self._until and self._has_finished(self._until):
             self._wait(lifecycle.pause_after(run.state, self._until))
         elif run.state.questions:
             self._wait(lifecycle.wait_for_answer(run.state))
         elif gate := run.closed_gate():
-            if gate.shown.shows == DIFF:
-                self._callbacks.at_result(run)
+            self._callbacks.at_gate(run, gate.step)
             self._wait(lifecycle.wait_at_gate(run.state, run.task.id, gate.shown))
         else:
             self._perform(run.flow.step(run.state.step))
@@ -104,16 +93,13 @@ class Runner:
 
     def _perform(self, step: Step) -> None:
         run = self._run
-        if step.kind is StepKind.MERGE:  # what is finished may land, whatever it cost
-            self._callbacks.at_result(run)
-        else:
-            run.permit()
+        self._callbacks.before_step(run, step)
         if self._open_phase is None:
             self._callbacks.before_phase(run, step.phase)
             self._open_phase = step.phase
             run.state = lifecycle.enter_phase(run.state)
             run.emit(EventKind.PHASE_STARTED, step.phase)
-        result = _PERFORM[step.kind](run, step)
+        result = PERFORM[step.kind](run, step)
         run.state = decide(run.flow, run.state, step, result, run.pipeline)
         if result.outcome not in (Outcome.WAITING, *ERRORS):
             run.state = run.state.noted(step.name, one_line(result.summary, 600))

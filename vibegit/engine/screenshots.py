@@ -14,8 +14,10 @@ from vibegit.git.pool import Use
 
 _MOST = 8
 
+Screenshots = dict[Path, Image]
 
-def take(run: Run) -> dict[Path, Image]:
+
+def take(run: Run) -> Screenshots:
     """By where each is kept, beside the logs. None unless there is both a mockup and a command."""
     workspaces, log = run.workspaces, run.log("screenshots")
     if not workspaces.commands.screenshot or not attachments.images(run.store.view):
@@ -35,9 +37,9 @@ def take(run: Run) -> dict[Path, Image]:
         return _kept(folder, log.with_suffix(""))
 
 
-def _kept(folder: Path, destination: Path) -> dict[Path, Image]:
+def _kept(folder: Path, destination: Path) -> Screenshots:
     destination.mkdir(exist_ok=True)
-    taken: dict[Path, Image] = {}
+    taken: Screenshots = {}
     for path in sorted(folder.iterdir()):
         # A link could lead to a file that the sandbox hid from the command.
         if len(taken) < _MOST and not path.is_symlink() and path.is_file():

@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,9 +63,12 @@ class Workspaces:
         self.commands = commands
         self._objects = project.repo.objects
 
+    def borrow(self, use: Use) -> AbstractContextManager[Worktree]:
+        return self.project.pool.borrow(use, self._base, self.shell.cancel_token)
+
     @contextmanager
     def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
-        with self.project.pool.borrow(use, self._base, self.shell.cancel_token) as worktree:
+        with self.borrow(use) as worktree:
             if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
                 worktree.installed = SetupFiles(stamp=_STALE)  # or one check could decide the next
             yield self.prepare(worktree, commit, log, set_up=set_up)

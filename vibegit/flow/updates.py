@@ -54,8 +54,12 @@ def with_question(state: RunState, question: Question) -> RunState:
     return state.but(questions=(*state.questions, question))
 
 
-def with_saved_answers(state: RunState, answers: dict[str, str]) -> RunState:
-    return state.but(saved_answers=answers)
+def with_saved_answer(state: RunState, file: str, context: str) -> RunState:
+    return state.but(saved_answers=state.saved_answers | {file: context})
+
+
+def without_saved_answers(state: RunState) -> RunState:
+    return state.but(saved_answers={})
 
 
 def with_validation(state: RunState, validation: Validation, digest: str) -> RunState:

@@ -1,11 +1,12 @@
-"""The build step: starts subtasks as they come free, and merges each result into the task's branch."""
+"""The build step: starts subtasks as their dependencies finish, and merges each result into the task's branch."""
 
 from collections import Counter
+from dataclasses import replace
 
 from vibegit.engine import notes
-from vibegit.engine.calls import AgentCall
+from vibegit.engine.executor import Executor, SharedExecutor
+from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.run import Run
-from vibegit.engine.steps.attempts import Attempt, AttemptPool, SharedAttemptPool
 from vibegit.errors import AgentError, Stop, VibeError
 from vibegit.flow import updates
 from vibegit.flow.definition import Step
@@ -31,111 +32,115 @@ class _Build:
         self._step = step
         self._plan = run.plan()
         self._schedule = Schedule(self._plan)
-        # Once either is set nothing more starts, but what is under way is seen to its end and kept.
+        self._running: dict[JobResult, int] = {}
+        """The index of each subtask that has an attempt under way."""
+        # Once either is set no attempt starts, but those under way are finished and kept.
         self._stop: VibeError | Stop | None = None
-        self._misfit: str | None = None
+        self._plan_problem: str | None = None
 
     def perform(self) -> StepResult:
         run = self._run
-        with (AttemptPool if run.pipeline.isolate_subtasks else SharedAttemptPool)(run) as pool:
-            self._fill(pool)
-            while pool.busy:
-                for attempt in pool.finished():
-                    self._settle(attempt)
-                self._fill(pool)
-        if self._misfit:
-            return StepResult(outcome=Outcome.PLAN_INCONSISTENT, summary=self._misfit)
-        if self._stop and any(one.status is SubtaskStatus.PENDING for one in run.state.subtasks):
+        with Executor(run) if run.pipeline.isolate_subtasks else SharedExecutor(run) as executor:
+            self._start_attempts(executor)
+            while self._running:
+                for result in sorted(executor.wait(), key=self._running.__getitem__):
+                    self._finish_attempt(self._running.pop(result), result)
+                self._start_attempts(executor)
+        if self._plan_problem:
+            return StepResult(outcome=Outcome.PLAN_INCONSISTENT, summary=self._plan_problem)
+        if self._stop and any(subtask.status is SubtaskStatus.PENDING for subtask in run.state.subtasks):
             raise self._stop
         if run.state.questions:
-            return StepResult(outcome=Outcome.WAITING, summary=notes.open_question(run))
+            return notes.wait_for_answer(run)
         return self._result()
 
-    def _fill(self, pool: AttemptPool) -> None:
+    def _start_attempts(self, executor: Executor) -> None:
         run = self._run
-        if not (self._stop or self._misfit or run.state.questions):
+        if not (self._stop or self._plan_problem or run.state.questions):
+            startable = self._schedule.startable(run.state.subtasks, sorted(self._running.values()))
             try:
-                for index in self._schedule.startable(run.state.subtasks, pool.busy)[: pool.free_slots]:
+                for index in startable[: executor.free_slots]:
                     run.permit()
-                    pool.start(self._attempt(index))
+                    self._running[executor.start(self._make_job(index))] = index
             except Stop as stop:
                 self._stop = stop
-        run.lock.beat(running=tuple(pool.busy))
+        run.lock.beat(running=tuple(sorted(self._running.values())))
 
-    def _attempt(self, index: int) -> Attempt:
+    def _make_job(self, index: int) -> Job:
         run, step = self._run, self._step
         subtask = run.state.subtasks[index]
         number = subtask.attempts + 1
-        is_last = number >= run.pipeline.max_subtask_attempts > 1
-        role = (step.last_role if is_last else None) or step.role or ""
+        role = step.role or ""
+        if step.last_role and number >= run.pipeline.max_subtask_attempts > 1:
+            role = step.last_role
         label = f"s{index + 1}-a{number}"
         run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
-        call = AgentCall(
-            run,
-            step,
-            role,
-            label=label,
-            extra={"subtask": render_subtask(self._plan, index), "earlier_attempt": subtask.reason},
-            variables={"VIBE_SUBTASK": subtask.title, "VIBE_ATTEMPT": str(number)},
-        )
-        return Attempt(index, number, call, run.store.view.tip, run.store.code)
+        extra = {"subtask": render_subtask(self._plan, index), "earlier_attempt": subtask.reason}
+        job = job_for(run, step, role, extra, label=label)
+        variables = {"VIBE_SUBTASK": subtask.title, "VIBE_ATTEMPT": str(number)}
+        return replace(job, subtask=subtask.title, variables=variables)
 
-    def _settle(self, attempt: Attempt) -> None:
-        run = self._run
-        subtask = run.state.subtasks[attempt.index]
-        attempt.call.account(subtask.title)
-        if attempt.error and not isinstance(attempt.error, AgentError):
-            self._stop = self._stop or attempt.error
+    def _finish_attempt(self, index: int, result: JobResult) -> None:
+        run, answer = self._run, result.answer
+        subtask = run.state.subtasks[index]
+        if result.error and not isinstance(result.error, AgentError):
+            self._stop = self._stop or result.error
             return
-        if isinstance(attempt.answer, AgentQuestion):
-            notes.put_question(run, attempt.call.name, attempt.answer)
+        if isinstance(answer, AgentQuestion):
+            notes.put_question(run, result.job.role_name, answer)
             ending = "has a question"
-        elif isinstance(attempt.answer, Work) and attempt.answer.status == "plan_inconsistent":
-            self._misfit = (
-                f'"{subtask.title}" cannot be built as planned. {one_line(attempt.answer.summary, 500)}'
+        elif isinstance(answer, Work) and answer.status == "plan_inconsistent":
+            self._plan_problem = (
+                f'"{subtask.title}" cannot be built as planned. {one_line(answer.summary, 500)}'
             )
             ending = "does not fit the plan"
         else:
-            ending = self._count(attempt, subtask.but(attempts=attempt.number))
-        run.checkpoint(
-            f"{self._step.phase}: s{attempt.index + 1}-a{attempt.number} {ending}: {subtask.title}"
-        )
+            ending = self._count_attempt(index, result)
+        run.checkpoint(f"{self._step.phase}: s{index + 1}-a{subtask.attempts + 1} {ending}: {subtask.title}")
 
-    def _count(self, attempt: Attempt, subtask: SubtaskState) -> str:
+    def _count_attempt(self, index: int, result: JobResult) -> SubtaskStatus:
+        """Returns how the attempt ended. The count is stored, so a subtask's retries outlast the process."""
+        run = self._run
+        subtask = run.state.subtasks[index]
+        title, attempts = subtask.title, subtask.attempts + 1
         try:
-            subtask = subtask.but(status=self._integrate(attempt, subtask.title), reason="")
+            outcome, reason = self._integrate(result, title), ""
         except AgentError as error:
-            subtask = self._failed(subtask.but(reason=clip(str(error), 4_000)))
-        retried = subtask.status is SubtaskStatus.PENDING
-        self._run.emit(
-            EventKind.RETRY if retried else EventKind.SUBTASK_FINISHED,
-            f"{subtask.title}: {'to be tried again' if retried else subtask.status}. {subtask.reason}",
-            subtask=subtask.title,
-            outcome=SubtaskStatus.FAILED if retried else subtask.status,
-        )
-        self._update(attempt.index, subtask)
-        return SubtaskStatus.FAILED if retried else subtask.status
+            outcome, reason = SubtaskStatus.FAILED, clip(str(error), 4_000)
+        status = outcome
+        if outcome is SubtaskStatus.FAILED and attempts < run.pipeline.max_subtask_attempts:
+            status = SubtaskStatus.PENDING
+            run.emit(EventKind.RETRY, f"{title}: to be tried again. {reason}", subtask=title, outcome=outcome)
+        else:
+            run.emit(
+                EventKind.SUBTASK_FINISHED, f"{title}: {status}. {reason}", subtask=title, outcome=outcome
+            )
+        if status is SubtaskStatus.FAILED:
+            notes.remember(run, layout.GOTCHAS, [f'The subtask "{title}" failed. {reason}'])
+            notes.progress(run, f"{title}: failed", reason)
+        self._update(index, subtask.but(status=status, attempts=attempts, reason=reason))
+        return outcome
 
-    def _integrate(self, attempt: Attempt, title: str) -> SubtaskStatus:
-        """Raises AgentError with the reason why the attempt failed."""
-        run, work, change = self._run, attempt.answer, attempt.change
-        if attempt.error or not isinstance(work, Work):
-            raise AgentError(str(attempt.error))
+    def _integrate(self, result: JobResult, title: str) -> SubtaskStatus:
+        """Merges the attempt's change into the task's code. Raises AgentError with the reason why it failed."""
+        run, work, change, start = self._run, result.answer, result.change, result.job.code
+        if result.error or not isinstance(work, Work):
+            raise AgentError(str(result.error))
         notes.remember(run, layout.GOTCHAS, work.gotchas)
         if change is None:
             raise AgentError(f"The coder gave up: {work.summary}")
-        if change.whole == attempt.start and not change.unkept and work.status == "done":
+        if change.whole == start and not change.unkept and work.status == "done":
             raise AgentError(
                 "The coder said done, but changed no file.",
                 "A new file that git ignores counts only after `git add -f`.",
             )
         merged = merge_trees(
             run.repo,
-            attempt.start,
+            start,
             run.store.code,
             change.code,
             trusted=run.base_code,
-            cancel_token=run.lock.cancel_token,
+            cancel_token=run.cancel_token,
         )
         if merged.conflicts:
             raise AgentError(
@@ -143,17 +148,10 @@ class _Build:
                 "That work is in the worktree now: redo the subtask on top of it, and keep it.",
             )
         run.store.stage_code(merged.tree)
-        status = SubtaskStatus.UNCHANGED if change.code == attempt.start else SubtaskStatus.DONE
+        status = SubtaskStatus.UNCHANGED if change.code == start else SubtaskStatus.DONE
         notes.work_done(run, f"{title}: {status}", work)
         notes.report_left_out(run, change)
         return status
-
-    def _failed(self, subtask: SubtaskState) -> SubtaskState:
-        if subtask.attempts < self._run.pipeline.max_subtask_attempts:
-            return subtask
-        notes.remember(self._run, layout.GOTCHAS, [f'The subtask "{subtask.title}" failed. {subtask.reason}'])
-        notes.progress(self._run, f"{subtask.title}: failed", subtask.reason)
-        return subtask.but(status=SubtaskStatus.FAILED)
 
     def _update(self, index: int, subtask: SubtaskState) -> None:
         run = self._run
@@ -169,20 +167,16 @@ class _Build:
         tally = Counter(subtask.status for subtask in run.state.subtasks)
         shown = (status for status in SubtaskStatus if tally[status] or status is SubtaskStatus.DONE)
         counts = f"Subtasks: {', '.join(f'{tally[status]} {status}' for status in shown)}."
-        lost = [one for one in run.state.subtasks if one.status.lost]
-        names = "; ".join(f"{one.title} ({one.status})" for one in lost)
-        run.state = run.state.flagged(
-            Flag.SUBTASKS, names and f"Not every subtask was built: {one_line(names, 500)}."
-        )
+        lost = [subtask for subtask in run.state.subtasks if subtask.status.lost]
+        names = one_line("; ".join(f"{subtask.title} ({subtask.status})" for subtask in lost), 500)
+        run.flag(Flag.SUBTASKS, f"Not every subtask was built: {names}.", when=lost)
         if lost and not tally[SubtaskStatus.DONE]:
-            first = next(one for one in lost if one.status is SubtaskStatus.FAILED)
-            return StepResult(
-                outcome=Outcome.FAILED, summary=f"{counts} {first.title}: {one_line(first.reason, 400)}"
-            )
-        only_left_out = run.store.code == run.base_code and notes.has_left_out(run)
-        run.state = run.state.flagged(
-            Flag.ALL_LEFT_OUT, "All of the change was left out." if only_left_out else None
-        )
-        if not lost and not only_left_out and run.store.code == run.base_code:
+            first = next(subtask for subtask in lost if subtask.status is SubtaskStatus.FAILED)
+            summary = f"{counts} {first.title}: {one_line(first.reason, 400)}"
+            return StepResult(outcome=Outcome.FAILED, summary=summary)
+        is_unchanged = run.store.code == run.base_code
+        only_left_out = is_unchanged and notes.has_left_out(run)
+        run.flag(Flag.ALL_LEFT_OUT, "All of the change was left out.", when=only_left_out)
+        if is_unchanged and not lost and not only_left_out:
             return StepResult(outcome=Outcome.UNCHANGED, summary=f"{counts} There is nothing to merge.")
         return StepResult(outcome=Outcome.DONE, summary=counts)

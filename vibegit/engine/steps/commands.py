@@ -14,6 +14,8 @@ from vibegit.git.objects import Oid
 from vibegit.store import disk
 from vibegit.text import count
 
+UNVALIDATED = "The change is unvalidated: the project has no validation commands."
+
 
 def perform(run: Run, step: Step) -> StepResult:
     validation = check(run, run.store.code, run.state.fork, step.name)
@@ -34,8 +36,7 @@ def perform(run: Run, step: Step) -> StepResult:
 
 def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     """Validates `code` and keeps the result. A pass is never worked out twice; red always is."""
-    flag = "The change is unvalidated: the project has no validation commands."
-    run.state = run.state.flagged(Flag.UNVALIDATED, None if run.workspaces.commands.checks else flag)
+    run.flag(Flag.UNVALIDATED, UNVALIDATED, when=not run.workspaces.commands.checks)
     if digest(run.workspaces, code) in (*run.state.passed, *run.state.accepted):
         return Validation(tree=code)
     validation = validate(run.workspaces, code, base, run.log(label))

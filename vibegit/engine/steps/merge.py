@@ -58,7 +58,7 @@ def on_newest_base(run: Run) -> tuple[Base, Merged]:
     base = run.follow_base()
     ours = layout.code_of(run.repo.objects, base.tip)
     return base, merge_trees(
-        run.repo, run.base_code, ours, run.store.code, trusted=ours, cancel_token=run.lock.cancel_token
+        run.repo, run.base_code, ours, run.store.code, trusted=ours, cancel_token=run.cancel_token
     )
 
 
@@ -97,7 +97,7 @@ def _keep_trying(run: Run, step: Step) -> StepResult:
     clock = run.project.clock
     deadline, tries = clock.monotonic() + _PATIENCE_SECS, 0
     while tries < _LEAST_TRIES or clock.monotonic() < deadline:
-        run.lock.cancel_token.check()
+        run.cancel_token.check()
         if result := _try(run, step):
             return result
         tries += 1

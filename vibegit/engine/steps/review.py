@@ -1,24 +1,19 @@
-"""Several reviewers at once. Their findings are merged, and the strictest verdict stands."""
+"""A review by several reviewers at once. Their findings are merged, and the strictest verdict wins."""
 
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from vibegit.engine import answers, notes, saved_answers
-from vibegit.engine.calls import AgentCall, Inconclusive, error_result
+from vibegit.engine import answers, notes
+from vibegit.engine.executor import run_jobs
+from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.run import Run
-from vibegit.errors import AgentError, Stop, VibeError
 from vibegit.flow.definition import Step
-from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review, combined
-from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag
 from vibegit.flow.tags import Tag
-from vibegit.git.objects import Oid
-from vibegit.git.pool import Use
-
-_SECOND = "second-opinion"
 
 
 class Reviewer(NamedTuple):
@@ -28,69 +23,35 @@ class Reviewer(NamedTuple):
 
 
 def reviewers(run: Run, step: Step) -> list[Reviewer]:
-    """Who reviews at this step. A second opinion that a tag drops is a flag."""
-    roles = step.roles or (step.role or "",)
-    taken = [Reviewer(role, role) for role in roles]
+    """Who works at this step. Raises a flag if a tag drops the second opinion."""
+    panel = [Reviewer(role, role) for role in step.roles or (step.role or "",)]
     if not step.second_opinion:
-        return taken
-    model = run.pipeline.second_opinion
-    dropped = bool(model) and Tag.SMALL in run.traits
-    run.state = run.state.flagged(
-        Flag.SECOND_OPINION, "The tag small dropped the second opinion." if dropped else None
-    )
-    return [*taken, Reviewer(_SECOND, roles[0], model)] if model and not dropped else taken
+        return panel
+    model, flag = run.pipeline.second_opinion, None
+    if model and Tag.SMALL in run.traits:
+        flag = "The tag small dropped the second opinion."
+    elif model:
+        panel.append(Reviewer("second-opinion", panel[0].role, model))
+    run.state = run.state.flagged(Flag.SECOND_OPINION, flag)
+    return panel
 
 
 def perform(run: Run, step: Step, panel: list[Reviewer]) -> StepResult:
-    due = [reviewer for reviewer in panel if not saved_answers.kept(run, step, reviewer.name, Review)]
-    calls = {
-        reviewer: AgentCall(run, step, reviewer.role, label=reviewer.name, model=reviewer.model)
-        for reviewer in due
-    }
-    troubles = []
-    with ThreadPoolExecutor(run.pipeline.max_parallel_subtasks) as threads:
-        asked = {threads.submit(_ask, run, calls[reviewer], run.store.view.tip): reviewer for reviewer in due}
-        for future in as_completed(asked):
-            reviewer, answer = asked[future], future.result()
-            calls[reviewer].account()
-            if isinstance(answer, Answer):
-                _take(run, step, reviewer, answer)
-            else:
-                troubles.append(answer)
-    for trouble in troubles:
-        if not isinstance(trouble, AgentError):
-            raise trouble
-    if troubles:
-        return error_result(troubles[0])
+    def make_job(reviewer: Reviewer, failure: str) -> Job:
+        extra = {"earlier_attempt": failure}
+        job = job_for(run, step, reviewer.role, extra, label=reviewer.name, model=reviewer.model)
+        return replace(job, save_as=reviewer.name)
+
+    def save_question(result: JobResult) -> None:
+        if isinstance(result.answer, AgentQuestion):
+            notes.put_question(run, result.job.role_name, result.answer)
+            run.checkpoint(f"{step.phase}: {result.job.save_as} has a question")
+
+    due = [reviewer for reviewer in panel if not run.saved_answer(step, reviewer.name, Review)]
+    makers = [partial(make_job, reviewer) for reviewer in due]
+    run_jobs(run, makers, save_question, run.pipeline.max_phase_retries)
     if run.state.questions:
-        return StepResult(outcome=Outcome.WAITING, summary=notes.open_question(run))
-    reviews = {
-        reviewer.name: review
-        for reviewer in panel
-        if (review := saved_answers.kept(run, step, reviewer.name, Review))
-    }
-    saved_answers.use_up(run)
-    return answers.record(run, step, combined(reviews))
-
-
-def _take(run: Run, step: Step, reviewer: Reviewer, answer: Answer) -> None:
-    if isinstance(answer, AgentQuestion):
-        notes.put_question(run, reviewer.role, answer)
-    else:
-        saved_answers.keep(run, step, reviewer.name, answer)
-    run.checkpoint(
-        f"{step.phase}: {reviewer.name} {'has a question' if isinstance(answer, AgentQuestion) else 'has reviewed'}"
-    )
-
-
-def _ask(run: Run, call: AgentCall, commit: Oid) -> Answer | VibeError | Stop:
-    retries = run.pipeline.max_phase_retries
-    while True:
-        try:
-            run.permit()
-            with run.workspaces.open(Use.WORK, commit, call.log, set_up=call.runs_commands) as workspace:
-                return call.answer(workspace)
-        except (VibeError, Stop) as error:
-            if isinstance(error, Inconclusive) or not isinstance(error, AgentError) or not retries:
-                return error
-        retries -= 1
+        return notes.wait_for_answer(run)
+    saved = {reviewer.name: run.saved_answer(step, reviewer.name, Review) for reviewer in panel}
+    run.drop_saved_answers()
+    return answers.record(run, step, combined({name: review for name, review in saved.items() if review}))

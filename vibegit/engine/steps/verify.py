@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from vibegit.engine import saved_answers
 from vibegit.engine.evidence import Untrustworthy, gather
 from vibegit.engine.run import Run
 from vibegit.engine.workspace import CANNOT_START
@@ -37,7 +36,7 @@ def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
         else:
             outcome, summary = _judged(run, outcome, summary, found)
             details = _details(found)
-    saved_answers.use_up(run)
+    run.drop_saved_answers()
     report = f"# Verification\n\nOutcome: **{outcome}**\n\n{markdown.escape(answer.summary)}\n\n{details}"
     run.store.write(_FINDINGS, report.rstrip() + "\n")
     run.state = updates.with_findings(run.state, None if outcome is Outcome.PASSED else _FINDINGS)

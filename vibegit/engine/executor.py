@@ -1,0 +1,271 @@
+"""Runs jobs. Every agent call goes through here, for its thread, retries, metering and saving."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from vibegit.agents import providers
+from vibegit.agents.call import Call, Replay, Tool
+from vibegit.agents.parse_answer import InvalidAnswer, extract
+from vibegit.agents.prices import price_of
+from vibegit.agents.prompts import answer_format
+from vibegit.engine.changes.protected_paths import Change
+from vibegit.engine.jobs import Job, JobResult
+from vibegit.engine.meter import Meter
+from vibegit.engine.models import thinking_for
+from vibegit.engine.workspace import Workspace, Workspaces, describe
+from vibegit.errors import AgentError, Cancelled, Stop, VibeError
+from vibegit.flow.definition import Step, resolve
+from vibegit.flow.documents.answer import Answer
+from vibegit.flow.documents.answers import AgentQuestion, Work
+from vibegit.flow.events import EventKind
+from vibegit.git.objects import Oid
+from vibegit.git.pool import Use
+from vibegit.git.worktree import Worktree
+from vibegit.store.cancel import CancelToken
+from vibegit.usage import Usage
+
+T = TypeVar("T")
+
+
+class Inconclusive(AgentError):
+    """The agent gave no usable answer, though it was asked again."""
+
+
+class JobOwner(Protocol):
+    """Whom the jobs are for: a task's `Run`, or `vibe check`, which has no branch to save anything on."""
+
+    meter: Meter
+    cancel_token: CancelToken
+
+    @property
+    def workspaces(self) -> Workspaces: ...
+
+    def permit(self) -> None:
+        """Raises `Stop` if no model request may start."""
+
+    def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
+        return self.workspaces.collect(worktree, start, log)
+
+    def emit(self, kind: EventKind, message: str, **details: Any) -> None:
+        return
+
+    def checkpoint(self, message: str) -> None:
+        return
+
+    def save_answer(self, step: Step, name: str, answer: Answer) -> None:
+        return
+
+
+def run_jobs(
+    owner: JobOwner, makers: Sequence[Callable[[str], Job]], accept: Callable[[JobResult], T], retries: int
+) -> list[T]:
+    """Runs each maker's job, and returns what `accept` makes of the results, in the order that they arrive.
+
+    If a job or `accept` fails with AgentError, the maker gets the reason and makes the job again.
+    A job's last error is raised only after the other jobs have ended, so that their answers are saved.
+    """
+    accepted: list[T] = []
+    errors: list[VibeError | Stop] = []
+    first_jobs = [(make(""), make) for make in makers]
+    with Executor(owner, use_threads=len(makers) > 1) as executor:
+        tries = {executor.start(job): (make, retries) for job, make in first_jobs}
+        while executor.is_busy:
+            for result in executor.wait():
+                make, retries_left = tries.pop(result)
+                try:
+                    if not result.error:
+                        accepted.append(accept(result))
+                        continue
+                    error = result.error
+                except AgentError as refusal:
+                    error = refusal
+                if retries_left and isinstance(error, AgentError) and not isinstance(error, Inconclusive):
+                    job = result.job
+                    owner.emit(EventKind.RETRY, str(error), role=job.role_name)
+                    owner.checkpoint(f"{job.step.phase}: try the {job.role_name} again. {error}")
+                    tries[executor.start(make(str(error)))] = make, retries_left - 1
+                else:
+                    errors.append(error)
+    if errors:
+        # A stop must reach the runner, even if another job merely failed first.
+        raise min(errors, key=lambda error: isinstance(error, AgentError))
+    return accepted
+
+
+class Executor(ExitStack):
+    """Gives each job a worktree of its own. Only the thread that made the executor may call it."""
+
+    def __init__(self, owner: JobOwner, *, use_threads: bool = True) -> None:
+        super().__init__()
+        self._owner = owner
+        self._workspaces = owner.workspaces
+        self._project = owner.workspaces.project
+        self._use_threads = use_threads
+        self._slots = self._project.config.pipeline.max_parallel_subtasks
+        self._threads = self.enter_context(futures.ThreadPoolExecutor(self._slots))
+        self._running: dict[futures.Future[None], JobResult] = {}
+        self._ended: list[JobResult] = []
+        self.callback(self._cancel_running)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running or self._ended)
+
+    @property
+    def free_slots(self) -> int:
+        return self._slots - len(self._running)
+
+    def start(self, job: Job) -> JobResult:
+        """The result is complete once `wait` has returned it."""
+        result = JobResult(job)
+        if self._use_threads:
+            self._running[self._threads.submit(self._work, result)] = result
+            return result
+        try:
+            self._work(result)
+        finally:
+            self._record(result)
+        return result
+
+    def wait(self) -> list[JobResult]:
+        """Waits for a job to end, and returns the results that are ready."""
+        for future in futures.wait(self._running, return_when=futures.FIRST_COMPLETED).done:
+            future.result()
+            self._record(self._running.pop(future))
+        return self._take_ended()
+
+    def _work(self, result: JobResult) -> None:
+        job = result.job
+        needs_setup = job.subtask is not None or Tool.SHELL in job.role.tools
+        with _errors_kept_on(result):
+            self._owner.permit()
+            with self._workspaces.open(Use.WORK, job.commit, job.log, set_up=needs_setup) as workspace:
+                result.answer = self._ask(result, workspace)
+                if result.claims_success:
+                    result.change = self._owner.collect(workspace.worktree, job.code, job.log)
+
+    def _ask(self, result: JobResult, workspace: Workspace) -> Answer:
+        """Sends the prompt to the provider, and asks again while the answer does not fit the role's format."""
+        job, call, agent = result.job, self._metered_call(result, workspace), self._project.agent
+        conversation = Replay(agent, call) if agent else providers.converse(call)
+        message = job.prompt.message
+        if failure := workspace.failed_setup:
+            message = f"<setup>\nSet-up failed here. {describe(failure)}\n</setup>\n\n{message}"
+        for _ in range(resolve(job.step.reasks, self._project.config.pipeline) + 1):
+            reply = call.shell.secrets.redact(conversation.ask(message))
+            try:
+                return extract(reply, job.role)
+            except InvalidAnswer as invalid:
+                fault = str(invalid)
+            message = (
+                f"Your answer cannot be used: {fault}. Work that you have done stays as it is. "
+                f"Give the corrected answer.\n\n{answer_format(job.role)}"
+            )
+        raise Inconclusive(
+            f"The {job.role_name}'s answer is inconclusive, though it was asked again: {fault}."
+        )
+
+    def _metered_call(self, result: JobResult, workspace: Workspace) -> Call:
+        job = result.job
+        pricer = price_of(job.model, self._project.config.prices)
+        result.usage = Usage()
+
+        def spend(usage: Usage) -> None:
+            if usage.cost_usd is None and pricer:
+                usage = usage.but(cost_usd=pricer(usage))
+            result.usage = (result.usage or Usage()) + usage
+            self._owner.meter.spend(usage)
+
+        return Call(
+            role=job.role_name,
+            model=job.model,
+            instructions=job.prompt.instructions,
+            worktree=workspace.worktree.path,
+            tools=job.role.tools,
+            shell=self._workspaces.shell,
+            log=job.log,
+            variables={
+                "VIBE_TASK": job.task_id,
+                "VIBE_PHASE": job.step.phase,
+                "VIBE_ROLE": job.role_name,
+                "VIBE_MODEL": job.model.name,
+                **job.variables,
+            },
+            permit=self._owner.permit,
+            spend=spend,
+            thinking=thinking_for(self._project, job.step.phase, job.role),
+            max_steps=job.role.max_steps,
+            command_timeout_secs=self._workspaces.commands.timeout_secs,
+            images=job.images,
+            priced=pricer is not None,
+            clock=self._project.clock,
+        )
+
+    def _record(self, result: JobResult) -> None:
+        job, usage = result.job, result.usage
+        if usage is not None:
+            details = {"role": job.role_name, "model": str(job.model), "usage": usage, "subtask": job.subtask}
+            self._owner.emit(EventKind.AGENT_USAGE, f"{job.role_name}: {usage}", **details)
+        if job.save_as and result.answer and not isinstance(result.answer, AgentQuestion):
+            self._owner.save_answer(job.step, job.save_as, result.answer)
+        self._ended.append(result)
+
+    def _take_ended(self) -> list[JobResult]:
+        ended, self._ended = self._ended, []
+        return ended
+
+    def _cancel_running(self) -> None:
+        if self._running:
+            self._owner.cancel_token.cancel(Cancelled("The step was broken off."))
+            futures.wait(self._running)
+
+
+class SharedExecutor(Executor):
+    """Runs all jobs in one worktree, whose changes are collected only while no agent is writing to it."""
+
+    def __init__(self, owner: JobOwner) -> None:
+        super().__init__(owner)
+        self._workspace = Workspace(self.enter_context(self._workspaces.borrow(Use.WORK)), None)
+        self.callback(self._cancel_running)  # before the worktree goes back to the pool
+
+    def start(self, job: Job) -> JobResult:
+        if not self.is_busy:
+            self._workspace = self._workspaces.prepare(self._workspace.worktree, job.commit, job.log)
+        return super().start(job)
+
+    def _work(self, result: JobResult) -> None:
+        with _errors_kept_on(result):
+            result.answer = self._ask(result, self._workspace)
+
+    def _take_ended(self) -> list[JobResult]:
+        if self._running:
+            return []
+        if successes := [result for result in self._ended if result.claims_success]:
+            with _errors_kept_on(*successes):
+                self._share_change(successes)
+        return super()._take_ended()
+
+    def _share_change(self, successes: list[JobResult]) -> None:
+        """Each job that reports `done` gets the whole change. Only the first reports what was left out."""
+        job = successes[0].job
+        change = self._owner.collect(self._workspace.worktree, job.code, job.log)
+        authors = []
+        for result in successes:
+            result.change = Change(result.job.code, result.job.code)
+            if isinstance(result.answer, Work) and result.answer.status == "done":
+                authors.append(result)
+        for result in authors or successes:
+            result.change = change
+            change = change._replace(left_out=(), unkept=())
+
+
+@contextmanager
+def _errors_kept_on(*results: JobResult) -> Iterator[None]:
+    try:
+        yield
+    except (VibeError, Stop) as error:
+        for result in results:
+            result.error = error

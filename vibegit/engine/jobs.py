@@ -1,0 +1,79 @@
+"""An agent call as data: a `Job` goes into the executor, and a `JobResult` comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vibegit.agents.call import Image, Model
+from vibegit.agents.prompts import Prompt, Section, compose
+from vibegit.agents.roles import Role
+from vibegit.engine import attachments, prompt_sections
+from vibegit.engine.changes.protected_paths import Change
+from vibegit.engine.models import model_for, named
+from vibegit.engine.run import Run
+from vibegit.errors import Stop, VibeError
+from vibegit.flow.definition import Step
+from vibegit.flow.documents.answer import Answer
+from vibegit.flow.documents.answers import Work
+from vibegit.git.objects import Oid
+from vibegit.usage import Usage
+
+
+@dataclass(frozen=True)
+class Job:
+    task_id: str
+    step: Step
+    role_name: str
+    role: Role
+    model: Model
+    prompt: Prompt
+    commit: Oid
+    """What the agent finds in its worktree."""
+    code: Oid
+    """That commit's code tree, which the agent's change is compared with."""
+    log: Path
+    images: tuple[Image, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    subtask: str | None = None
+    save_as: str | None = None
+    """If given, the answer is saved under this name as soon as it arrives, so that a crash does not lose it."""
+
+
+@dataclass(eq=False)
+class JobResult:
+    job: Job
+    answer: Answer | None = None
+    change: Change | None = None
+    """Only for work that the agent reports as done or unchanged."""
+    error: VibeError | Stop | None = None
+    usage: Usage | None = None
+    """None if the job ended before the agent was called."""
+
+    @property
+    def claims_success(self) -> bool:
+        return isinstance(self.answer, Work) and self.answer.status in ("done", "unchanged")
+
+
+def job_for(
+    run: Run, step: Step, name: str, extra: Mapping[str, str], *, label: str = "", model: str | None = None
+) -> Job:
+    """A job for the role `name` on the task's newest code. `extra` holds prompt sections of this job alone."""
+    project = run.project
+    role = project.library.roles[name].for_traits(run.traits)
+    names = ("task", *(role.inputs if step.inputs is None else step.inputs), *extra)
+
+    def section(wanted: str) -> Section | None:
+        return Section(extra[wanted]) if wanted in extra else prompt_sections.section(run, wanted)
+
+    return Job(
+        task_id=run.task.id,
+        step=step,
+        role_name=name,
+        role=role,
+        model=named(project, model) if model else model_for(project, step.phase, name, run.state.model),
+        prompt=compose(role, names, section, prompt_sections.guide(project, run.state.fork)),
+        commit=run.store.view.tip,
+        code=run.store.code,
+        log=run.log(label or name),
+        images=attachments.images(run.store.view) if "attachments" in names else (),
+    )

@@ -1,0 +1,16 @@
+"""The function that performs each kind of step. A gate has none: the runner waits at it."""
+
+from collections.abc import Callable
+
+from vibegit.engine.run import Run
+from vibegit.engine.steps import agent, build, commands, merge
+from vibegit.flow.definition import Step
+from vibegit.flow.outcomes import StepKind
+from vibegit.flow.routing import StepResult
+
+PERFORM: dict[StepKind, Callable[[Run, Step], StepResult]] = {
+    StepKind.AGENT: agent.perform,
+    StepKind.COMMANDS: commands.perform,
+    StepKind.BUILD: build.perform,
+    StepKind.MERGE: merge.perform,
+}
