@@ -1,13 +1,18 @@
-"""What happens around the runner's steps, for a task's own flow and for a side flow."""
+"""What happens around the runner's steps: the user's phase hooks, budgets, respins and shipping."""
 
-from vibegit.engine import phase_hooks, shipping
+from collections.abc import Iterator, Sequence
+
+from vibegit.engine import shipping
 from vibegit.engine.documents import adopt_edits
 from vibegit.engine.run import Run
 from vibegit.engine.runner import Callbacks
+from vibegit.errors import Cancelled
 from vibegit.flow import lifecycle, respins
 from vibegit.flow.definition import Step
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.state import DIFF
+from vibegit.store import layout
+from vibegit.text import clip
 
 
 def _before_step(run: Run, step: Step) -> None:
@@ -29,5 +34,33 @@ def _at_stop(run: Run) -> None:
     run.stage(lifecycle.stop(run.state, run.state.status, run.state.reason, run.state.phase))
 
 
-SIDE_FLOW = Callbacks(phase_hooks.before_phase, phase_hooks.after_phase, _before_step)
+def _before_phase(run: Run, phase: str) -> None:
+    for said in _failures(run, run.project.config.hooks.before_phase, {"VIBE_PHASE": phase}):
+        raise Cancelled(f"A before_phase hook stopped the run at {phase}: {said}")
+
+
+def _after_phase(run: Run, phase: str, outcome: str) -> None:
+    """The phase is saved by now, so a failure here is only worth a word."""
+    variables = {"VIBE_PHASE": phase, "VIBE_OUTCOME": outcome}
+    for said in _failures(run, run.project.config.hooks.after_phase, variables):
+        run.project.tell(f"An after_phase hook failed at {phase}: {said}")
+
+
+def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> Iterator[str]:
+    task = run.task.id
+    for command in commands:
+        finished = run.workspaces.shell.run(
+            command,
+            run.repo.here.cwd,
+            timeout=run.workspaces.commands.timeout_secs,
+            variables={"VIBE_TASK": task, "VIBE_RUN": run.state.run_id, "VIBE_BRANCH": layout.branch(task)}
+            | variables,
+            log=run.log("hooks"),
+            confined=False,
+        )
+        if not finished.ok:
+            yield clip(finished.output.strip(), 2_000) or f"`{command}` exited with {finished.exit_code}."
+
+
+SIDE_FLOW = Callbacks(_before_phase, _after_phase, _before_step)
 TASK_FLOW = SIDE_FLOW._replace(before_turn=adopt_edits, at_gate=_at_gate, at_stop=_at_stop)

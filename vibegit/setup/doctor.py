@@ -9,9 +9,8 @@ from pathlib import Path
 from vibegit.agents import providers
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.config import SandboxMode
-from vibegit.engine.baseline import misdirected, try_base
 from vibegit.engine.models import check_models, models_for
-from vibegit.engine.preflight import check_shape, listed
+from vibegit.engine.preflight import check_shape, listed, misdirected, try_base
 from vibegit.engine.workspace import Workspaces, describe
 from vibegit.errors import Stop, VibeError
 from vibegit.flow.definition import Flow

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from vibegit.engine import answers, notes, screenshots
+from vibegit.engine import answers, notes
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.evidence import Untrustworthy
 from vibegit.engine.executor import Inconclusive, run_jobs
@@ -42,7 +42,7 @@ class _AgentStep:
         self._step = step
         self._role = role
         self._kind = run.project.library.roles[role].answer
-        self._screenshots: screenshots.Screenshots = {}
+        self._screenshots: verify.Screenshots = {}
         # For a resolver: the base commit that is merged into its worktree, and the files that conflict.
         self._base: Oid | None = None
         self._conflicts: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ class _AgentStep:
         if self._kind is AnswerKind.VERIFICATION:
             if saved := run.saved_answer(self._step, self._role, Verification):
                 return verify.conclude(run, self._step, saved)
-            self._screenshots = screenshots.take(run)
+            self._screenshots = verify.take_screenshots(run)
         return run_jobs(run, [self._make_job], self._accept, run.pipeline.max_phase_retries)[0]
 
     def _make_job(self, failure: str) -> Job:

@@ -1,12 +1,18 @@
-"""Holds a verifier's answer against what the engine itself sees."""
+"""The engine's part of a verify step: takes screenshots for the verifier, then runs the commands that it gives."""
 
 import re
 import shlex
+import shutil
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
+from vibegit import tomlfile
+from vibegit.agents.call import Image
+from vibegit.engine import attachments
 from vibegit.engine.evidence import Untrustworthy, gather
 from vibegit.engine.run import Run
-from vibegit.engine.workspace import CANNOT_START
+from vibegit.engine.workspace import CANNOT_START, describe
 from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import evidence, markdown
@@ -16,10 +22,14 @@ from vibegit.flow.documents.spec import Spec
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag
+from vibegit.git.pool import Use
 from vibegit.text import fenced, fold, one_line
 
 _FINDINGS = "verification.md"
 _TABLE = "evidence.md"
+_MAX_SCREENSHOTS = 8
+
+Screenshots = dict[Path, Image]
 
 
 def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
@@ -111,3 +121,37 @@ def _details(found: Evidence) -> str:
             seen = fenced(f"$ {one.command}\n{one.output}") if one.command else "No test shows it. Add one."
             sections.append(markdown.section(f"Unproven: {markdown.inline(one.criterion)}", seen))
     return "".join(sections)
+
+
+def take_screenshots(run: Run) -> Screenshots:
+    """By where each is kept, beside the logs. None unless there is both a mockup and a command."""
+    workspaces, log = run.workspaces, run.log("screenshots")
+    if not workspaces.commands.screenshot or not attachments.images(run.store.view):
+        return {}
+    commit = run.repo.commit(run.store.code, [run.state.fork], "Screenshot")
+    with (
+        workspaces.open(Use.CHECK, commit, log) as (worktree, failure),
+        tempfile.TemporaryDirectory(dir=worktree.path.parent) as name,
+    ):
+        folder = Path(name)
+        for command in workspaces.commands.screenshot:
+            result = failure or workspaces.run(
+                command, worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
+            )
+            if result.exit_code:
+                raise Untrustworthy(f"No screenshot could be taken. {describe(result)}")
+        return _kept(folder, log.with_suffix(""))
+
+
+def _kept(folder: Path, destination: Path) -> Screenshots:
+    destination.mkdir(exist_ok=True)
+    taken: Screenshots = {}
+    for path in sorted(folder.iterdir()):
+        # A link could lead to a file that the sandbox hid from the command.
+        if len(taken) < _MAX_SCREENSHOTS and not path.is_symlink() and path.is_file():
+            data = tomlfile.read(path, path.name, attachments.MAX_BYTES)
+            if len(data) <= attachments.MAX_BYTES and (image := attachments.as_image(data)):
+                taken[Path(shutil.copy(path, destination))] = image
+    if not taken:
+        raise Untrustworthy("The screenshot command left no image of at most 5 MB in $VIBE_SCREENSHOTS.")
+    return taken
