@@ -158,7 +158,7 @@ def test_a_repeated_edit_and_a_late_answer_are_not_errors(bot, telegram):
         bot.remove_buttons(message.id)
         bot.edit(message.id, HELLO)
 
-    assert press.binding.is_for("t" * 64)
+    assert press.binding == Binding.of(Verb.APPROVE, "t" * 64, "content")
     assert telegram.toasts == {}
     assert message.buttons == {}
 

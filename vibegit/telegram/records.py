@@ -13,9 +13,9 @@ _DATA = re.compile(r"([a-z]+):([0-9a-f]{20}):([0-9a-f]{20})")
 
 class Text(Frozen):
     own: str
-    """vibe's own few words. They come first."""
+    """vibe's own text, which comes first."""
     foreign: str = ""
-    """Whatever a model or a person wrote. It is set as code, in which no link, mention or command is live."""
+    """Untrusted text. It is formatted as code, so that no link, mention or command in it works."""
 
     def __str__(self) -> str:
         return f"{self.own}\n\n{self.foreign}".strip()
@@ -28,7 +28,7 @@ class Destination(Frozen):
 
 
 class Binding(Frozen):
-    """What a button stands for. It has 64 bytes, so it holds digests: match it against what is current."""
+    """A button's verb, task and content. Telegram allows 64 bytes, so the last two are digests."""
 
     verb: Verb
     task_key: str
@@ -42,8 +42,9 @@ class Binding(Frozen):
     def parse(cls, data: str) -> Self | None:
         """A client can send any data, whether or not a button holds it."""
         found = _DATA.fullmatch(data)
-        verb = SlashCommand(word=found[1]).verb if found else None
-        return cls(verb=verb, task_key=found[2], content_key=found[3]) if found and verb else None
+        if found and (verb := SlashCommand(word=found[1]).verb):
+            return cls(verb=verb, task_key=found[2], content_key=found[3])
+        return None
 
     @property
     def data(self) -> str:
@@ -52,9 +53,6 @@ class Binding(Frozen):
     def is_for(self, task: str) -> bool:
         return self.task_key == digest(task)
 
-    def shows(self, content: str) -> bool:
-        return self.content_key == digest(content)
-
 
 class Incoming(Frozen):
     """Something that an allowed person did in the chat."""
@@ -62,7 +60,7 @@ class Incoming(Frozen):
     update: int
     user: int
     message: int
-    """What they wrote, or what the button is under."""
+    """The id of their message, or of the one that has the button."""
     topic: int | None
 
 
@@ -94,7 +92,7 @@ class IgnoredUpdate(Frozen):
 class Batch(Frozen):
     each: tuple[Press | UserMessage | IgnoredUpdate, ...]
     offset: int | None
-    """What confirms these updates, and those that were dropped. None if there were none."""
+    """For `Bot.confirm`. It covers dropped updates too. None if there were no updates."""
 
 
 def digest(text: str) -> str:

@@ -97,7 +97,9 @@ def states(hub, call):
 
 @route("GET", COMMENTS, PREVIEW)
 def comments(hub, call):
-    found = [it for it in hub.item(call.path["workItemId"]).comments if not it.get("isDeleted")]
+    found = [
+        comment for comment in hub.item(call.path["workItemId"]).comments if not comment.get("isDeleted")
+    ]
     found = found if call.query.get("order") == "asc" else found[::-1]
     start = int(call.query.get("continuationToken", 0))
     end = start + hub.page_size
@@ -114,7 +116,7 @@ def post_comment(hub, call):
 @route("PATCH", COMMENTS + "/{commentId}", PREVIEW)
 def edit_comment(hub, call):
     item = hub.item(call.path["workItemId"])
-    (comment,) = (it for it in item.comments if it["id"] == int(call.path["commentId"]))
+    (comment,) = (comment for comment in item.comments if comment["id"] == int(call.path["commentId"]))
     if comment.get("isDeleted"):
         raise Refused(404, "The comment does not exist.")
     return item.rewrite(call.by, comment, call.body["text"], call.query.get("format", "html"))

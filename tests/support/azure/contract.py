@@ -52,7 +52,11 @@ def faults(route, query, request, response):
 def _against(definitions, operation, route, query, request, response):
     if operation["x-ms-docs-override-version"] != route.version:
         yield f"its version is {operation['x-ms-docs-override-version']}"
-    known = {it["name"]: it for it in operation["parameters"] if it.get("in") in ("query", "body")}
+    known = {
+        parameter["name"]: parameter
+        for parameter in operation["parameters"]
+        if parameter.get("in") in ("query", "body")
+    }
     for name, value in query.items():
         if name not in known or value not in known[name].get("enum", [value]):
             yield f"unknown parameter {name}={value}"

@@ -61,7 +61,7 @@ class Item:
         for step in operations:
             name, value = step["path"].removeprefix("/fields/"), step["value"]
             if step["path"] == "/relations/-":
-                if any(it["url"] == value["url"] for it in self.relations):
+                if any(relation["url"] == value["url"] for relation in self.relations):
                     raise Refused(400, "Relation already exists.")
                 added.append(value)
             elif name == TAGS:

@@ -18,8 +18,10 @@ class Pull:
         """`fork` is the head, if that is in a fork. One with no new commit opens like any other."""
         if not fork and not {branch, base} <= set(hub.tips):
             raise Refused(400, "TF401398: The source and/or the target branch no longer exists.")
-        alike = [it for it in hub.pulls.values() if (it.branch, it.base, it.fork) == (branch, base, fork)]
-        if any(it.status == "active" for it in alike):
+        alike = [
+            pull for pull in hub.pulls.values() if (pull.branch, pull.base, pull.fork) == (branch, base, fork)
+        ]
+        if any(pull.status == "active" for pull in alike):
             raise Refused(409, "TF401179: An active pull request for the source and target branch exists.")
         self.hub, self.author, self.branch, self.base, self.fork = hub, by, branch, base, fork
         self.status, self.draft, self.merge_commit, self.completion = "active", draft, None, None
@@ -40,7 +42,9 @@ class Pull:
     @property
     def linked(self):
         return [
-            it for it in self.hub.items.values() if any(to["url"] == self.artifact for to in it.relations)
+            item
+            for item in self.hub.items.values()
+            if any(to["url"] == self.artifact for to in item.relations)
         ]
 
     def link(self, by, number):
@@ -67,7 +71,7 @@ class Pull:
 
     def shown(self, limit=4_000):
         votes = [identity(person) | {"vote": vote} for person, vote in self.votes.items()]
-        team = [{"id": guid("team"), "isContainer": True, "vote": it["vote"]} for it in votes[:1]]
+        team = [{"id": guid("team"), "isContainer": True, "vote": voter["vote"]} for voter in votes[:1]]
         return {
             "pullRequestId": self.number,
             "status": self.status,
@@ -132,7 +136,7 @@ class Pull:
 
     def evaluations(self):
         rules = self.hub.protection or Protection()
-        builds = {it["name"]: it for it in self.hub.builds if it["pull"] == self.number}
+        builds = {build["name"]: build for build in self.hub.builds if build["pull"] == self.number}
         found = [
             self._build(name, builds.get(name), name in rules.checks) for name in {*rules.checks, *builds}
         ]
@@ -151,8 +155,8 @@ class Pull:
             raise Refused(409, "TF401192: The source branch has been modified since the last merge attempt.")
         if self.draft or self.status != "active" or self._merge_status() == "conflicts":
             raise Refused(400, "TF401181: The pull request cannot be completed due to its state.")
-        unmet = [it for it in self.evaluations() if it["configuration"]["isBlocking"]]
-        if any(it["status"] != "approved" for it in unmet) and by != guid("admin"):
+        unmet = [policy for policy in self.evaluations() if policy["configuration"]["isBlocking"]]
+        if any(policy["status"] != "approved" for policy in unmet) and by != guid("admin"):
             raise Refused(403, "The pull request must satisfy its policies before it can be completed.")
         check_length(str(options), 4_000, "Completion options")
         self.completion = by, options

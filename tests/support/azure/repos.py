@@ -154,9 +154,9 @@ def builds(hub, call):
     assert call.query["statusFilter"] == "completed"
     assert call.query["queryOrder"] == "finishTimeDescending"
     finished = (
-        {"id": it["id"], "sourceBranch": f"refs/pull/{it['pull']}/merge", "finishTime": it["at"]}
-        for it in reversed(hub.builds)
-        if it["result"]
+        {"id": build["id"], "sourceBranch": f"refs/pull/{build['pull']}/merge", "finishTime": build["at"]}
+        for build in reversed(hub.builds)
+        if build["result"]
     )
     return many(finished, call)
 

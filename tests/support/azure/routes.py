@@ -38,10 +38,10 @@ def route(method, template, version="7.1"):
 
 def find(method, path):
     """The route and its path values, or None twice."""
-    for it in ROUTES:
-        found = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", it.template), path, re.IGNORECASE)
-        if found and it.method == method:
-            return it, {name: unquote(value) for name, value in found.groupdict().items()}
+    for known in ROUTES:
+        found = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", known.template), path, re.IGNORECASE)
+        if found and known.method == method:
+            return known, {name: unquote(value) for name, value in found.groupdict().items()}
     return None, None
 
 

@@ -37,7 +37,7 @@ class StandIn(Organization, Served):
     def check(self, commit, name, result, log=None):
         """A build of the pull request that has this head, as a branch policy starts it."""
         with self.lock:
-            (pull,) = (it.number for it in self.pulls.values() if it.head == commit)
+            (pull,) = (pull.number for pull in self.pulls.values() if pull.head == commit)
             build = {"id": len(self.builds) + 1, "name": name, "commit": commit, "pull": pull}
             self.builds.append(build | {"result": RESULTS[result], "at": self.now(), "log": log})
 

@@ -21,7 +21,10 @@ class Contract:
 
     def request_faults(self, method, template, path_values, query, body):
         operation = self.spec["paths"][template][method.lower()]
-        known = {(it["in"], it["name"]): it for it in map(self._resolve, operation.get("parameters", []))}
+        known = {
+            (parameter["in"], parameter["name"]): parameter
+            for parameter in map(self._resolve, operation.get("parameters", []))
+        }
         for place, values in (("path", path_values), ("query", query)):
             for name, value in values.items():
                 if (place, name) not in known:

@@ -55,7 +55,9 @@ class Served:
         self._faults.append(Fault(method, path, 1, first=act))
 
     def sent(self, method, path):
-        return [it for it in self.requests if it.method == method and re.search(path, it.path)]
+        return [
+            request for request in self.requests if request.method == method and re.search(path, request.path)
+        ]
 
     def take_fault(self, method, path):
         for fault in self._faults:

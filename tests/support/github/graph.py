@@ -48,7 +48,11 @@ def points(query):
 
 
 def calls(node, parents):
-    sizes = [int(it.value.value) for it in getattr(node, "arguments", None) or () if it.name.value in PAGING]
+    sizes = [
+        int(argument.value.value)
+        for argument in getattr(node, "arguments", None) or ()
+        if argument.name.value in PAGING
+    ]
     inner = node.selection_set.selections if node.selection_set else ()
     each = parents * sizes[0] if sizes else parents
     return (parents if sizes else 0) + sum(calls(child, each) for child in inner)
@@ -102,9 +106,9 @@ class Graph:
         assert states == ["OPEN"], "the stand-in lists only open ones"
         wanted = set(map(str.lower, labels or ()))
         found = [
-            self.item(kind, it.number)
-            for it in self.hub.items.values()
-            if type(it) is kind and it.open and (not wanted or wanted & set(map(str.lower, it.labels)))
+            self.item(kind, item.number)
+            for item in self.hub.items.values()
+            if type(item) is kind and item.open and (not wanted or wanted & set(map(str.lower, item.labels)))
         ]
         return self.connection(found)(**paging)
 
@@ -161,7 +165,10 @@ class Graph:
         if type(item) is not kind:
             raise Refused(404, f"Could not resolve to {kind.__name__} with the number of {number}.")
         demand(self.hub, self.login, scope_of(item), "read")
-        comments = [self.text(it, shapes.comment(self.hub, item, it)["html_url"]) for it in item.comments]
+        comments = [
+            self.text(comment, shapes.comment(self.hub, item, comment)["html_url"])
+            for comment in item.comments
+        ]
         return {
             **self.text(item, shapes.web_url(self.hub, item)),
             **(self.reviewing(item) if kind is Pull else {}),
@@ -196,8 +203,12 @@ class Graph:
         return "".join(f'<img alt="" src="{html.escape(self.hub.signed_url(name))}">' for name in names)
 
     def reviewing(self, pull):
-        reviews = [self.review(pull, it) for it in pull.reviews if self.sees(it)]
-        threads = [self.thread(pull, it) for it in pull.inline if not it.reply_to and self.sees(it.review)]
+        reviews = [self.review(pull, review) for review in pull.reviews if self.sees(review)]
+        threads = [
+            self.thread(pull, comment)
+            for comment in pull.inline
+            if not comment.reply_to and self.sees(comment.review)
+        ]
         return {
             "reviews": self.connection(reviews),
             "reviewThreads": self.connection(threads),
@@ -224,7 +235,11 @@ class Graph:
         }
 
     def thread(self, pull, first):
-        comments = [self.inline(pull, it) for it in pull.inline if first.id in (it.id, it.reply_to)]
+        comments = [
+            self.inline(pull, comment)
+            for comment in pull.inline
+            if first.id in (comment.id, comment.reply_to)
+        ]
         return {
             "__typename": "PullRequestReviewThread",
             "id": f"T_{first.id}",
@@ -251,7 +266,10 @@ def counted(results):
 
 def updated(item):
     """The least that GitHub is known to do: editing a comment does not count."""
-    return max([it.at for it in (item, *item.versions, *item.comments)] + [it[2] for it in item.timeline])
+    return max(
+        [comment.at for comment in (item, *item.versions, *item.comments)]
+        + [event[2] for event in item.timeline]
+    )
 
 
 def version(it):

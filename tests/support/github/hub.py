@@ -107,9 +107,9 @@ class Hub:
     def said(self, remark_id):
         """The issue or pull request, and the comment or review on it with that id."""
         for item in self.items.values():
-            for it in item.comments + (item.reviews + item.inline if isinstance(item, Pull) else []):
-                if it.id == int(remark_id):
-                    return item, it
+            for remark in item.comments + (item.reviews + item.inline if isinstance(item, Pull) else []):
+                if remark.id == int(remark_id):
+                    return item, remark
         raise Refused(404, "Not Found")
 
     def thread(self, remark_id):

@@ -96,7 +96,9 @@ class Jobs:
     def said(self, number, mark=""):
         """vibe's comments on that issue or pull request."""
         return [
-            it.body for it in self.github.item(number).comments if it.body.startswith(f"<!-- vibe:{mark}")
+            comment.body
+            for comment in self.github.item(number).comments
+            if comment.body.startswith(f"<!-- vibe:{mark}")
         ]
 
     def changed(self):

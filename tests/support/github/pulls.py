@@ -72,7 +72,9 @@ def obstacle(hub, pull):
     """The `mergeable_state` and the message, if branch protection blocks the merge."""
     rules = _rules(hub, pull)
     decisive = [
-        it for it in pull.reviews if it.state not in ("COMMENTED", "PENDING") and hub.is_writer(it.author)
+        review
+        for review in pull.reviews
+        if review.state not in ("COMMENTED", "PENDING") and hub.is_writer(review.author)
     ]
     verdicts = list({review.author: review.state for review in decisive}.values())
     if rules.approvals and (verdicts.count("APPROVED") < rules.approvals or "CHANGES_REQUESTED" in verdicts):

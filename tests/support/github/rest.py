@@ -103,7 +103,9 @@ def get_permission(hub, call):
 def list_issues(hub, call):
     wanted = set(filter(None, call.query.get("labels", "").lower().split(",")))
     found = [
-        it for it in in_state(call, list(hub.items.values())) if wanted <= set(map(str.lower, it.labels))
+        item
+        for item in in_state(call, list(hub.items.values()))
+        if wanted <= set(map(str.lower, item.labels))
     ]
     return paged(hub, call, [shapes.issue(hub, item) for item in found])
 
@@ -129,13 +131,15 @@ def edit_comment(hub, call):
 
 @route("GET", REPO + "/issues/comments", "issues")
 def list_comments(hub, call):
-    found = [shapes.comment(hub, item, it) for item in hub.items.values() for it in item.comments]
+    found = [shapes.comment(hub, item, comment) for item in hub.items.values() for comment in item.comments]
     return paged(hub, call, in_order(call, found))
 
 
 @route("GET", REPO + "/pulls/comments", "pull-requests")
 def list_inline(hub, call):
-    said = [(pull, it) for pull in hub.pulls for it in pull.inline if it.review.state != "PENDING"]
+    said = [
+        (pull, comment) for pull in hub.pulls for comment in pull.inline if comment.review.state != "PENDING"
+    ]
     return paged(hub, call, in_order(call, [shapes.inline(hub, *each) for each in said]))
 
 
@@ -175,7 +179,9 @@ def list_pulls(hub, call):
     # GitHub ignores a filter that lacks the owner.
     head = call.query.get("head", "")
     found = [
-        it for it in in_state(call, hub.pulls) if ":" not in head or head == f"{it.fork or OWNER}:{it.branch}"
+        pull
+        for pull in in_state(call, hub.pulls)
+        if ":" not in head or head == f"{pull.fork or OWNER}:{pull.branch}"
     ]
     return paged(hub, call, [shapes.listed_pull(hub, pull) for pull in found])
 
@@ -257,7 +263,9 @@ def get_status(hub, call):
 def dispatch(hub, call):
     path, ref = f".github/workflows/{call.path['workflow_id']}", call.body["ref"].removeprefix("refs/heads/")
     # GitHub refuses a wrong ref or trigger with 422, which its description does not list.
-    if ref not in hub.tips or any(path not in hub.repository.files(it) for it in (hub.default_branch, ref)):
+    if ref not in hub.tips or any(
+        path not in hub.repository.files(branch) for branch in (hub.default_branch, ref)
+    ):
         raise Refused(404, "Not Found")
     if "workflow_dispatch" not in hub.repository.read(ref, path):
         raise Refused(404, "Workflow does not have 'workflow_dispatch' trigger")

@@ -73,7 +73,9 @@ class StandIn(Hub, Served):
         with self.lock:
             if log is not None:
                 job = self.jobs[commit, name] = self.next_id()
-                self.logs[job] = "".join(f"2026-01-01T00:00:00.0000000Z {it}\n" for it in log.splitlines())
+                self.logs[job] = "".join(
+                    f"2026-01-01T00:00:00.0000000Z {line}\n" for line in log.splitlines()
+                )
             self.check_runs.setdefault(commit, {})[name] = result
             numbers = [
                 {"number": pull.number} for pull in self.pulls if pull.head == commit and not pull.fork

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import httpx
 
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
-from vibegit.forges.github.models import ErrorBody, ErrorDetail
+from vibegit.forges.github.models import ErrorBody, ErrorDetail, Ignored
 from vibegit.forges.github.urls import Site
 from vibegit.forges.http import ForgeClient, M, read_leniently, redacted
 from vibegit.text import one_line
@@ -63,10 +63,13 @@ class Api(ForgeClient):
             shape, self._exchange(self._request(method, url, body), repeatable=method == "PATCH")
         )
 
+    def mutate(self, name: str, key: str, node: str) -> None:
+        """Each mutation in use sets the state of one node, so it can be repeated like a query."""
+        self._pace()
+        mutation = f"mutation($id: ID!) {{ {name}(input: {{{key}: $id}}) {{ clientMutationId }} }}"
+        self.graphql(Ignored, mutation, id=node)
+
     def graphql(self, shape: type[M], query: str, **variables: object) -> M:
-        """Every mutation in use sets a state, so it can be repeated like a query."""
-        if query.lstrip().startswith("mutation"):
-            self._pace()
         body = {"query": query, "variables": variables}
         response = self._exchange(self._request("POST", self.site.graphql, body), repeatable=True)
         if faults := read_leniently(ErrorBody, response).faults:

@@ -1,7 +1,6 @@
 """Reading GitHub's comments, reviews and threads, and keeping one comment of vibe's for each mark."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 from vibegit.forges.body import fit, mark_of, marked
@@ -20,7 +19,6 @@ _THREAD = f"id isResolved path line originalLine comments(first: 100) {{ {_INLIN
 _MORE_INLINE = f"""query($id: ID!, $after: String) {{ it: node(id: $id) {{
     ... on PullRequestReviewThread {{ it: comments(first: 100, after: $after) {{ {_INLINE} }} }} }} }}"""
 BODY_LIMIT = 65_536
-_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"
 
 
 class _Commit(Node):
@@ -149,11 +147,6 @@ def ensure_reply(api: Api, pull: PullRequest, to: Remark, mark: str, body: str) 
         return ensure_comment(api, read_issue(api, to.issue) if to.issue else pull, mark, body)
     text = fit(marked(mark, body), BODY_LIMIT)
     return api.retry(lambda: _reply(api, pull, to, mark, text))
-
-
-def resolve(api: Api, thread: str) -> None:
-    with suppress(NotFound):
-        api.graphql(models.Ignored, _RESOLVE, id=thread)
 
 
 def _reply(api: Api, pull: PullRequest, to: Remark, mark: str, text: str) -> Remark:

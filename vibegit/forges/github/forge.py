@@ -3,6 +3,7 @@
 import time
 from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 
 from vibegit.config import MergeMethod
 from vibegit.errors import ConfigError
@@ -12,7 +13,7 @@ from vibegit.forges.github import models, pulls
 from vibegit.forges.github.activity import read_activity
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.checks import job_log, read_checks
-from vibegit.forges.github.comments import ensure_comment, ensure_reply, read_remarks, resolve
+from vibegit.forges.github.comments import ensure_comment, ensure_reply, read_remarks
 from vibegit.forges.github.issues import fetch_images, read_issue
 from vibegit.forges.github.urls import locate
 from vibegit.forges.http import git_env_for
@@ -86,7 +87,8 @@ class GitHub(Forge):
         return ensure_reply(self._api, pull, remark, mark, body)
 
     def resolve(self, pull: PullRequest, thread: str) -> None:
-        resolve(self._api, thread)
+        with suppress(NotFound):
+            self._api.mutate("resolveReviewThread", "threadId", thread)
 
     def pull(self, number: int) -> PullRequest:
         return pulls.read_pull(self._api, number)

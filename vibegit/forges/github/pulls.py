@@ -90,9 +90,8 @@ def set_draft(api: Api, pull: PullRequest, draft: bool) -> PullRequest:
     if pull.draft == draft:
         return pull
     change = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
-    mutation = f"mutation($id: ID!) {{ {change}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
     try:
-        api.graphql(models.Ignored, mutation, id=pull.id)
+        api.mutate(change, "pullRequestId", pull.id)
     except Invalid as error:
         if _no_drafts(error):
             return pull
