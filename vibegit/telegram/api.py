@@ -39,7 +39,7 @@ class _Parameters(Frozen):
     migrate_to_chat_id: int | None = None
 
 
-class _Response(Frozen):
+class _Envelope(Frozen):
     ok: bool = False
     result: Any = None
     description: str = ""
@@ -101,7 +101,7 @@ class BotApi:
     def close(self) -> None:
         self._transport.close()  # not the client, which would then raise in a thread that still polls
 
-    def _post(self, method: str, body: Mapping[str, Any], document: Upload | None) -> tuple[int, _Response]:
+    def _post(self, method: str, body: Mapping[str, Any], document: Upload | None) -> tuple[int, _Envelope]:
         content: dict[str, Any] = {"json": body}
         if document:
             fields = {key: part if isinstance(part, str) else json.dumps(part) for key, part in body.items()}
@@ -109,7 +109,7 @@ class BotApi:
         timeout = httpx.Timeout(_TIMEOUT_SECS, read=_TIMEOUT_SECS + body.get("timeout", 0))
         try:
             response = self._http.post(method, timeout=timeout, **content)
-            return response.status_code, read_leniently(_Response, response)
+            return response.status_code, read_leniently(_Envelope, response)
         except httpx.RequestError as error:
             why = redacted(str(error), self._secret) or type(error).__name__
         raise Unavailable(f"No answer from Telegram: {why}.")  # outside `except`, so nothing is chained

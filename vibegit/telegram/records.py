@@ -69,7 +69,7 @@ class Press(Incoming):
     binding: Binding
 
 
-class UserMessage(Incoming):
+class TextMessage(Incoming):
     """A command such as `/restart plan`, or plain words in reply to the bot."""
 
     command: SlashCommand | None
@@ -90,7 +90,7 @@ class IgnoredUpdate(Frozen):
 
 
 class Batch(Frozen):
-    each: tuple[Press | UserMessage | IgnoredUpdate, ...]
+    each: tuple[Press | TextMessage | IgnoredUpdate, ...]
     offset: int | None
     """For `Bot.confirm`. It covers dropped updates too. None if there were no updates."""
 

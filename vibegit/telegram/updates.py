@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
-from vibegit.telegram.records import Binding, IgnoredUpdate, Press, UserMessage
+from vibegit.telegram.records import Binding, IgnoredUpdate, Press, TextMessage
 
 _COMMAND = re.compile(r"/(?P<word>\w{1,32})(?:@(?P<bot>\w+))?(?:[.,:!]?(?:\s+(?P<rest>.*))?)", re.S | re.A)
 
@@ -71,7 +71,7 @@ class Audience(NamedTuple):
     users: Collection[int]
     bot: Party
 
-    def parse(self, update: Update) -> Press | UserMessage | IgnoredUpdate | None:
+    def parse(self, update: Update) -> Press | TextMessage | IgnoredUpdate | None:
         try:
             content = _Content.model_validate(update.model_extra)
         except ValidationError:
@@ -95,7 +95,7 @@ class Audience(NamedTuple):
             binding=binding,
         )
 
-    def _written(self, update: int, message: Message) -> UserMessage | IgnoredUpdate | None:
+    def _written(self, update: int, message: Message) -> TextMessage | IgnoredUpdate | None:
         # With `sender_chat` the sender is a placeholder, and a forwarded message is somebody else's words.
         if message.sender_chat or message.forward_origin or not message.sender or not message.text:
             return None
@@ -111,7 +111,7 @@ class Audience(NamedTuple):
         command = None
         if found:
             command = SlashCommand(word=found["word"].lower(), argument=(found["rest"] or "").strip())
-        return UserMessage(
+        return TextMessage(
             update=update,
             user=message.sender.id,
             message=message.message_id,

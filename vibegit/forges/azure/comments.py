@@ -15,7 +15,7 @@ from pydantic import AliasChoices, Field
 
 from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.html import from_html
-from vibegit.forges.azure.models import Identity, Many, Numbered, Payload
+from vibegit.forges.azure.models import Account, Many, Numbered, Payload
 from vibegit.forges.azure.pulls import Iteration
 from vibegit.forges.azure.work_items import item_url
 from vibegit.forges.body import fit_utf16, marked
@@ -30,8 +30,8 @@ _NOTE = re.compile(r"<!--.{0,300}-->\s*")
 _MAX_NOTES = 10
 
 
-class _Post(Numbered):
-    author: Identity = Identity()
+class _PullComment(Numbered):
+    author: Account = Account()
     content: str = ""
     comment_type: str = "text"
     published_date: datetime
@@ -64,18 +64,18 @@ class _Property(Payload):
 class Thread(Numbered):
     published_date: datetime
     status: str = ""
-    comments: tuple[_Post, ...] = ()
+    comments: tuple[_PullComment, ...] = ()
     thread_context: _FileRange | None = None
     pull_request_thread_context: _Context | None = None
     properties: dict[str, _Property] | None = None
-    identities: dict[str, Identity] | None = None
+    identities: dict[str, Account] | None = None
     is_deleted: bool = False
 
     def value_of(self, name: str) -> str:
         return str((self.properties or {}).get(name, _Property()).value)
 
     @property
-    def by_people(self) -> list[_Post]:
+    def by_people(self) -> list[_PullComment]:
         kept = (comment for comment in self.comments if not comment.is_deleted)
         return [comment for comment in kept if comment.comment_type != "system"]
 
@@ -87,9 +87,9 @@ class _ItemComment(Payload):
     text: str = ""
     format: str = "html"
     version: int = 1
-    created_by: Identity = Identity()
+    created_by: Account = Account()
     created_date: datetime
-    modified_by: Identity = Identity()
+    modified_by: Account = Account()
     modified_date: datetime | None = None
     is_deleted: bool = False
 
@@ -137,7 +137,7 @@ def resolve(api: Api, pull: PullRequest, thread: str) -> None:
         api.send(Payload, "PATCH", url, {"status": "fixed"}, repeatable=True)
 
 
-def _ensure_on_pull(api: Api, number: int, text: str, within: str | None) -> tuple[Thread, _Post]:
+def _ensure_on_pull(api: Api, number: int, text: str, within: str | None) -> tuple[Thread, _PullComment]:
     wanted, threads = _decode(text), read_threads(api, number)
     url = api.site.git("pullrequests", number, "threads")
     for thread in threads:
@@ -148,17 +148,17 @@ def _ensure_on_pull(api: Api, number: int, text: str, within: str | None) -> tup
             if found.digest == wanted.digest:
                 return thread, old
             url = f"{url}/{thread.id}/comments/{old.id}"
-            return thread, api.send(_Post, "PATCH", url, {"content": text}, repeatable=True)
+            return thread, api.send(_PullComment, "PATCH", url, {"content": text}, repeatable=True)
     comment = {"content": text, "commentType": "text", "parentCommentId": 0}
     if parent := next((thread for thread in threads if str(thread.id) == within and thread.comments), None):
         reply = comment | {"parentCommentId": parent.comments[0].id}
-        return parent, api.send(_Post, "POST", f"{url}/{parent.id}/comments", reply, repeatable=False)
+        return parent, api.send(_PullComment, "POST", f"{url}/{parent.id}/comments", reply, repeatable=False)
     # An active thread would block the merge wherever a policy wants comments resolved.
     started = api.send(Thread, "POST", url, {"comments": [comment], "status": "closed"}, repeatable=False)
     return started, started.comments[0]
 
 
-def _thread_remark(api: Api, pull: PullRequest, thread: Thread, comment: _Post) -> Remark:
+def _thread_remark(api: Api, pull: PullRequest, thread: Thread, comment: _PullComment) -> Remark:
     decoded = _decode(comment.content, comment.author.id == api.me)
     place = thread.thread_context or _FileRange()
     kind = RemarkKind.INLINE if place.file_path else RemarkKind.PULL_COMMENT

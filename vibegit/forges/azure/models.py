@@ -20,7 +20,7 @@ class Many(Payload, Generic[T]):
     value: tuple[T, ...]
 
 
-class Identity(Payload):
+class Account(Payload):
     """A person is known by `id`: anyone can take another's display name."""
 
     id: str = ""
@@ -47,7 +47,7 @@ class Repo(Payload):
 
 
 class ConnectionData(Payload):
-    authenticated_user: Identity
+    authenticated_user: Account
 
 
 class ErrorBody(Payload):

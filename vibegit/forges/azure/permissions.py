@@ -7,7 +7,7 @@ which gives the effective permissions, through groups too, but needs a powerful 
 import re
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Identity, Many, Payload
+from vibegit.forges.azure.models import Account, Many, Payload
 from vibegit.forges.errors import Forbidden, NotFound, TokenRejected
 
 TEAM_VARIABLE = "VIBE_AZURE_WRITERS"
@@ -15,7 +15,7 @@ _GIT_NAMESPACE = "2e9eb7ed-3c0a-47d4-87c1-0ffdd275fd87"
 _CONTRIBUTE = 4
 
 
-class _Account(Identity):
+class _Profile(Account):
     is_active: bool = False
 
 
@@ -33,7 +33,7 @@ class _List(Payload):
 
 
 class _Member(Payload):
-    identity: Identity
+    identity: Account
 
 
 def can_write(api: Api, person: str, team: str) -> bool:
@@ -73,9 +73,9 @@ def _contributes(api: Api, person: str, token: str) -> bool:
     )
 
 
-def _account(api: Api, person: str) -> _Account | None:
+def _account(api: Api, person: str) -> _Profile | None:
     try:
-        found = api.get(Many[_Account | None], f"{api.site.directory}/_apis/identities", identityIds=person)
+        found = api.get(Many[_Profile | None], f"{api.site.directory}/_apis/identities", identityIds=person)
     except NotFound:
         return None
     return next(iter(found.value), None)

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Commit, Identity, Many, Numbered, Payload
+from vibegit.forges.azure.models import Account, Commit, Many, Numbered, Payload
 from vibegit.forges.azure.work_items import link_pull
 from vibegit.forges.body import fit_utf16
 from vibegit.forges.errors import Forbidden, Invalid, NothingToPropose, PullsForbidden
@@ -19,7 +19,7 @@ SETTING = (
 _STATES = {"active": PullState.OPEN, "completed": PullState.MERGED}
 
 
-class _Voter(Identity):
+class _Voter(Account):
     vote: int = 0
 
 
@@ -27,7 +27,7 @@ class Pull(Payload):
     pull_request_id: int
     status: str
     is_draft: bool = False
-    created_by: Identity = Identity()
+    created_by: Account = Account()
     title: str
     description: str = ""
     source_ref_name: str

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from vibegit.forges.azure.api import Api
 from vibegit.forges.azure.comments import Thread, comment_on_pull, read_threads, thread_remarks
-from vibegit.forges.azure.models import Identity, Payload
+from vibegit.forges.azure.models import Account, Payload
 from vibegit.forges.azure.pulls import Iteration, iterations, raw_pull
 from vibegit.forges.commands import commands
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
@@ -46,7 +46,7 @@ def _voter(thread: Thread) -> str:
     """Who voted. Empty unless the service or the voter wrote the thread, since anyone can fake one."""
     if thread.value_of("CodeReviewThreadType") != "VoteUpdate" or not thread.comments:
         return ""
-    named = (thread.identities or {}).get(thread.value_of("CodeReviewVotedByIdentity"), Identity())
+    named = (thread.identities or {}).get(thread.value_of("CodeReviewVotedByIdentity"), Account())
     voter = named.id or thread.value_of("CodeReviewVotedByTfId")
     author = thread.comments[0].author
     if _key(author.id) == _key(voter):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.html import from_html
-from vibegit.forges.azure.models import Identity, Many, Numbered, Payload
+from vibegit.forges.azure.models import Account, Many, Numbered, Payload
 from vibegit.forges.hidden_text import image_urls
 from vibegit.forges.images import content, gather
 from vibegit.forges.records import Edit, Images, Issue, Label, Part
@@ -56,7 +56,7 @@ class _RelationChanges(Payload):
 
 class _Update(Payload):
     rev: int
-    revised_by: Identity = Identity()
+    revised_by: Account = Account()
     fields: dict[str, _FieldChange] = Field(default_factory=dict)
     relations: _RelationChanges = _RelationChanges()
 
@@ -126,7 +126,7 @@ def read_item(api: Api, number: int) -> Issue:
         number=number,
         url=item_url(api, number),
         open=item.fields["System.State"] not in _end_states(api, item.fields[_TYPE]),
-        author=Identity.model_validate(item.fields.get("System.CreatedBy", {})).id,
+        author=Account.model_validate(item.fields.get("System.CreatedBy", {})).id,
         title=item.fields[_TITLE],
         body=_body(now, markdown),
         # A tag with no update behind it is credited to nobody, so it starts no task.

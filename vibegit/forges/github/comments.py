@@ -7,7 +7,7 @@ from vibegit.forges.body import fit, mark_of, marked
 from vibegit.forges.errors import NotFound
 from vibegit.forges.github import graphql, models
 from vibegit.forges.github.api import Api
-from vibegit.forges.github.graphql import ACTOR, PAGE_INFO, Actor, Connection, Node, Result, Step, login
+from vibegit.forges.github.graphql import ACTOR, PAGE_INFO, Actor, Connection, Data, Nested, Node, login
 from vibegit.forges.github.issues import read_issue
 from vibegit.forges.records import Issue, PullRequest, Remark, RemarkKind, Verdict
 
@@ -113,7 +113,7 @@ def _thread_comments(api: Api, thread: _Thread) -> Iterator[_Comment]:
     def page_after(after: str | None) -> Connection[_Comment] | None:
         if after is None:
             return thread.comments
-        shape = Result[Step[Connection[_Comment]]]
+        shape = Data[Nested[Connection[_Comment]]]
         found = api.graphql(shape, _MORE_INLINE, id=thread.id, after=after).data.it
         return found.it if found else None
 

@@ -37,14 +37,14 @@ class Connection(Node, Generic[N]):
     nodes: tuple[N | None, ...]
 
 
-class Step(Node, Generic[N]):
+class Nested(Node, Generic[N]):
     """Queries give the name `it` to each step of their path, so that one shape fits them all."""
 
     it: N | None
 
 
-class Result(Node, Generic[N]):
-    data: Step[N]
+class Data(Node, Generic[N]):
+    data: Nested[N]
 
 
 def login(actor: Actor | None) -> str:
@@ -59,7 +59,7 @@ def in_repository(api: Api, shape: type[N], field: str, **variables: object) -> 
     variables |= {"owner": api.site.owner, "name": api.site.name}
     declared = ", ".join(f"${name}: {_TYPES[name]}" for name in variables)
     query = f"query({declared}) {{ it: repository(owner: $owner, name: $name) {{ it: {field} }} }}"
-    found = api.graphql(Result[Step[shape]], query, **variables).data.it  # type: ignore[valid-type]
+    found = api.graphql(Data[Nested[shape]], query, **variables).data.it  # type: ignore[valid-type]
     return found.it if found else None
 
 
@@ -78,8 +78,8 @@ def read_all(
 ) -> Iterator[N]:
     """All nodes of a connection of the `issue` or `pullRequest` with that number."""
     paged = f"it: {field}(first: 100, after: $after {arguments}) {{ {PAGE_INFO} nodes {{ {selection} }} }}"
-    step = Step[Connection[shape]]  # type: ignore[valid-type]
-    return paginate(lambda after: read(api, step, subject, number, paged, after=after).it)
+    nested = Nested[Connection[shape]]  # type: ignore[valid-type]
+    return paginate(lambda after: read(api, nested, subject, number, paged, after=after).it)
 
 
 def paginate(page_after: Callable[[str | None], Connection[N] | None]) -> Iterator[N]:

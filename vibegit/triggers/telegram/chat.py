@@ -11,7 +11,7 @@ from vibegit.forges.errors import ForgeError, Unavailable
 from vibegit.project.project import Project
 from vibegit.telegram.api import TOKEN_VARIABLE, PollConflict
 from vibegit.telegram.bot import Bot
-from vibegit.telegram.records import Destination, IgnoredUpdate, Press, UserMessage
+from vibegit.telegram.records import Destination, IgnoredUpdate, Press, TextMessage
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.commands import carry_out
 from vibegit.triggers.telegram.index import ChatIndex
@@ -111,7 +111,7 @@ class Chat:
         if batch.offset is not None:
             self._bot.confirm(batch.offset)
 
-    def _take(self, said: Press | UserMessage | IgnoredUpdate, changed: list[str]) -> None:
+    def _take(self, said: Press | TextMessage | IgnoredUpdate, changed: list[str]) -> None:
         if isinstance(said, IgnoredUpdate):
             self._tell("stray", f"Ignored an order from Telegram user {said.user} in chat {said.chat}.")
             if said.query:
@@ -133,7 +133,7 @@ class Chat:
             self._bot.send(outcome.reply, place)
             self.show(request.task_id)
 
-    def _end_press(self, said: Press | UserMessage) -> None:
+    def _end_press(self, said: Press | TextMessage) -> None:
         if isinstance(said, Press):
             self._bot.answer(said.query)
 

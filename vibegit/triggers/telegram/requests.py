@@ -6,7 +6,7 @@ from vibegit.flow.commands import Verb
 from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
 from vibegit.tasks.waits import Wait
-from vibegit.telegram.records import Binding, Press, UserMessage
+from vibegit.telegram.records import Binding, Press, TextMessage
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.index import IndexEntry, Posts
 
@@ -16,7 +16,7 @@ _FREE_TEXT = (Verb.ANSWER, Verb.REJECT, Verb.ACCEPT)
 class ChatRequest(Frozen):
     task_id: str
     command: SlashCommand
-    said: Press | UserMessage
+    said: Press | TextMessage
     posts: Posts
     """What the chat holds of the task."""
 
@@ -43,7 +43,7 @@ class ChatRequest(Frozen):
 
 
 def request_in(
-    said: Press | UserMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
+    said: Press | TextMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
 ) -> ChatRequest | None:
     """None if it is for no task."""
     if isinstance(said, Press):
@@ -60,7 +60,7 @@ def request_in(
 
 
 def _addressed(
-    said: UserMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
+    said: TextMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
 ) -> tuple[str | None, SlashCommand]:
     in_topic = (task for task, entry in entries.items() if said.topic and entry.posts.topic == said.topic)
     here = messages.task_in(said.quoted) or next(in_topic, None)
