@@ -25,7 +25,7 @@ def clone(shop, monkeypatch):
     monkeypatch.setattr(remote, "_PUSH_PAUSES", (0, 0, 0))
     monkeypatch.setattr(remote, "_FETCH_PAUSES", (0, 0))
     monkeypatch.setattr(remote, "_BUSY_PAUSES", (0, 0))
-    monkeypatch.setattr(command, "_PATIENCE_SECS", 0.2)
+    monkeypatch.setattr(command, "_CANCEL_GRACE_SECS", 0.2)
     return shop.shared()
 
 
@@ -101,7 +101,7 @@ def test_after_a_cancel_token_a_stalled_remote_is_asked_only_once(shop, clone, o
     serve_through(clone, "receive-pack", f"echo >> {shop.folder}/tries; sleep 600")
     commit, cancel_token = clone.commit({"a.txt": "a\n"}), threading.Event()
 
-    with origin.obeying(cancel_token), ThreadPoolExecutor() as pool:
+    with origin.cancelled_by(cancel_token), ThreadPoolExecutor() as pool:
         first = pool.submit(origin.push, {TRUNK: commit})
         until((shop.folder / "tries").exists)
         cancel_token.set()
@@ -117,7 +117,7 @@ def test_a_cancel_token_ends_the_wait_for_another_fetch(clone, origin):
     cancel_token.set()
     with (Repository(clone.path).local_folder("locks") / ".fetch").open("w") as other:
         fcntl.flock(other, fcntl.LOCK_EX)
-        with origin.obeying(cancel_token), pytest.raises(RemoteError, match="another fetch"):
+        with origin.cancelled_by(cancel_token), pytest.raises(RemoteError, match="another fetch"):
             origin.fetch("refs/heads/")
 
 

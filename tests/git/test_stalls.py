@@ -40,7 +40,7 @@ def test_a_cancel_ends_a_stalled_fetch_of_a_submodule(shop):
 
 
 def test_a_cancel_ends_a_stalled_filter(shop, monkeypatch):
-    monkeypatch.setattr(command, "_PATIENCE_SECS", 0)
+    monkeypatch.setattr(command, "_CANCEL_GRACE_SECS", 0)
     repo = shop.repo({".gitattributes": "a.txt filter=slow\n", "a.txt": "a\n"})
     repo.git("config", "filter.slow.smudge", stall(shop))
 

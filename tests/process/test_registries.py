@@ -4,7 +4,7 @@ import pytest
 
 from vibegit.hosts import Host
 from vibegit.process.network.registries import registries
-from vibegit.process.network.upstream import Upstreams
+from vibegit.process.network.relay import Upstreams
 from vibegit.process.sandbox import toolchains
 
 MIRROR = Host("mirror.invalid", 443)

@@ -16,7 +16,7 @@ from vibegit.git.repository import Repository
 from vibegit.process.environment import without_git_variables
 
 _FEW_PATHS = 100
-_PATIENCE_SECS = 30
+_BUSY_WAIT_SECS = 30
 """How long to wait for a git command of the user's, such as a commit whose hook runs the tests."""
 
 
@@ -42,7 +42,7 @@ def fast_forward(
         return False
     refuse_overlap(repo, name, new)
     old_files, new_files = _changed_files(repo, old or EMPTY_TREE, new)
-    deadline = awake_seconds() + _PATIENCE_SECS
+    deadline = awake_seconds() + _BUSY_WAIT_SECS
     while True:
         checkouts = {str(path): str(git_dir) for path, git_dir in repo.checkouts().items()}
         move = Move(name, old or "", new, old_files, new_files, str(repo.common_dir), checkouts)

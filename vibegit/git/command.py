@@ -18,7 +18,7 @@ _OWN_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0"
 _TIMEOUT_SECS = 1800
 _POLL_SECS = 0.1
 _GRACE_SECS = 1
-_PATIENCE_SECS = 5
+_CANCEL_GRACE_SECS = 5
 """How long git may still take after a cancel. The last checkpoint should reach a healthy remote."""
 _DISK_FULL = re.compile("No space left on device|quota exceeded|Out of diskspace")
 _LOST_OBJECT = re.compile(
@@ -40,7 +40,7 @@ class GitReply:
         return self.code == 0
 
 
-class Patience:
+class GracePeriod:
     """Runs out some seconds after one of the tokens is first seen to be set."""
 
     def __init__(self, cancel_tokens: Sequence[threading.Event]) -> None:
@@ -49,7 +49,7 @@ class Patience:
 
     def has_run_out(self) -> bool:
         if self._deadline is None and any(cancel_token.is_set() for cancel_token in self._cancel_tokens):
-            self._deadline = awake_seconds() + _PATIENCE_SECS
+            self._deadline = awake_seconds() + _CANCEL_GRACE_SECS
         return self._deadline is not None and awake_seconds() > self._deadline
 
 

@@ -22,7 +22,7 @@ from vibegit.process.environment import without_git_variables
 _TIMEOUT_SECS = 600
 
 
-class _Attributes(NamedTuple):
+class _MergeAttributes(NamedTuple):
     driver: str
     marker_size: int
 
@@ -44,7 +44,7 @@ class Drivers:
         self._tree = tree
         self._paths = paths
         self._trusted = trusted
-        self._attributes: dict[str, _Attributes] = {}
+        self._attributes: dict[str, _MergeAttributes] = {}
 
     def merge(self, path: str, blobs: Blobs) -> Content:
         if not self._attributes:  # most merges never get here
@@ -97,7 +97,7 @@ class Drivers:
             return Content(result.read_bytes(), clean=code == 0)
 
 
-def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dict[str, _Attributes]:
+def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dict[str, _MergeAttributes]:
     """Git adds info/attributes and the user's global ones. No checkout has a say."""
     names = {".gitattributes", *(f"{folder}/.gitattributes" for path in paths for folder in parents(path))}
     files = {name: entry for name in names if (entry := repo.objects.entry(tree, name)) and entry.is_file}
@@ -110,7 +110,7 @@ def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dic
     attributes = {}
     for path, driver, size in zip(fields[::6], fields[2::6], fields[5::6], strict=True):
         usable = re.fullmatch("[1-9][0-9]{0,2}", size)
-        attributes[path] = _Attributes(drivers.get(driver, driver), int(size) if usable else MARKER_SIZE)
+        attributes[path] = _MergeAttributes(drivers.get(driver, driver), int(size) if usable else MARKER_SIZE)
     return attributes
 
 

@@ -83,7 +83,7 @@ class _FastForward:
     def run(self) -> bool:
         """Every checkout is locked, since any of them could be switching to the branch."""
         holder = self._holder()
-        _require_ended(self._rivals(holder))
+        _require_ended(self._competing_commands(holder))
         with ExitStack() as locks:
             for checkout in self._checkouts:
                 if _lock_index(checkout):
@@ -91,7 +91,7 @@ class _FastForward:
                 elif checkout == holder:
                     raise self._locked_out(holder)
             # A command that has started by now either fails at the lock, or is past it and about to end.
-            _require_ended(self._rivals(holder))
+            _require_ended(self._competing_commands(holder))
             if self._holder() != holder:
                 raise _Busy(f"A checkout keeps switching to and from {self._move.ref}.", "Try again.")
             if self._tip() != self._move.old:
@@ -100,7 +100,7 @@ class _FastForward:
                 return self._move_with_files(holder)
             refuse_under_rebase(self._common_dir, self._move.ref)
             moved = self._swap(self._git)
-            _wait_for(self._rivals(None))
+            _wait_for(self._competing_commands(None))
             return moved
 
     def _move_with_files(self, holder: _Checkout) -> bool:
@@ -120,7 +120,7 @@ class _FastForward:
                 update.undo()
                 update.discard_backup()
         # Commands that read the old index must meet the lock, or they would write that index back.
-        _wait_for(self._rivals(holder))
+        _wait_for(self._competing_commands(holder))
         if holder.git.attempt("rev-parse", "HEAD").out.strip() == move.old:
             update.undo()  # `git switch -c` needs no lock, and has left for a branch without the change
         update.discard_backup()
@@ -145,7 +145,7 @@ class _FastForward:
                 return checkout
         return None
 
-    def _rivals(self, holder: _Checkout | None) -> list[GitProcess]:
+    def _competing_commands(self, holder: _Checkout | None) -> list[GitProcess]:
         watched = {one.path: WRITING if one == holder else SWITCHING for one in self._checkouts}
         return [one for one in running_commands() if one.subcommand in watched.get(one.folder, ())]
 

@@ -116,7 +116,7 @@ class _Merge:
             self._merge_path(path, versions.base, *versions.sides)
         for side, renames in enumerate(self._renames):
             self._follow_folder_renames(renames, self._sides[1 - side])
-        self._make_room_for_folders()
+        self._move_files_that_block_folders()
 
         edits = {**dict.fromkeys(self._versions), **self._files}
         tree = self._repo.objects.edit(self._ancestor, edits)
@@ -207,7 +207,7 @@ class _Merge:
                 self._files[new] = self._files.pop(path)
                 self._conflicts.add(new)
 
-    def _make_room_for_folders(self) -> None:
+    def _move_files_that_block_folders(self) -> None:
         folders = {folder for path in self._files for folder in parents(path)}
         for path in sorted(folders & self._files.keys()):
             side = _OURS if self._has_file(_OURS, path) else _THEIRS

@@ -117,9 +117,9 @@ class Objects:
         for start, rest in set(re.findall(r"\b([0-9a-f]{2})/?([0-9a-f]{38})\b", complaint)):
             path = self._folder / start / rest
             if path.is_file() and _is_corrupt(path, start + rest):
-                shelf = self._folder.parent / "vibe" / "corrupt"
-                shelf.mkdir(parents=True, exist_ok=True)
-                shutil.move(path, shelf / (start + rest))
+                quarantine = self._folder.parent / "vibe" / "corrupt"
+                quarantine.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, quarantine / (start + rest))
                 moved = True
         return moved
 

@@ -36,7 +36,7 @@ class Use(CaselessEnum):
     """No agent ever works in one of these."""
 
 
-class _Returned(Frozen):
+class _FreeSlot(Frozen):
     """Exists only while the worktree is not lent. A free slot without it lost its holder."""
 
     installed: SetupFiles
@@ -73,7 +73,7 @@ class Pool:
                 raise
             finally:
                 if sound:
-                    self._take_back(worktree)
+                    self._release(worktree)
                 else:
                     _discard(slot)
 
@@ -124,7 +124,7 @@ class Pool:
     def _reopen(self, slot: Path) -> SetupFiles | None:
         path = slot / self._repo.name
         try:
-            record = _Returned.model_validate_json((slot / _RECORD).read_bytes())
+            record = _FreeSlot.model_validate_json((slot / _RECORD).read_bytes())
         except (OSError, ValidationError):
             return None
         (slot / _RECORD).unlink()
@@ -132,8 +132,8 @@ class Pool:
             return None
         return record.installed
 
-    def _take_back(self, worktree: Worktree) -> None:
-        record = _Returned(installed=worktree.installed)
+    def _release(self, worktree: Worktree) -> None:
+        record = _FreeSlot(installed=worktree.installed)
         with suppress(OSError):  # without the record it is merely made anew
             worktree.release()
             (worktree.path.parent / _RECORD).write_text(record.model_dump_json(), encoding="utf-8")

@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from vibegit import oslock
 from vibegit.errors import AccessDenied, PushRefused, RemoteError
-from vibegit.git.command import GitReply, Patience
+from vibegit.git.command import GitReply, GracePeriod
 from vibegit.git.objects import Oid
-from vibegit.git.remote_faults import Fault, fault_of, was_rejected
+from vibegit.git.remote_faults import RemoteFault, fault_of, was_rejected
 from vibegit.git.repository import Repository
 from vibegit.text import one_line
 
@@ -57,14 +57,14 @@ class Remote:
         return self._repo.config.get(f"remote.{self.name}.url", "")
 
     @contextmanager
-    def obeying(self, cancel_token: threading.Event) -> Iterator[None]:
+    def cancelled_by(self, cancel_token: threading.Event) -> Iterator[None]:
         """Once `halt` is set, an exchange that stalls is ended, and no other is begun."""
         self._cancel_tokens.append(cancel_token)
         try:
             yield
         finally:
             self._cancel_tokens.remove(cancel_token)
-            if not self._is_halted:
+            if not self._is_cancelled:
                 self._has_stalled = False
 
     def tracking(self, name: str) -> str:
@@ -93,7 +93,7 @@ class Remote:
 
     def drop_mirror_locks(self, *names: str) -> None:
         """Removes what a killed git left, for refs that only the caller pushes. A live fetch keeps its locks."""
-        with self._turn_to_fetch():
+        with self._fetch_lock():
             self._repo.drop_ref_locks(*map(self.tracking, names))
 
     def default_branch(self) -> str | None:
@@ -137,12 +137,12 @@ class Remote:
             return True
         fault = fault_of(reply)
         # Each server has its own words for a lost race, and some use them for other troubles too.
-        if fault is Fault.BEHIND or (was_rejected(reply) and self._has_moved(updates)):
+        if fault is RemoteFault.BEHIND or (was_rejected(reply) and self._has_moved(updates)):
             return False
         error = self._failed("push to", reply)
-        if fault is Fault.REFUSED:
+        if fault is RemoteFault.REFUSED:
             raise PushRefused(error.cause, "The remote refuses this push, so waiting will not help.")
-        if fault is Fault.LOCKED:
+        if fault is RemoteFault.LOCKED:
             raise RemoteError(
                 error.cause,
                 f"If no push to {self.name} is under way, have the stale .lock file there deleted.",
@@ -155,7 +155,7 @@ class Remote:
         return any(not self._repo.is_ancestor(there.get(name, oid), oid) for name, oid in updates.items())
 
     def _fetch(self, *arguments: str) -> None:
-        with self._turn_to_fetch():
+        with self._fetch_lock():
             for pause in _BUSY_PAUSES:
                 reply = self._retried(_FETCH_PAUSES, *_FETCH, *arguments)
                 if reply.ok:
@@ -169,11 +169,11 @@ class Remote:
         if not _OVERTAKEN.fullmatch(reply.err):
             raise self._failed("fetch from", reply)
 
-    def _turn_to_fetch(self) -> BinaryIO:
+    def _fetch_lock(self) -> BinaryIO:
         """Two fetches in one clone would trip over each other's ref locks."""
-        path, patience = self._repo.local_folder("locks") / ".fetch", Patience(self._cancel_tokens)
+        path, grace = self._repo.local_folder("locks") / ".fetch", GracePeriod(self._cancel_tokens)
         while not (lock := oslock.try_lock(path)):
-            if patience.has_run_out():
+            if grace.has_run_out():
                 raise RemoteError(
                     f"Could not fetch from {self.name}: stopped while waiting for another fetch in this clone"
                 )
@@ -184,25 +184,25 @@ class Remote:
         """A remote that has failed all its tries gets only one from then on, until it answers again."""
         reply = self._exchange(*arguments)
         for pause in () if self._is_down else pauses:
-            if not _may_pass(reply):
+            if not _is_worth_retrying(reply):
                 break
             time.sleep(pause)
             reply = self._exchange(*arguments)
-            if self._is_halted:
+            if self._is_cancelled:
                 break
-        self._is_down = _may_pass(reply) and not was_rejected(reply)
+        self._is_down = _is_worth_retrying(reply) and not was_rejected(reply)
         return reply
 
     def _exchange(self, *arguments: str) -> GitReply:
         if self._has_stalled:
             return GitReply(1, "", "stopped while waiting for an answer", abandoned=True)
-        reply = replace(self._git, give_up=Patience(self._cancel_tokens).has_run_out).attempt(*arguments)
-        if reply.abandoned and self._is_halted:
+        reply = replace(self._git, give_up=GracePeriod(self._cancel_tokens).has_run_out).attempt(*arguments)
+        if reply.abandoned and self._is_cancelled:
             self._has_stalled = True
         return reply
 
     @property
-    def _is_halted(self) -> bool:
+    def _is_cancelled(self) -> bool:
         return any(cancel_token.is_set() for cancel_token in self._cancel_tokens)
 
     def _drop_stale_locks(self) -> None:
@@ -227,9 +227,9 @@ class Remote:
                 raise self._failed("upload LFS files to", reply)
 
     def _failed(self, doing: str, reply: GitReply) -> RemoteError:
-        said = re.sub(r"://[^/@\s]+@", "://", f"{reply.err}\n{_rejections(reply)}")
-        cause = f"Could not {doing} {self.name}: {one_line(said, 600)}"
-        if fault_of(reply) is Fault.DENIED:
+        output = re.sub(r"://[^/@\s]+@", "://", f"{reply.err}\n{_rejections(reply)}")
+        cause = f"Could not {doing} {self.name}: {one_line(output, 600)}"
+        if fault_of(reply) is RemoteFault.DENIED:
             return AccessDenied(
                 cause,
                 f"Waiting will not help. Fix your login, your access or the host key for {self.name}, "
@@ -238,12 +238,12 @@ class Remote:
         return RemoteError(cause)
 
 
-def _may_pass(reply: GitReply) -> bool:
+def _is_worth_retrying(reply: GitReply) -> bool:
     if reply.ok:
         return False
     if was_rejected(reply):
-        return fault_of(reply) in (Fault.PASSING, Fault.LOCKED)
-    return fault_of(reply) is Fault.PASSING and not _REF_BUSY.search(reply.err)
+        return fault_of(reply) in (RemoteFault.TRANSIENT, RemoteFault.LOCKED)
+    return fault_of(reply) is RemoteFault.TRANSIENT and not _REF_BUSY.search(reply.err)
 
 
 def _rejections(reply: GitReply) -> str:

@@ -6,10 +6,10 @@ from enum import Enum, auto
 from vibegit.git.command import GitReply
 
 
-class Fault(Enum):
-    PASSING = auto()
+class RemoteFault(Enum):
+    TRANSIENT = auto()
     """Worth another try at once: a dropped connection, or a server's error."""
-    LASTING = auto()
+    PERSISTENT = auto()
     """Another try now would end the same way: a missing repository, or no answer at all."""
     DENIED = auto()
     """The login, its permissions or the host key are wrong, until a person acts."""
@@ -37,27 +37,27 @@ _DENIED = re.compile(
     "could not read (Username|Password)|(returned error:|HTTP) 40[134]|Host key verification failed|"
     "epository.* not found|marked as read only|not allowed to push code to this|TF401027"  # Azure's "You need..."
 )
-_LASTING = re.compile(
+_PERSISTENT = re.compile(
     "does not appear to be a git repository|couldn't find remote ref|does not support --atomic|"
     "No space left on device|unknown option"
 )
 
 
-def fault_of(reply: GitReply) -> Fault:
-    said = reply.err + reply.out
+def fault_of(reply: GitReply) -> RemoteFault:
+    output = reply.err + reply.out
     if _BEHIND.search(reply.out):
-        return Fault.BEHIND
-    if _TOO_LARGE.search(said):
-        return Fault.REFUSED
+        return RemoteFault.BEHIND
+    if _TOO_LARGE.search(output):
+        return RemoteFault.REFUSED
     if was_rejected(reply):
         if _SERVER_ERROR.search(reply.out):
-            return Fault.DENIED if _DENIED.search(said) else Fault.PASSING
-        return Fault.LOCKED if _LOCKED.search(said) else Fault.REFUSED
-    if _DENIED.search(said) and not _LOCKED.search(said):
-        return Fault.DENIED
-    if reply.abandoned or _LASTING.search(said):
-        return Fault.LASTING
-    return Fault.PASSING
+            return RemoteFault.DENIED if _DENIED.search(output) else RemoteFault.TRANSIENT
+        return RemoteFault.LOCKED if _LOCKED.search(output) else RemoteFault.REFUSED
+    if _DENIED.search(output) and not _LOCKED.search(output):
+        return RemoteFault.DENIED
+    if reply.abandoned or _PERSISTENT.search(output):
+        return RemoteFault.PERSISTENT
+    return RemoteFault.TRANSIENT
 
 
 def was_rejected(reply: GitReply) -> bool:

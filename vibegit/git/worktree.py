@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vibegit.errors import AgentError
-from vibegit.git.command import Git, Patience, failure
+from vibegit.git.command import Git, GracePeriod, failure
 from vibegit.git.filters import with_safe_filters
 from vibegit.git.index_cache import note_filled, trusting_stamps
 from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
@@ -72,7 +72,7 @@ class Worktree:
         settings = (*_WHOLE, f"core.ignoreCase={self._ignores_case}", f"core.fileMode={keeps_modes}")
         self.private = PrivateRepository(path, git_dir, source, settings)
         places = (f"--git-dir={source.git_dir}", f"--work-tree={path}")
-        give_up = Patience([cancel_token]).has_run_out  # a filter can stall
+        give_up = GracePeriod([cancel_token]).has_run_out  # a filter can stall
         self._plain_git = Git(path, places, {"GIT_INDEX_FILE": str(index)}, give_up=give_up).with_settings(
             *settings
         )

@@ -16,7 +16,7 @@ from vibegit.errors import Cancelled
 
 Sink = Callable[[bytes], None]
 
-_HALT_CHECK_SECS = 0.05
+_CANCEL_CHECK_SECS = 0.05
 _GRACE_SECS = 0.25
 _READ_SIZE = 64 * 1024
 _READS_TO_EMPTY_A_PIPE = 17
@@ -150,7 +150,7 @@ class _Pipes:
         deadline = awake_seconds() + seconds
         while not done():
             left = deadline - awake_seconds()
-            for key, _ in self._selector.select(min(left, _HALT_CHECK_SECS)):
+            for key, _ in self._selector.select(min(left, _CANCEL_CHECK_SECS)):
                 key.data(key.fileobj)
             if left <= 0:  # only after one more look, since the child may have ended in time
                 return done()

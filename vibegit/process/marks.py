@@ -18,7 +18,7 @@ class Masked(NamedTuple):
     """One for each mark in the text. A mark that the code really holds stands for itself."""
 
 
-class Place(NamedTuple):
+class MarkContext(NamedTuple):
     """Where a value stands. `line` and `before` have no white space, so that indentation is of no account."""
 
     name: str
@@ -40,7 +40,7 @@ def mask(text: str, secrets: Secrets) -> Masked:
     return Masked("".join([*parts, text[position:]]), values)
 
 
-def places(text: str, values: Sequence[str], start: int = 0) -> Iterator[Place]:
+def mark_contexts(text: str, values: Sequence[str], start: int = 0) -> Iterator[MarkContext]:
     """One for each match of `_MARKS` from `start` on, where `values` begin too."""
     taken = 0
     for found in _MARKS.finditer(text, start):
@@ -50,7 +50,7 @@ def places(text: str, values: Sequence[str], start: int = 0) -> Iterator[Place]:
         words = re.findall(r"\w[\w-]*", before.replace(MARK, " ")) or [""]
         count = found[0].count(MARK)
         name = re.sub("[_-]", "", words[-1]).casefold()
-        yield Place(name, squeezed(line), squeezed(before), tuple(values[taken : taken + count]))
+        yield MarkContext(name, squeezed(line), squeezed(before), tuple(values[taken : taken + count]))
         taken += count
 
 

@@ -36,9 +36,9 @@ class Output:
             text = f"\n[… {after_gap:,} bytes left out of the log …]\n{text}"
         if text and self._log:
             append(self._log, text)
-        room = _HEAD - len(self._head)
-        self._head += text[:room]
-        self._tail = (self._tail + text[room:])[_HEAD - SHOWN :]
+        space = _HEAD - len(self._head)
+        self._head += text[:space]
+        self._tail = (self._tail + text[space:])[_HEAD - SHOWN :]
         self._length += len(text) + after_gap
 
     def text(self) -> str:

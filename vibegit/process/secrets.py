@@ -10,8 +10,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from vibegit.process.encoded import Base64Runs, wrapped_from
-from vibegit.process.placeholders import is_placeholder
-from vibegit.process.vendors import LONGEST, VENDORS
+from vibegit.process.vendors import LONGEST, VENDORS, is_placeholder
 
 MARK = "[redacted]"
 

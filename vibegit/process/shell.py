@@ -28,7 +28,7 @@ _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
 _TIMED_OUT = 124  # as timeout(1) has it
 _CANNOT_START = 126
 _SANDBOX_FAILURES = {1: "bwrap: ", 65: "sandbox-exec: ", 71: "sandbox-exec: "}
-_MAX_NOTES_TOLD = 20
+_MAX_WARNINGS = 20
 
 
 class Shell:
@@ -54,7 +54,7 @@ class Shell:
         self._readable = tuple(readable)
         self._warn = warn
         self._confirm = confirm
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
         self._probing = threading.Lock()
 
     @property
@@ -178,8 +178,8 @@ class Shell:
         """A command that got by without the host succeeds, and then nobody reads its output."""
         note = self.secrets.redact(note)
         output.add(f"\nvibe: {note}\n")
-        if note not in self._told and len(self._told) < _MAX_NOTES_TOLD:
-            self._told.add(note)
+        if note not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(note)
             self._warn(note)
 
     @cached_property

@@ -56,7 +56,7 @@ class TaskLock(ExitStack):
         self._every(_CANCEL_POLL_SECS, self._notice_cancel)
 
     def take_lease(self, remote: Remote, seconds: float, *, take_over: bool) -> None:
-        self.enter_context(remote.obeying(self.cancel_token))
+        self.enter_context(remote.cancelled_by(self.cancel_token))
         remote.drop_mirror_locks(*self._refs)
         lease = Lease(self._repo, remote, self._id, self._clock)
         last = lease.take(self._heartbeat, seconds, self._lock, take_over=take_over)

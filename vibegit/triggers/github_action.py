@@ -32,7 +32,7 @@ def handle(project: Project, job: Job, minutes: float) -> SyncResult:
         _trust_only(context, branch)
         with (
             closing_on(project, context.closing, minutes * 60),
-            project.needed_remote().obeying(context.closing),
+            project.needed_remote().cancelled_by(context.closing),
         ):
             begun = project.clock.now()
             synced = handle_event(context, subject)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vibegit.config import PATH
 from vibegit.errors import AgentError
 from vibegit.git.objects import Difference, Entry, Objects, Oid
-from vibegit.process.marks import mask, places, squeezed
+from vibegit.process.marks import mark_contexts, mask, squeezed
 from vibegit.process.secrets import MARK, Found, Secrets, blank, digest
 
 _BETWEEN_LINES = re.compile(r"\s+|\\+[rn]")
@@ -142,7 +142,7 @@ def _copied_mark(objects: Objects, start: Oid, added: Mapping[str, str], secrets
         dense = squeezed(text)
         if not any(lead in dense for lead in leads):
             continue
-        for place in places(*mask(text, secrets)):
+        for place in mark_contexts(*mask(text, secrets)):
             if MARK in place.values:
                 literal.add(place.line)
             elif len(place.values) > 1 or re.search(r"\w", place.line.replace(MARK, "")):
@@ -152,7 +152,7 @@ def _copied_mark(objects: Objects, start: Oid, added: Mapping[str, str], secrets
 
 
 def _marked_lines(text: str) -> set[str]:
-    return {place.line for place in places(text, ())}
+    return {place.line for place in mark_contexts(text, ())}
 
 
 def _content(objects: Objects, entry: Entry | None) -> bytes:

@@ -13,7 +13,7 @@ from vibegit.hosts import LOOPBACK, Host
 from vibegit.process.network import relay
 from vibegit.process.network.loopback import listening_ports
 from vibegit.process.network.registries import proxy_in_settings
-from vibegit.process.network.upstream import Upstreams
+from vibegit.process.network.relay import Upstreams
 
 _Handler = Callable[[relay.Peer], Coroutine[None, None, None]]
 

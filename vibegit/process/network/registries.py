@@ -25,7 +25,7 @@ _PROXY_KEY = re.compile(r"(?:global\.|http\.|https?-?)?proxy")
 
 
 @dataclass(frozen=True)
-class _Manager:
+class _PackageManager:
     defaults: str
     variables: str
     """A pattern for the start of its variables' names. What follows is the key."""
@@ -39,40 +39,42 @@ class _Manager:
 _PYPI = "pypi.org files.pythonhosted.org"
 _NPM = "registry.npmjs.org"
 _MANAGERS = (
-    _Manager(_PYPI, "PIP_", r"pip\.conf", r"(.*\.)?index-url", r"(.*\.)?(extra-index-url|find-links)"),
-    _Manager(
+    _PackageManager(_PYPI, "PIP_", r"pip\.conf", r"(.*\.)?index-url", r"(.*\.)?(extra-index-url|find-links)"),
+    _PackageManager(
         _PYPI,
         "UV_",
         r"uv\.toml",
         r"(pip\.)?index-url|default-index|index\.default-url",
         r"(pip\.)?(extra-index-url|find-links)|index(\.url)?",
     ),
-    _Manager(_PYPI, "POETRY_", r"pypoetry/config\.toml", "", r"repositories[.-].*[.-]url"),
-    _Manager(_NPM, "P?NPM_CONFIG_", r"npmrc|pnpm/rc", "registry", r"@.*:registry"),
-    _Manager(
+    _PackageManager(_PYPI, "POETRY_", r"pypoetry/config\.toml", "", r"repositories[.-].*[.-]url"),
+    _PackageManager(_NPM, "P?NPM_CONFIG_", r"npmrc|pnpm/rc", "registry", r"@.*:registry"),
+    _PackageManager(
         f"registry.yarnpkg.com repo.yarnpkg.com {_NPM}",
         "YARN_",
         r"\.yarnrc(\.yml)?",
         "registry",
         r"@.*:registry|npm-?registry-?server",
     ),
-    _Manager(_NPM, "BUN_CONFIG_", r"bunfig\.toml", r"(install\.)?registry(\.url)?", r"install\.scopes\..*"),
-    _Manager(_NPM, "COREPACK_", "", "npm-registry"),
-    _Manager(
+    _PackageManager(
+        _NPM, "BUN_CONFIG_", r"bunfig\.toml", r"(install\.)?registry(\.url)?", r"install\.scopes\..*"
+    ),
+    _PackageManager(_NPM, "COREPACK_", "", "npm-registry"),
+    _PackageManager(
         "index.crates.io static.crates.io",
         "CARGO_",
         r"cargo/config(\.toml)?",
         r"source\.crates-io\.replace-with",
         r"source\..*\.registry|registries[.-].*[.-]index",
     ),
-    _Manager("proxy.golang.org", "(?=GOPROXY$)", "go/env", "goproxy"),
-    _Manager("sum.golang.org", "(?=GOSUMDB$)", "go/env", "gosumdb"),
-    _Manager("rubygems.org index.rubygems.org", "", "", ""),
-    _Manager(
+    _PackageManager("proxy.golang.org", "(?=GOPROXY$)", "go/env", "goproxy"),
+    _PackageManager("sum.golang.org", "(?=GOSUMDB$)", "go/env", "gosumdb"),
+    _PackageManager("rubygems.org index.rubygems.org", "", "", ""),
+    _PackageManager(
         "repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org", "", "", ""
     ),
-    _Manager("api.nuget.org", "", "", ""),
-    _Manager("repo.packagist.org", "", "", ""),
+    _PackageManager("api.nuget.org", "", "", ""),
+    _PackageManager("repo.packagist.org", "", "", ""),
 )
 
 # Variables that name a settings file, with a path of the kind that it stands in for.
@@ -106,7 +108,7 @@ def proxy_in_settings(env: Mapping[str, str]) -> str | None:
     return None
 
 
-def _hosts(manager: _Manager, settings: list[Setting]) -> set[Host]:
+def _hosts(manager: _PackageManager, settings: list[Setting]) -> set[Host]:
     defaults = {Host(name, 443) for name in manager.defaults.split()}
     replacing = [value for key, value in settings if re.fullmatch(manager.replacing, key) and value]
     adding = [value for key, value in settings if re.fullmatch(manager.adding, key)]
@@ -119,7 +121,7 @@ def _hosts(manager: _Manager, settings: list[Setting]) -> set[Host]:
     return named | defaults
 
 
-def _variables(manager: _Manager, env: Mapping[str, str]) -> Iterator[Setting]:
+def _variables(manager: _PackageManager, env: Mapping[str, str]) -> Iterator[Setting]:
     for name, value in env.items():
         if manager.variables and (start := re.match(manager.variables, name.upper())):
             yield _key(name[start.end() :]), value

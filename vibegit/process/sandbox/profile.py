@@ -56,7 +56,7 @@ _BASE = f"""\
 _WRITING = "file-write* network-bind network-inbound network-outbound"
 
 
-class Profile:
+class SeatbeltProfile:
     """No path is written into the text. Each is passed as a parameter, so none can be read as a rule."""
 
     def __init__(self) -> None:

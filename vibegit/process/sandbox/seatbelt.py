@@ -13,7 +13,7 @@ from vibegit.hosts import Host
 from vibegit.process.child import Launch
 from vibegit.process.network.loopback import listening_ports
 from vibegit.process.sandbox.mounts import Mount, MountKind, real
-from vibegit.process.sandbox.profile import Profile
+from vibegit.process.sandbox.profile import SeatbeltProfile
 from vibegit.process.sandbox.substitutes import Substitutes
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def confine(
         scratch = real(Path(name))
         substitutes = Substitutes(scratch, mounts)
         env = substitutes.redirected(launch.env)
-        profile = Profile()
+        profile = SeatbeltProfile()
         profile.add_files([*substitutes.mounts, Mount(MountKind.WRITE, scratch)])
         if online:
             profile.allow_network()

@@ -72,12 +72,12 @@ class Watcher:
             self._connect(stack)
             stack.enter_context(closing_on(project, self.closing))
             if project.remote:
-                stack.enter_context(project.remote.obeying(self.closing))
+                stack.enter_context(project.remote.cancelled_by(self.closing))
             project.cancel_tokens.append(self._stirred)
             stack.callback(project.cancel_tokens.remove, self._stirred)
             listener = self._fork()
             if listener.remote:
-                stack.enter_context(listener.remote.obeying(self.closing))
+                stack.enter_context(listener.remote.cancelled_by(self.closing))
             self._chat = stack.enter_context(listening(listener, self._stirred, once=self._watch.once))
             pool = stack.enter_context(ThreadPoolExecutor(self._watch.jobs))
             stack.callback(self.closing.cancel, Stop("The watcher is ending."))
@@ -172,7 +172,7 @@ class Watcher:
             return SyncResult()
         try:
             project = self._fork()
-            with project.remote.obeying(self.closing) if project.remote else nullcontext():
+            with project.remote.cancelled_by(self.closing) if project.remote else nullcontext():
                 synced = work.process(project, item, self.closing, may_run=may_run)
         except Stop:
             return SyncResult()

@@ -14,7 +14,7 @@ from vibegit.agents.builtin.tools.files import CHANGING, PATH_HELP, open_text
 from vibegit.agents.builtin.tools.hidden import Restored
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import counterparts, shared_start, with_lf
-from vibegit.process.marks import filled, places
+from vibegit.process.marks import filled, mark_contexts
 from vibegit.process.secrets import MARK
 from vibegit.text import count
 
@@ -101,7 +101,7 @@ def _unmasked(context: ToolContext, text: str, old: str, new: str) -> tuple[str,
             "to single one out."
         )
     values, before = choices.pop(), masked.text[: starts[0]]
-    own = list(places(before + old, values, len(before)))
+    own = list(mark_contexts(before + old, values, len(before)))
     return filled(old, values), context.hidden.restore(new, own, before=before, renames=True)
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile
-from vibegit.process.marks import places
+from vibegit.process.marks import mark_contexts
 from vibegit.text import count
 
 PATH_HELP = "Relative to the project's root."
@@ -68,7 +68,7 @@ class WriteFile(ToolInput):
                 context.hidden.check("", new.text, new)
                 context.files.write(path, new.text.encode())
                 return f"Created {path}.{new.note}"
-            new = context.hidden.restore(self.content, list(places(*context.hidden.mask(old.text))))
+            new = context.hidden.restore(self.content, list(mark_contexts(*context.hidden.mask(old.text))))
             context.hidden.check(old.text, new.text, new)
             # Content that spells out CRLF means it. Other content takes the endings that the file had.
             target = TextFile("", old.encoding, old.bom) if "\r\n" in self.content else old

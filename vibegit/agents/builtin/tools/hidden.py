@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from vibegit.agents.builtin.tools.paths import ToolError
-from vibegit.process.marks import Masked, Place, filled, mask, places
+from vibegit.process.marks import MarkContext, Masked, filled, mark_contexts, mask
 from vibegit.process.secrets import MARK, Secrets
 
 LITERAL = "[redacted!]"
@@ -41,28 +41,28 @@ class HiddenValues:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._seen: dict[str, set[Place]] = {}
+        self._seen: dict[str, set[MarkContext]] = {}
 
     def mask(self, text: str) -> Masked:
         masked = mask(text, self._secrets)
-        for place in places(*masked):
+        for place in mark_contexts(*masked):
             self._seen.setdefault(place.name, set()).add(place)
         return masked
 
     def note_output(self, output: str) -> None:
         """A command's output comes redacted. Its marks must not be taken for a known value of the same name."""
-        for place in places(output, [_UNKNOWN] * output.count(MARK)):
+        for place in mark_contexts(output, [_UNKNOWN] * output.count(MARK)):
             self._seen.setdefault(place.name, set()).add(place)
 
     def restore(
-        self, text: str, own: Sequence[Place], *, before: str = "", renames: bool = False
+        self, text: str, own: Sequence[MarkContext], *, before: str = "", renames: bool = False
     ) -> Restored:
         """A mark is known by the name before it, first among `own`, the places that `text` replaces.
 
         With `renames`, one mark in place of one other is the same value, whatever its name.
         """
-        wanted = list(places(before + text, [MARK] * text.count(MARK), len(before)))
-        by_name: dict[str, list[Place]] = {}
+        wanted = list(mark_contexts(before + text, [MARK] * text.count(MARK), len(before)))
+        by_name: dict[str, list[MarkContext]] = {}
         for place in own:
             by_name.setdefault(place.name, []).append(place)
         times_wanted = Counter(place.name for place in wanted)
@@ -94,7 +94,7 @@ class HiddenValues:
             raise ToolError(f"Keep the text next to {MARK} as it was, or its value cannot be put back.")
 
 
-def _choose(wanted: Place, named: Iterable[Place]) -> tuple[str, ...] | None:
+def _choose(wanted: MarkContext, named: Iterable[MarkContext]) -> tuple[str, ...] | None:
     """It never guesses: the wrong key in the right place would pass every review."""
     fitting = [place for place in named if len(place.values) == len(wanted.values)]
     if all(_UNKNOWN in place.values for place in fitting):
