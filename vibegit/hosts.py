@@ -19,7 +19,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 class Host:
     name: str
     port: int | None = None
-    """None stands for every port."""
+    """None means every port."""
 
     def __str__(self) -> str:
         name = f"[{self.name}]" if ":" in self.name else self.name
@@ -42,7 +42,7 @@ def parse(text: str) -> Host:
     if "*" in text or text.startswith("."):
         raise ValueError(f"{text!r} is a pattern: name each host in full")
     found = _SHAPE.fullmatch(text)
-    name = found and _normal_name(found["name"], found["address"])
+    name = _normal_name(found["name"], found["address"]) if found else None
     if not found or not name:
         raise ValueError(
             f'{text!r} is no host or host:port, such as "example.com", "localhost:5432" or "[::1]:8080"'

@@ -23,7 +23,7 @@ class GitProcess(NamedTuple):
     process: psutil.Process
     subcommand: str
     folder: Path
-    """Git goes to the top of its checkout when it starts."""
+    """Its working folder, which is the top of its checkout."""
 
     def has_ended(self) -> bool:
         try:

@@ -21,7 +21,7 @@ _BUSY_WAIT_SECS = 30
 
 
 def advance(repo: Repository, name: str, old: Oid | None, new: Oid) -> bool:
-    """Fast-forwards a task's branch, which is seldom checked out. False if it no longer stands at `old`."""
+    """Fast-forwards a task's branch, which is seldom checked out. False if it is no longer at `old`."""
     found = repo.refs(name).get(name) if _may_be_checked_out(repo, name) else None
     if found and (found.checkout or found.missing_checkout):
         return fast_forward(repo, name, old, new)
@@ -32,9 +32,9 @@ def advance(repo: Repository, name: str, old: Oid | None, new: Oid) -> bool:
 def fast_forward(
     repo: Repository, name: str, old: Oid | None, new: Oid, waiting: Callable[[str], None] = lambda _: None
 ) -> bool:
-    """Moves a branch that the user may be working on at this very moment. False if it no longer stands at `old`.
+    """Moves a branch that the user may be working on at this very moment. False if it is no longer at `old`.
 
-    `waiting` hears why each try has to be repeated, and may raise to stop.
+    `waiting` is called with the reason before each retry, and may raise to stop.
     """
     from vibegit.git.fast_forward import Move, MoveOutcome, MoveResult
 
@@ -77,7 +77,7 @@ def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
 
 
 def _changed_files(repo: Repository, old: Oid, new: Oid) -> tuple[list[str], list[str]]:
-    """Those that each side has. A submodule's folder is never written to."""
+    """The changed paths that exist in `old`, and those in `new`. Submodules are never written to."""
     changes = repo.objects.compare(old, new).items()
     old_files = [path for path, change in changes if change.old and not change.old.is_submodule]
     new_files = [path for path, change in changes if change.new and not change.new.is_submodule]
@@ -102,7 +102,7 @@ def _in_own_process(repo: Repository, request: str) -> str:
 
 
 def uncommitted(checkout: Path, among: Sequence[str] = ()) -> list[str]:
-    """With no paths, git looks at every file."""
+    """The paths with uncommitted changes: among those given, or else in the whole checkout."""
     git = Git(checkout, ("--literal-pathspecs",))
     status = git.names(
         "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--", *among
@@ -111,13 +111,16 @@ def uncommitted(checkout: Path, among: Sequence[str] = ()) -> list[str]:
 
 
 def _may_be_checked_out(repo: Repository, name: str) -> bool:
-    """Spares each checkpoint a git process, where the plain files that git keeps rule it out."""
+    """Reads the HEAD files directly, which saves a git process at each checkpoint."""
     folder = repo.common_dir
     try:
-        targets = filter(None, map(_target, (folder / "HEAD", *folder.glob("worktrees/*/HEAD"))))
-        return (folder / "reftable").exists() or any(one == name or _target(folder / one) for one in targets)
+        for head in (folder / "HEAD", *folder.glob("worktrees/*/HEAD")):
+            branch = _target(head)
+            if branch and (branch == name or _target(folder / branch)):
+                return True
     except OSError:
         return True
+    return (folder / "reftable").exists()
 
 
 def _target(ref: Path) -> str | None:

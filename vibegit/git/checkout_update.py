@@ -37,7 +37,7 @@ def untracked_in_the_way(checkout: Path, old_files: Sequence[str], new_files: Se
 
 
 class CheckoutUpdate:
-    """For the holder of the checkout's index lock. `old_files` and `new_files` are each commit's changed files."""
+    """The caller must hold the index lock. `old_files` and `new_files` are each commit's changed files."""
 
     def __init__(self, git: Git, git_dir: Path, old_files: Sequence[str], new_files: Sequence[str]) -> None:
         self._root = git.cwd
@@ -94,7 +94,7 @@ def _folders_above(paths: Sequence[str]) -> set[PurePosixPath]:
 
 
 def _first_non_folder(root: Path, path: str) -> str | None:
-    """The file or link that stands at `path`, or in place of a folder above it."""
+    """The file or link that is at `path`, or in place of a folder above it."""
     for step in (*reversed(PurePosixPath(path).parents[:-1]), PurePosixPath(path)):
         if (root / step).is_symlink() or (root / step).is_file():
             return str(step)

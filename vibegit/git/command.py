@@ -69,10 +69,11 @@ class Git:
     interactive: bool = False
     """Keeps the terminal, for a passphrase. Otherwise git is out of reach of Ctrl-C, and finishes its write."""
     give_up: Callable[[], bool] | None = None
-    """Asked now and then while git runs. True ends it."""
+    """Polled while git runs. True ends it."""
 
     def with_settings(self, *settings: str) -> "Git":
-        return replace(self, options=(*self.options, *(word for one in settings for word in ("-c", one))))
+        options = (word for setting in settings for word in ("-c", setting))
+        return replace(self, options=(*self.options, *options))
 
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         reply = self.attempt(*arguments, stdin=stdin)
@@ -83,7 +84,7 @@ class Git:
         return reply.out.removesuffix("\n")
 
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
-        """The fields of a command that was given `-z`."""
+        """Runs a command that has `-z`, and returns the fields of its output."""
         return self(*arguments, stdin=stdin).split("\0")[:-1]
 
     def user_config(self) -> list[tuple[str, str]]:
@@ -98,9 +99,10 @@ class Git:
             **without_git_variables(os.environ),
             "LANGUAGE": "en",  # some of git's messages are matched
             "GIT_OPTIONAL_LOCKS": "0",
-            **({} if prompts else {"GIT_TERMINAL_PROMPT": "0"}),
             **self.variables,
         }
+        if not prompts:
+            environment["GIT_TERMINAL_PROMPT"] = "0"
         try:
             process = subprocess.Popen(
                 ["git", *self.with_settings(*_OWN_SETTINGS).options, *arguments],
@@ -117,9 +119,9 @@ class Git:
             raise RepositoryError(f"The folder {self.cwd} does not exist.") from None
         except OSError as error:
             raise failure("Starting git", str(error)) from None
-        return self._reply_of(process, os.fsencode(stdin), has_own_group=not prompts)
+        return self._wait_for(process, os.fsencode(stdin), has_own_group=not prompts)
 
-    def _reply_of(self, process: "subprocess.Popen[bytes]", stdin: bytes, *, has_own_group: bool) -> GitReply:
+    def _wait_for(self, process: "subprocess.Popen[bytes]", stdin: bytes, *, has_own_group: bool) -> GitReply:
         output: list[bytes] = []
         # In a thread that can be left behind, since a stalled ssh keeps the pipes open after git has gone.
         reader = threading.Thread(target=lambda: output.extend(process.communicate(stdin)), daemon=True)

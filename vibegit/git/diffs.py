@@ -29,7 +29,7 @@ def stat(repo: Repository, old: Oid, new: Oid) -> str:
 
 
 def patch_id(repo: Repository, old: Oid, new: Oid) -> str:
-    """Names a change wherever it sits in its files.
+    """An id for a change that does not depend on its line numbers.
 
     Unlike `git patch-id` it counts white space, which is meaning in many languages. One line of context
     pins each hunk down, and a merge that changed that line would be a conflict. Attributes hide nothing
@@ -39,7 +39,9 @@ def patch_id(repo: Repository, old: Oid, new: Oid) -> str:
     return hashlib.sha1(os.fsencode(re.sub(r"(?m)^(index |@@ ).*$", r"\1", text))).hexdigest()
 
 
-def _diff(repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes], bool], *how: str) -> str:
+def _diff(
+    repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes], bool], *options: str
+) -> str:
     """Runs in an empty repository that borrows the objects: no option turns off `info/attributes`."""
     if repo.is_partial:
         repo.git(*_DIFF, "--shortstat", old, new)  # fetches the blobs in one go
@@ -59,8 +61,8 @@ def _diff(repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes]
         }
         git = replace(repo.git, cwd=folder, variables=variables)
         git = git.with_settings(f"core.quotePath={repo.config.get('core.quotepath', 'true')}")
-        text = git(*_DIFF, *how, old, new)
-    return os.fsencode(text + "\n" if text else "").decode(errors="replace")
+        text = git(*_DIFF, *options, old, new)
+    return os.fsencode(f"{text}\n").decode(errors="replace") if text else ""
 
 
 def _attributes(repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes], bool]) -> str:

@@ -44,7 +44,7 @@ class Move(NamedTuple):
 class MoveOutcome(StrEnum):
     MOVED = "moved"
     OUTDATED = "outdated"
-    """The branch no longer stands at `old`."""
+    """The branch is no longer at `old`."""
     BUSY = "busy"
     REFUSED = "refused"
     DISK_FULL = "disk_full"
@@ -89,7 +89,7 @@ class _FastForward:
                 if _lock_index(checkout):
                     locks.callback(checkout.index_lock.unlink)
                 elif checkout == holder:
-                    raise self._locked_out(holder)
+                    raise self._lock_error(holder)
             # A command that has started by now either fails at the lock, or is past it and about to end.
             _require_ended(self._competing_commands(holder))
             if self._holder() != holder:
@@ -146,15 +146,17 @@ class _FastForward:
         return None
 
     def _competing_commands(self, holder: _Checkout | None) -> list[GitProcess]:
-        watched = {one.path: WRITING if one == holder else SWITCHING for one in self._checkouts}
-        return [one for one in running_commands() if one.subcommand in watched.get(one.folder, ())]
+        watched = {checkout.path: SWITCHING for checkout in self._checkouts}
+        if holder:
+            watched[holder.path] = WRITING
+        return [git for git in running_commands() if git.subcommand in watched.get(git.folder, ())]
 
-    def _locked_out(self, holder: _Checkout) -> RepositoryError:
+    def _lock_error(self, holder: _Checkout) -> RepositoryError:
         cause = f"The index of {holder.path} is locked."
         remedy = f"If no git command is running there, remove {holder.index_lock}."
         with suppress(FileNotFoundError):
             is_old = time.time() - holder.index_lock.stat().st_mtime >= _WAIT_SECS
-            if is_old and not any(one.folder == holder.path for one in running_commands()):
+            if is_old and not any(git.folder == holder.path for git in running_commands()):
                 return RepositoryError(cause, remedy)
         return _Busy(cause, remedy)
 
@@ -175,9 +177,11 @@ def _lock_index(checkout: _Checkout) -> bool:
 def _wait_for(commands: Sequence[GitProcess]) -> list[GitProcess]:
     """Returns those that are still running after a short wait."""
     deadline = time.monotonic() + _WAIT_SECS
-    while (running := [one for one in commands if not one.has_ended()]) and time.monotonic() < deadline:
+    while True:
+        running = [command for command in commands if not command.has_ended()]
+        if not running or time.monotonic() >= deadline:
+            return running
         time.sleep(_POLL_SECS)
-    return running
 
 
 def _require_ended(commands: Sequence[GitProcess]) -> None:

@@ -24,8 +24,8 @@ def note_filled(index: Path) -> None:
 
 @contextmanager
 def trusting_stamps(git: Git, index: Path) -> Iterator[None]:
-    """If no tracked file has changed since a young index was written, git is shown the index as a later one."""
-    written = _young_and_true(git, index)
+    """Dates a new index one second later while git runs, if no tracked file has changed since it was written."""
+    written = _time_if_unchanged(git, index)
     if written is None:
         yield
         return
@@ -38,7 +38,7 @@ def trusting_stamps(git: Git, index: Path) -> Iterator[None]:
             os.utime(index, ns=(written, written))
 
 
-def _young_and_true(git: Git, index: Path) -> int | None:
+def _time_if_unchanged(git: Git, index: Path) -> int | None:
     """When the index was written, if that was in the checkout's second and after each file's last change."""
     try:
         written, filled = (path.stat().st_mtime_ns for path in (index, index.with_name(_MARK)))
@@ -50,7 +50,7 @@ def _young_and_true(git: Git, index: Path) -> int | None:
 
 
 def _last_change(git: Git) -> int:
-    """By ctime, which no program can set back."""
+    """The latest ctime of a tracked file. No program can set a ctime back."""
     folder = os.open(git.cwd, os.O_DIRECTORY)
     try:
         return max(

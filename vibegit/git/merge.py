@@ -49,12 +49,12 @@ def merge_trees(
         return _Merge(repo, ancestor, ours, theirs, trusted, cancel_token or threading.Event()).result()
 
 
-def common_tree(repo: Repository, one: Oid, other: Oid) -> Oid:
+def common_tree(repo: Repository, first: Oid, second: Oid) -> Oid:
     """The tree to merge two commits against. Several merge bases are merged first, as git does."""
-    bases = repo.merge_bases(one, other)
+    bases = repo.merge_bases(first, second)
     if not bases:
         raise RepositoryError(
-            f"The commits {one[:12]} and {other[:12]} share no history here, so they cannot be merged.",
+            f"The commits {first[:12]} and {second[:12]} share no history here, so they cannot be merged.",
             "In a shallow clone, fetch the rest: git fetch --unshallow",
         )
     tree = repo.objects.tree_of(bases[0])
@@ -123,7 +123,7 @@ class _Merge:
         return Merged(tree, tuple(sorted(self._conflicts)))
 
     def _follow_rename(self, side: int, old: str, new: str) -> None:
-        """Takes what the other side did to a file along to its new name."""
+        """Applies the other side's change of a file to its new name."""
         other = 1 - side
         source, target = self._versions[old], self._versions[new]
         renamed, stayed = target.sides[side], source.sides[other]
@@ -175,7 +175,7 @@ class _Merge:
             self._conflicts.add(path)
 
     def _merge_file(self, path: str, base: Entry | None, ours: Entry, theirs: Entry) -> tuple[Entry, bool]:
-        """Two entries of one kind as one, and whether that is clean."""
+        """Merges two entries of the same kind. Returns the result, and whether it is clean."""
         base_oid, base_mode = base or (None, None)
         mode = theirs.mode if ours.mode == base_mode else ours.mode
         modes_agree = ours.mode == theirs.mode or base_mode in (ours.mode, theirs.mode)
@@ -234,5 +234,5 @@ class _Merge:
         return entry is not None and not entry.is_tree
 
 
-def _same_kind(one: Entry, other: Entry) -> bool:
-    return one.mode == other.mode or (one.is_file and other.is_file)
+def _same_kind(first: Entry, second: Entry) -> bool:
+    return first.mode == second.mode or (first.is_file and second.is_file)

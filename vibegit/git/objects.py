@@ -86,9 +86,9 @@ class Objects:
 
     def through(self, git: Git) -> "Objects":
         """The same objects, and what is cached of them, with another way to fetch missing ones."""
-        twin = copy(self)
-        twin._git = git
-        return twin
+        objects = copy(self)
+        objects._git = git
+        return objects
 
     @property
     def handle(self) -> pygit2.Repository:
@@ -138,7 +138,7 @@ class Objects:
         return bytes(memoryview(self.load(oid).peel(pygit2.Blob)))
 
     def entry(self, root: Oid, path: str) -> Entry | None:
-        """What stands at `path` in a tree or commit."""
+        """The entry at `path` in a tree or commit."""
         name, deeper, rest = path.partition("/")
         if name not in (tree := self._tree(root)):
             return None
@@ -165,7 +165,7 @@ class Objects:
         """Every changed file outside the folder `skip`. It reads no blob, and no folder that is unchanged."""
         if old == new or prefix == f"{skip}/":
             return {}
-        before, after = self._unlike(old, new)
+        before, after = self._differing_children(old, new)
         changes: dict[str, Difference] = {}
         for name in sorted(before.keys() | after.keys()):
             sides = before.get(name), after.get(name)
@@ -206,7 +206,7 @@ class Objects:
         signature = pygit2.Signature(author.name, author.email)
         with translated("Writing a commit"):
             if tree == EMPTY_TREE:
-                self.handle.TreeBuilder().write()  # git knows it by heart, but a remote may not
+                self.handle.TreeBuilder().write()  # git has it built in, but a remote may lack it
             text = message.rstrip() + "\n"
             return str(self.handle.create_commit(None, signature, signature, text, tree, list(parents)))
 
@@ -216,10 +216,10 @@ class Objects:
             found = self.load(str(found.tree_id))
         return found if isinstance(found, pygit2.Tree) else found.peel(pygit2.Tree)
 
-    def _unlike(self, old: Oid, new: Oid) -> list[dict[str, Entry]]:
+    def _differing_children(self, old: Oid, new: Oid) -> list[dict[str, Entry]]:
         """Each side's children, less those that the other has too."""
         before, after = (
-            {(one.raw_name, one.id, one.filemode) for one in self._tree(side)} for side in (old, new)
+            {(item.raw_name, item.id, item.filemode) for item in self._tree(side)} for side in (old, new)
         )
         return [
             {os.fsdecode(name or b""): Entry(str(oid), mode) for name, oid, mode in own}
@@ -251,6 +251,7 @@ def _is_corrupt(loose: Path, oid: Oid) -> bool:
 
 @contextmanager
 def translated(doing: str) -> Iterator[None]:
+    """Turns the errors of libgit2 and the file system into a RepositoryError."""
     try:
         yield
     except _FAULTS as error:

@@ -1,4 +1,4 @@
-"""Worktrees that are lent out and used again, kept outside the user's working tree."""
+"""A pool of reusable worktrees, kept outside the user's working tree."""
 
 import hashlib
 import os
@@ -37,7 +37,7 @@ class Use(CaselessEnum):
 
 
 class _FreeSlot(Frozen):
-    """Exists only while the worktree is not lent. A free slot without it lost its holder."""
+    """Exists only while the worktree is free. If an unlocked slot lacks it, its last user crashed."""
 
     installed: SetupFiles
 
@@ -65,21 +65,21 @@ class Pool:
             worktree = Worktree(
                 source, path, slot / _INDEX, installed, private_git_folder(path), base, cancel_token
             )
-            sound = True
+            reusable = True
             try:
                 yield worktree
             except (RepositoryError, ConfigError):
-                sound = False
+                reusable = False
                 raise
             finally:
-                if sound:
+                if reusable:
                     self._release(worktree)
                 else:
                     _discard(slot)
 
     @contextmanager
     def stocking(self, use: Use, base: Oid, cancel_token: threading.Event) -> Iterator[None]:
-        """Meanwhile checks out a first worktree for that use, if there is none."""
+        """Checks out a first worktree for that use in the background, if there is none."""
         if any(self.root.glob(f"{use}-*")):
             yield
             return
@@ -89,7 +89,7 @@ class Pool:
             filling.result()
 
     def empty(self) -> int:
-        """Removes every worktree that is not lent, and says how many.
+        """Removes every worktree that is not in use, and returns how many.
 
         Those of a repository that was moved or deleted go too, since nothing else would ever free them.
         """
@@ -112,7 +112,7 @@ class Pool:
                 if lock := oslock.try_lock(slot / "lock"):
                     if installed := self._reopen(slot):
                         return lock, slot, installed
-                    # Children of its dead holder may still write there, so the path is never used again.
+                    # Children of its crashed user may still write there, so the path is never used again.
                     _discard(slot)
                     lock.close()
             slot = self.root / f"{use}-{secrets.token_hex(4)}"
@@ -142,7 +142,7 @@ class Pool:
         return list((self._repo.common_dir / "worktrees").glob("*"))
 
     def _unregister(self, git_dir: Path) -> bool:
-        """Frees a linked worktree that the first release made, and none of the user's. True if files went."""
+        """Frees a linked worktree that the first release made, and none of the user's. True if it had files."""
         pointer = _named_in(git_dir / "gitdir")
         if pointer is None or not pointer.is_relative_to(self.root.parent):
             return False

@@ -23,6 +23,8 @@ _COPIED = re.compile(
 _CREDENTIAL = re.compile(r"pass(word|phrase|[:=])|token|secret|api[-_]?key|webhook|\s-k\s", re.IGNORECASE)
 _QUIET = ("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "commit.gpgSign=false")
 _COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
+_LIST_BLOBS = ("rev-list", "--objects", "--filter=object:type=blob", "--missing=allow-any")
+_ALL_REFS = ("--branches", "--tags", "--remotes")
 
 
 class GitFolder:
@@ -40,8 +42,22 @@ class GitFolder:
 
     @cached_property
     def stashed(self) -> dict[Oid, Path]:
-        return stashed_blobs(self.git)
+        """The loose blobs that only the stash holds, with their files. The shallowest paths come first."""
+        if not (self.git_dir / "logs/refs/stash").exists() and not (self.git_dir / "reftable").exists():
+            return {}
+        stashes = self.git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").out
+        lines = self.git.attempt(*_LIST_BLOBS, "--stdin", "--not", *_ALL_REFS, stdin=stashes).out.splitlines()
+        blobs = [line[:40] for line in sorted(lines, key=lambda line: line.count("/")) if line[41:]]
+        files = {oid: self.git_dir / "objects" / oid[:2] / oid[2:] for oid in blobs}
+        loose = {oid: file for oid, file in files.items() if file.exists()}
+        if loose:  # `--not` looks only at the commits under the stashes, and another may have the same blob
+            for oid in self.git.attempt(
+                *_LIST_BLOBS, "--unpacked", "--no-object-names", *_ALL_REFS
+            ).out.split():
+                loose.pop(oid, None)
+        return loose
 
+    @cached_property
     def packed_refs(self) -> str:
         kinds = ("refs/heads", "refs/tags", "refs/remotes")
         lines = self.git("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
@@ -64,7 +80,7 @@ class PrivateRepository:
             self._entry.write_bytes(b"gitdir: " + os.fsencode(self._folder) + b"\n")
         self._write("objects/info/alternates", f"{self._source.git_dir / 'objects'}\n")
         self._write("config", self._config)
-        self._write("packed-refs", self._refs)
+        self._write("packed-refs", self._source.packed_refs)
         self.move_head(head)
         for name in _COPIED_FILES:
             with suppress(FileNotFoundError):
@@ -80,7 +96,7 @@ class PrivateRepository:
         self._write("HEAD", f"{commit}\n")
 
     def copy_hooks(self) -> None:
-        """For a hook that looks for its parts in the git folder."""
+        """Copies in the user's hooks, for a hook that looks for its helpers in the git folder."""
         with suppress(OSError):  # there may be none, and the hook says so if it misses one
             hooks = self._source.git_dir / "hooks"
             shutil.copytree(hooks, self._folder / "hooks", symlinks=True, dirs_exist_ok=True)
@@ -88,21 +104,14 @@ class PrivateRepository:
     def staged_paths(self) -> set[str] | None:
         """The paths in its index. None if that is unchanged or unreadable, or the repository was replaced."""
         index = self._folder / "index"
-        if (
-            index.is_symlink()
-            or not index.is_file()
-            or not (self._folder / "objects/info/alternates").exists()
-        ):
+        was_replaced = not (self._folder / "objects/info/alternates").exists()
+        if was_replaced or index.is_symlink() or not index.is_file():
             return None
         if hash(index.read_bytes()) == self._index_given:
             return None
         reader = Git(self._source.git_dir, self._source.git.options, {"GIT_INDEX_FILE": str(index)})
         listed = reader.with_settings(*self._settings).attempt("ls-files", "-z")
         return set(listed.out.split("\0")[:-1]) if listed.ok else None
-
-    @cached_property
-    def _refs(self) -> str:
-        return self._source.packed_refs()
 
     @cached_property
     def _config(self) -> str:
@@ -124,7 +133,7 @@ class PrivateRepository:
 
 
 def remove(path: Path) -> None:
-    """Whatever is there, if anything. No link is followed."""
+    """Deletes a file, link or folder if it exists. No link is followed."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -151,26 +160,3 @@ def _config_entry(key: str, value: str) -> str:
 
 def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
-
-
-_BLOBS = ("rev-list", "--objects", "--filter=object:type=blob", "--missing=allow-any")
-_REFS = ("--branches", "--tags", "--remotes")
-
-
-def stashed_blobs(git: Git) -> dict[Oid, Path]:
-    """Each loose one with its file, those nearest to the top of the checkout first. `git` is in the git folder."""
-    if not (git.cwd / "logs/refs/stash").exists() and not (git.cwd / "reftable").exists():
-        return {}
-    stashes = git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").out
-    if not stashes:
-        return {}
-    lines = git.attempt(*_BLOBS, "--stdin", "--not", *_REFS, stdin=stashes).out.splitlines()
-    names = {line[:40]: line[41:] for line in lines if line[41:]}
-    files = {oid: git.cwd / "objects" / oid[:2] / oid[2:] for oid in names}
-    loose = [oid for oid in names if files[oid].exists()]
-    if not loose:
-        return {}
-    # `--not` looks only at the commits that the stashes were made on, and another may have the same contents.
-    committed = set(git.attempt(*_BLOBS, "--unpacked", "--no-object-names", *_REFS).out.split())
-    loose.sort(key=lambda oid: names[oid].count("/"))
-    return {oid: files[oid] for oid in loose if oid not in committed}

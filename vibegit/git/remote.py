@@ -58,7 +58,7 @@ class Remote:
 
     @contextmanager
     def cancelled_by(self, cancel_token: threading.Event) -> Iterator[None]:
-        """Once `halt` is set, an exchange that stalls is ended, and no other is begun."""
+        """Once the token is set, a fetch or push that stalls is ended, and no other is started."""
         self._cancel_tokens.append(cancel_token)
         try:
             yield
@@ -92,7 +92,7 @@ class Remote:
         return self._repo.ref(self.tracking(name))
 
     def drop_mirror_locks(self, *names: str) -> None:
-        """Removes what a killed git left, for refs that only the caller pushes. A live fetch keeps its locks."""
+        """Removes what a killed git left, for refs that only the caller pushes. It waits for a running fetch."""
         with self._fetch_lock():
             self._repo.drop_ref_locks(*map(self.tracking, names))
 
@@ -101,10 +101,10 @@ class Remote:
         found = re.match(r"ref: refs/heads/(\S+)", reply.out)
         return found[1] if found else None
 
-    def deepen_to_merge_base(self, branch: str, one: Oid, other: Oid) -> None:
+    def deepen_to_merge_base(self, branch: str, first: Oid, second: Oid) -> None:
         """Deepens a shallow clone, just far enough. A full clone is left as it is."""
         for depth in ("--deepen=16", "--deepen=256", "--deepen=4096", "--unshallow"):
-            if not self._repo.is_shallow or self._repo.merge_bases(one, other):
+            if not self._repo.is_shallow or self._repo.merge_bases(first, second):
                 return
             self._fetch(depth, self.name, f"refs/heads/{branch}")
 
@@ -118,10 +118,10 @@ class Remote:
         if self._is_atomic and len(updates) > 1:
             reply = self._send(updates, "--atomic")
             if "does not support --atomic" not in reply.err:
-                return self._has_arrived(updates, reply)
+                return self._was_accepted(updates, reply)
             self._is_atomic = False
         singles = ({name: oid} for name, oid in updates.items())
-        return all(self._has_arrived(single, self._send(single)) for single in singles)
+        return all(self._was_accepted(single, self._send(single)) for single in singles)
 
     def _refspec(self, prefix: str) -> str:
         return f"+{prefix}*:{self.tracking(prefix)}*"
@@ -131,7 +131,7 @@ class Remote:
         refspecs = [f"{oid}:{name}" for name, oid in updates.items()]
         return self._retried(_PUSH_PAUSES, *_PUSH, *options, self.name, *refspecs)
 
-    def _has_arrived(self, updates: Mapping[str, Oid], reply: GitReply) -> bool:
+    def _was_accepted(self, updates: Mapping[str, Oid], reply: GitReply) -> bool:
         if reply.ok:
             self._note_pushed(updates)
             return True
@@ -183,8 +183,8 @@ class Remote:
     def _retried(self, pauses: tuple[float, ...], *arguments: str) -> GitReply:
         """A remote that has failed all its tries gets only one from then on, until it answers again."""
         reply = self._exchange(*arguments)
-        for pause in () if self._is_down else pauses:
-            if not _is_worth_retrying(reply):
+        for pause in pauses:
+            if self._is_down or not _is_worth_retrying(reply):
                 break
             time.sleep(pause)
             reply = self._exchange(*arguments)
@@ -206,7 +206,7 @@ class Remote:
         return any(cancel_token.is_set() for cancel_token in self._cancel_tokens)
 
     def _drop_stale_locks(self) -> None:
-        """On the mirrors of vibe's own refs, which no living git keeps locked for a second."""
+        """Removes old locks on the mirrors of vibe's own refs. No running git keeps one for a second."""
         for place in ("refs/heads/vibe/", "refs/vibe/"):
             for lock in (self._repo.common_dir / self.tracking(place)).rglob("*.lock"):
                 with suppress(FileNotFoundError):
@@ -214,7 +214,7 @@ class Remote:
                         lock.unlink()
 
     def _note_pushed(self, updates: Mapping[str, Oid]) -> None:
-        """Git itself notes only what the clone's fetch setting covers."""
+        """Updates the mirrors. Git itself updates only those that the clone's fetch setting covers."""
         lines = (f"update {self.tracking(name)} {oid}\n" for name, oid in updates.items())
         self._repo.git.attempt("update-ref", "--stdin", stdin="".join(lines))
 

@@ -14,7 +14,7 @@ class RemoteFault(Enum):
     DENIED = auto()
     """The login, its permissions or the host key are wrong, until a person acts."""
     LOCKED = auto()
-    """The remote could not write a ref. A rival is moving it, or a dead git left its lock."""
+    """The remote could not write a ref. Another push is moving it, or a killed git left its lock."""
     BEHIND = auto()
     """The remote's ref holds commits that the pushed one lacks."""
     REFUSED = auto()

@@ -50,7 +50,7 @@ def find_renames(repo: Repository, side: Side, other: Side) -> Renames:
         renames.files |= pairs
         if _is_ambiguous(sources, targets):
             possible += [(source, targets[0]) for source in sources if source not in pairs]
-            if _disturbs(other, side, sources, targets):
+            if _changed_differently(other, side, sources, targets):
                 renames.ambiguous.update(sources, targets)
 
     taken = set(renames.files.values())
@@ -112,7 +112,7 @@ def _is_ambiguous(sources: list[str], targets: list[str]) -> bool:
     return any(number != 1 or names[name] != 1 for name, number in wanted.items())
 
 
-def _disturbs(other: Side, side: Side, sources: list[str], targets: list[str]) -> bool:
+def _changed_differently(other: Side, side: Side, sources: list[str], targets: list[str]) -> bool:
     if other.changes.keys().isdisjoint(sources):
         return False
     return any(other.changes.get(path) != side.changes[path] for path in (*sources, *targets))

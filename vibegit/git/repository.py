@@ -40,13 +40,13 @@ class Repository:
         self.common_dir = Path(common)
         self._git_dir = Path(git_dir)
         self.checkout = (start / "".join(up)).resolve() if inside == "true" else None
-        self.git = Git(self._lasting_folder())
+        self.git = Git(self._main_folder())
         """For refs and objects. What depends on HEAD or the index goes through `here`."""
         self.objects = Objects(self.common_dir / "objects", self.git)
 
     @property
     def here(self) -> Git:
-        """In the checkout that vibe was started in. A linked one may be removed while a run goes on."""
+        """Git in the checkout that vibe was started in. A linked one may be removed while a run goes on."""
         return Git(self.checkout) if self.checkout and self.checkout.is_dir() else self.git
 
     @property
@@ -104,7 +104,7 @@ class Repository:
         return found.oid if found else None
 
     def swap(self, name: str, old: Oid | None, new: Oid | None) -> bool:
-        """Moves, creates or deletes a ref if it still stands at `old`."""
+        """Moves, creates or deletes a ref if it is still at `old`."""
         arguments = (name, new, old or "") if new else ("-d", name, old or "")
         reply = self.git.with_settings("core.filesRefLockTimeout=2000").attempt("update-ref", *arguments)
         if reply.ok or self.ref(name) != old:
@@ -120,8 +120,10 @@ class Repository:
     def is_ancestor(self, older: Oid, newer: Oid) -> bool:
         return older == newer or self.git.attempt("merge-base", "--is-ancestor", older, newer).ok
 
-    def merge_bases(self, one: Oid, other: Oid) -> list[Oid]:
-        return [one] if one == other else self.git.attempt("merge-base", "--all", one, other).out.split()
+    def merge_bases(self, first: Oid, second: Oid) -> list[Oid]:
+        if first == second:
+            return [first]
+        return self.git.attempt("merge-base", "--all", first, second).out.split()
 
     def commit(self, tree: Oid, parents: list[Oid], message: str) -> Oid:
         return self.objects.commit(tree, parents, message, self.identity)
@@ -145,11 +147,12 @@ class Repository:
         return path if path.is_file() and os.access(path, os.X_OK) else None
 
     def editor(self) -> str | None:
-        """The one that the user named, in git's order. Git itself passes over VISUAL where TERM is unset."""
+        """The user's editor, in git's order. Git itself ignores VISUAL where TERM is unset."""
         named = os.environ.get
         return named("GIT_EDITOR") or self.config.get("core.editor") or named("VISUAL") or named("EDITOR")
 
-    def _lasting_folder(self) -> Path:
+    def _main_folder(self) -> Path:
+        """A folder to run git in that outlives any linked worktree."""
         if self._git_dir == self.common_dir:
             return self.checkout or self.common_dir
         return self.common_dir.parent if self.common_dir.name == ".git" else self.common_dir

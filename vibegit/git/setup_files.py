@@ -45,11 +45,11 @@ class SetupFiles(Frozen):
 
 
 def survey(git: Git, stamp: str) -> SetupFiles:
-    """Takes all that is untracked for the work of set-up."""
+    """Records all that is untracked as made by set-up."""
     untracked = ("ls-files", "-z", "--others")
     paths = sorted(git.names(*untracked, "--directory"))
     visible = git.names(*untracked, "--exclude-standard", *LITTER) if paths else []
-    sizes = Counter(_holder(one, paths) for one in visible)
+    sizes = Counter(_holder(path, paths) for path in visible)
     # A folder of a few files that git does not ignore may be meant for sources too.
     shared = {path for path in paths if 0 < sizes[path] <= _FEW_FILES}
     if shared:
@@ -79,10 +79,10 @@ def _seal(root: Path, paths: tuple[str, ...]) -> tuple[int, int]:
 
 
 def _changes(path: Path) -> Iterator[int]:
-    """By ctime, which no program can set back."""
+    """The ctime of each file at or under `path`. No program can set a ctime back."""
     if path.is_symlink() or path.is_file():
         yield path.lstat().st_ctime_ns
-    elif path.name not in _CACHES:
-        for _, folders, files, descriptor in os.fwalk(path) if path.is_dir() else ():
+    elif path.is_dir() and path.name not in _CACHES:
+        for _, folders, files, descriptor in os.fwalk(path):
             folders[:] = set(folders) - _CACHES
             yield from (os.lstat(name, dir_fd=descriptor).st_ctime_ns for name in files)

@@ -33,9 +33,7 @@ def submodules_of(
     declared = _declared(parent, commit)
     if not declared:
         return
-    trusted = declared
-    if parent.objects.entry(base, ".gitmodules") != parent.objects.entry(commit, ".gitmodules"):
-        trusted = _declared(parent, base)
+    trusted = _declared(parent, base)
     for path, name in (_names_by_path(declared) | _names_by_path(trusted)).items():
         entry = parent.objects.entry(commit, path)
         if entry is None or not entry.is_submodule:

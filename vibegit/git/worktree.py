@@ -1,6 +1,6 @@
 """A working tree: put a commit in it, and read back what is there.
 
-Git does both, for its filters. It uses the user's git folder with an index of vibe's own, and so obeys the
+Git does both, for its filters. It uses the user's git folder with an index of vibe's own, and so reads the
 user's config and nothing that a command wrote. The worktree is not registered in that folder.
 """
 
@@ -9,6 +9,7 @@ import os
 import stat
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -92,7 +93,7 @@ class Worktree:
             hidden_objects_list(self.path).write_bytes(b"\0".join(map(os.fsencode, stashed)))
 
     def release(self) -> None:
-        """Nobody who looks in later may meet a git config that a command wrote."""
+        """Deletes the private repositories, so that no later git reads a config that a command wrote."""
         for _, submodule in self._present_submodules():
             submodule.release()
         self.private.delete()
@@ -198,8 +199,10 @@ class Worktree:
 
     def _differences(self) -> tuple[list[str], list[str]]:
         """The new files, and the modified or deleted ones."""
-        lines = self._untracked("-t", "--modified", "--exclude-standard")
-        return [one[2:] for one in lines if one[0] == "?"], [one[2:] for one in lines if one[0] != "?"]
+        git = self._git.with_settings(_EXACT_CASE)
+        with ThreadPoolExecutor(1) as thread:  # each scans the whole worktree, on one core
+            modified = thread.submit(git.names, "ls-files", "-z", "--modified")
+            return self._untracked("--exclude-standard"), modified.result()
 
     def _untracked(self, *options: str) -> list[str]:
         git = self._git.with_settings(_EXACT_CASE)

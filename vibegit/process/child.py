@@ -74,8 +74,9 @@ def supervise(
         pipes.drain()
     if cancel_token.is_set() and not (exited and process.returncode == 0):
         raise Cancelled("The run was cancelled.")
-    code = process.returncode
-    return None if not in_time else code if code >= 0 else 128 - code
+    if not in_time:
+        return None
+    return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 
 def _start(launch: Launch, *, has_input: bool, merged: bool) -> subprocess.Popen[bytes]:

@@ -1,4 +1,4 @@
-"""Code as a model is shown it, and what each mark in it stands for."""
+"""Masks the secrets in code that a model reads, and records which value each mark hides."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,14 @@ _CONTEXT = 200
 class Masked(NamedTuple):
     text: str
     values: list[str]
-    """One for each mark in the text. A mark that the code really holds stands for itself."""
+    """One for each mark in the text. Where the code really holds the mark's text, that is the value."""
 
 
 class MarkContext(NamedTuple):
-    """Where a value stands. `line` and `before` have no white space, so that indentation is of no account."""
+    """The text around a mark. `line` and `before` have no white space, so that indentation does not matter."""
 
     name: str
-    """The last word before it, so spelled that `mapsKey` and `MAPS_KEY` are the same."""
+    """The last word before it, normalised so that `mapsKey` and `MAPS_KEY` are the same."""
     line: str
     before: str
     values: tuple[str, ...]

@@ -12,9 +12,8 @@ class SearchPaths:
 
     def __init__(self, folders: Sequence[Path], env: Mapping[str, str]) -> None:
         checkouts = [folder for folder in folders if (folder / ".git").exists()]
-        self._checkouts = list(
-            {form: None for path in checkouts for form in (path.absolute(), path.resolve())}
-        )
+        forms = (form for path in checkouts for form in (path.absolute(), path.resolve()))
+        self._checkouts = list(dict.fromkeys(forms))
         self._editable = list(_editable_roots(self._checkouts, env)) if checkouts else []
 
     def aimed_at(self, worktree: Path, env: Mapping[str, str]) -> dict[str, str]:
@@ -29,13 +28,15 @@ class SearchPaths:
         changed = {"VIRTUAL_ENV": str(venv)} if has_venv else {}
         for name, paths in first.items():
             entries = [str(path) for path in paths]
-            for entry in env[name].split(os.pathsep) if name in env else ():
-                entries += [*map(str, self._twin(Path(entry), worktree)), entry]
+            if name in env:
+                for entry in env[name].split(os.pathsep):
+                    entries += [*map(str, self._twin(Path(entry), worktree)), entry]
             if entries:
                 changed[name] = os.pathsep.join(dict.fromkeys(entries))
         return changed
 
     def _twin(self, path: Path, worktree: Path) -> list[Path]:
+        """The same place in the worktree, if `path` is in a checkout and the worktree has it."""
         twins = (worktree / path.relative_to(root) for root in self._checkouts if path.is_relative_to(root))
         return [twin for twin in twins if os.access(twin, os.F_OK)]
 

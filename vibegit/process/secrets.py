@@ -70,7 +70,7 @@ class Secrets:
         self, environ: Mapping[str, str], key_names: Iterable[str] = (), allowed: Iterable[str] = ()
     ) -> None:
         self._allowed = frozenset(
-            one.lower() if one.startswith("sha256:") else digest(one) for one in allowed
+            entry.lower() if entry.startswith("sha256:") else digest(entry) for entry in allowed
         )
         self.key_names = frozenset(key_names)
         self._known: dict[str, tuple[str, str]] = {}
@@ -80,22 +80,19 @@ class Secrets:
     def learn(self, environ: Mapping[str, str]) -> None:
         """Adds the secrets of more variables. The tables are replaced, as other threads may be reading them."""
         with self._learning:
-            self._learn(environ)
-
-    def _learn(self, environ: Mapping[str, str]) -> None:
-        self._known = self._known | {
-            form: (part, description)
-            for value, description in _values(environ, self.key_names)
-            if digest(value) not in self._allowed
-            for part in _parts(value)
-            for form in _forms(part)
-        }
-        self._known_bytes = {
-            form.encode(errors="surrogateescape").decode("latin-1"): known
-            for form, known in self._known.items()
-        }
-        self.longest = 2 * max([LONGEST, *map(len, self._known)])
-        """No secret is longer, even in base64."""
+            self._known = self._known | {
+                form: (part, description)
+                for value, description in _values(environ, self.key_names)
+                if digest(value) not in self._allowed
+                for part in _parts(value)
+                for form in _forms(part)
+            }
+            self._known_bytes = {
+                form.encode(errors="surrogateescape").decode("latin-1"): known
+                for form, known in self._known.items()
+            }
+            self.longest = 2 * max([LONGEST, *map(len, self._known)])
+            """No secret is longer, even in base64."""
 
     def find(self, text: str) -> str | None:
         """A description of one secret in `text`. It never holds the secret itself."""
@@ -150,7 +147,7 @@ class Secrets:
         body = key.removeprefix(prefix)
         # A person would list a webhook with its scheme, and an Azure key without the name before it.
         return is_placeholder(body) or any(
-            digest(one) in self._allowed for one in (key, body, f"https://{key}")
+            digest(form) in self._allowed for form in (key, body, f"https://{key}")
         )
 
 

@@ -59,7 +59,7 @@ class Shell:
 
     @property
     def confines(self) -> bool:
-        """False if the config turns the sandbox off, or the person has agreed to go without one."""
+        """False if the config turns the sandbox off, or the user has agreed to go without one."""
         return self._sandbox() is not None
 
     def preflight(self) -> None:
@@ -174,8 +174,8 @@ class Shell:
         with Proxy(allowed, os.environ, guards_loopback=network is Network.REGISTRIES) as proxy:
             yield proxy
 
-    def _pass_on(self, note: str, output: Output) -> None:
-        """A command that got by without the host succeeds, and then nobody reads its output."""
+    def _report_refusal(self, note: str, output: Output) -> None:
+        """The user is warned too, since nobody reads the output of a command that passed without the host."""
         note = self.secrets.redact(note)
         output.add(f"\nvibe: {note}\n")
         if note not in self._warned and len(self._warned) < _MAX_WARNINGS:
@@ -212,16 +212,13 @@ class Shell:
             for stream in streams:
                 stream.close()
         for note in proxy.notes if proxy else ():
-            self._pass_on(note, output)
+            self._report_refusal(note, output)
         if code is None:
             return Finished(_TIMED_OUT, output.text(), timed_out=True)
-        if (
-            launch.confined
-            and code in _SANDBOX_FAILURES
-            and output.text().startswith(_SANDBOX_FAILURES[code])
-        ):
-            code = _CANNOT_START  # the sandbox failed, which is no verdict on the command
-        return Finished(code, output.text())
+        text = output.text()
+        if launch.confined and code in _SANDBOX_FAILURES and text.startswith(_SANDBOX_FAILURES[code]):
+            code = _CANNOT_START  # the sandbox failed, and the command never ran
+        return Finished(code, text)
 
 
 def _both(first: Sink, second: Sink | None) -> Sink:

@@ -33,9 +33,9 @@ class Proxy:
     """Serves the listening sockets that a sandbox's back end gives it, on a thread of its own."""
 
     def __init__(self, allowed: Collection[Host], env: Mapping[str, str], *, guards_loopback: bool) -> None:
-        """With `guards_loopback`, a try at one of this machine's unlisted servers is noted too.
+        """With `guards_loopback`, a connection to one of this machine's unlisted servers is noted too.
 
-        That takes up the server's port inside the sandbox, so it is not for tests, which may want the port.
+        That occupies the server's port inside the sandbox, so it is not for tests, which may want the port.
         """
         self._allowed = allowed
         self._guards_loopback = guards_loopback

@@ -27,11 +27,11 @@ _PROXY_KEY = re.compile(r"(?:global\.|http\.|https?-?)?proxy")
 @dataclass(frozen=True)
 class _PackageManager:
     defaults: str
-    variables: str
+    variables: str = ""
     """A pattern for the start of its variables' names. What follows is the key."""
-    files: str
+    files: str = ""
     """A pattern for the end of its settings files' paths."""
-    replacing: str
+    replacing: str = ""
     """A pattern for the keys that take the default's place, in lower case with `-` for `_`."""
     adding: str = ""
 
@@ -69,12 +69,10 @@ _MANAGERS = (
     ),
     _PackageManager("proxy.golang.org", "(?=GOPROXY$)", "go/env", "goproxy"),
     _PackageManager("sum.golang.org", "(?=GOSUMDB$)", "go/env", "gosumdb"),
-    _PackageManager("rubygems.org index.rubygems.org", "", "", ""),
-    _PackageManager(
-        "repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org", "", "", ""
-    ),
-    _PackageManager("api.nuget.org", "", "", ""),
-    _PackageManager("repo.packagist.org", "", "", ""),
+    _PackageManager("rubygems.org index.rubygems.org"),
+    _PackageManager("repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org"),
+    _PackageManager("api.nuget.org"),
+    _PackageManager("repo.packagist.org"),
 )
 
 # Variables that name a settings file, with a path of the kind that it stands in for.

@@ -51,9 +51,8 @@ class Peer:
         )
         await self.send(head.encode() + body)
         self.writer.write_eof()
-        with suppress(
-            TimeoutError
-        ):  # closing with input unread would reset the connection and lose the reply
+        # Closing with input unread would reset the connection and lose the reply.
+        with suppress(TimeoutError):
             async with asyncio.timeout(_LINGER_SECS):
                 while await self.reader.read(_READ_SIZE):
                     pass
@@ -76,6 +75,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Upstream:
+    """The user's own proxy, through which vibe's passes what it allows."""
+
     host: Host
     uses_tls: bool
     headers: tuple[tuple[bytes, bytes], ...]
@@ -159,8 +160,8 @@ async def carry(request: Request, client: Peer, server: Peer, upstream: Upstream
         await asyncio.gather(sending, return_exceptions=True)
 
 
-async def join(one: Peer, other: Peer) -> None:
-    await asyncio.gather(_copy(one, other), _copy(other, one))
+async def join(first: Peer, second: Peer) -> None:
+    await asyncio.gather(_copy(first, second), _copy(second, first))
 
 
 async def _copy(source: Peer, sink: Peer) -> None:

@@ -45,7 +45,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _is_program(path: Path) -> bool:
-    start = _first_bytes(path)
+    start = read(path, 8).encode(errors="surrogateescape")
     return start.startswith(_BINARY_MAGIC) or (start.startswith(b"#!") and os.access(path, os.X_OK))
 
 
@@ -83,13 +83,3 @@ def _is_installation(folder: Path) -> bool:
     if "pyvenv.cfg" in names and names <= _VIRTUALENV_ENTRIES:
         return True
     return any(any(folder.glob(mark)) for mark in _INSTALLATION_MARKS if mark.partition("/")[0] in names)
-
-
-def _first_bytes(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            return file.read(8)
-    except OSError:
-        return b""

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from vibegit.process.sandbox.mounts import Mount, MountKind, at, readable
+from vibegit.process.sandbox.mounts import Mount, MountKind, at, real
 from vibegit.process.secrets import Secrets, without_url_credentials
 
 _MAX_BYTES = 1024 * 1024
-_MAX_INCLUDE_DEPTH = 10  # git's own limit
 
 # One rule for INI, TOML and YAML alike. A value that only names a variable is no credential.
 _CREDENTIAL = re.compile(
@@ -16,18 +15,15 @@ _CREDENTIAL = re.compile(
     r"""["']?(?:\s*[=:]|\s+(?=["']))\s*+(?!["']?\$\{\w+\}["']?\s*$)""",
     re.IGNORECASE,
 )
-_GIT_PATH = re.compile(
-    r'^\s*(path|hookspath|excludesfile|attributesfile)\s*=\s*"?([^"\n]+?)"?\s*$', re.I | re.M
-)
 
 
-def read(path: Path) -> str:
-    """The text of a small file, or nothing if it cannot be had."""
+def read(path: Path, limit: int = _MAX_BYTES) -> str:
+    """The start of a regular file as text, or nothing if it cannot be read."""
     try:
         if not path.is_file():
             return ""
         with path.open("rb") as file:
-            return file.read(_MAX_BYTES).decode(errors="surrogateescape")
+            return file.read(limit).decode(errors="surrogateescape")
     except OSError:
         return ""
 
@@ -35,20 +31,27 @@ def read(path: Path) -> str:
 def cleaned(secrets: Secrets, *paths: Path) -> Iterator[Mount]:
     for path in paths:
         if text := read(path):
-            yield from at(
-                MountKind.COPY, path, _without_credentials(text, secrets).encode(errors="surrogateescape")
-            )
+            data = _without_credentials(text, secrets).encode(errors="surrogateescape")
+            yield from at(MountKind.COPY, path, data)
 
 
-def cleaned_git_config(secrets: Secrets, path: Path, home: Path, depth: int = 0) -> Iterator[Mount]:
-    """Also cleans the files that it includes, and shows those that it names."""
-    yield from cleaned(secrets, path)
-    for key, value in _GIT_PATH.findall(read(path)):
-        named = home / value[2:] if value.startswith("~/") else Path(value)
-        if key.lower() != "path":
-            yield from readable(named) if named.is_absolute() else ()
-        elif depth < _MAX_INCLUDE_DEPTH:
-            yield from cleaned_git_config(secrets, path.parent / named, home, depth + 1)
+def with_includes(home: Path, *configs: Path) -> list[Path]:
+    """Git config files, and those that they include."""
+    found = list(configs)
+    seen = set(map(real, found))
+    for config in found:  # it grows meanwhile
+        for path in git_paths("path", home, config):
+            if real(config.parent / path) not in seen:
+                seen.add(real(config.parent / path))
+                found.append(config.parent / path)
+    return found
+
+
+def git_paths(keys: str, home: Path, *configs: Path) -> list[Path]:
+    """The values, in git config files, of the keys that match a pattern."""
+    setting = re.compile(rf'^\s*(?:{keys})\s*=\s*"?([^"\n]+?)"?\s*$', re.IGNORECASE | re.MULTILINE)
+    values = [value for config in configs for value in setting.findall(read(config))]
+    return [home / value[2:] if value.startswith("~/") else Path(value) for value in values]
 
 
 def _without_credentials(text: str, secrets: Secrets) -> str:

@@ -22,25 +22,22 @@ def require(
     obstacle: ConfigError, mode: SandboxMode, *, unattended: bool, confirm: Callable[[str], bool] | None
 ) -> None:
     """Raises ConfigError unless the user agrees, now or earlier, to go without the sandbox."""
+
+    def refusal(reason: str, way_out: str = _TURN_OFF) -> ConfigError:
+        return ConfigError(f"{obstacle.cause} {reason}", f"{obstacle.remedy} {way_out}")
+
     if mode is SandboxMode.REQUIRED:
-        raise ConfigError(f"{obstacle.cause} The config requires it.", f"{obstacle.remedy} {_TURN_OFF}")
+        raise refusal("The config requires it.")
     if unattended:
-        raise ConfigError(
-            f"{obstacle.cause} An unattended run requires it.", f"{obstacle.remedy} {_TURN_OFF}"
-        )
+        raise refusal("An unattended run requires it.")
     agreed = _remembered()
     if agreed is None and confirm:
         agreed = confirm(f"{obstacle}\n{_QUESTION}")
         _remember(agreed)
     if agreed is None:
-        raise ConfigError(
-            f"{obstacle.cause} Commands that a model writes do not run without it.",
-            f"{obstacle.remedy} {_TURN_OFF}",
-        )
+        raise refusal("Commands that a model writes do not run without it.")
     if not agreed:
-        raise ConfigError(
-            f"{obstacle.cause} You chose not to run without it.", f"{obstacle.remedy} {how_to_take_back()}"
-        )
+        raise refusal("You chose not to run without it.", how_to_take_back())
 
 
 def how_to_take_back() -> str:

@@ -65,12 +65,10 @@ def in_effect(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, MountKind]]:
     for path in sorted(by_path.keys() - applied.keys(), key=lambda path: (len(path.parts), path)):
         mount = by_path[path]
         around = next(applied[parent] for parent in path.parents if parent in applied)
-        if around is MountKind.LINK or (
-            mount.kind in (MountKind.READ, MountKind.LINK) and around is not MountKind.EMPTY
-        ):
-            continue
-        applied[path] = mount.kind
-        yield mount, around
+        is_visible_already = mount.kind in (MountKind.READ, MountKind.LINK) and around is not MountKind.EMPTY
+        if around is not MountKind.LINK and not is_visible_already:
+            applied[path] = mount.kind
+            yield mount, around
 
 
 def _links(path: Path, budget: int) -> Iterator[Mount]:

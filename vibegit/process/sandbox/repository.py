@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vibegit.process.sandbox.checkout_parts import narrowed
-from vibegit.process.sandbox.config_copies import read
+from vibegit.process.sandbox.config_copies import git_paths, read, with_includes
 from vibegit.process.sandbox.mounts import Mount, hidden, readable, real
 from vibegit.process.sandbox.toolchains import installation
 
@@ -30,13 +30,13 @@ def hidden_objects_list(worktree: Path) -> Path:
 
 
 def shown(folder: Path, home: Path) -> Iterator[Mount]:
-    """A folder to read, which may be the user's checkout or a git folder."""
+    """The mounts for a folder that commands may read. Of a checkout or a git folder, they see only parts."""
     if _is_git_folder(folder):
         yield from _git_folder(real(folder), home)
     elif own := _git_folder_of(folder):
         common = real(own / read(own / "commondir").strip())
         yield from _git_folder(common, home)
-        yield from _checkout(folder, _values("hooksPath", home, *_configs(home, common, own)))
+        yield from _checkout(folder, git_paths("hooksPath", home, *_configs(home, common, own)))
         yield from narrowed(_toolchains(folder), [real(folder)])
     else:
         yield from readable(folder)
@@ -60,12 +60,12 @@ def _git_folder(common: Path, home: Path) -> Iterator[Mount]:
     configs = _configs(home, common, common)
     checkouts = list(_checkouts(common))
     for checkout in checkouts:
-        yield from _checkout(checkout, _values("hooksPath", home, *configs))
+        yield from _checkout(checkout, git_paths("hooksPath", home, *configs))
     yield from readable(common / "hooks")
     yield from _hooks(common / "hooks", common.parent)
-    named = _values("excludesFile|attributesFile", home, *configs)
+    named = git_paths("excludesFile|attributesFile", home, *configs)
     if not checkouts:
-        named += _values("hooksPath", home, *configs)
+        named += git_paths("hooksPath", home, *configs)
     yield from readable(*(path for path in named if path.is_absolute()))
 
 
@@ -88,9 +88,9 @@ def _object_store(folder: Path, depth: int) -> Iterator[Mount]:
 
 
 def _checkouts(common: Path) -> Iterator[Path]:
-    """The main one and the linked ones."""
+    """The main checkout and the linked ones."""
     places = [common.parent] if common.name == ".git" else []
-    places += [common / name for name in _values("worktree", common, common / "config")]
+    places += [common / name for name in git_paths("worktree", common, common / "config")]
     for pointer in common.glob("worktrees/*/gitdir"):
         places.append((pointer.parent / read(pointer).strip()).parent)
     return (real(place) for place in places if os.access(place / ".git", os.F_OK))
@@ -112,17 +112,8 @@ def _toolchains(checkout: Path) -> Iterator[Mount]:
 
 def _configs(home: Path, common: Path, own: Path) -> list[Path]:
     """The user's git config files, and those that they include."""
-    found = [home / ".gitconfig", home / ".config/git/config", common / "config", own / "config.worktree"]
-    for config in found:  # it grows meanwhile
-        included = (real(config.parent / path) for path in _values("path", home, config))
-        found += [path for path in included if path not in found]
-    return found
-
-
-def _values(keys: str, home: Path, *configs: Path) -> list[Path]:
-    setting = re.compile(rf'^\s*(?:{keys})\s*=\s*"?([^"\n]+?)"?\s*$', re.IGNORECASE | re.MULTILINE)
-    values = [value for config in configs for value in setting.findall(read(config))]
-    return [home / value[2:] if value.startswith("~/") else Path(value) for value in values]
+    files = (home / ".gitconfig", home / ".config/git/config", common / "config", own / "config.worktree")
+    return with_includes(home, *files)
 
 
 def _hooks(folder: Path, checkout: Path) -> Iterator[Mount]:
@@ -138,7 +129,7 @@ def _hooks(folder: Path, checkout: Path) -> Iterator[Mount]:
             seen.add(script)
             yield from readable(script)
             pending += _scripts_named_in(script, checkout)
-    # The pre-commit framework's hook names its Python. A link may lead to a text that a model came to write.
+    # The pre-commit framework's hook names its Python. A link could lead to a file that a model wrote.
     if not (folder / "pre-commit").is_symlink():
         for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(folder / "pre-commit"), re.MULTILINE):
             yield from narrowed(installation(Path(python).parent), [real(checkout)])

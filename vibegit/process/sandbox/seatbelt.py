@@ -61,5 +61,5 @@ def confine(
 
 
 def _closed_ports(proxy: Proxy | None) -> list[int]:
-    """There is one loopback for all, so the user's servers are told from a command's own by being there first."""
+    """The loopback is shared, so every port that listens before the command starts counts as the user's."""
     return sorted(port for port in listening_ports() if not (proxy and proxy.allows(Host("localhost", port))))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from vibegit.process.sandbox.config_copies import cleaned, cleaned_git_config, read
+from vibegit.process.sandbox.config_copies import cleaned, git_paths, read, with_includes
 from vibegit.process.sandbox.mounts import Mount, readable, real
 from vibegit.process.secrets import Secrets
 
@@ -76,11 +76,12 @@ def settings_files(env: Mapping[str, str]) -> list[Path]:
 
 
 def settings(env: Mapping[str, str], secrets: Secrets) -> Iterator[Mount]:
-    config = xdg(env, "CONFIG", ".config")
-    yield from cleaned(secrets, *settings_files(env))
-    named = [Path(env[name]) for name in ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM") if name in env]
-    for path in (home(env) / ".gitconfig", config / "git/config", Path("/etc/gitconfig"), *named):
-        yield from cleaned_git_config(secrets, path, home(env))
+    configs = [home(env) / ".gitconfig", xdg(env, "CONFIG", ".config") / "git/config", Path("/etc/gitconfig")]
+    configs += [Path(env[name]) for name in ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM") if name in env]
+    configs = with_includes(home(env), *configs)
+    yield from cleaned(secrets, *settings_files(env), *configs)
+    named = git_paths("hooksPath|excludesFile|attributesFile", home(env), *configs)
+    yield from readable(*filter(Path.is_absolute, named))
 
 
 def named_paths(name: str, value: str) -> set[Path]:
