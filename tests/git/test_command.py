@@ -49,7 +49,7 @@ def test_a_git_that_cannot_be_run_is_named(git, monkeypatch, tmp_path):
         git("status")
 
 
-def test_a_killed_git_is_not_taken_at_its_word(fp, git):
+def test_a_killed_git_fails_whatever_it_printed(fp, git):
     fp.register(["git", fp.any()], stdout=b"half an ans", returncode=-signal.SIGKILL)
 
     with pytest.raises(RepositoryError, match="git status failed: git was killed by signal 9"):

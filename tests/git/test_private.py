@@ -16,10 +16,9 @@ SECRET = "made-up-credential"
 @contextmanager
 def borrowed(repo):
     """A worktree at the checkout's HEAD, and a way to run git in it as an agent would."""
-    with Pool(Repository(repo.path)).borrow(
-        Use.WORK, repo.git("rev-parse", "HEAD"), threading.Event()
-    ) as worktree:
-        worktree.reset(repo.git("rev-parse", "HEAD"))
+    head = repo.git("rev-parse", "HEAD")
+    with Pool(Repository(repo.path)).borrow(Use.WORK, head, threading.Event()) as worktree:
+        worktree.reset(head)
         yield worktree, Checkout(worktree.path, None)
 
 
@@ -105,7 +104,7 @@ def test_the_config_has_the_users_identity_and_filters_and_no_credential(shop):
         assert inside.git("config", "filter.a.b.clean") == 'tr "\\r" x'
 
 
-def test_vibe_obeys_no_config_that_a_command_wrote(shop):
+def test_vibe_reads_no_config_that_a_command_wrote(shop):
     repo = shop.repo()
     with borrowed(repo) as (worktree, inside):
         inside.git("config", "filter.mine.clean", f"touch {shop.folder}/ran; cat")

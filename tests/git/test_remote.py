@@ -34,7 +34,7 @@ def origin(clone):
     return Remote.of(Repository(clone.path))
 
 
-def rival_push(shop):
+def push_from_another_clone(shop):
     rival = shop.clone("rival")
     commit = rival.commit({"theirs.txt": "theirs\n"})
     rival.git("push", "--quiet", "origin", "HEAD:refs/heads/theirs")
@@ -56,17 +56,17 @@ def test_a_push_whose_answer_was_lost_counts_as_done(shop, clone, origin):
 
 
 def test_a_fetch_outlasts_a_dropped_connection(shop, clone, origin):
-    commit = rival_push(shop)
+    commit = push_from_another_clone(shop)
     serve_through(clone, "upload-pack", f"mkdir {shop.folder}/dropped 2>/dev/null || serve")
 
     assert origin.fetch_branch("theirs") == commit
 
 
 @pytest.mark.parametrize("atomic", [True, False])
-def test_a_push_is_false_and_moves_no_later_ref_when_a_rival_came_first(shop, clone, origin, atomic):
+def test_a_push_is_false_and_moves_no_later_ref_when_another_came_first(shop, clone, origin, atomic):
     if not atomic:
         without_atomic_push(shop.origin)
-    shop.origin.git("update-ref", TRUNK, rival_push(shop))
+    shop.origin.git("update-ref", TRUNK, push_from_another_clone(shop))
     commit = clone.commit({"a.txt": "a\n"})
 
     assert not origin.push({TRUNK: commit, "refs/heads/later": commit})
@@ -74,7 +74,7 @@ def test_a_push_is_false_and_moves_no_later_ref_when_a_rival_came_first(shop, cl
 
 
 def test_a_lost_race_is_known_whatever_the_server_calls_it(shop, clone, origin):
-    move = f"env -u GIT_QUARANTINE_PATH git update-ref {TRUNK} {rival_push(shop)}"
+    move = f"env -u GIT_QUARANTINE_PATH git update-ref {TRUNK} {push_from_another_clone(shop)}"
     hook(shop.origin, "pre-receive", f"{move}; echo try later >&2; exit 1")
 
     assert not origin.push({TRUNK: clone.commit({"a.txt": "a\n"})})
@@ -97,7 +97,7 @@ def test_a_refusal_is_quoted_and_not_tried_again(shop, clone, origin):
     assert (shop.origin.path / "tries").read_text() == "\n"
 
 
-def test_after_a_cancel_token_a_stalled_remote_is_asked_only_once(shop, clone, origin):
+def test_after_a_cancel_a_stalled_remote_is_asked_only_once(shop, clone, origin):
     serve_through(clone, "receive-pack", f"echo >> {shop.folder}/tries; sleep 600")
     commit, cancel_token = clone.commit({"a.txt": "a\n"}), threading.Event()
 
@@ -112,7 +112,7 @@ def test_after_a_cancel_token_a_stalled_remote_is_asked_only_once(shop, clone, o
     assert (shop.folder / "tries").read_text() == "\n"
 
 
-def test_a_cancel_token_ends_the_wait_for_another_fetch(clone, origin):
+def test_a_cancel_ends_the_wait_for_another_fetch(clone, origin):
     cancel_token = threading.Event()
     cancel_token.set()
     with (Repository(clone.path).local_folder("locks") / ".fetch").open("w") as other:
@@ -149,11 +149,11 @@ def test_taking_a_lease_leaves_the_locks_of_a_live_fetch_alone(clone, origin):
 
     with (
         (repo.local_folder("locks") / ".fetch").open("w") as live_fetch,
-        TaskLock(repo, "t", Clock(), cancel_token) as hold,
+        TaskLock(repo, "t", Clock(), cancel_token) as task_lock,
     ):
         fcntl.flock(live_fetch, fcntl.LOCK_EX)
         with pytest.raises(RemoteError, match="another fetch"):
-            hold.take_lease(origin, 60, take_over=False)
+            task_lock.take_lease(origin, 60, take_over=False)
 
     assert lock.exists()
 

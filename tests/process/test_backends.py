@@ -33,13 +33,13 @@ def test_every_mac_passes_the_trial():
     assert why_unavailable() is None
 
 
-def test_one_that_runs_the_command_and_stops_the_rest_is_trusted(fp, program):
+def test_a_sandbox_that_runs_the_command_and_stops_the_rest_is_trusted(fp, program):
     fp.register(program, callback=lambda process: (working_folder(process) / "inside").touch())
 
     assert why_unavailable() is None
 
 
-def test_a_missing_one_is_named(fp, program):
+def test_a_missing_sandbox_is_named(fp, program):
     def missing(_):
         raise FileNotFoundError
 
@@ -63,7 +63,7 @@ def test_a_silent_failure_gives_its_exit_code(fp, program):
     assert "exit code 3" in why_unavailable().cause
 
 
-def test_one_that_hangs_is_given_up(fp, program):
+def test_a_sandbox_that_hangs_is_given_up(fp, program):
     def hang(process):
         raise subprocess.TimeoutExpired(process.args, 30)
 
@@ -82,13 +82,13 @@ def test_a_real_process_that_hangs_meets_the_deadline(tmp_path, monkeypatch):
     assert "did not finish" in why_unavailable().cause
 
 
-def test_one_that_only_says_yes_is_not_trusted(fp, program):
+def test_a_sandbox_that_only_says_yes_is_not_trusted(fp, program):
     fp.register(program)
 
     assert "did not run the command" in why_unavailable().cause
 
 
-def test_one_that_lets_a_write_through_is_not_trusted(fp, program):
+def test_a_sandbox_that_lets_a_write_through_is_not_trusted(fp, program):
     def write_both(process):
         (working_folder(process) / "inside").touch()
         (working_folder(process).parent / "outside").touch()
@@ -98,7 +98,7 @@ def test_one_that_lets_a_write_through_is_not_trusted(fp, program):
     assert "write outside" in why_unavailable().cause
 
 
-def test_one_that_starts_the_command_unconfined_is_not_trusted(fp, program):
+def test_a_sandbox_that_starts_the_command_unconfined_is_not_trusted(fp, program):
     def run_the_rest(process):
         command = process.args[process.args.index("--") + 1 :]
         printed = subprocess.check_output(command, cwd=working_folder(process))
@@ -142,9 +142,11 @@ def test_the_install_line_fits_the_distribution(tmp_path, monkeypatch, release, 
     assert line in why_unavailable().remedy
 
 
-def test_the_fix_names_the_kernel_setting_that_is_in_the_way(tmp_path):
+def test_with_no_kernel_setting_in_the_way_the_fix_names_containers(tmp_path):
     assert "containers" in bubblewrap.how_to_start(tmp_path)
 
+
+def test_the_fix_names_the_kernel_setting_that_is_in_the_way(tmp_path):
     (tmp_path / "kernel").mkdir()
     (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
 

@@ -153,7 +153,7 @@ def test_a_refused_host_is_named_with_the_setting_that_allows_it(site, users_pro
     assert users_proxy.seen == []
 
 
-def test_the_person_hears_of_a_refusal_once_though_the_command_passes(site, users_proxy):
+def test_the_user_is_told_of_a_refusal_once_though_the_command_passes(site, users_proxy):
     shell = site.shell("on", allow_hosts=["listed.invalid"])
     command = shlex.join(["python", "-c", FETCH, "https://other.invalid/"]) + "; true"
 
@@ -303,7 +303,7 @@ def test_a_connection_left_open_ends_with_the_command(site):
 
 
 @on_linux
-def test_set_up_that_a_model_changed_is_refused_and_the_fixer_hears_why(shop, agent, site, server):
+def test_set_up_that_a_model_changed_is_refused_and_the_fixer_is_told_why(shop, agent, site, server):
     site.shell("on")
     agent.script(
         coder={"write": {"prepare.sh": shlex.join(["python", "-c", FETCH, server.url])}},

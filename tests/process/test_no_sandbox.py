@@ -109,7 +109,7 @@ def test_a_yes_runs_the_task_and_holds_for_other_repositories(repo, shop):
     assert "unconfined" in later.last_screen
 
 
-def test_live_progress_stands_still_while_the_question_is_open(repo):
+def test_live_progress_pauses_while_the_question_is_open(repo):
     terminal = Terminal(repo)
     terminal.wait_for_question()
     terminal.type("what\n")

@@ -27,21 +27,24 @@ def test_writing_outside_the_worktree(site, home, tmp_path, sandbox, succeeds):
     git = site.checkout / ".git"
     places = [home, tmp_path, site.checkout, site.worktree.parent, git, git / "hooks", git / "refs"]
     site.run("; ".join(f"touch {place}/left" for place in places), sandbox)
-    assert [(place / "left").exists() for place in places] == [succeeds] * len(places)
+    assert [place for place in places if (place / "left").exists()] == (places if succeeds else [])
 
 
 @on_linux
-def test_the_system_is_read_only_and_the_command_has_no_capabilities(site):
-    assert site.run("test -w /usr || test -w /etc || grep CapEff /proc/self/status").output.split() == [
-        "CapEff:",
-        "0" * 16,
-    ]
+def test_the_system_is_read_only(site):
+    assert site.run("test ! -w /usr && test ! -w /etc").ok
+
+
+@on_linux
+def test_a_command_has_no_capabilities(site):
+    assert site.run("grep CapEff /proc/self/status").output == f"CapEff:\t{'0' * 16}\n"
 
 
 def test_the_worktree_the_cache_and_named_paths_keep_what_is_written(site, home):
     state = site.write(home / ".agent/state", "old")
     assert site.run(f"touch new $PIP_CACHE_DIR $TMPDIR/new && echo new >{state}", writable=[state.parent]).ok
-    assert (site.worktree / "new").exists() and (site.cache / "pip").exists()
+    assert (site.worktree / "new").exists()
+    assert (site.cache / "pip").exists()
     assert state.read_text() == "new\n"
 
 
@@ -105,9 +108,15 @@ def test_reaching_a_socket_in_the_temp_folder(site, sandbox, succeeds):
         assert site.run(f'python -c "{script}"', sandbox).ok == succeeds
 
 
-def test_the_network_is_there_for_set_up_for_programs_and_on_request(site, connect):
+def test_set_up_has_the_network(site, connect):
     assert site.run(connect, network=Network.OPEN).ok
+
+
+def test_allow_network_gives_every_command_the_network(site, connect):
     assert site.shell("on", allow_network=True).run(connect, site.worktree, timeout=60).ok
+
+
+def test_an_agent_program_has_the_network(site, connect):
     argv = ["sh", "-c", connect]
     assert (
         site.shell("on").program(argv, site.worktree, stdin="", timeout=60, on_stdout=print, confined=True).ok
@@ -127,7 +136,8 @@ def test_reading_credentials_in_git_config(site, home, sandbox, succeeds):
     site.git("config", "--global", "credential.helper", f"!echo password={SECRET}")
     site.git("config", "--global", "user.name", "Kept")
     listed = site.run("cd && git config --list", sandbox).output
-    assert "x.y=kept" in listed and "user.name=Kept" in listed
+    assert "x.y=kept" in listed
+    assert "user.name=Kept" in listed
     assert listed.count(SECRET) == 3 * succeeds
 
 
@@ -142,7 +152,8 @@ def test_registry_settings_apply_without_their_tokens(site, home):
     for name, text in files.items():
         site.write(home / name, text)
     shown = site.run(f"cd && cat {' '.join(files)}").output
-    assert shown.count("https://mirror.invalid/") == len(files) and "${NPM_TOKEN}" in shown
+    assert shown.count("https://mirror.invalid/") == len(files)
+    assert "${NPM_TOKEN}" in shown
     assert SECRET not in shown
 
 

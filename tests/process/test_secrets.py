@@ -100,12 +100,17 @@ def test_overlapping_secrets_leave_no_remainder():
     assert secrets.redact("<abcd1234efgh5678>") == "<[redacted]>"
 
 
-def test_url_passwords_encoded_values_and_lines_of_long_values_are_found():
+def test_the_password_in_a_url_is_a_secret():
+    assert Secrets({"DB": "pg://me:s3cr3t-pw@db/x"}).redact("s3cr3t-pw") == "[redacted]"
+
+
+def test_a_value_is_found_url_encoded():
+    assert Secrets({"A_KEY": "/b64+v4lue/here="}).redact("%2Fb64%2Bv4lue%2Fhere%3D") == "[redacted]"
+
+
+def test_a_line_of_a_long_value_is_found_by_itself():
     line = "aB3" * 12
-    secrets = Secrets({"DB": "pg://me:s3cr3t-pw@db/x", "A_KEY": "/b64+v4lue/here=", "B_KEY": f"x\n{line}\ny"})
-    assert (
-        secrets.redact(f"s3cr3t-pw %2Fb64%2Bv4lue%2Fhere%3D > {line}") == "[redacted] [redacted] > [redacted]"
-    )
+    assert Secrets({"A_KEY": f"x\n{line}\ny"}).redact(f"> {line}") == "> [redacted]"
 
 
 AWKWARD = 'nu09é"\\\n,: '
@@ -118,7 +123,8 @@ def test_redacted_json_stays_valid_and_loses_the_value(before, after, around, as
     value = f"{before}k3y-m4de-up{after}"
     text = json.dumps([around + value + around, 12, {"a": around}], ensure_ascii=ascii_only)
     parsed = json.loads(Secrets({"A_KEY": value}).redact(text))
-    assert "m4de" not in parsed[0] and parsed[1:] == [12, {"a": around}]
+    assert "m4de" not in parsed[0]
+    assert parsed[1:] == [12, {"a": around}]
 
 
 @pytest.mark.parametrize(

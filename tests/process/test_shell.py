@@ -79,7 +79,9 @@ def test_both_streams_come_back_in_order_with_the_exit_code(site, sandbox):
     finished = site.run("echo one; echo two >&2; printf 'thr\\377ee'; exit 3", sandbox)
     assert finished.exit_code == 3
     assert finished.output == "one\ntwo\nthr\ufffdee"
-    assert not (finished.ok or finished.timed_out or finished.unstartable)
+    assert not finished.ok
+    assert not finished.timed_out
+    assert not finished.unstartable
 
 
 @either_way
@@ -93,14 +95,17 @@ def test_a_command_has_no_input_and_no_terminal(site, sandbox):
 
 
 @either_way
-def test_what_cannot_start_is_a_result_and_no_exception(site, sandbox):
+def test_a_missing_program_is_named_with_exit_code_127(site, sandbox):
     shell = site.shell(sandbox)
     missing = shell.program(["no-such"], site.worktree, stdin="x", timeout=9, on_stdout=print, confined=True)
     assert missing.exit_code == 127
     assert "no-such" in missing.output
-    assert site.run("no-such", sandbox).unstartable
-    assert site.run("echo \0", sandbox).unstartable
-    assert shell.run("true", site.worktree / "gone", timeout=9).unstartable
+
+
+@either_way
+@pytest.mark.parametrize(("command", "folder"), [("no-such", "."), ("echo \0", "."), ("true", "gone")])
+def test_what_cannot_start_is_a_result_and_no_exception(site, sandbox, command, folder):
+    assert site.shell(sandbox).run(command, site.worktree / folder, timeout=60).unstartable
 
 
 @either_way
@@ -132,7 +137,7 @@ def test_a_command_that_closes_its_output_is_still_awaited(site):
 
 
 @either_way
-def test_a_cancel_token_ends_the_whole_group_and_starts_nothing_more(site, sandbox, stubborn_ends):
+def test_a_cancel_ends_the_whole_group_and_starts_nothing_more(site, sandbox, stubborn_ends):
     shell = site.shell(sandbox)
     threading.Thread(
         target=lambda: (eventually((site.worktree / "ready").exists), shell.cancel_token.set())
@@ -198,8 +203,10 @@ def test_threads_share_a_shell(site, sandbox):
 def test_long_output_keeps_both_ends_and_names_the_full_log(site, tmp_path, filler):
     log = tmp_path / "logs/command.log"
     finished = site.run(f"echo first; {filler} | head -c 5000000; echo AssertionError", "off", log=log)
-    assert finished.output.startswith("first\n") and finished.output.endswith("AssertionError\n")
-    assert len(finished.output) == output.SHOWN and str(log) in finished.output
+    assert finished.output.startswith("first\n")
+    assert finished.output.endswith("AssertionError\n")
+    assert len(finished.output) == output.SHOWN
+    assert str(log) in finished.output
     assert len(log.read_text().split("\n", 1)[1]) == 5_000_000 + len("first\nAssertionError\n")
 
 

@@ -14,7 +14,7 @@ import pathlib, sys, threading
 from vibegit.process.child import Launch, supervise
 
 launch = Launch(["/bin/sh", "-c", sys.argv[1]], pathlib.Path.cwd(), {})
-print(supervise(launch, stdin=b"", timeout=4, halt=threading.Event(), stdout=len, stderr=None))
+print(supervise(launch, stdin=b"", timeout=4, cancel_token=threading.Event(), stdout=len, stderr=None))
 """
 
 

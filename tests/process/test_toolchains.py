@@ -63,7 +63,8 @@ def test_npm_installs_from_the_users_registry_and_tests_offline(site, home, serv
     site.write(home / ".npmrc", f"registry={url}/\naudit=false\nupdate-notifier=false\n")
     project = {"dependencies": {"two": "1.0.0"}, "scripts": {"test": "node -p \"require('two').n * 21\""}}
     assert validate(site, {"package.json": json.dumps(project)}).endswith("42\n")
-    assert any((site.cache / "npm").iterdir()) and not (home / ".npm").exists()
+    assert any((site.cache / "npm").iterdir())
+    assert not (home / ".npm").exists()
 
 
 @needs("cargo")
