@@ -18,7 +18,7 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 
-_MOST_COMMITS = 100  # each costs a diff
+_MAX_COMMITS = 100  # each costs a diff
 
 
 class CheckCache:
@@ -37,9 +37,11 @@ class CheckCache:
         self._file(digest).unlink(missing_ok=True)
 
     def unreviewed_from(self, reviewer: str) -> Oid:
-        """The last commit up to which the span is made of changes that were each approved."""
+        """The last commit up to which the range is made of changes that were each approved."""
         start, commits = self._span.base, self._span.commits
-        for commit in commits if len(commits) <= _MOST_COMMITS else ():
+        if len(commits) > _MAX_COMMITS:
+            return start
+        for commit in commits:
             review = self._repo.is_ancestor(start, commit) and self.review_of(start, commit, reviewer)
             if review and review.verdict == "approved":
                 start = commit
@@ -51,12 +53,9 @@ class CheckCache:
         try:
             return Review.model_validate_json(self._file(patch, reviewer).read_bytes())
         except (FileNotFoundError, ValidationError):
-            task = self._approved_by_tasks.get(patch)
-            return (
-                Review(verdict="approved", summary=f"The reviewer of task {task} approved it.")
-                if task
-                else None
-            )
+            if task := self._approved_by_tasks.get(patch):
+                return Review(verdict="approved", summary=f"The reviewer of task {task} approved it.")
+            return None
 
     def keep_review(self, old: Oid, new: Oid, reviewer: str, review: Review) -> None:
         self._file(self._patch(old, new), reviewer).write_text(review.model_dump_json(), encoding="utf-8")
@@ -72,16 +71,16 @@ class CheckCache:
         return {
             view.content_id(DIFF, state.fork): view.id
             for view, state in self._tasks
-            if state.reviews
-            and (state.reviews[-1].verdict, state.reviews[-1].tree) == ("approved", view.code)
+            for last in state.reviews[-1:]
+            if last.verdict == "approved" and last.tree == view.code
         }
 
     @cached_property
     def _tasks(self) -> list[tuple[TaskView, RunState]]:
-        """Those that the span's commits landed. A trailer only says where to look, and proves nothing."""
-        messages = "\n".join(map(self._repo.objects.message, self._span.commits[-_MOST_COMMITS:]))
+        """The tasks that these commits merged. A trailer only says where to look, and proves nothing."""
+        messages = "\n".join(map(self._repo.objects.message, self._span.commits[-_MAX_COMMITS:]))
         ids = set(filter(layout.is_id, re.findall(r"(?m)^Vibe-Task: (\S+)$", messages)))
         try:
-            return [(view, view.state) for one in ids for view in self._project.catalog.views(one)]
+            return [(view, view.state) for task in ids for view in self._project.catalog.views(task)]
         except DamagedTask:
             return []

@@ -32,29 +32,29 @@ def named(repo: Repository, text: str) -> CommitRange:
 
 def usual(project: Project) -> CommitRange:
     """What the pre-commit framework names, or else what HEAD adds to all that is known to be shared."""
-    repo, given = project.repo, os.environ.get
-    head = given("PRE_COMMIT_TO_REF") or given("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
-    if remote := given("PRE_COMMIT_REMOTE_NAME"):
-        if given("PRE_COMMIT_REMOTE_BRANCH", "").startswith(("refs/heads/vibe/", "refs/vibe/")):
+    repo, variable = project.repo, os.environ.get
+    head = variable("PRE_COMMIT_TO_REF") or variable("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
+    if remote := variable("PRE_COMMIT_REMOTE_NAME"):
+        if variable("PRE_COMMIT_REMOTE_BRANCH", "").startswith(("refs/heads/vibe/", "refs/vibe/")):
             return named(repo, "HEAD..HEAD")
-        return pushed(repo, remote, f"{given('PRE_COMMIT_FROM_REF', '')}..{head}")
-    if old := given("PRE_COMMIT_FROM_REF"):
+        return pushed(repo, remote, f"{variable('PRE_COMMIT_FROM_REF', '')}..{head}")
+    if old := variable("PRE_COMMIT_FROM_REF"):
         return named(repo, f"{old}..{head}")
     base = project.config.base
     if base and base != repo.current_branch():
         return _beyond(repo, _commit(repo, head), [find_base(repo, project.remote, base, fetch=False).tip])
-    if upstream := _found(repo, "@{upstream}"):
+    if upstream := _resolve(repo, "@{upstream}"):
         return _beyond(repo, _commit(repo, head), [upstream])
-    return (
-        _beyond(repo, _commit(repo, head), ["--remotes"]) if repo.refs("refs/remotes") else named(repo, head)
-    )
+    if repo.refs("refs/remotes"):
+        return _beyond(repo, _commit(repo, head), ["--remotes"])
+    return named(repo, head)
 
 
 def pushed(repo: Repository, remote: str, update: str) -> CommitRange:
     """`update` is `OLD..NEW` for one ref. The remote may lack the ref, and this clone may lack OLD."""
     old, _, new = update.partition("..")
     known = f"--remotes={remote}" if f"remote.{remote}.url" in repo.config else "--remotes"
-    return _beyond(repo, _commit(repo, new), [known, *filter(None, [_found(repo, old)])])
+    return _beyond(repo, _commit(repo, new), [known, *filter(None, [_resolve(repo, old)])])
 
 
 def staged(repo: Repository) -> CommitRange:
@@ -72,42 +72,39 @@ def staged(repo: Repository) -> CommitRange:
         if git("ls-files", "--unmerged"):
             raise VibeError("The index has unresolved conflicts.", "Resolve them, and git add the files.")
         tree = git.with_settings("core.splitIndex=false")("write-tree")
-    base = _joined(repo, list(filter(None, (_found(repo, "HEAD"), _found(repo, "MERGE_HEAD")))))
+    base = _joined(repo, list(filter(None, (_resolve(repo, "HEAD"), _resolve(repo, "MERGE_HEAD")))))
     return CommitRange(base, repo.commit(tree, [base], "Staged changes"))
 
 
 def _beyond(repo: Repository, head: Oid, known: Sequence[str]) -> CommitRange:
-    lines = repo.here(
-        "rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *known, "--"
-    ).split()
+    arguments = ("--boundary", "--topo-order", "--reverse", head, "--not", *known, "--")
+    lines = repo.here("rev-list", *arguments).split()
     commits = tuple(line for line in lines if not line.startswith("-"))
-    edges = [line[1:] for line in reversed(lines) if line.startswith("-")]
-    return CommitRange(_joined(repo, edges) if commits else head, head, commits)
+    boundary = [line[1:] for line in reversed(lines) if line.startswith("-")]
+    return CommitRange(_joined(repo, boundary) if commits else head, head, commits)
 
 
-def _joined(repo: Repository, edges: list[Oid]) -> Oid:
-    """One commit with all that the edges hold, so that code which was merged in does not count as new."""
-    if not edges:
+def _joined(repo: Repository, boundary: list[Oid]) -> Oid:
+    """One commit with all that the boundary commits contain, so that code which was merged in does not count as new."""
+    if not boundary:
         return repo.commit(EMPTY_TREE, [], "Nothing")
-    base, *others = repo.here("merge-base", "--independent", *edges).split()
+    base, *others = repo.here("merge-base", "--independent", *boundary).split()
     for other in others:
         if repo.merge_bases(base, other):
-            merged = merge_trees(
-                repo, common_tree(repo, base, other), *map(repo.objects.tree_of, (base, other))
-            )
-            tree = repo.objects.edit(
-                merged.tree, {path: repo.objects.entry(base, path) for path in merged.conflicts}
-            )
+            sides = map(repo.objects.tree_of, (base, other))
+            merged = merge_trees(repo, common_tree(repo, base, other), *sides)
+            from_base = {path: repo.objects.entry(base, path) for path in merged.conflicts}
+            tree = repo.objects.edit(merged.tree, from_base)
             base = repo.commit(tree, [base, other], "What was there before")
     return base
 
 
-def _found(repo: Repository, name: str) -> Oid | None:
+def _resolve(repo: Repository, name: str) -> Oid | None:
     reply = repo.here.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
     return reply.out.strip() if reply.ok and not reply.out.startswith("^") else None
 
 
 def _commit(repo: Repository, name: str) -> Oid:
-    if (commit := _found(repo, name)) is None:
+    if (commit := _resolve(repo, name)) is None:
         raise VibeError(f"{name[:80]!r} names no commit here.", "Give a commit, a range A..B, or --staged.")
     return commit

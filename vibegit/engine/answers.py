@@ -1,4 +1,4 @@
-"""What the engine does with each kind of answer that changes no code."""
+"""Records each kind of answer that changes no code, and gives the step's result."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +27,11 @@ def record(run: Run, step: Step, answer: Answer) -> StepResult:
     return _RECORDERS[type(answer)](run, step, answer)
 
 
-def assess_for_free(run: Run) -> StepResult | None:
+def _done(summary: str) -> StepResult:
+    return StepResult(outcome=Outcome.DONE, summary=summary)
+
+
+def assess_without_model(run: Run) -> StepResult | None:
     if run.task.complexity:
         given = run.state.profile_source is ProfileSource.OPTION
         return _set_profile(run, run.task.complexity, ProfileSource.OPTION if given else ProfileSource.TASK)
@@ -39,7 +43,7 @@ def _set_profile(
     run: Run, profile: Profile, source: ProfileSource, needs: tuple[str, ...] = ()
 ) -> StepResult:
     run.state = updates.with_profile(run.state, profile, source, needs)
-    return StepResult(outcome=Outcome.DONE, summary=f"The profile is {profile} (source: {source}).")
+    return _done(f"The profile is {profile} (source: {source}).")
 
 
 def _assessment(run: Run, _step: Step, answer: Assessment) -> StepResult:
@@ -52,7 +56,7 @@ def _spec(run: Run, step: Step, spec: Spec) -> StepResult:
     save_spec(run, spec)
     notes.remember(run, layout.PATTERNS, spec.findings)
     sizes = f"{count(len(spec.requirements), 'requirement')}, {len(spec.acceptance)} to check"
-    return StepResult(outcome=Outcome.DONE, summary=f"The {step.role} wrote a spec: {sizes}.")
+    return _done(f"The {step.role} wrote a spec: {sizes}.")
 
 
 def _critique(run: Run, step: Step, answer: Critique) -> StepResult:
@@ -68,22 +72,21 @@ def _memo(run: Run, step: Step, memo: NoteAnswer) -> StepResult:
     name = step.writes or step.name
     run.store.write(f"{name}.md", memo.summary + "\n")
     notes.remember(run, layout.PATTERNS, memo.findings)
-    return StepResult(outcome=Outcome.DONE, summary=f"The {step.role} wrote {name}.md.")
+    return _done(f"The {step.role} wrote {name}.md.")
 
 
 def _plan(run: Run, _step: Step, plan: Plan) -> StepResult:
     save_plan(run, plan)
     titles = "; ".join(subtask.title for subtask in plan.subtasks)
-    return StepResult(
-        outcome=Outcome.DONE, summary=f"{count(len(plan.subtasks), 'subtask')}: {one_line(titles, 400)}"
-    )
+    return _done(f"{count(len(plan.subtasks), 'subtask')}: {one_line(titles, 400)}")
 
 
 def _spec_and_plan(run: Run, step: Step, answer: SpecAndPlan) -> StepResult:
-    """A spec that stands, perhaps approved or edited, is replaced only if a person rejected it."""
+    """An existing spec may be approved or edited, so it is replaced only if a person rejected it."""
     view = run.store.view
-    verdicts = [one.verdict for one in view.decisions if one.shown.content == view.blob_id("spec.md")]
-    if not view.blob_id("spec.md") or verdicts[-1:] == [GateVerdict.REJECTED]:
+    spec = view.blob_id("spec.md")
+    verdicts = [decision.verdict for decision in view.decisions if decision.shown.content == spec]
+    if not spec or verdicts[-1:] == [GateVerdict.REJECTED]:
         _spec(run, step, answer.spec)
     return _plan(run, step, answer)
 
@@ -91,45 +94,42 @@ def _spec_and_plan(run: Run, step: Step, answer: SpecAndPlan) -> StepResult:
 def _review(run: Run, step: Step, review: Review) -> StepResult:
     run.state = updates.with_review(run.state, review, run.store.code, step.name)
     run.write_review(review)
-    mark = run.state.reviews[-1]
     if step.writes:
-        run.store.write(f"{step.writes}.md", review.render(mark.round))
-    said = one_line("; ".join(mark.titles) or review.summary, 400).rstrip(".") or "no reason was given"
+        run.store.write(f"{step.writes}.md", review.render(len(run.state.reviews)))
+    outcome, summary = _judge_review(run, step, review)
+    return StepResult(outcome=outcome, summary=summary)
+
+
+def _judge_review(run: Run, step: Step, review: Review) -> tuple[Outcome, str]:
+    last = run.state.reviews[-1]
     if review.verdict == "approved":
-        return StepResult(outcome=Outcome.APPROVED, summary=f"Review {mark.round} approved the change.")
+        return Outcome.APPROVED, f"Review {last.round} approved the change."
+    issues = one_line("; ".join(last.titles) or review.summary, 400).rstrip(".") or "no reason was given"
     if review.verdict == "blocked":
-        why = one_line(review.summary, 400) or f"{said[0].upper()}{said[1:]}."
-        return StepResult(outcome=Outcome.BLOCKED, summary=f"Review {mark.round} blocked the change. {why}")
-    streak = [one for one in run.state.reviews[run.state.streak_from :] if one.step == step.name]
+        why = one_line(review.summary, 400) or f"{issues[0].upper()}{issues[1:]}."
+        return Outcome.BLOCKED, f"Review {last.round} blocked the change. {why}"
+    streak = [earlier for earlier in run.state.reviews[run.state.streak_from :] if earlier.step == step.name]
     if title := recurring(streak):
-        notes.remember(run, layout.GOTCHAS, [f'Three reviews in a row raised "{title}".'])
-        return StepResult(outcome=Outcome.BLOCKED, summary=f'Three reviews in a row raised "{title}".')
+        summary = f'Three reviews in a row raised "{title}".'
+        notes.remember(run, layout.GOTCHAS, [summary])
+        return Outcome.BLOCKED, summary
     if stalled(streak):
-        return StepResult(
-            outcome=Outcome.BLOCKED, summary=f"The same findings came back on unchanged code: {said}."
-        )
-    return StepResult(
-        outcome=Outcome.CHANGES_REQUESTED, summary=f"Review {mark.round} requests changes: {said}."
-    )
+        return Outcome.BLOCKED, f"The same findings came back on unchanged code: {issues}."
+    return Outcome.CHANGES_REQUESTED, f"Review {last.round} requests changes: {issues}."
 
 
 def _response(run: Run, _step: Step, answer: Response) -> StepResult:
-    run.store.write_record(
-        layout.response(run.state.side_flow.subject if run.state.side_flow else ""), answer
-    )
-    stance = {True: ", and is agreed to", False: ", and is declined", None: ""}
-    kind = answer.kind.replace("_", " ") + stance[answer.agree if answer.kind == "change_request" else None]
-    return StepResult(
-        outcome=Outcome.DONE, summary=f"A comment is a {kind}. {one_line(answer.reply, 300)}".strip()
-    )
+    subject = run.state.side_flow.subject if run.state.side_flow else ""
+    run.store.write_record(layout.response(subject), answer)
+    kind = answer.kind.replace("_", " ")
+    if answer.kind == "change_request" and answer.agree is not None:
+        kind += ", and is agreed to" if answer.agree else ", and is declined"
+    return _done(f"A comment is a {kind}. {one_line(answer.reply, 300)}".strip())
 
 
 def _reflection(run: Run, _step: Step, answer: Reflection) -> StepResult:
     run.store.write_record(REFLECTION, answer)
-    return StepResult(
-        outcome=Outcome.DONE,
-        summary=f"{count(len(answer.lessons), 'lesson')}. {one_line(answer.summary, 400)}",
-    )
+    return _done(f"{count(len(answer.lessons), 'lesson')}. {one_line(answer.summary, 400)}")
 
 
 _RECORDERS: dict[type[Answer], Callable[[Run, Step, Any], StepResult]] = {

@@ -1,4 +1,4 @@
-"""Files that come with a task: images for the model's eyes, and text."""
+"""Files that come with a task: images and text."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -22,8 +22,10 @@ _SIGNATURES = {
 
 def as_image(data: bytes) -> Image | None:
     """One of the four formats that every model API takes."""
-    kinds = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, data, re.DOTALL))
-    return next((Image(media_type=kind, data=data) for kind in kinds), None)
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return Image(media_type=media_type, data=data)
+    return None
 
 
 def checked(given: Mapping[str, bytes], redact: Callable[[str], str]) -> dict[str, bytes]:
@@ -35,9 +37,8 @@ def checked(given: Mapping[str, bytes], redact: Callable[[str], str]) -> dict[st
         if len(data) > MAX_BYTES:
             raise VibeError(f"The attachment {name} is over the limit of 5 MB.", "Make it smaller.")
         if not as_image(data):
-            data = redact(
-                tomlfile.decode(data, f"The attachment {name} is no PNG, JPEG, GIF or WebP, and")
-            ).encode()
+            text = tomlfile.decode(data, f"The attachment {name} is no PNG, JPEG, GIF or WebP, and")
+            data = redact(text).encode()
         plain = re.sub(r"[^A-Za-z0-9._-]+", "-", name.rpartition("/")[2])[-80:]
         files[f"{FOLDER}/{number:02}-{plain}"] = data
     return files

@@ -35,15 +35,15 @@ def _at_stop(run: Run) -> None:
 
 
 def _before_phase(run: Run, phase: str) -> None:
-    for said in _failures(run, run.project.config.hooks.before_phase, {"VIBE_PHASE": phase}):
-        raise Cancelled(f"A before_phase hook stopped the run at {phase}: {said}")
+    for output in _failures(run, run.project.config.hooks.before_phase, {"VIBE_PHASE": phase}):
+        raise Cancelled(f"A before_phase hook stopped the run at {phase}: {output}")
 
 
 def _after_phase(run: Run, phase: str, outcome: str) -> None:
-    """The phase is saved by now, so a failure here is only worth a word."""
+    """The phase is saved by now, so a failure here is only reported."""
     variables = {"VIBE_PHASE": phase, "VIBE_OUTCOME": outcome}
-    for said in _failures(run, run.project.config.hooks.after_phase, variables):
-        run.project.tell(f"An after_phase hook failed at {phase}: {said}")
+    for output in _failures(run, run.project.config.hooks.after_phase, variables):
+        run.project.tell(f"An after_phase hook failed at {phase}: {output}")
 
 
 def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> Iterator[str]:

@@ -1,7 +1,6 @@
-"""Saves the spec and the plan, and takes up a person's edits of them."""
+"""Saves the spec and the plan, and adopts a person's edits of them."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -16,9 +15,7 @@ from vibegit.flow.documents.spec import Spec
 from vibegit.flow.outcomes import AnswerKind
 from vibegit.models import explain
 
-D = TypeVar("D", Spec, Plan)
-
-EDITABLE = ("spec", "plan")
+EDITABLE: dict[str, Callable[[str], Spec | Plan]] = {"spec": Spec.parse, "plan": plan_markdown.parse}
 
 
 def save_spec(run: Run, spec: Spec) -> None:
@@ -26,30 +23,25 @@ def save_spec(run: Run, spec: Spec) -> None:
 
 
 def save_plan(run: Run, plan: Plan) -> None:
-    _derive_plan(run, run.store.write("plan.md", plan_markdown.render(plan)), plan)
+    _derive(run, "plan", run.store.write("plan.md", plan_markdown.render(plan)), plan)
 
 
 def checked_edit(name: str, data: bytes) -> str:
-    """The text of an edited document, if it can be used."""
-    if name == "spec":
-        _parse(name, data, Spec.parse)
-    else:
-        _parse(name, data, plan_markdown.parse)
+    """The text of an edited document. Raises VibeError if it cannot be used."""
+    _parse(name, data)
     return tomlfile.decode(data, f"{name}.md")
 
 
 def adopt_edits(run: Run) -> None:
-    """Derives the JSON of each edited document again, and goes back as far as the edit reaches."""
+    """Derives the JSON of each edited document again, and goes back to the first step that the edit affects."""
     view, before = run.store.view, run.state
     blobs = {name: view.blob_id(f"{name}.md") for name in EDITABLE}
     edited = {name: blob for name, blob in blobs.items() if blob != before.documents.get(name)}
     if not edited:
         return
     try:
-        if "spec" in edited:
-            _derive(run, "spec", edited["spec"] or "", _parse("spec", view.data("spec.md"), Spec.parse))
-        if "plan" in edited:
-            _derive_plan(run, edited["plan"] or "", _parse("plan", view.data("plan.md"), plan_markdown.parse))
+        for name, blob in edited.items():
+            _derive(run, name, blob or "", _parse(name, view.data(f"{name}.md")))
     except VibeError as error:
         run.state = before
         raise VibeError(error.cause, f"Correct it with vibe edit {run.task.id} spec or plan.") from None
@@ -69,9 +61,9 @@ def _planners(run: Run) -> list[Step]:
     ]
 
 
-def _parse(name: str, data: bytes | None, parse: Callable[[str], D]) -> D:
+def _parse(name: str, data: bytes | None) -> Spec | Plan:
     try:
-        return parse(tomlfile.decode(data or b"", f"{name}.md"))
+        return EDITABLE[name](tomlfile.decode(data or b"", f"{name}.md"))
     except ValidationError as error:
         raise VibeError(f"The edited {name}.md cannot be used: {explain(error)}.") from None
 
@@ -79,8 +71,5 @@ def _parse(name: str, data: bytes | None, parse: Callable[[str], D]) -> D:
 def _derive(run: Run, name: str, blob: str, record: Spec | Plan) -> None:
     run.store.write_record(f"{name}.json", record)
     run.state = updates.with_document(run.state, name, blob)
-
-
-def _derive_plan(run: Run, blob: str, plan: Plan) -> None:
-    _derive(run, "plan", blob, plan)
-    run.state = updates.with_plan(run.state, plan)
+    if isinstance(record, Plan):
+        run.state = updates.with_plan(run.state, record)

@@ -1,4 +1,4 @@
-"""Runs each criterion's command on the change, and on the base with only the change's tests laid over it."""
+"""Runs each criterion's command on the change, and on the base plus the change's test files."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from vibegit.text import printable
 
 
 class Untrustworthy(VibeError):
-    """The commands could not be run in a way that shows anything."""
+    """The commands could not be run in a way that proves anything."""
 
 
 def gather(workspaces: Workspaces, code: Oid, base: Oid, claims: Sequence[Proof], log: Path) -> Evidence:
@@ -24,20 +24,18 @@ def gather(workspaces: Workspaces, code: Oid, base: Oid, claims: Sequence[Proof]
     objects = workspaces.project.repo.objects
     base_tree = layout.code_of(objects, base)
     changes = objects.compare(base_tree, code)
-    overlaid = objects.edit(
-        base_tree, {path: one.new for path, one in changes.items() if one.new and is_test_file(path)}
-    )
+    tests = {path: change.new for path, change in changes.items() if change.new and is_test_file(path)}
+    overlaid = objects.edit(base_tree, tests)
     after = _run_each(workspaces, code, base, (claim.command for claim in claims), log)
     passing = (command for command, result in after.items() if not result.exit_code)
     before = _run_each(workspaces, overlaid, base, passing, log)
+    proofs = (_proof(claim, after.get(claim.command), before.get(claim.command)) for claim in claims)
     return Evidence(
         tree=code,
         base_commit=base,
         base_tree=base_tree,
         overlaid_tree=overlaid,
-        criteria=tuple(
-            _proof(claim, after.get(claim.command), before.get(claim.command)) for claim in claims
-        ),
+        criteria=tuple(proofs),
         tests=changed_tests(objects, base_tree, code),
     )
 
@@ -47,7 +45,7 @@ def changed_tests(objects: Objects, old: Oid, new: Oid) -> TestChanges:
     changes = {path: change for path, change in objects.compare(old, new).items() if may_hold_tests(path)}
     texts = {path: [_text(objects, side) for side in change] for path, change in changes.items()}
     found = {path: [tests_in(text) for text in sides] for path, sides in texts.items()}
-    standing = {text for _, now in found.values() for bodies in now.values() for text in bodies}
+    remaining = {text for _, now in found.values() for bodies in now.values() for text in bodies}
     lost = Counter(name for was, _ in found.values() for name, bodies in was.items() for _ in bodies)
     lost.subtract(name for _, now in found.values() for name, bodies in now.items() for _ in bodies)
     moved = {change.new for change in changes.values()}
@@ -55,7 +53,7 @@ def changed_tests(objects: Objects, old: Oid, new: Oid) -> TestChanges:
     edited: list[str] = []
     for path, change in changes.items():
         was, now = found[path]
-        touched = [name for name, bodies in was.items() if not standing.issuperset(bodies)]
+        touched = [name for name, bodies in was.items() if not remaining.issuperset(bodies)]
         for name in touched:
             (deleted if lost[name] > 0 else edited).append(f"{path}: {name}")
         if touched or change.old is None or not is_test_file(path):
@@ -81,7 +79,7 @@ def _text(objects: Objects, entry: Entry | None) -> str:
 def _run_each(
     workspaces: Workspaces, code: Oid, base: Oid, commands: Iterable[str], log: Path
 ) -> dict[str, CommandResult]:
-    """Each starts from the exact tree, so that none can prepare the ground for another."""
+    """Each starts from the exact tree, so that none can affect another."""
     results: dict[str, CommandResult] = {}
     if not (distinct := list(dict.fromkeys(filter(None, commands)))):
         return results
@@ -98,7 +96,9 @@ def _run_each(
 
 def _proof(claim: Proof, after: CommandResult | None, before: CommandResult | None) -> Proof:
     proof = Proof(criterion=claim.criterion, command=claim.command)
-    if after is None or before is None:
-        return proof.but(on_change=after.exit_code, output=after.output) if after else proof
+    if after is None:
+        return proof
+    if before is None:
+        return proof.but(on_change=after.exit_code, output=after.output)
     status = ProofStatus.PROVEN if before.exit_code else ProofStatus.PASSING_BEFORE
     return proof.but(on_change=after.exit_code, on_base=before.exit_code, status=status)

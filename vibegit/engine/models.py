@@ -1,4 +1,4 @@
-"""Which model plays a role, and whether all that a flow needs are ready before any is paid."""
+"""Chooses the model for a role, and checks that a flow's models can be called."""
 
 from vibegit import config
 from vibegit.agents import providers
@@ -60,19 +60,20 @@ def check_models(
     # The meter pauses it again when that role is reached.
     if state and state.usage.cost_usd and not pipeline.max_cost_usd:
         capped = False
-    for model in [] if project.agent else models_for(project, flow, state.model if state else default):
+    if project.agent:
+        return
+    for model in models_for(project, flow, state.model if state else default):
         providers.check_ready(model)
-        reports = reports_cost(model)
-        if capped and not reports and price_of(model, project.config.prices) is None:
+        if capped and not reports_cost(model) and price_of(model, project.config.prices) is None:
             raise ConfigError(
-                f"The price of {model} is unknown, so a cost cap cannot be kept to.",
+                f"The price of {model} is unknown, so a cost cap cannot be enforced.",
                 f'Give it under [prices."{model}"] in {config.PATH}, or {uncap}.',
             )
 
 
 def _settings(project: Project, phase: str) -> PhaseSettings:
-    named = (settings for name, settings in project.config.phases.items() if name.casefold() == phase)
-    return next(named, PhaseSettings())
+    matching = (settings for name, settings in project.config.phases.items() if name.casefold() == phase)
+    return next(matching, PhaseSettings())
 
 
 def _check_phase_names(project: Project, flow: Flow) -> None:

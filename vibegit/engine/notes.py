@@ -25,7 +25,8 @@ _MAX_IGNORED_FLAGS = 10
 
 def remember(run: Run, name: str, facts: Iterable[str]) -> None:
     known = run.store.read(name).splitlines()
-    if new := [line for fact in dict.fromkeys(facts) if (line := f"- {one_line(fact, 1_000)}") not in known]:
+    lines = (f"- {one_line(fact, 1_000)}" for fact in dict.fromkeys(facts))
+    if new := [line for line in lines if line not in known]:
         run.store.append(name, "\n".join(new) + "\n")
 
 
@@ -60,13 +61,13 @@ def _report_protected(run: Run, change: Change) -> None:
     if patch:
         save_patch(run, f"protected/{run.state.seq}.patch", patch)
     paths = one_line(", ".join([*change.left_out, *(edit.path for edit in edits)]), 500)
-    said = f"Changes to protected paths or submodules were left out: {paths}."
-    progress(run, "Left out", said)
-    _flag(run, Flag.LEFT_OUT, paths, said, edits, saved=bool(patch))
+    text = f"Changes to protected paths or submodules were left out: {paths}."
+    progress(run, "Left out", text)
+    _flag(run, Flag.LEFT_OUT, paths, text, edits, saved=bool(patch))
 
 
 def _report_ignored(run: Run, change: Change) -> None:
-    """Each file has one patch and one flag, which fall when a later agent force-adds it."""
+    """Each file has one patch and one flag, which are removed when a later agent force-adds it."""
     for path in run.state.subjects_of(Flag.IGNORED_FILE):
         if run.repo.objects.entry(change.code, path):
             run.state = run.state.flagged(Flag.IGNORED_FILE, None, path)
@@ -77,9 +78,9 @@ def _report_ignored(run: Run, change: Change) -> None:
         if patch := _patch(run, group):
             save_patch(run, _patch_name(group[0].path), patch)
         paths = one_line(", ".join(file.path for file in group), 500)
-        said = f"The change seems to need {paths}, which git ignores, so it was left out."
-        progress(run, "Left out", f"{said} `git add -f` keeps such a file.")
-        _flag(run, Flag.IGNORED_FILE, paths, said, group, saved=bool(patch))
+        text = f"The change seems to need {paths}, which git ignores, so it was left out."
+        progress(run, "Left out", f"{text} `git add -f` keeps such a file.")
+        _flag(run, Flag.IGNORED_FILE, paths, text, group, saved=bool(patch))
 
 
 def _patch_name(path: str) -> str:
@@ -91,21 +92,21 @@ def _patch(run: Run, files: Iterable[Unkept]) -> str:
     if not differences:
         return ""
     objects = run.repo.objects
-    old = objects.edit(EMPTY_TREE, {path: one.old for path, one in differences.items()})
-    new = objects.edit(EMPTY_TREE, {path: one.new for path, one in differences.items()})
+    old = objects.edit(EMPTY_TREE, {path: change.old for path, change in differences.items()})
+    new = objects.edit(EMPTY_TREE, {path: change.new for path, change in differences.items()})
     return diffs.patch(run.repo, old, new, binary=True)
 
 
-def _flag(run: Run, flag: Flag, paths: str, said: str, files: Iterable[Unkept], *, saved: bool) -> None:
+def _flag(run: Run, flag: Flag, paths: str, text: str, files: Iterable[Unkept], *, saved: bool) -> None:
     if withheld := ", ".join(file.path for file in files if not file.difference):
-        said += f" No patch holds {one_line(withheld, 300)}, because of a secret in it or its size."
+        text += f" No patch holds {one_line(withheld, 300)}, because of a secret in it or its size."
     if saved:
-        said += f" To apply it yourself: vibe diff {run.task.id} --protected | git apply"
-    run.state = run.state.flagged(flag, said, paths)
+        text += f" To apply it yourself: vibe diff {run.task.id} --protected | git apply"
+    run.state = run.state.flagged(flag, text, paths)
 
 
-def put_question(run: Run, role: str, asking: AgentQuestion) -> None:
-    question = Question(role=role, text=clip(asking.question, 4_000))
+def put_question(run: Run, role: str, answer: AgentQuestion) -> None:
+    question = Question(role=role, text=clip(answer.question, 4_000))
     if question not in run.state.questions:
         run.state = updates.with_question(run.state, question)
         run.emit(EventKind.QUESTION_ASKED, question.text, role=role)

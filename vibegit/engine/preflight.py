@@ -1,4 +1,4 @@
-"""All that is checked before any model is paid."""
+"""What is checked before any model is called, including set-up and validation on the base."""
 
 import os
 import shutil
@@ -25,7 +25,7 @@ from vibegit.project.project import Project
 from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
 
-_AFTERWARDS = ("respond", "respin", "reflect")
+_LATER_PHASES = ("respond", "respin", "reflect")
 
 NO_CHECKS = (
     "No test or lint command was found. Run vibe init, and add yours to validate in .vibe/config.toml."
@@ -36,22 +36,17 @@ def preflight(
     project: Project, task: Task, flow: Flow, state: RunState, cancel_token: CancelToken
 ) -> RunState:
     """Raises if the run cannot work on this machine. Returns the state with what was learnt of the base."""
+    present = traits(state, project.config.pipeline)
     only_merges = flow.step(state.step).kind is StepKind.MERGE
-    if not only_merges or MergeStrategy.ASSISTED in traits(state, project.config.pipeline):
+    if not only_merges or MergeStrategy.ASSISTED in present:
         check_models(project, flow, state)
-    for name in project.config.phases if state.baseline is None else ():
-        if name.casefold() not in (*flow.phases, *_AFTERWARDS):
-            project.tell(
-                f"[phases.{name}] has no effect on this run, whose phases are {', '.join(flow.phases)}."
-            )
+    for name in project.config.phases:
+        if state.baseline is None and name.casefold() not in (*flow.phases, *_LATER_PHASES):
+            phases = ", ".join(flow.phases)
+            project.tell(f"[phases.{name}] has no effect on this run, whose phases are {phases}.")
     commands = project.commands(task.base_commit)
-    untested = Tag.SKIP_TEST in traits(state, project.config.pipeline)
-    workspaces = Workspaces(
-        project,
-        project.shell(cancel_token),
-        commands.but(checks=()) if untested else commands,
-        task.base_commit,
-    )
+    used = commands.but(checks=()) if Tag.SKIP_TEST in present else commands
+    workspaces = Workspaces(project, project.shell(cancel_token), used, task.base_commit)
     workspaces.shell.preflight()
     for warning in check_filters(project.repo, task.base_commit):
         state = state.warned(warning)
@@ -95,7 +90,7 @@ def check_shape(project: Project, commit: str) -> None:
 
 
 def try_base(workspaces: Workspaces, base: Oid, *, afresh: bool = False) -> Validation:
-    """Once for each tree and set of commands. Raises ConfigError if the commands cannot work here."""
+    """Cached for each tree and set of commands. Raises ConfigError if the commands cannot work here."""
     repo = workspaces.project.repo
     code = layout.code_of(repo.objects, base)
     record = repo.common_dir / "vibe" / "baselines" / digest(workspaces, code, with_hook=False)
@@ -114,10 +109,8 @@ def _try(workspaces: Workspaces, code: Oid, base: Oid) -> tuple[CommandResult, .
     log.unlink(missing_ok=True)
     if workspaces.commands.setup or workspaces.commands.checks:
         project.tell("Trying the commands on the base first.")
-    with workspaces.open(Use.CHECK, project.repo.commit(code, [base], "Validate"), log) as (
-        worktree,
-        failure,
-    ):
+    commit = project.repo.commit(code, [base], "Validate")
+    with workspaces.open(Use.CHECK, commit, log) as (worktree, failure):
         if failure:
             raise _unusable("Set-up fails on the base.", failure)
         results = tuple(workspaces.run(command, worktree, log) for command in workspaces.commands.checks)

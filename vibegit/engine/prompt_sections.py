@@ -47,12 +47,11 @@ def _file(run: Run, name: str) -> Section:
 
 
 def _prior_context(run: Run) -> Section:
-    """What people said comes last, where no cut reaches it."""
+    """What people said comes last, so that it is never cut off."""
     notes = sorted(run.state.notes, key=lambda note: note.from_person)
     lines = (f"- {note.source}: " + note.text.replace("\n", "\n  ") for note in notes)
-    return Section(
-        "\n".join(lines), f'the whole is under "notes" in {layout.folder(run.task.id)}/{layout.RUN}'
-    )
+    path = f"{layout.folder(run.task.id)}/{layout.RUN}"
+    return Section("\n".join(lines), f'the whole is under "notes" in {path}')
 
 
 def _memory(run: Run) -> Section:
@@ -71,17 +70,15 @@ def memory(project: Project, topic: str, patterns: str = "", gotchas: str = "") 
 
 def _attachments(run: Run) -> Section:
     folder = layout.folder(run.task.id)
-    files = attachments.stored(run.store.view).items()
-    shown = (
-        f"{folder}/{path}"
-        + (" (an image)" if attachments.as_image(data) else f":\n{data.decode(errors='replace')}")
-        for path, data in files
-    )
+    shown = []
+    for path, data in attachments.stored(run.store.view).items():
+        content = " (an image)" if attachments.as_image(data) else f":\n{data.decode(errors='replace')}"
+        shown.append(f"{folder}/{path}{content}")
     return Section("\n".join(shown), f"the whole is in {folder}/{attachments.FOLDER}/")
 
 
 def _reviews(run: Run) -> Section:
-    reports = (run.store.read(f"{report_name(mark.round)}.md") for mark in run.state.reviews)
+    reports = (run.store.read(f"{report_name(review.round)}.md") for review in run.state.reviews)
     return Section("\n".join(reports), f"the reports are in {layout.folder(run.task.id)}/")
 
 
@@ -93,8 +90,8 @@ def commands(configured: Commands) -> Section:
 
 def _baseline(run: Run) -> Section:
     failures = run.state.baseline.failures if run.state.baseline else []
-    logs = "\n\n".join(describe(one.but(output=clip(one.output, 2_000, head=0.2))) for one in failures)
-    return Section(logs and f"These were red on the base, before any change:\n{logs}")
+    logs = [describe(result.but(output=clip(result.output, 2_000, head=0.2))) for result in failures]
+    return Section("These were red on the base, before any change:\n" + "\n\n".join(logs) if logs else "")
 
 
 def validation(last: Validation | None, code: Oid) -> Section:
@@ -105,8 +102,8 @@ def validation(last: Validation | None, code: Oid) -> Section:
 
 def _earlier_reviews(run: Run) -> Section:
     rounds = (
-        f"Round {one.round}, {one.verdict}: {'; '.join(one.titles) or 'no issues'}"
-        for one in run.state.reviews
+        f"Round {review.round}, {review.verdict}: {'; '.join(review.titles) or 'no issues'}"
+        for review in run.state.reviews
     )
     return Section("\n".join(rounds))
 
@@ -129,7 +126,7 @@ def diff(project: Project, base: Oid, code: Oid) -> Section:
 
 
 def _about_marks(patch: str) -> str:
-    """A reviewer cannot tell a hidden value from a mark that is really in the code."""
+    """Tells a reviewer which redaction marks hide a secret, and which are really in the code."""
     files, path = [], ""
     for line in patch.split("\n"):
         if line.startswith("diff --git "):

@@ -1,4 +1,4 @@
-"""A run while this process holds it: what every step works with."""
+"""A run whose task this process has locked. Every step works with one."""
 
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -15,8 +15,8 @@ from vibegit.flow import updates
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow, FlowKind, Step
 from vibegit.flow.documents.answer import Answer
-from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review, report_name
+from vibegit.flow.documents.spec import Spec
 from vibegit.flow.events import EventKind
 from vibegit.flow.gates import ClosedGate, closed_gate
 from vibegit.flow.lifecycle import Transition
@@ -89,17 +89,15 @@ class Run:
         key = (self.state.flow_blob, blob)
         if key not in self._flows:
             joined = self.task_flow.joined_by(self._load_flow("respin", blob, FlowKind.RESPIN))
-            self._flows[key] = self.project.library.proven(
-                joined, f"the flow {self.state.flow} with its respin"
-            )
+            label = f"the flow {self.state.flow} with its respin"
+            self._flows[key] = self.project.library.proven(joined, label)
         return self._flows[key]
 
     def _load_flow(self, name: str, blob: Oid, kind: FlowKind) -> Flow:
         if (blob,) not in self._flows:
             library = self.project.library
-            self._flows[blob,] = library.load(
-                library.source_of(name, blob, lambda: self.find_base().tip), kind
-            )
+            source = library.source_of(name, blob, lambda: self.find_base().tip)
+            self._flows[blob,] = library.load(source, kind)
         return self._flows[blob,]
 
     @cached_property
@@ -112,17 +110,18 @@ class Run:
     def base_code(self) -> Oid:
         return layout.code_of(self.repo.objects, self.state.fork)
 
-    def plan(self) -> Plan:
-        return self.store.view.record("plan.json", Plan)
+    def spec(self) -> Spec | None:
+        view = self.store.view
+        return view.record("spec.json", Spec) if view.blob_id("spec.json") else None
 
     def find_base(self) -> Base:
         return find_base(self.repo, self.project.remote, self.task.base, fetch=self.state.push)
 
     def follow_base(self) -> Base:
-        """Looks the base up afresh, and notes how much of it the branch holds."""
+        """Looks the base up again, and records which of its commits the branch contains."""
         base, tip = self.find_base(), self.store.view.tip
         if self.project.remote:
-            # A branch that has merged the newest base meets it at once, and yet the way there must be known.
+            # A shallow clone needs the history back to the fork, even if the branch has merged the base.
             for commit in (tip, self.state.fork):
                 self.project.remote.deepen_to_merge_base(base.name, base.tip, commit)
         fork, code = own_change(self.project, self.store.view, base, self.state.fork)
@@ -134,12 +133,14 @@ class Run:
         return base
 
     def flag_sensitive_files(self, old: Oid | None = None, new: Oid | None = None) -> None:
-        """In the change between two code trees, by default the task's own."""
-        flag = None
-        if paths := sensitive_changes(self.project, old or self.base_code, new or self.store.code):
-            names = one_line(", ".join(paths), 500)
-            flag = f"The change touches files that will run as you or steer agents: {names}."
-        self.state = self.state.flagged(Flag.SENSITIVE_FILES, flag)
+        """Looks at the change between two code trees, by default the task's own."""
+        paths = sensitive_changes(self.project, old or self.base_code, new or self.store.code)
+        names = one_line(", ".join(paths), 500)
+        self.flag(
+            Flag.SENSITIVE_FILES,
+            f"The change touches files that will run as you or steer agents: {names}.",
+            when=paths,
+        )
 
     def closed_gate(self) -> ClosedGate | None:
         view = self.store.view
@@ -147,7 +148,7 @@ class Run:
         return closed_gate(self.flow, self.state, self.pipeline, view.decisions, content)
 
     def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
-        """Reads back work that was paid for, even on a full disk."""
+        """Uses the disk reserve if it must, so that paid work is not lost."""
         return self.store.publisher.reserve.cover(lambda: self.workspaces.collect(worktree, start, log))
 
     def log(self, label: str) -> Path:
@@ -200,7 +201,7 @@ class Run:
         self.store.write_record(f"{report_name(round_)}.json", review)
 
     def stage(self, transition: Transition) -> None:
-        """Makes it part of the next checkpoint."""
+        """Adds the transition to the next checkpoint."""
         self.state = transition.state
         if transition.decision:
             self.store.add_decision(transition.decision)

@@ -48,7 +48,7 @@ class Runner:
         self._phases: list[PhaseReport] = []
 
     def drive(self) -> list[PhaseReport]:
-        """Goes on until the run stops. Only a broken repository or store, or a lost lease, raises."""
+        """Performs steps until the run stops. Only a broken repository or store, or a lost lease, raises."""
         cancel_token = self._run.cancel_token
         try:
             while self._run.state.status is Status.RUNNING:
@@ -124,7 +124,7 @@ class Runner:
         run = self._run
         if isinstance(cause, TaskHeld):
             raise cause
-        if run.state.status is not Status.RUNNING:  # it came too late to change how the run ended
+        if run.state.status is not Status.RUNNING:  # the run had already ended
             return
         run.state = lifecycle.interrupt(run.state, cause)
         self._close_phase(run.state.status, run.state.reason)

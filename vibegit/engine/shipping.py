@@ -1,4 +1,4 @@
-"""Ships: leaves the branch with the code and no state, as its pull request should show it."""
+"""Makes the commit that a pull request shows: the task's code, without its state files."""
 
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
@@ -14,13 +14,15 @@ def is_due(state: RunState) -> bool:
 
 
 def ship(run: Run) -> None:
-    """Stages the shipping commit. A push reruns CI and can dismiss approvals, so only new code earns one."""
+    """Stages the shipping commit. A push reruns CI and can dismiss approvals, so only new code gets one."""
     repo, objects, fork = run.repo, run.repo.objects, run.state.fork
     shipped, head = run.state.tracked.shipped, run.store.publisher.head
     if shipped and head and _is_current(run, head):
         run.state = pull_events.shipped(run.state, head)
         return
-    tip = (head or shipped) if shipped else run.store.view.tip
+    tip = run.store.view.tip
+    if shipped:
+        tip = head or shipped
     tree = objects.edit(layout.with_tasks_of(objects, run.store.code, fork), merge.kept_documents(run))
     parents = [tip] if repo.is_ancestor(fork, tip) else [tip, fork]
     run.store.stage_shipment(repo.commit(tree, parents, merge.message(run)))

@@ -1,4 +1,4 @@
-"""Worktrees made ready for use: checked out, set up, and read back afterwards."""
+"""Checks out and sets up worktrees, runs commands in them, and collects what an agent changed."""
 
 import hashlib
 import posixpath
@@ -17,7 +17,6 @@ from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.setup_files import SetupFiles
 from vibegit.git.worktree import Worktree
-from vibegit.process.child import Finished
 from vibegit.process.network import Network
 from vibegit.process.shell import Shell
 from vibegit.project.project import Project
@@ -37,16 +36,6 @@ _NOT_COPIED = re.compile(
 class Workspace(NamedTuple):
     worktree: Worktree
     failed_setup: CommandResult | None
-
-
-def _result(command: str, finished: Finished, log: Path) -> CommandResult:
-    output = (
-        ""
-        if finished.ok
-        else clip(finished.output, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)
-    )
-    ending = "\n[stopped: it ran longer than commands.timeout_secs]" if finished.timed_out else ""
-    return CommandResult(command=command, exit_code=finished.exit_code, output=output + ending)
 
 
 def describe(result: CommandResult) -> str:
@@ -70,7 +59,9 @@ class Workspaces:
     def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
         with self.borrow(use) as worktree:
             if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
-                worktree.installed = SetupFiles(stamp=_STALE)  # or one check could decide the next
+                worktree.installed = SetupFiles(
+                    stamp=_STALE
+                )  # or one check could change the next one's result
             yield self.prepare(worktree, commit, log, set_up=set_up)
 
     def prepare(self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True) -> Workspace:
@@ -89,7 +80,12 @@ class Workspaces:
     def run(self, command: str, worktree: Worktree, log: Path, **how: Any) -> CommandResult:
         """`how` goes to `Shell.run`."""
         finished = self.shell.run(command, worktree.path, timeout=self.commands.timeout_secs, log=log, **how)
-        return _result(command, finished, log)
+        output = ""
+        if not finished.ok:
+            output = clip(finished.output, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)
+        if finished.timed_out:
+            output += "\n[stopped: it ran longer than commands.timeout_secs]"
+        return CommandResult(command=command, exit_code=finished.exit_code, output=output)
 
     def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
         """The change from the code tree `start`, with lock files brought up to date. Raises AgentError."""

@@ -49,7 +49,7 @@ class _AgentStep:
 
     def perform(self) -> StepResult:
         run = self._run
-        if self._kind is AnswerKind.ASSESSMENT and (known := answers.assess_for_free(run)):
+        if self._kind is AnswerKind.ASSESSMENT and (known := answers.assess_without_model(run)):
             return known
         if self._kind is AnswerKind.VERIFICATION:
             if saved := run.saved_answer(self._step, self._role, Verification):

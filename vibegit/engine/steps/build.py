@@ -11,6 +11,7 @@ from vibegit.errors import AgentError, Stop, VibeError
 from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answers import AgentQuestion, Work
+from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.plan_markdown import render_subtask
 from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import Outcome
@@ -30,7 +31,7 @@ class _Build:
     def __init__(self, run: Run, step: Step) -> None:
         self._run = run
         self._step = step
-        self._plan = run.plan()
+        self._plan = run.store.view.record("plan.json", Plan)
         self._schedule = Schedule(self._plan)
         self._running: dict[JobResult, int] = {}
         """The index of each subtask that has an attempt under way."""
@@ -135,12 +136,7 @@ class _Build:
                 "A new file that git ignores counts only after `git add -f`.",
             )
         merged = merge_trees(
-            run.repo,
-            start,
-            run.store.code,
-            change.code,
-            trusted=run.base_code,
-            cancel_token=run.cancel_token,
+            run.repo, start, run.store.code, change.code, trusted=run.base_code, cancel_token=run.cancel_token
         )
         if merged.conflicts:
             raise AgentError(

@@ -24,18 +24,18 @@ def perform(run: Run, step: Step) -> StepResult:
     if validation.failures:
         return StepResult(outcome=Outcome.RED, summary=why_red(run, validation))
     if not run.workspaces.commands.checks:
-        return StepResult(outcome=Outcome.GREEN, summary="There are no validation commands, so none ran.")
-    if digest(run.workspaces, validation.tree) in run.state.accepted:
-        return StepResult(outcome=Outcome.GREEN, summary="This code is red, and a person has accepted that.")
-    if not validation.results:
-        return StepResult(outcome=Outcome.GREEN, summary="This code has passed before.")
-    return StepResult(
-        outcome=Outcome.GREEN, summary=f"Green: {count(len(validation.results), 'check')} passed."
-    )
+        summary = "There are no validation commands, so none ran."
+    elif digest(run.workspaces, validation.tree) in run.state.accepted:
+        summary = "This code is red, and a person has accepted that."
+    elif not validation.results:
+        summary = "This code has passed before."
+    else:
+        summary = f"Green: {count(len(validation.results), 'check')} passed."
+    return StepResult(outcome=Outcome.GREEN, summary=summary)
 
 
 def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
-    """Validates `code` and keeps the result. A pass is never worked out twice; red always is."""
+    """Validates `code` and records the result. Code that has passed is not run again."""
     run.flag(Flag.UNVALIDATED, UNVALIDATED, when=not run.workspaces.commands.checks)
     if digest(run.workspaces, code) in (*run.state.passed, *run.state.accepted):
         return Validation(tree=code)
@@ -48,7 +48,7 @@ def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
 
 
 def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) -> bool:
-    """A test may print that error for reasons of its own. With room to spare, it is believed only once."""
+    """A test may print that error for reasons of its own. With free space left, it is believed only once."""
     if disk.is_full(run.repo):
         return True
     if not _blames_disk(validation):
@@ -64,6 +64,8 @@ def _blames_disk(validation: Validation) -> bool:
 def why_red(run: Run, validation: Validation) -> str:
     red = [result.command for result in validation.failures]
     before = {result.command for result in run.state.baseline.failures} if run.state.baseline else set()
-    base = "The base was red too." if before.intersection(red) else "The base was not red there."
-    base = "The hook judges a diff, so it was not tried on the base." if red == [HOOK] else base
+    if red == [HOOK]:
+        base = "The hook judges a diff, so it was not tried on the base."
+    else:
+        base = "The base was red too." if before.intersection(red) else "The base was not red there."
     return f"Validation is red: {'; '.join(red)}. {base}"

@@ -11,7 +11,6 @@ from vibegit.flow import merge_rules, updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.review import report_name
-from vibegit.flow.documents.spec import Spec
 from vibegit.flow.gates import DIFF, GateVerdict
 from vibegit.flow.outcomes import Outcome, StepKind
 from vibegit.flow.routing import StepResult
@@ -24,8 +23,8 @@ from vibegit.project.fork import holds_dropped_commits
 from vibegit.store import layout
 from vibegit.text import one_line
 
-_LEAST_TRIES = 5
-_PATIENCE_SECS = 600
+_MIN_TRIES = 5
+_RETRY_SECS = 600
 """How long to go on trying, while the base moves under each validation."""
 
 
@@ -42,7 +41,7 @@ def perform(run: Run, step: Step) -> StepResult:
         return StepResult(outcome=Outcome.MERGED, summary=summary)
     try:
         if (why := why_not_merge(run)) and not _would_ship_dropped_commits(run):
-            return StepResult(outcome=Outcome.READY, summary=why)
+            return _ready(why)
         if run.state.tracking is None:
             landing.refuse_inside_hook(run)
         with landing.turn(run):
@@ -50,7 +49,11 @@ def perform(run: Run, step: Step) -> StepResult:
     except DiskFull:
         raise
     except (RepositoryError, RemoteError) as error:
-        return StepResult(outcome=Outcome.READY, summary=f"Not merged. {error}")
+        return _ready(f"Not merged. {error}")
+
+
+def _ready(summary: str) -> StepResult:
+    return StepResult(outcome=Outcome.READY, summary=summary)
 
 
 def on_newest_base(run: Run) -> tuple[Base, Merged]:
@@ -78,7 +81,7 @@ def why_not_merge(run: Run) -> str | None:
 
 
 def _is_approved_on_pull_request(run: Run) -> bool:
-    """There, a person's approval of the code as it is now counts as a request to merge it."""
+    """On a pull request, an approval of the current code counts as a request to merge it."""
     view = run.store.view
     if run.state.tracking is None or not view.decisions:
         return False
@@ -95,16 +98,13 @@ def _would_ship_dropped_commits(run: Run) -> bool:
 
 def _keep_trying(run: Run, step: Step) -> StepResult:
     clock = run.project.clock
-    deadline, tries = clock.monotonic() + _PATIENCE_SECS, 0
-    while tries < _LEAST_TRIES or clock.monotonic() < deadline:
+    deadline, tries = clock.monotonic() + _RETRY_SECS, 0
+    while tries < _MIN_TRIES or clock.monotonic() < deadline:
         run.cancel_token.check()
         if result := _try(run, step):
             return result
         tries += 1
-    return StepResult(
-        outcome=Outcome.READY,
-        summary=f"Not merged: {run.task.base} moved during each of {tries} validations.",
-    )
+    return _ready(f"Not merged: {run.task.base} moved during each of {tries} validations.")
 
 
 def _try(run: Run, step: Step) -> StepResult | None:
@@ -132,12 +132,12 @@ def _try(run: Run, step: Step) -> StepResult | None:
     if validation.tree != merged.tree:  # the pre-commit hook has changed files
         run.flag_sensitive_files(layout.code_of(run.repo.objects, base.tip), validation.tree)
     if why := why_not_merge(run):
-        return StepResult(outcome=Outcome.READY, summary=why)
+        return _ready(why)
     if run.state.tracking:
         run.state = merge_rules.permitted(
             run.state, run.store.code, base.tip, is_approved=_is_approved_on_pull_request(run)
         )
-        return StepResult(outcome=Outcome.READY, summary=f"Its pull request may merge into {base.name}.")
+        return _ready(f"Its pull request may merge into {base.name}.")
     run.lock.permit()
     candidate = _candidate(run, base, validation.tree)
     if not landing.land(run, base, candidate):
@@ -159,8 +159,8 @@ def _candidate(run: Run, base: Base, code: Oid) -> Oid:
 
 
 def message(run: Run) -> str:
-    view = run.store.view
-    about = view.record("spec.json", Spec).summary if view.blob_id("spec.json") else run.task.text
+    spec = run.spec()
+    about = spec.summary if spec else run.task.text
     paragraphs = [
         run.task.title,
         "" if markdown.inline(about) == run.task.title else one_line(about, 2_000),

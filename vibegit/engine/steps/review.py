@@ -27,12 +27,10 @@ def reviewers(run: Run, step: Step) -> list[Reviewer]:
     panel = [Reviewer(role, role) for role in step.roles or (step.role or "",)]
     if not step.second_opinion:
         return panel
-    model, flag = run.pipeline.second_opinion, None
-    if model and Tag.SMALL in run.traits:
-        flag = "The tag small dropped the second opinion."
-    elif model:
+    model, is_small = run.pipeline.second_opinion, Tag.SMALL in run.traits
+    run.flag(Flag.SECOND_OPINION, "The tag small dropped the second opinion.", when=model and is_small)
+    if model and not is_small:
         panel.append(Reviewer("second-opinion", panel[0].role, model))
-    run.state = run.state.flagged(Flag.SECOND_OPINION, flag)
     return panel
 
 

@@ -18,7 +18,6 @@ from vibegit.flow.definition import Step
 from vibegit.flow.documents import evidence, markdown
 from vibegit.flow.documents.answers import Criterion, Verification
 from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus, TestChanges
-from vibegit.flow.documents.spec import Spec
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag
@@ -37,10 +36,9 @@ def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
     for stale in (evidence.FILE, _TABLE):
         run.store.remove(stale)
     if outcome not in (Outcome.FAILED, Outcome.NEEDS_HUMAN):
+        claims = _claims(run, answer)
         try:
-            found = gather(
-                run.workspaces, run.store.code, run.state.fork, _claims(run, answer), run.log("evidence")
-            )
+            found = gather(run.workspaces, run.store.code, run.state.fork, claims, run.log("evidence"))
         except Untrustworthy as error:
             outcome, summary = Outcome.NEEDS_HUMAN, one_line(str(error), 600)
         else:
@@ -55,51 +53,52 @@ def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
 
 def flag_deleted_tests(run: Run, tests: TestChanges) -> None:
     names = one_line("; ".join(tests.deleted), 500)
-    run.state = run.state.flagged(Flag.DELETED_TESTS, names and f"The change deletes tests: {names}.")
+    run.flag(Flag.DELETED_TESTS, f"The change deletes tests: {names}.", when=names)
 
 
-def _judged(run: Run, verdict: Outcome, said: str, found: Evidence) -> tuple[Outcome, str]:
-    """The engine can make a verdict stricter, and never kinder."""
+def _judged(run: Run, verdict: Outcome, summary: str, found: Evidence) -> tuple[Outcome, str]:
+    """The engine can make a verdict stricter, and never more lenient."""
     run.store.write_record(evidence.FILE, found)
     run.store.write(_TABLE, found.render())
     flag_deleted_tests(run, found.tests)
-    if failing := [one for one in found.criteria if one.on_change and one.on_change not in CANNOT_START]:
+    proofs = found.criteria
+    if failing := [proof for proof in proofs if proof.on_change and proof.on_change not in CANNOT_START]:
         return Outcome.FAILED, f"A criterion's command fails: {_names(failing)}."
-    unproven = [one for one in found.criteria if one.status is ProofStatus.UNPROVEN]
-    gap = f"No passing command shows: {_names(unproven)}." if unproven else ""
-    gap = gap if found.criteria else "There is no criterion, so nothing was shown."
-    run.state = run.state.flagged(Flag.UNPROVEN, gap if verdict is Outcome.MOCKUP_MISMATCH else None)
+    gap = "" if proofs else "There is no criterion, so nothing was shown."
+    if unproven := [proof for proof in proofs if proof.status is ProofStatus.UNPROVEN]:
+        gap = f"No passing command shows: {_names(unproven)}."
+    run.flag(Flag.UNPROVEN, gap, when=verdict is Outcome.MOCKUP_MISMATCH)
     if verdict is Outcome.MOCKUP_MISMATCH:
-        return verdict, said
+        return verdict, summary
     if gap or verdict is Outcome.COVERAGE_INCOMPLETE:
-        return Outcome.COVERAGE_INCOMPLETE, gap or said
-    proven = sum(one.status is ProofStatus.PROVEN for one in found.criteria)
-    before = len(found.criteria) - proven
-    return Outcome.PASSED, f"Criteria: {proven} proven" + (
-        f", {before} passing before too." if before else "."
-    )
+        return Outcome.COVERAGE_INCOMPLETE, gap or summary
+    proven = sum(proof.status is ProofStatus.PROVEN for proof in proofs)
+    others = f", {len(proofs) - proven} passing before too" if proven < len(proofs) else ""
+    return Outcome.PASSED, f"Criteria: {proven} proven{others}."
 
 
 def _claims(run: Run, answer: Verification) -> list[Proof]:
     """The spec says what the criteria are. The verifier only supplies their commands."""
-    view = run.store.view
-    wanted = view.record("spec.json", Spec).acceptance if view.blob_id("spec.json") else ()
-    if not wanted:
-        return [Proof(criterion=one.criterion, command=one.command) for one in answer.criteria]
-    given: dict[int | None, list[str]] = {}
-    for one in answer.criteria:
-        given.setdefault(_position(one, wanted), []).append(one.command)
-    commands = {index: _all_of(lines) for index, lines in given.items()}
-    if len(answer.criteria) == len(wanted):  # reworded, but one for each
-        for index, one in enumerate(answer.criteria):
-            if _position(one, wanted) is None:
-                commands.setdefault(index, one.command)
-    return [Proof(criterion=text, command=commands.get(index, "")) for index, text in enumerate(wanted)]
+    spec = run.spec()
+    if not spec or not spec.acceptance:
+        return [Proof(criterion=given.criterion, command=given.command) for given in answer.criteria]
+    wanted = spec.acceptance
+    positions = [_position(given, wanted) for given in answer.criteria]
+    commands: dict[int | None, list[str]] = {}
+    for index, (position, given) in enumerate(zip(positions, answer.criteria, strict=True)):
+        if position is None and len(positions) == len(wanted) and index not in positions:
+            position = index  # reworded, but there is one for each
+        commands.setdefault(position, []).append(given.command)
+    return [
+        Proof(criterion=text, command=_all_of(commands.get(index, []))) for index, text in enumerate(wanted)
+    ]
 
 
 def _all_of(commands: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(filter(None, commands)))
-    return " && ".join(f"sh -c {shlex.quote(one)}" for one in distinct) if distinct[1:] else "".join(distinct)
+    if len(distinct) == 1:
+        return distinct[0]
+    return " && ".join(f"sh -c {shlex.quote(command)}" for command in distinct)
 
 
 def _position(given: Criterion, wanted: Sequence[str]) -> int | None:
@@ -111,20 +110,24 @@ def _position(given: Criterion, wanted: Sequence[str]) -> int | None:
 
 
 def _names(proofs: Sequence[Proof]) -> str:
-    return one_line("; ".join(one.criterion.rstrip(".") for one in proofs), 400)
+    return one_line("; ".join(proof.criterion.rstrip(".") for proof in proofs), 400)
 
 
 def _details(found: Evidence) -> str:
     sections = []
-    for one in found.criteria:
-        if one.status is ProofStatus.UNPROVEN:
-            seen = fenced(f"$ {one.command}\n{one.output}") if one.command else "No test shows it. Add one."
-            sections.append(markdown.section(f"Unproven: {markdown.inline(one.criterion)}", seen))
+    for proof in found.criteria:
+        if proof.status is ProofStatus.UNPROVEN:
+            text = (
+                fenced(f"$ {proof.command}\n{proof.output}")
+                if proof.command
+                else "No test shows it. Add one."
+            )
+            sections.append(markdown.section(f"Unproven: {markdown.inline(proof.criterion)}", text))
     return "".join(sections)
 
 
 def take_screenshots(run: Run) -> Screenshots:
-    """By where each is kept, beside the logs. None unless there is both a mockup and a command."""
+    """Saves them beside the logs. Takes none unless there is both a mockup and a command."""
     workspaces, log = run.workspaces, run.log("screenshots")
     if not workspaces.commands.screenshot or not attachments.images(run.store.view):
         return {}
@@ -140,10 +143,10 @@ def take_screenshots(run: Run) -> Screenshots:
             )
             if result.exit_code:
                 raise Untrustworthy(f"No screenshot could be taken. {describe(result)}")
-        return _kept(folder, log.with_suffix(""))
+        return _save_images(folder, log.with_suffix(""))
 
 
-def _kept(folder: Path, destination: Path) -> Screenshots:
+def _save_images(folder: Path, destination: Path) -> Screenshots:
     destination.mkdir(exist_ok=True)
     taken: Screenshots = {}
     for path in sorted(folder.iterdir()):
