@@ -14,7 +14,7 @@ def test_tokens_add_up_across_invocations_and_the_run_waits_for_a_higher_limit(s
     paused = repo.run(code=3)
     assert paused["status"] == "paused"
     assert paused["next"] == "vibe resume t --max-tokens 660"
-    assert [one["status"] for one in paused["subtasks"]] == ["done", "pending"]
+    assert [subtask["status"] for subtask in paused["subtasks"]] == ["done", "pending"]
     repo.vibe("resume", "t", code=3)
     assert len(agent.calls) == 3
 
@@ -45,7 +45,7 @@ def test_a_refused_cost_cap_from_the_command_line_is_named_as_the_flag(shop):
     assert "drop --max-cost" in shop.repo().vibe("run", "Greet", "--max-cost", "2", code=2).err
 
 
-def test_a_cost_cap_on_a_run_whose_cost_is_unknown_is_refused_with_the_way_on(shop):
+def test_a_cost_cap_on_a_run_whose_cost_is_unknown_is_refused_and_can_go_on_with_a_token_limit(shop):
     repo = shop.repo(pipeline={"max_tokens": 1})
     repo.run(code=3)
 
@@ -64,7 +64,7 @@ def test_active_time_has_a_limit_too(shop, agent):
     assert repo.report("resume", "t", "--max-duration", "600")["seconds"] > paused["seconds"] >= 1
 
 
-def test_what_a_killed_holder_spent_since_its_last_checkpoint_still_counts(shop, agent):
+def test_what_a_killed_process_spent_since_its_last_checkpoint_still_counts(shop, agent):
     unfit = {"raw": '{"usage": {"input_tokens": 7000}}'}
     agent.script(planner=[unfit, {"signal": "asked again", "wait": "never"}, {}])
     repo = shop.repo()

@@ -9,7 +9,7 @@ GIVES_UP = {"answer": {"status": "failed", "summary": "No such API."}}
 
 
 def statuses(report):
-    return [(one["status"], one["attempts"]) for one in report["subtasks"]]
+    return [(subtask["status"], subtask["attempts"]) for subtask in report["subtasks"]]
 
 
 def after_checkpoint(shop, title):

@@ -61,7 +61,7 @@ def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(shop, agent, b
     for burst in range(bursts):
         ids = [f"task-{burst}-{number}" for number in range(RUNS_IN_A_BURST)]
         command = ["vibe", "run", "Greet", "--complexity", "trivial", "--base", "trunk", "--merge", "--id"]
-        runs = [subprocess.Popen([*command, one], cwd=repo.path, stderr=subprocess.DEVNULL) for one in ids]
+        runs = [subprocess.Popen([*command, task], cwd=repo.path, stderr=subprocess.DEVNULL) for task in ids]
         while any(run.poll() is None for run in runs):
             user.act()
         tasks += ids

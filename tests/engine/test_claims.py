@@ -15,10 +15,10 @@ QUOTING = (
 def test_a_part_of_a_plan_that_was_cut_off_is_not_built(shop, agent):
     agent.script(planner=[{"raw": CUT}, plan("whole")])
 
-    assert [one["title"] for one in shop.repo().run(profile="trivial")["subtasks"]] == ["whole"]
+    assert [subtask["title"] for subtask in shop.repo().run(profile="trivial")["subtasks"]] == ["whole"]
 
 
-def test_a_quoted_verdict_does_not_stand_in_for_a_faulty_one(shop, agent):
+def test_a_quoted_verdict_does_not_replace_a_faulty_one(shop, agent):
     agent.script(reviewer={"raw": QUOTING})
 
     assert shop.repo().run(profile="trivial", code=3)["status"] == "blocked"

@@ -35,15 +35,15 @@ def run(shop, agent):
     return run
 
 
-def standing(report):
-    return [one["status"] for one in report["evidence"]["criteria"]]
+def statuses(report):
+    return [proof["status"] for proof in report["evidence"]["criteria"]]
 
 
 def test_a_real_fix_with_a_real_test_is_proven_and_any_clone_can_check_that(shop, agent, run):
     repo, report = run({"write": FIX | REAL_TEST}, None, "--push")
 
     assert report["status"] == "done"
-    assert standing(report) == ["proven"]
+    assert statuses(report) == ["proven"]
     assert "| 1 | 1 + 2 is 3. |" in repo.stored("evidence.md")
     calls = len(agent.calls)
     assert "holds. Criteria proven: 1 of 1" in shop.clone("other", "--depth=1").vibe("verify", "t").out
@@ -53,7 +53,7 @@ def test_a_real_fix_with_a_real_test_is_proven_and_any_clone_can_check_that(shop
 def test_a_test_that_asserts_nothing_is_passing_before_too(run):
     _, report = run({"write": FIX | {"tests/test_add.py": "import calc\n"}})
 
-    assert standing(report) == ["passing before too"]
+    assert statuses(report) == ["passing before too"]
 
 
 @pytest.mark.parametrize("answer", [{"answer": {"verdict": "passed"}}, verdict(command="no-such-runner")])
@@ -61,7 +61,7 @@ def test_a_criterion_with_no_test_gets_one_fix_and_then_a_flag(agent, run, answe
     _, report = run({"write": FIX}, answer)
 
     assert report["status"] == "ready"
-    assert standing(report) == ["unproven"]
+    assert statuses(report) == ["unproven"]
     assert agent.roles.count("fixer") == 1
     assert "Unproven: 1 + 2 is 3." in agent.prompts("fixer")[0]
     assert report["flags"] == ["Coverage is incomplete. No passing command shows: 1 + 2 is 3."]
@@ -74,7 +74,7 @@ def test_a_verdict_of_passed_does_not_outweigh_a_failing_command(agent, run):
 
     assert "AssertionError" in agent.prompts("fixer")[0]
     assert report["status"] == "done"
-    assert standing(report) == ["proven"]
+    assert statuses(report) == ["proven"]
 
 
 def test_a_change_that_deletes_a_test_is_reported_and_never_merges_by_itself(run):
@@ -117,7 +117,7 @@ def test_a_kill_while_the_evidence_runs_does_not_have_the_verifier_paid_again(sh
     assert agent.roles.count("verifier") == 1
 
 
-def with_a_seeing_verifier(shop, screenshot, files, sandbox="off"):
+def run_with_mockup(shop, screenshot, files, sandbox="off"):
     """Runs a task with a mockup. Returns its report, and the images in each of the verifier's requests."""
     (shop.folder / "mock up.png").write_bytes(PNG)
     with ModelServer(lambda _: verdict("mockup_mismatch", "ls hello.txt", "1")["answer"]) as server:
@@ -131,14 +131,15 @@ def with_a_seeing_verifier(shop, screenshot, files, sandbox="off"):
         report = repo.run("--attach", shop.folder / "mock up.png", profile="standard")
     blocks = (request.body["messages"][0]["content"] for request in server.requests)
     return report, [
-        [base64.b64decode(one["source"]["data"]) for one in sent if one["type"] == "image"] for sent in blocks
+        [base64.b64decode(block["source"]["data"]) for block in sent if block["type"] == "image"]
+        for sent in blocks
     ]
 
 
 def test_a_mockup_and_its_screenshot_reach_the_verifier_and_a_mismatch_gets_one_fix_then_a_flag(shop, agent):
     shot = PNG + b"shot"
 
-    report, images = with_a_seeing_verifier(shop, "cp page.png $VIBE_SCREENSHOTS", {"page.png": shot})
+    report, images = run_with_mockup(shop, "cp page.png $VIBE_SCREENSHOTS", {"page.png": shot})
 
     assert images == [[PNG, shot], [PNG, shot]]
     assert agent.roles.count("fixer") == 1
@@ -155,7 +156,7 @@ def test_a_screenshot_by_headless_chromium_reaches_the_model_as_an_image(shop):
         ' --screenshot="$VIBE_SCREENSHOTS/page.png" "file://$PWD/index.html"'
     )
 
-    _, images = with_a_seeing_verifier(shop, command, {"index.html": "<h1>Hello</h1>"}, sandbox="required")
+    _, images = run_with_mockup(shop, command, {"index.html": "<h1>Hello</h1>"}, sandbox="required")
 
     width = int.from_bytes(images[0][1][16:20])
     assert images[0][1][:4] == b"\x89PNG"
@@ -173,10 +174,19 @@ def test_a_screenshot_that_cannot_be_taken_blocks_the_run(shop, agent):
     assert "verifier" not in agent.roles
 
 
-def test_text_is_attached_as_text_and_other_files_are_refused(shop, agent):
+def test_an_attachment_that_is_neither_text_nor_an_image_is_refused(shop):
     repo = shop.repo()
-    repo.write({"notes.txt": "\ufeffUse a comma.\r\n", "plan.pdf": b"%PDF\0\xff"})
-    assert "no PNG, JPEG, GIF or WebP" in repo.vibe("run", "Greet", "--attach", "plan.pdf", code=2).err
+    repo.write({"plan.pdf": b"%PDF\0\xff"})
+
+    assert (
+        "plan.pdf is no PNG, JPEG, GIF or WebP"
+        in repo.vibe("run", "Greet", "--attach", "plan.pdf", code=2).err
+    )
+
+
+def test_text_is_attached_as_text(shop, agent):
+    repo = shop.repo()
+    repo.write({"notes.txt": "\ufeffUse a comma.\r\n"})
 
     repo.run("--attach", "notes.txt", "--until", "spec")
 

@@ -6,13 +6,8 @@ from tests.support.workshop import Checkout
 
 
 def work_in_progress(repo):
-    commands = (
-        ("status", "--porcelain", "--ignored"),
-        ("diff",),
-        ("diff", "--cached"),
-        ("stash", "list", "-p"),
-    )
-    return [repo.git(*command) for command in commands]
+    commands = ("status --porcelain --ignored", "diff", "diff --cached", "stash list -p")
+    return {command: repo.git(*command.split()) for command in commands}
 
 
 def test_staged_unstaged_untracked_and_stashed_work_is_left_as_it_is(shop):

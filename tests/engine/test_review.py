@@ -19,7 +19,9 @@ def test_findings_go_to_the_fixer_and_its_answers_to_the_next_review(shop, agent
 
     assert "## 1. Too quiet" in agent.prompts("fixer")[0]
     second = agent.prompts("reviewer")[1]
-    assert all(part in second for part in ("Round 1, changes_requested: Too quiet", "added a !", "+Hello!"))
+    assert "Round 1, changes_requested: Too quiet" in second
+    assert "added a !" in second
+    assert "+Hello!" in second
     assert "QA report 2" in repo.vibe("show", "t", "qa").out
 
 
@@ -49,7 +51,8 @@ def test_a_review_that_gets_nowhere_blocks_the_run(shop, agent, reviewer, fixer,
     assert report["phase"] == "qa"
     assert agent.roles.count("reviewer") == reviews
     assert reason in report["reason"]
-    assert reason != "in a row" or "Off by one" in repo.stored("memory/gotchas.md")
+    if reason == "in a row":
+        assert "Off by one" in repo.stored("memory/gotchas.md")
     repo.vibe("merge", "t", code=1)
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
@@ -91,7 +94,7 @@ def test_accept_needs_a_block_and_puts_its_reason_on_record(shop, agent):
     assert any(
         event["kind"] == "block_accepted" and "Legal agreed" in event["message"] for event in repo.events()
     )
-    assert "no block to accept" in repo.vibe("accept", "t", "-m", "Again", code=2).err
+    assert repo.refusal("accept", "t", "-m", "Again") == "not_blocked"
 
 
 def test_restart_reviews_a_fix_made_by_hand_as_a_new_run(shop, agent):
@@ -130,6 +133,8 @@ def test_a_huge_diff_is_cut_at_both_ends_and_still_names_every_file(shop, agent)
     diff = prompt.split("<diff>\n")[1].split("\n</diff>")[0]
     assert len(diff) <= 20_000
     assert all(name in diff for name in files)
-    assert all(part in diff for part in ("+line of 0", "+line of 29", "see the rest with: git diff"))
+    assert "+line of 0" in diff
+    assert "+line of 29" in diff
+    assert "see the rest with: git diff" in diff
     assert "Always greet in French." in prompt
     assert prompt.rstrip().endswith("</answer_format>")

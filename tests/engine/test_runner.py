@@ -30,7 +30,7 @@ def test_each_profile_calls_its_own_roles(shop, agent, profile, roles):
     assert report["usage"]["cost_usd"] is None
 
 
-def test_the_branch_tells_the_story_and_the_base_gets_one_commit(shop, agent):
+def test_the_branch_has_a_commit_for_each_step_and_the_base_gets_one_commit(shop, agent):
     repo = shop.repo(validate=["! grep -rq bug --include=*.txt ."])
     agent.script(
         {"a": {"write": {"a.txt": "bug\n"}}},
@@ -41,11 +41,11 @@ def test_the_branch_tells_the_story_and_the_base_gets_one_commit(shop, agent):
 
     report = repo.run("--merge")
 
-    story = [
+    steps = [
         line.partition(":")[0] for line in repo.git("log", "--reverse", "--format=%s", "vibe/t").splitlines()
     ]
     assert (
-        " ".join(story[1:])
+        " ".join(steps[1:])
         == "start assess spec plan build build build validate fix validate qa fix validate qa merge"
     )
     assert repo.git("log", "--format=%s|%(trailers:key=Vibe-Task,valueonly,separator=)").splitlines() == [
@@ -88,7 +88,7 @@ def test_the_profile_comes_from_a_rule_else_the_assessor_else_is_standard(
     assert [role for role in agent.roles if role != "assessor"] == spec_roles
 
 
-def test_the_draft_stands_when_the_writer_fails_and_the_critic_revises_nothing(shop, agent):
+def test_the_draft_is_kept_when_the_writer_fails_and_the_critic_revises_nothing(shop, agent):
     agent.script(writer={"exit": 1}, critic={"answer": {"verdict": "revised", "spec": {}}})
     repo = shop.repo(pipeline={"max_phase_retries": 0})
 
@@ -202,7 +202,7 @@ def test_until_includes_its_phase_even_after_a_detour(shop, agent):
     assert report["status"] == "paused"
     assert report["next"] == "vibe resume t"
     assert repo.report("resume", "t")["status"] == "ready"
-    assert "ready" in repo.vibe("resume", "t", code=2).err
+    assert repo.refusal("resume", "t") == "finished"
 
 
 def test_the_model_is_the_roles_else_the_phases_else_the_default(shop, agent):

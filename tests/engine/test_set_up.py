@@ -51,7 +51,7 @@ def test_an_editable_install_and_a_build_folder_outlast_changes_to_the_sources(s
     assert log.read_text().count("/check-") == 1
 
 
-def test_a_check_that_changes_what_is_installed_cannot_decide_the_next(shop, agent):
+def test_a_check_that_changes_what_is_installed_does_not_affect_the_next(shop, agent):
     agent.script(
         hello={"write": {"test.sh": "echo true > deps/runner"}},
         reviewer=[changes("That is no test"), {}],

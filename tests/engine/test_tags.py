@@ -72,7 +72,7 @@ def test_a_check_that_a_tag_drops_is_an_event_and_a_flag(shop, tag, profile, dro
 
 
 @pytest.mark.parametrize(("at_intake", "later"), [(False, True), (True, False)])
-def test_the_kill_switch_ignores_tags(shop, agent, at_intake, later):
+def test_tags_are_ignored_while_fast_path_is_off(shop, agent, at_intake, later):
     repo = shop.repo(pipeline={"fast_path": at_intake})
     repo.run("--tag", "skip-review", "--queue")
     repo.configure(pipeline={"fast_path": later})
@@ -81,7 +81,7 @@ def test_the_kill_switch_ignores_tags(shop, agent, at_intake, later):
     assert agent.roles[-1] == "reviewer"
 
 
-def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_stands(shop, agent):
+def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_wins(shop, agent):
     objection = json.dumps(changes("Rude")["answer"])
     strict = f"[ $VIBE_MODEL = other ] && [ ! -e fixer.txt ] && echo '{objection}'"
     agent.script(reviewer={"sh": f"""{strict} || echo '{{"verdict": "approved"}}'""", "raw": ""})
@@ -91,12 +91,11 @@ def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_stands(shop, age
     assert repo.run()["status"] == "ready"
 
     assert agent.roles[3:] == ["reviewer", "reviewer", "fixer", "reviewer", "reviewer"]
-    assert all(
-        part in repo.stored("qa_report_1.md") for part in ("reviewer: approved", "From second-opinion")
-    )
+    assert "reviewer: approved" in repo.stored("qa_report_1.md")
+    assert "From second-opinion" in repo.stored("qa_report_1.md")
 
 
-def test_a_second_opinion_that_says_nothing_is_no_pass(shop, agent):
+def test_a_second_opinion_that_says_nothing_blocks_the_run(shop, agent):
     agent.script(
         reviewer={"sh": """[ "$VIBE_MODEL" = other ] || echo '{"verdict": "approved"}'""", "raw": ""}
     )

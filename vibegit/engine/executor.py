@@ -78,16 +78,14 @@ def run_jobs(
                 try:
                     if not result.error:
                         accepted.append(accept(result))
-                        continue
-                    error = result.error
                 except AgentError as refusal:
-                    error = refusal
+                    result.error = refusal
+                job, error = result.job, result.error
                 if retries_left and isinstance(error, AgentError) and not isinstance(error, Inconclusive):
-                    job = result.job
                     owner.emit(EventKind.RETRY, str(error), role=job.role_name)
                     owner.checkpoint(f"{job.step.phase}: try the {job.role_name} again. {error}")
                     tries[executor.start(make(str(error)))] = make, retries_left - 1
-                else:
+                elif error:
                     errors.append(error)
     if errors:
         # A stop must reach the runner, even if another job merely failed first.

@@ -55,7 +55,7 @@ class JobResult:
 
 
 def job_for(
-    run: Run, step: Step, name: str, extra: Mapping[str, str], *, label: str = "", model: str | None = None
+    run: Run, step: Step, name: str, extra: Mapping[str, str], *, label: str, model: str | None = None
 ) -> Job:
     """A job for the role `name` on the task's newest code. `extra` holds prompt sections of this job alone."""
     project = run.project
@@ -74,6 +74,6 @@ def job_for(
         prompt=compose(role, names, section, prompt_sections.guide(project, run.state.fork)),
         commit=run.store.view.tip,
         code=run.store.code,
-        log=run.log(label or name),
+        log=run.log(label),
         images=attachments.images(run.store.view) if "attachments" in names else (),
     )

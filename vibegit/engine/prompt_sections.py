@@ -27,8 +27,8 @@ def section(run: Run, name: str) -> Section | None:
     """A name that is not listed here means the task's document of that name."""
     if name in run.given:
         return Section(run.project.secrets.redact(run.given[name]))
-    if name in _MAKERS:
-        return _MAKERS[name](run)
+    if name in MAKERS:
+        return MAKERS[name](run)
     return _file(run, f"{name}.md") if name in documents(run.flow) else None
 
 
@@ -142,7 +142,7 @@ def _about_marks(patch: str) -> str:
 
 
 # A flow may name a section under `inputs` once it is also in `SECTIONS`, in flow/definition.py.
-_MAKERS: dict[str, Callable[[Run], Section]] = {
+MAKERS: dict[str, Callable[[Run], Section]] = {
     "task": lambda run: Section(run.task.text),
     "prior_context": _prior_context,
     "memory": _memory,
