@@ -41,10 +41,10 @@ def test_a_rejection_and_an_answer_reach_the_planner_and_the_command_line_finish
     assert all(words in agent.prompts("planner")[-1] for words in ("Too terse", "Welsh"))
     assert vibe.status("t").status == Status.READY
     assert "+hello" in vibe.diff("t")
-    assert [one["via"] for one in json.loads(repo.stored("approvals.json"))] == ["api", "api"]
+    assert [decision["via"] for decision in json.loads(repo.stored("approvals.json"))] == ["api", "api"]
 
 
-def test_verify_holds_until_the_code_changes(shop):
+def test_verify_passes_until_the_code_changes(shop):
     repo = shop.repo()
     vibe = Vibe(repo.path)
     vibe.run("Greet", id="t", complexity="standard")
@@ -57,21 +57,21 @@ def test_verify_holds_until_the_code_changes(shop):
     assert "no longer the code that was checked" in vibe.verify("t").faults[0]
 
 
-def test_a_listener_hears_what_is_stored_until_it_unsubscribes(shop):
-    vibe, heard = Vibe(shop.repo().path, agent=play), []
-    unsubscribe = vibe.subscribe(heard.append)
+def test_a_listener_gets_what_is_stored_until_it_unsubscribes(shop):
+    vibe, received = Vibe(shop.repo().path, agent=play), []
+    unsubscribe = vibe.subscribe(received.append)
 
     report = vibe.run("Greet", id="t", complexity="trivial")
     stored = vibe.history("t")
     unsubscribe()
     vibe.merge("t")
 
-    assert heard == stored
+    assert received == stored
     assert report.usage.input_tokens == 15
-    assert len(vibe.history("t")) > len(heard)
+    assert len(vibe.history("t")) > len(received)
 
 
-def test_threads_drive_tasks_side_by_side_and_a_held_one_is_refused(shop):
+def test_threads_drive_tasks_side_by_side_and_a_running_one_is_refused(shop):
     meeting = threading.Barrier(3, timeout=60)
 
     def patient(call, prompt):
@@ -84,7 +84,7 @@ def test_threads_drive_tasks_side_by_side_and_a_held_one_is_refused(shop):
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(vibe.run, "Greet", id=name, complexity="trivial") for name in "ab"]
         meeting.wait()
-        assert sorted(one.task_id for one in vibe.active()) == ["a", "b"]
+        assert sorted(task.task_id for task in vibe.active()) == ["a", "b"]
         with pytest.raises(TaskHeld):
             vibe.resume("a")
         meeting.wait()

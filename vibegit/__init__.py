@@ -26,7 +26,7 @@ __all__ = [
     "VibeError",
 ]
 
-_HOMES = {
+_MODULES = {
     "AgentError": "errors",
     "Call": "agents.call",
     "Clock": "clock",
@@ -41,7 +41,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that `vibe --help` and git hooks pay for none of it."""
-    if name not in _HOMES:
+    """Imports on first use, so that `vibe --help` and git hooks start quickly."""
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Vibe:
     """One repository. Calls block until the run stops; several threads may each drive a task.
 
-    A task is named by its id, or a unique start of it. Whatever a person must put right raises `VibeError`.
+    A task is named by its id, or a unique start of it. A problem that the user must fix raises `VibeError`.
     """
 
     def __init__(
@@ -41,10 +41,10 @@ class Vibe:
         self._forge = forge
         self._clock = clock or Clock()
         self._listeners: list[Listener] = []
-        Repository(self._path)
+        Repository(self._path)  # fails early outside a repository
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
-        """Calls `listener` with each event of every run that this object drives. Returns what stops that."""
+        """Calls `listener` with each event of this object's runs. Returns a function that unsubscribes."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
@@ -52,44 +52,42 @@ class Vibe:
         return dispatch.run(self._project(), NewTask.given(text=text, **options))
 
     def resume(self, task: str, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.RESUME)
+        return self._execute(task, options, Verb.RESUME)
 
     def restart(self, task: str, phase: str, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.RESTART, phase=phase)
+        return self._execute(task, options, Verb.RESTART, phase=phase)
 
     def requeue(self, task: str, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.REQUEUE)
+        return self._execute(task, options, Verb.REQUEUE)
 
     def approve(self, task: str, message: str = "", *, content: str | None = None, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.APPROVE, text=message, content=content)
+        return self._execute(task, options, Verb.APPROVE, text=message, content=content)
 
     def reject(self, task: str, message: str, *, content: str | None = None, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.REJECT, text=message, content=content)
+        return self._execute(task, options, Verb.REJECT, text=message, content=content)
 
     def answer(self, task: str, text: str, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.ANSWER, text=text)
+        return self._execute(task, options, Verb.ANSWER, text=text)
 
     def accept(self, task: str, why: str, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.ACCEPT, text=why)
+        return self._execute(task, options, Verb.ACCEPT, text=why)
 
     def merge(self, task: str, **options: Any) -> Report:
-        return self._execute(task, options, verb=Verb.MERGE)
+        return self._execute(task, options, Verb.MERGE)
 
     def cancel(self, task: str) -> Report:
-        return self._execute(task, {}, verb=Verb.CANCEL)
+        return self._execute(task, {}, Verb.CANCEL)
 
     def respin(self, task: str, change: str = "", **options: Any) -> Report:
         """A `note` is part of the change."""
         parts = (Options.given(note=change).note, Options.given(**options).note)
-        return self._execute(
-            task, options | {"note": ""}, verb=Verb.RESPIN, text="\n\n".join(filter(None, parts))
-        )
+        return self._execute(task, options | {"note": ""}, Verb.RESPIN, text="\n\n".join(filter(None, parts)))
 
     def reflect(self, task: str) -> Report:
-        return self._execute(task, {}, verb=Verb.REFLECT)
+        return self._execute(task, {}, Verb.REFLECT)
 
     def watch_once(self, jobs: int = 2) -> list[Report]:
-        """One pass of `vibe watch`. Reports on the tasks that it visited, or raises the first error that it met."""
+        """One pass of `vibe watch`. Returns a report for each task that it processed, or raises its first error."""
         from vibegit.triggers.watch.watcher import Watcher, WatchOptions
 
         reports: list[Report] = []
@@ -107,8 +105,8 @@ class Vibe:
         return query.list_tasks(self._project())
 
     def active(self) -> list[Report]:
-        """The tasks that a live process holds, here or in another clone."""
-        return [one for one in self.tasks() if one.status is Status.RUNNING]
+        """The tasks that are running, here or in another clone."""
+        return [task for task in self.tasks() if task.status is Status.RUNNING]
 
     def history(self, task: str) -> list[Event]:
         return locate(self._project(), task).events()
@@ -121,14 +119,13 @@ class Vibe:
         return query.diff(project, locate(project, task))
 
     def verify(self, task: str) -> verify.Verified:
-        """Runs the task's evidence again, with no model. It holds if there are no `faults`."""
+        """Runs the task's evidence again, with no model. It passed if there are no `faults`."""
         project = self._project()
         return verify.verify(project, locate(project, task))
 
-    def _execute(self, task: str, options: dict[str, Any], **command: Any) -> Report:
-        return dispatch.execute(
-            self._project(), task, Command(via="api", **command), Options.given(**options)
-        )
+    def _execute(self, task: str, options: dict[str, Any], verb: Verb, **fields: Any) -> Report:
+        command = Command(verb=verb, via="api", **fields)
+        return dispatch.execute(self._project(), task, command, Options.given(**options))
 
     def _project(self) -> Project:
         """Opened for each call, so that each sees the settings as they are then."""

@@ -1,4 +1,4 @@
-"""The time, behind an interface that callers can replace, and the time that deadlines go by."""
+"""A clock that callers can replace, and the monotonic time for deadlines."""
 
 import os
 import threading
@@ -41,7 +41,7 @@ os.register_at_fork(after_in_child=_stopwatch.reset)  # a fork has no threads
 
 
 def awake_seconds() -> float:
-    """Like `time.monotonic`, but Ctrl-Z or a sleeping machine adds a second at most. Deadlines go by it."""
+    """Like `time.monotonic`, but Ctrl-Z or a sleeping machine adds a second at most."""
     return _stopwatch.read()
 
 

@@ -149,13 +149,13 @@ class Hooks(Strict):
     after_phase: tuple[Line, ...] = ()
 
 
-def _as_in_gitignore(line: str) -> str:
+def _gitignore_pattern(line: str) -> str:
     import pathspec
 
     try:
         pathspec.PathSpec.from_lines("gitignore", [line.casefold()])
     except (ValueError, re.error):
-        raise ValueError(f"{line!r} is no pattern that .gitignore could hold") from None
+        raise ValueError(f"{line!r} is not a valid .gitignore pattern") from None
     return line
 
 
@@ -169,11 +169,11 @@ class Security(Strict):
     allow_hosts: tuple[Annotated[Line, AfterValidator(_as_host)], ...] = ()
     allow_secrets: tuple[Line, ...] = ()
     pass_env: tuple[VariableName, ...] = ()
-    protected_paths: tuple[Annotated[Line, AfterValidator(_as_in_gitignore)], ...] = ()
+    protected_paths: tuple[Annotated[Line, AfterValidator(_gitignore_pattern)], ...] = ()
 
 
 class Telegram(Strict):
-    """The chat's id, and the numeric ids of the users who may give orders. The token is never a setting."""
+    """The chat's id, and the numeric ids of the users who may send commands. The token is never a setting."""
 
     chat: int
     users: tuple[PositiveInt, ...] = ()

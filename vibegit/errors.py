@@ -5,7 +5,7 @@ from datetime import datetime
 
 
 class VibeError(Exception):
-    """Something that a person can put right. Shown as one message, never as a traceback."""
+    """A problem that the user can fix. Shown as one message, never as a traceback."""
 
     def __init__(self, cause: str, remedy: str = "", *, code: str = "") -> None:
         """`code` names the case for programs and tests, whatever the wording. By default it is the class's name."""
@@ -35,11 +35,11 @@ class LostObject(RepositoryError):
 
 
 class RemoteError(VibeError):
-    """A fetch or a push did not go through."""
+    """A fetch or a push failed."""
 
 
 class PushRefused(RemoteError):
-    """A rule or a hook of the remote turned a push down, and would again."""
+    """A rule or a hook of the remote rejected a push, and would do so again."""
 
 
 class AccessDenied(RemoteError):
@@ -47,7 +47,7 @@ class AccessDenied(RemoteError):
 
 
 class TaskHeld(VibeError):
-    """Another process holds the task."""
+    """Another process has locked the task."""
 
 
 class DamagedTask(VibeError):
@@ -59,7 +59,7 @@ class AgentError(VibeError):
 
 
 class ProviderRefused(VibeError):
-    """The provider turns down every call until a person acts: a wrong key, model or program name."""
+    """The provider refuses every call until a person acts: a wrong key, model or program name."""
 
 
 class Stop(Exception):

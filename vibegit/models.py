@@ -43,7 +43,7 @@ def explain(error: ValidationError) -> str:
 
 
 def describe_faults(faults: Sequence[ErrorDetails], skip: int = 0) -> str:
-    """The first few as one line, each behind its field. `skip` leaves out the start of the field's path."""
+    """The first five as one line, each after its field's name. `skip` leaves out the start of the field's path."""
     lines = []
     for fault in faults[:5]:
         field = ".".join(map(str, fault["loc"][skip:]))

@@ -32,9 +32,9 @@ def clip(text: str, cap: int, rest: str = "", *, head: float = 0.5) -> str:
     if len(text) <= cap:
         return text
     mark = f"\n[… cut from {len(text):,} characters{'; ' + rest if rest else ''} …]\n"
-    room = max(cap - len(mark), 0)
-    first = int(room * head)
-    return text[:first] + mark + text[len(text) - (room - first) :]
+    kept = max(cap - len(mark), 0)
+    first = int(kept * head)
+    return text[:first] + mark + text[len(text) - (kept - first) :]
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -62,7 +62,7 @@ def _remedy(text: str, error: str) -> str:
 
 
 def build(model: type[M], table: dict[str, Any], source: str) -> M:
-    """A fault in one of a flow's steps is put down to the step's name."""
+    """Validates the table. An error in one of a flow's steps names that step."""
     try:
         return model.model_validate(table)
     except ValidationError as error:
@@ -71,10 +71,8 @@ def build(model: type[M], table: dict[str, Any], source: str) -> M:
     place, skip = unknown or faults[0]["loc"], 0
     if place[:1] == ("steps",) and len(place) > 1 and isinstance(number := place[1], int):
         step = table["steps"][number]
-        source, skip = (
-            f"{source}, step {step.get('name', number + 1) if isinstance(step, dict) else number + 1}",
-            2,
-        )
+        name = step.get("name", number + 1) if isinstance(step, dict) else number + 1
+        source, skip = f"{source}, step {name}", 2
         faults = [fault for fault in faults if fault["loc"][:2] == place[:2]]
     if unknown:
         path = [str(part) for part in unknown]
@@ -91,9 +89,8 @@ def _nearest(model: type[BaseModel], path: list[str]) -> str:
     if path[-1] in model.model_fields:
         return "It belongs at the top of the file, above the first table."
     for name, field in model.model_fields.items():
-        if path[0] != "steps" and any(
-            path[-1] in inner.model_fields for inner in _models_in(field.annotation)
-        ):
+        has_key = any(path[-1] in inner.model_fields for inner in _models_in(field.annotation))
+        if has_key and path[0] != "steps":
             return f"It belongs in [{name}{'.NAME' if get_origin(field.annotation) is dict else ''}]."
     return suggest(path[-1], (field.alias or name for name, field in table.model_fields.items()), likeness=0)
 

@@ -8,9 +8,14 @@ CONFIG = ".vibe/config.toml"
 
 
 def refusal(repo, *arguments, **more):
-    before = repo.git("for-each-ref"), repo.git("worktree", "list"), repo.agent.calls
+    """The message of a command that must fail, and change nothing."""
+    refs = repo.git("for-each-ref")
+    worktrees = repo.git("worktree", "list")
+    calls = repo.agent.calls
     ran = repo.vibe(*arguments, code=2, **more)
-    assert (repo.git("for-each-ref"), repo.git("worktree", "list"), repo.agent.calls) == before
+    assert repo.git("for-each-ref") == refs
+    assert repo.git("worktree", "list") == worktrees
+    assert repo.agent.calls == calls
     assert ran.out == ""
     return ran.err
 
@@ -63,7 +68,7 @@ def test_wrong_arguments(shop, arguments, message):
         (CONFIG, "[pipeline]\nmax_parallel_subtasks = 0", "greater than 0"),
         (CONFIG, '[commands]\nvalidate = "pytest"', "commands.validate: Input should be a list"),
         (CONFIG, '[phases.biuld]\nthinking = "low"', "unknown key phases.biuld"),
-        (CONFIG, "[security]\nprotected_paths = ['docs\\']", "no pattern that .gitignore could hold"),
+        (CONFIG, "[security]\nprotected_paths = ['docs\\']", "security.protected_paths.0: 'docs"),
         (CONFIG, "model = ", "not valid TOML"),
         (CONFIG, 'model = "x"'.encode("utf-16"), "Save it with the encoding UTF-8"),
         (
@@ -81,36 +86,50 @@ def test_wrong_settings(shop, path, text, message):
     assert message in refusal(repo, "run", "Greet")
 
 
-def test_settings_for_a_phase_of_another_flow_are_called_out(shop):
+def test_settings_for_a_phase_of_another_flow_get_a_warning(shop):
     repo = shop.repo(phases={"review": {"thinking": "low"}, "qa": {"thinking": "low"}})
 
     assert repo.vibe("run", "Fix a typo", "--dry-run").err.count("[phases.review] has no effect") == 1
 
 
-def test_outside_a_repository_and_before_its_first_commit(shop, agent):
-    folder = Checkout(shop.folder, agent)
-    assert "not in a git repository" in folder.vibe("run", "Greet", code=2).err
+def test_outside_a_repository_a_run_is_refused(shop, agent):
+    assert "not in a git repository" in Checkout(shop.folder, agent).vibe("run", "Greet", code=2).err
 
+
+def test_a_repository_needs_a_first_commit(shop, agent):
+    folder = Checkout(shop.folder, agent)
     folder.git("init", "--quiet")
+
     assert "no commits yet" in refusal(folder, "run", "Greet")
 
 
-def test_an_id_in_use_and_an_ambiguous_one(shop):
+def test_an_id_in_use_is_refused(shop):
+    repo = shop.repo()
+    repo.run("--queue", task="greet")
+
+    assert "The id greet is in use" in refusal(repo, "run", "Greet", "--id", "greet")
+
+
+def test_an_ambiguous_id_names_the_candidates(shop):
     repo = shop.repo()
     for task in ("greet-a", "greet-b"):
         repo.run("--queue", task=task)
 
-    assert "is in use" in refusal(repo, "run", "Greet", "--id", "greet-a")
     assert "could mean greet-a, greet-b" in refusal(repo, "status", "greet")
 
 
-def test_a_detached_head_and_a_branch_called_vibe(shop):
+def test_a_detached_head_needs_a_base(shop):
     repo = shop.repo()
     repo.git("switch", "--quiet", "--detach")
+
     assert "--base BRANCH" in refusal(repo, "run", "Greet")
 
+
+def test_a_branch_called_vibe_is_refused(shop):
+    repo = shop.repo()
     repo.git("branch", "vibe")
-    assert "Rename it" in refusal(repo, "run", "Greet", "--base", "trunk")
+
+    assert "Rename it" in refusal(repo, "run", "Greet")
 
 
 def test_files_as_windows_saves_them_give_the_same_result(shop):
@@ -128,4 +147,7 @@ def test_files_as_windows_saves_them_give_the_same_result(shop):
 
 
 def test_with_json_an_error_is_an_object_too(shop):
-    assert "no task" in shop.repo().report("status", "nope", code=2)["error"]
+    error = shop.repo().report("status", "nope", code=2)
+
+    assert error["code"] == "unknown_task"
+    assert "nope" in error["error"]

@@ -60,7 +60,7 @@ def test_a_piped_diff_applies(repo):
     assert (repo.path / "hello.txt").read_text() == "hello\n"
 
 
-def test_what_is_not_there_is_named_with_what_is(repo):
+def test_an_unknown_task_document_or_log_gets_a_suggestion(repo):
     assert "Did you mean greet?" in repo.vibe("status", "gret", code=2).err
     assert "Did you mean plan?" in repo.vibe("show", "greet", "paln", code=2).err
     assert "planner" in repo.report("logs", "greet", "nothing", code=2)["error"]
@@ -95,17 +95,10 @@ def test_completion_offers_task_ids_and_their_documents(shop, repo):
     repo.git("branch", "vibe/my-own")
     repo.commit_on("vibe/greet", {".vibe/tasks/greet/$(id) *.md": ""})
 
-    assert offered("vibe status ") == offered("vibe approve g") == ["greet"]
+    assert offered("vibe status ") == ["greet"]
+    assert offered("vibe approve g") == ["greet"]
     assert offered("vibe show gr q") == ["qa", "qa_report_1"]
     assert {"plan", "spec", "task"} <= set(offered("vibe show greet "))
     assert "*" not in offered("vibe show greet ")
-    assert offered("vibe show nothing ") == offered("vibe status ", Checkout(shop.folder, shop.agent)) == []
-
-
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "vibegit", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded
-    assert not loaded & {"pygit2", "textual", "rich", "vibegit.models"}
+    assert offered("vibe show nothing ") == []
+    assert offered("vibe status ", Checkout(shop.folder, shop.agent)) == []

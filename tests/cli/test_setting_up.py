@@ -21,10 +21,8 @@ def test_the_demo_needs_nothing_says_that_it_is_scripted_and_leaves_its_reposito
     assert done.returncode == 0
     assert report["status"] == "done"
     assert "It is a script" in done.stderr
-    assert [phase["outcome"] for phase in report["phases"] if phase["phase"] == "validate"] == [
-        "red",
-        "green",
-    ]
+    validations = [phase["outcome"] for phase in report["phases"] if phase["phase"] == "validate"]
+    assert validations == ["red", "green"]
     assert "width - 1" in (tmp_path / "tour/textkit/truncate.py").read_text()
 
 
@@ -35,33 +33,39 @@ def test_init_writes_down_what_run_detects_and_leaves_nothing_that_blocks_a_merg
     repo.vibe("init", "--model", "script")
 
     text = (repo.path / ".vibe/config.toml").read_text()
-    assert "exists" in repo.vibe("init", code=2).err
     repo.configure(commands=None)
     detected = repo.vibe("run", "Greet", "--id", "a", "--until", "assess").err
-    assert [line for line in tomllib.loads(text)["commands"]["validate"] if line in detected] == [
-        "CI=true npm run test"
-    ]
-    repo.write(
-        {
-            ".vibe/config.toml": f'{text}[providers.script]\nkind = "command"\ncommand = {json.dumps(agent.command)}'
-        }
-    )
+    assert tomllib.loads(text)["commands"]["validate"] == ["CI=true npm run test"]
+    assert "CI=true npm run test" in detected
+    provider = f'[providers.script]\nkind = "command"\ncommand = {json.dumps(agent.command)}'
+    repo.write({".vibe/config.toml": text + provider})
     assert repo.run("--merge")["status"] == "done"
+
+
+def test_init_does_not_overwrite_a_config(shop):
+    repo = shop.repo()
+    before = (repo.path / ".vibe/config.toml").read_text()
+
+    assert ".vibe/config.toml exists" in repo.vibe("init", code=2).err
+    assert (repo.path / ".vibe/config.toml").read_text() == before
 
 
 def test_doctor_gives_each_finding_its_fix(shop):
     repo = shop.repo(validate=["echo broken; false"], model="openai")
 
-    findings = {one["topic"]: one for one in repo.report("doctor", code=1)}
+    findings = {finding["topic"]: finding for finding in repo.report("doctor", code=1)}
 
     levels = {"git": "ok", "config": "ok", "repository": "ok", "sandbox": "warning", "commands": "warning"}
-    assert {topic: one["level"] for topic, one in findings.items()} == levels | {"model": "problem"}
-    assert all(one["fix"] for one in findings.values() if one["level"] != "ok")
+    assert {topic: finding["level"] for topic, finding in findings.items()} == levels | {"model": "problem"}
+    assert all(finding["fix"] for finding in findings.values() if finding["level"] != "ok")
     assert "OPENAI_API_KEY" in findings["model"]["fix"]
 
 
-def test_doctor_reports_a_wrong_config_and_a_missing_repository(shop, agent):
+def test_doctor_reports_a_missing_repository(shop, agent):
     assert "git init" in Checkout(shop.folder, agent).vibe("doctor", code=1).out
+
+
+def test_doctor_reports_a_wrong_config(shop):
     assert "Did you mean approvals?" in shop.repo(pipeline={"aprovals": []}).vibe("doctor", code=1).out
 
 

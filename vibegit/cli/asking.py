@@ -1,49 +1,44 @@
-"""On a terminal, a gate or a question is put to the person in place."""
+"""Asks on the terminal: an agent's question, a decision at a gate, or an edit in the user's editor."""
 
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import typer
 
-from vibegit.cli import render
-from vibegit.cli.session import watched
+from vibegit.cli import render, session
 from vibegit.engine.documents import EDITABLE
 from vibegit.errors import VibeError
 from vibegit.flow.commands import Command, Options, Verb
 from vibegit.flow.gates import DIFF
-from vibegit.flow.state import GateContent, Status
+from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
 from vibegit.tasks import query
 from vibegit.tasks.edit import edit
-from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 
 
-def ask_in_place(project: Project, report: Report, until: str | None = None) -> Report:
-    """Nothing is held while the person thinks, so anyone may decide from elsewhere meanwhile."""
-    options = Options(until=until)
+def ask_while_waiting(project: Project, report: Report, until: str | None) -> Report:
+    """The task is not locked while the person thinks, so anyone may decide from elsewhere meanwhile."""
     try:
-        while report.status is Status.WAITING:
-            if report.question:
-                after = _question(project, report, options)
-            else:
-                after = _gate(project, report, report.gate, options) if report.gate else None
-            if after is None:
+        while report.status is Status.WAITING and (report.question or report.gate):
+            reply = _ask_question(report) if report.question else _ask_at_gate(project, report)
+            if reply is None:
                 break
-            report = after
+            if isinstance(reply, Command):
+                reply = session.send(project, report.task_id, reply.but(via="terminal"), Options(until=until))
+            report = reply
     except typer.Abort:
         render.tell("")
     return report
 
 
 def edit_in_editor(project: Project, task: str, name: str) -> Report:
-    """What the person typed is never lost: if it cannot be used, the message says where it is."""
+    """If the edit cannot be used, the draft is kept and the error says where."""
     draft = Path(tempfile.mkdtemp(prefix="vibe-edit-")) / f"{name if name in EDITABLE else 'draft'}.md"
 
     def change(text: str) -> bytes:
@@ -72,42 +67,35 @@ def _editor(project: Project) -> str:
     return "editor" if shutil.which("editor") else "vi"
 
 
-def _question(project: Project, report: Report, options: Options) -> Report | None:
+def _ask_question(report: Report) -> Command | None:
     render.tell(f"\n{report.reason}")
-    if not (text := _prompt("Your answer (empty for later)")):
-        return None
-    return _execute(project, report.task_id, Command(verb=Verb.ANSWER, text=text), options)
+    text = _prompt("Your answer (empty for later)")
+    return Command(verb=Verb.ANSWER, text=text) if text else None
 
 
-def _gate(project: Project, report: Report, gate: GateContent, options: Options) -> Report | None:
-    view = locate(project, report.task_id)
+def _ask_at_gate(project: Project, report: Report) -> Command | Report | None:
+    """Returns the decision, or the report to ask about again, or None to decide later."""
+    gate = report.gate
+    assert gate
+    view = query.locate(project, report.task_id)
     if gate.shows == DIFF:
         render.diff(query.diff(project, view))
     else:
         render.document(f"\n{query.document(view, gate.shows)}\n")
     for flag in report.flags:
         render.tell(f"FLAG: {flag}")
-    editable = gate.shows in EDITABLE
-    choice = _prompt(
-        f"The {gate.gate}: [a]pprove, [r]eject, {'[e]dit, ' if editable else ''}or Enter for later"
-    )
-    if choice.casefold() in ("e", "edit") and editable:
+    edit_choice = "[e]dit, " if gate.shows in EDITABLE else ""
+    choice = _prompt(f"The {gate.gate}: [a]pprove, [r]eject, {edit_choice}or Enter for later").casefold()
+    if choice in ("a", "approve", "y", "yes"):
+        return Command(verb=Verb.APPROVE, content=gate.content)
+    if choice in ("r", "reject") and (why := _prompt("Why")):
+        return Command(verb=Verb.REJECT, text=why, content=gate.content)
+    if choice in ("e", "edit") and edit_choice:
         try:
             return edit_in_editor(project, report.task_id, gate.shows)
         except VibeError as error:
             render.tell(str(error))
-            return report
-    if choice.casefold() in ("a", "approve", "y", "yes"):
-        command = Command(verb=Verb.APPROVE, content=gate.content)
-    elif choice.casefold() in ("r", "reject") and (why := _prompt("Why")):
-        command = Command(verb=Verb.REJECT, text=why, content=gate.content)
-    else:
-        return report if choice else None  # a slip of the finger is asked again
-    return _execute(project, report.task_id, command, options)
-
-
-def _execute(project: Project, task: str, command: Command, options: Options) -> Report:
-    return watched(project, partial(dispatch.execute, project, task, command.but(via="terminal"), options))
+    return report if choice else None
 
 
 def _prompt(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Passes a verb from the command line on. It imports the rest only then, which keeps `--help` quick."""
+"""Turns a typed verb into a `Command`, has it carried out, and exits."""
 
 from typing import Any, NoReturn
 
@@ -13,15 +13,14 @@ def execute(
     content: str | None = None,
     **options: Any,
 ) -> NoReturn:
-    from vibegit.cli.session import drive
+    from vibegit.cli import session
     from vibegit.flow.commands import Command, Options, Verb
-    from vibegit.pulls import dispatch
 
     command = Command(verb=Verb(verb), text=text, phase=phase, content=content)
     given = Options.given(**options)
-    drive(
-        lambda project: dispatch.execute(project, task, command, given),
-        as_json=as_json,
-        ran=given.resume and command.verb not in (Verb.CANCEL, Verb.PUSH, Verb.REFLECT),
-        until=given.until,
-    )
+    session.exit_if_inside_validation()
+    project = session.open_project()
+    report = session.send(project, task, command, given)
+    if command.verb in (Verb.CANCEL, Verb.PUSH, Verb.REFLECT):  # they succeed whatever the task's status is
+        session.finish(report, as_json=as_json)
+    session.finish_run(project, report, given, as_json=as_json)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -23,37 +22,32 @@ class LiveSummary:
         self._project = project
         self._began = time.monotonic()
         self._last: Event | None = None
-        self._working: tuple[str, ...] = ()
+        self._working: list[str] = []
         self._spinner = Spinner("dots", style="cyan")
-        self._live = Live(
+        self.display = Live(
             console=Console(stderr=True), get_renderable=self._draw, transient=True, redirect_stdout=False
         )
 
-    def __enter__(self) -> Self:
-        self._live.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._live.stop()
-
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Or each redraw would wipe out a question and what is typed after it."""
-        self._live.stop()
+        """Stops redrawing, which would erase a question and what is typed after it."""
+        self.display.stop()
         try:
             yield
         finally:
-            self._live.start()
+            self.display.start()
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         self._last = event
-        others = tuple(title for title in self._working if title != event.subtask)
-        self._working = (*others, event.subtask or "") if event.kind is EventKind.SUBTASK_STARTED else others
+        working = [title for title in self._working if title != event.subtask]
+        if event.kind is EventKind.SUBTASK_STARTED:
+            working.append(event.subtask or "")
+        self._working = working
 
     def _draw(self) -> Group:
         parts = ["checking", duration(time.monotonic() - self._began)]
         if last := self._last:
-            # The pulse moves with every model request, which events do not.
+            # The heartbeat has the usage of every model request; events come less often.
             parts[:1] = [last.phase, str(LocalLock(self._project.repo, last.task_id).heartbeat().usage)]
         self._spinner.update(text=Text(" · ".join(parts), style="bold"))
         mark = MARKS[SubtaskStatus.RUNNING]

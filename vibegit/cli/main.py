@@ -75,7 +75,7 @@ def _options(
 
 
 def main() -> None:
-    _spare_needless_work()
+    _speed_up_start()
     streams.make_safe()
     # Typer prepares every command that it has before it reads the line, so it gets only the typed one.
     typed = [name for name in sys.argv[1:2] if name in COMMANDS]
@@ -88,17 +88,17 @@ def main() -> None:
         _fail(f"{stop} {ending}", 4, "stopped")
     except OSError as error:
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
-        _fail(f"{error.strerror or error}{where}. Put that right and try again; what was saved is kept.", 2)
+        _fail(f"{error.strerror or error}{where}. Fix that and try again; what was saved is kept.", 2)
     finally:
         if error_text := streams.lost_output():
             _fail(f"Could not write the output: {error_text}.", 2)
 
 
-def _spare_needless_work() -> None:
-    # Start-up makes many objects that live to the end, and by default Python sifts them again and again.
+def _speed_up_start() -> None:
+    # Start-up makes many objects that live to the end, which the collector would scan again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    # Looking for them reads the metadata of every installed package.
+    # Looking for plugins reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 

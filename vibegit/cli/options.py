@@ -1,31 +1,55 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, and what the shell offers for them on Tab."""
 
-from typing import Annotated
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from vibegit.cli import completion
+from vibegit.errors import VibeError
+
+if TYPE_CHECKING:
+    from vibegit.store.catalog import Catalog
+
+
+def _catalog() -> "Catalog":
+    """Completion never fetches, and offers nothing where it cannot read."""
+    from vibegit.git.remote import Remote
+    from vibegit.git.repository import Repository
+    from vibegit.store.catalog import Catalog
+
+    repo = Repository(Path.cwd())
+    return Catalog(repo, Remote.of(repo))
+
+
+def _task_ids(incomplete: str) -> list[str]:
+    with suppress(VibeError, OSError):
+        return sorted(view.id for view in _catalog().views(incomplete))
+    return []
+
+
+def _documents(ctx: Context) -> list[str]:
+    with suppress(VibeError, OSError):
+        view = _catalog().find((ctx.params.get("task") or "").removeprefix("vibe/"))
+        names = {"task", "qa"} if view.state.reviews else {"task"}
+        for path, _ in view.repo.objects.walk(view.folder):
+            # The names come from a branch, and the shell would expand anything but a plain word.
+            if plain := re.fullmatch(r"(?:memory/)?(\w[\w/-]*)\.md", path, re.ASCII):
+                names.add(plain[1])
+        return sorted(names)
+    return []
+
 
 Task = Annotated[
-    str,
-    Argument(
-        metavar="ID",
-        help="The task's id, or a unique start of it.",
-        show_default=False,
-        autocompletion=completion.task_ids,
-    ),
+    str, Argument(metavar="ID", help="The task's id, or a unique start of it.", autocompletion=_task_ids)
 ]
 Document = Annotated[
-    str,
-    Argument(
-        metavar="DOCUMENT",
-        help="spec, plan, qa, or another.",
-        show_default=False,
-        autocompletion=completion.documents,
-    ),
+    str, Argument(metavar="DOCUMENT", help="spec, plan, qa, or another.", autocompletion=_documents)
 ]
+Note = Annotated[str, Option("--message", "-m", help="A note for the agents.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Why = Annotated[str, Option("--message", "-m", metavar="WHY", help="The reason.", show_default=False)]
+Why = Annotated[str, Option("--message", "-m", metavar="WHY", help="The reason.")]
 Content = Annotated[
     str | None, Option(metavar="ID", help="Only if the gate still shows the content with this id.")
 ]

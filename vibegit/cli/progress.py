@@ -10,7 +10,7 @@ from vibegit.project.project import Project
 
 Pause = Callable[[], AbstractContextManager[None]]
 
-_TOLD = {
+_PREFIXES = {
     EventKind.PHASE_FINISHED: "",
     EventKind.SUBTASK_STARTED: "started ",
     EventKind.SUBTASK_FINISHED: "",
@@ -23,16 +23,17 @@ _TOLD = {
 
 
 @contextmanager
-def watching(project: Project) -> Iterator[Pause]:
-    """Gives the way to clear the terminal of the summary for a while."""
+def shown(project: Project) -> Iterator[Pause]:
+    """Shows the project's events. Yields a context manager that hides the live summary for a while."""
     pause: Pause = nullcontext
     with ExitStack() as stack:
         listeners = [_tell]
         if sys.stderr.isatty():
             from vibegit.cli.live import LiveSummary
 
-            summary = stack.enter_context(LiveSummary(project))
-            listeners.append(summary.hear)
+            summary = LiveSummary(project)
+            stack.enter_context(summary.display)
+            listeners.append(summary.on_event)
             pause = summary.paused
         for listener in listeners:
             project.listeners.append(listener)
@@ -42,12 +43,12 @@ def watching(project: Project) -> Iterator[Pause]:
 
 def tell_with_task(event: Event) -> None:
     """For a log that several tasks share."""
-    if event.kind in _TOLD:
-        render.tell(f"vibe/{event.task_id}  {event.phase:9}  {_TOLD[event.kind]}{event.message}")
+    if event.kind in _PREFIXES:
+        render.tell(f"vibe/{event.task_id}  {event.phase:9}  {_PREFIXES[event.kind]}{event.message}")
 
 
 def _tell(event: Event) -> None:
     if event.kind in (EventKind.RUN_STARTED, EventKind.RUN_RESUMED):
         render.tell(f"Running vibe/{event.task_id}")
-    elif event.kind in _TOLD:
-        render.tell(f"  {event.phase:9}  {_TOLD[event.kind]}{event.message}")
+    elif event.kind in _PREFIXES:
+        render.tell(f"  {event.phase:9}  {_PREFIXES[event.kind]}{event.message}")

@@ -1,4 +1,4 @@
-"""Results as text. Whatever a model or an issue wrote is shown as text, never obeyed by the terminal."""
+"""Results as text. Whatever a model or an issue wrote is shown as text, with its escape sequences spelled out."""
 
 import json
 import os
@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import typer
-from pydantic import BaseModel
 
 from vibegit.flow.documents.evidence import Evidence, ProofStatus
 from vibegit.flow.events import Event
@@ -44,17 +43,13 @@ def tell(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
-def as_json(value: BaseModel | Sequence[BaseModel]) -> None:
-    plain = (
-        value.model_dump(mode="json")
-        if isinstance(value, BaseModel)
-        else [one.model_dump(mode="json") for one in value]
-    )
-    print(json.dumps(plain, indent=2))
+def as_json(value: object) -> None:
+    """Prints plain data, which may contain pydantic models."""
+    print(json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
-def json_with(report: Report, **fields: object) -> None:
-    print(json.dumps(report.model_dump(mode="json") | fields, indent=2))
+def print_lines(*texts: str) -> None:
+    document("".join(f"{text}\n" for text in texts))
 
 
 def document(text: str) -> None:
@@ -76,66 +71,76 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def report(one: Report) -> None:
-    where = "" if one.status.finished else f" at {'the ' if one.gate else ''}{one.place}"
-    status = paint(one.status, COLOURS.get(one.status, "yellow"), bold=True)
-    lines = [f"{paint(one.branch, bold=True)} is {status}{printable(where)}: {one_line(one.title)}"]
-    lines += [paint(f"FLAG: {flag}", "red", bold=True) for flag in one.flags]
-    lines += [printable(one.reason)] if one.reason else []
-    for subtask in one.subtasks:
+def report(task: Report) -> None:
+    place = f"the {task.place}" if task.gate else task.place
+    where = "" if task.status.finished else f" at {place}"
+    status = paint(task.status, COLOURS.get(task.status, "yellow"), bold=True)
+    lines = [f"{paint(task.branch, bold=True)} is {status}{printable(where)}: {one_line(task.title)}"]
+    lines += flags(task)
+    if task.reason:
+        lines.append(printable(task.reason))
+    for subtask in task.subtasks:
         tries = f", {subtask.attempts} attempts" if subtask.attempts > 1 else ""
         why = f": {one_line(subtask.reason)}" if subtask.status.lost else ""
         lines.append(f"  {MARKS[subtask.status]} {one_line(subtask.title)} ({subtask.status}{tries}){why}")
-    lines += evidence(one.evidence) if one.evidence else []
-    lines += [paint(f"Warning: {warning}", "yellow") for warning in one.warnings]
-    lines += [f"Pull request: {printable(one.pull_url)}"] if one.pull_url else []
-    lines.append(f"Spent: {one.usage}, {duration(one.seconds)}")
-    if one.resume_at:
-        lines.append(f"Worth resuming from {one.resume_at.astimezone():%Y-%m-%d %H:%M %Z}.")
-    if one.next:
-        lines.append(f"Next: {paint(one.next, bold=True)}{_alternative(one)}")
+    lines += evidence(task.evidence)
+    lines += [paint(f"Warning: {warning}", "yellow") for warning in task.warnings]
+    if task.pull_url:
+        lines.append(f"Pull request: {printable(task.pull_url)}")
+    lines.append(f"Spent: {task.usage}, {duration(task.seconds)}")
+    if task.resume_at:
+        lines.append(f"It can be resumed from {task.resume_at.astimezone():%Y-%m-%d %H:%M %Z}.")
+    if task.next:
+        lines.append(f"Next: {paint(task.next, bold=True)}{_alternative(task)}")
     typer.echo("\n".join(lines))
 
 
-def evidence(found: Evidence) -> list[str]:
+def flags(task: Report) -> list[str]:
+    return [paint(f"FLAG: {flag}", "red", bold=True) for flag in task.flags]
+
+
+def evidence(found: Evidence | None) -> list[str]:
+    if found is None:
+        return []
     colours = {ProofStatus.PROVEN: "green", ProofStatus.PASSING_BEFORE: "yellow", ProofStatus.UNPROVEN: "red"}
     lines = ["Criteria:"]
     for proof in found.criteria:
         lines.append(f"  {paint(f'{proof.status:18}', colours[proof.status])}  {one_line(proof.criterion)}")
-        lines += [f"  {'':18}  $ {one_line(proof.command)}"] if proof.command else []
-    tests = {"Deleted tests": found.tests.deleted, "Edited tests": found.tests.edited}
-    return lines + [
-        f"{title}: {one_line(', '.join(names), 1_000)}" for title, names in tests.items() if names
-    ]
+        if proof.command:
+            lines.append(f"  {'':18}  $ {one_line(proof.command)}")
+    for title, names in (("Deleted", found.tests.deleted), ("Edited", found.tests.edited)):
+        if names:
+            lines.append(f"{title} tests: {one_line(', '.join(names), 1_000)}")
+    return lines
 
 
 def table(reports: Sequence[Report]) -> None:
     if not reports:
         typer.echo('No tasks yet. Start one: vibe run "TASK"')
         return
-    width = max(len(one.task_id) for one in reports)
-    room = max(shutil.get_terminal_size((200, 0)).columns - width - 36, 20)
+    width = max(len(task.task_id) for task in reports)
+    title_width = max(shutil.get_terminal_size((200, 0)).columns - width - 36, 20)
     lines = [paint(f"{'ID':{width}}  {'STATUS':11}  {'PHASE':10}  {'COST':>7}  TITLE", bold=True)]
-    for one in reports:
-        status = paint(f"{'damaged' if one.damaged else one.status:11}", COLOURS.get(one.status, "yellow"))
-        cost = "?" if one.usage.cost_usd is None else f"${one.usage.cost_usd:.2f}"
-        title = one_line(one.reason, 500) if one.damaged else one_line(one.title, room)
-        lines.append(f"{one.task_id:{width}}  {status}  {printable(one.place):10}  {cost:>7}  {title}")
-        lines += [paint(f"{'':{width}}  FLAG: {one_line(flag)}", "red") for flag in one.flags]
+    for task in reports:
+        status = paint(f"{'damaged' if task.damaged else task.status:11}", COLOURS.get(task.status, "yellow"))
+        cost = "?" if task.usage.cost_usd is None else f"${task.usage.cost_usd:.2f}"
+        title = one_line(task.reason, 500) if task.damaged else one_line(task.title, title_width)
+        lines.append(f"{task.task_id:{width}}  {status}  {printable(task.place):10}  {cost:>7}  {title}")
+        lines += [paint(f"{'':{width}}  FLAG: {one_line(flag)}", "red") for flag in task.flags]
     typer.echo("\n".join(lines))
 
 
-def event(one: Event) -> str:
+def event(item: Event) -> str:
     return printable(
-        f"{one.seq:4}  {one.at.astimezone():%m-%d %H:%M:%S}  {one.phase:10}  {one.kind:18}  {one.message}"
+        f"{item.seq:4}  {item.at.astimezone():%m-%d %H:%M:%S}  {item.phase:10}  {item.kind:18}  {item.message}"
     )
 
 
-def _alternative(one: Report) -> str:
-    if one.status is Status.BLOCKED:
-        return f'  (or overrule it: vibe accept {one.task_id} -m "WHY")'
-    if one.next and one.next.startswith("git "):
-        return f"  (then, back on {printable(one.base)}: vibe merge {one.task_id})"
-    if one.gate:
-        return f'  (or: vibe reject {one.task_id} -m "WHY")'
-    return f"  (to read it first: vibe diff {one.task_id})" if one.status is Status.READY else ""
+def _alternative(task: Report) -> str:
+    if task.status is Status.BLOCKED:
+        return f'  (or overrule it: vibe accept {task.task_id} -m "WHY")'
+    if task.next and task.next.startswith("git "):
+        return f"  (then, back on {printable(task.base)}: vibe merge {task.task_id})"
+    if task.gate:
+        return f'  (or: vibe reject {task.task_id} -m "WHY")'
+    return f"  (to read it first: vibe diff {task.task_id})" if task.status is Status.READY else ""

@@ -1,28 +1,29 @@
 """What surrounds a command: the project, Ctrl-C, live progress, and the exit code."""
 
 import os
+import select
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from types import FrameType
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn
 
-import typer
-
-from vibegit.cli import confirming, render
-from vibegit.cli.progress import Pause, watching
-from vibegit.errors import Cancelled, Interrupted
+from vibegit.cli import progress, render
+from vibegit.errors import Cancelled, Interrupted, Stop
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
 from vibegit.tasks.query import locate
-from vibegit.tasks.report import Report
+from vibegit.tasks.report import Report, report
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from vibegit.flow.commands import Command, Options
+
+_CANCEL_CHECK_SECS = 0.1
+_ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "": False}
 
 
 def open_project(path: Path | None = None) -> Project:
@@ -35,26 +36,24 @@ def open_task(task: str) -> tuple[Project, TaskView]:
     return project, locate(project, task)
 
 
-def _has_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+def exit_if_inside_validation() -> None:
+    """Otherwise a pre-commit hook that starts a run would start another from within that run."""
+    if os.environ.get("VIBE_PRE_COMMIT"):
+        render.tell("Nothing was done: a run is trying this hook as part of its validation.")
+        sys.exit(0)
 
 
-def _confirm(project: Project, pause: Pause, question: str) -> bool:
-    with pause():
-        return confirming.confirm(project, question)
+@contextmanager
+def running(project: Project, *, keyboard: bool = True, show_progress: bool = True) -> Iterator[None]:
+    """Surrounds whatever may run a task: shows progress, and turns signals into a clean stop.
 
-
-def watched(project: Project, action: Callable[[], T], *, keyboard: bool = True, progress: bool = True) -> T:
-    """Does something that may run a task, with progress shown and signals turned into a clean stop.
-
-    Without a keyboard, SIGINT is the runner ending the job, and nobody's word to cancel the task.
+    Without a keyboard, SIGINT comes from a job runner, so it interrupts the task and does not cancel it.
     """
 
-    def stop(number: int, _frame: FrameType | None) -> None:
-        cancelled = keyboard and number == signal.SIGINT
-        cause = (
-            Cancelled("Cancelled with Ctrl-C.") if cancelled else Interrupted("The process was told to end.")
-        )
+    def stop(number: int, _frame: object) -> None:
+        cause: Stop = Interrupted("The process was told to end.")
+        if keyboard and number == signal.SIGINT:
+            cause = Cancelled("Cancelled with Ctrl-C.")
         if not project.cancel_tokens:
             raise cause
         for cancel_token in list(project.cancel_tokens):
@@ -63,37 +62,75 @@ def watched(project: Project, action: Callable[[], T], *, keyboard: bool = True,
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
         numbers.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        with watching(project) if progress else nullcontext(nullcontext) as pause:
-            if keyboard and _has_terminal() and confirming.is_in_foreground():
-                project.confirm = partial(_confirm, project, pause)
-            return action()
-    finally:
-        project.confirm = None
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+    with ExitStack() as stack:
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, stop))
+        pause = stack.enter_context(progress.shown(project)) if show_progress else nullcontext
+        if keyboard and _has_terminal() and _is_in_foreground():
+            project.confirm = partial(_confirm, project, pause)
+        try:
+            yield
+        finally:
+            project.confirm = None
 
 
-def drive(
-    action: Callable[[Project], Report], *, as_json: bool, ran: bool = True, until: str | None = None
-) -> NoReturn:
-    """`ran=False` is for a command that only records, and so exits 0."""
-    if os.environ.get("VIBE_PRE_COMMIT"):  # or a hook that starts a run would start another from within it
-        render.tell("Nothing was done: a run is trying this hook as part of its validation.")
-        raise typer.Exit
-    project = open_project()
-    report = watched(project, partial(action, project))
-    if ran and not as_json and _has_terminal():
-        from vibegit.cli.asking import ask_in_place
+def send(project: Project, task: str, command: "Command", options: "Options") -> Report:
+    from vibegit.pulls import dispatch
 
-        report = ask_in_place(project, report, until)
-    finish(report, report.exit_code if ran else 0, as_json=as_json)
+    with running(project):
+        return dispatch.execute(project, task, command, options)
 
 
-def finish(report: Report, code: int, *, as_json: bool) -> NoReturn:
+def finish_run(project: Project, result: Report, options: "Options", *, as_json: bool) -> NoReturn:
+    """Offers a gate or a question on the terminal, then exits by the task's status, or with 0 if nothing ran."""
+    if options.resume and not as_json and _has_terminal():
+        from vibegit.cli.asking import ask_while_waiting
+
+        result = ask_while_waiting(project, result, options.until)
+    finish(result, result.exit_code if options.resume else 0, as_json=as_json)
+
+
+def finish(result: Report, code: int = 0, *, as_json: bool) -> NoReturn:
     if as_json:
-        render.as_json(report)
+        render.as_json(result)
     else:
-        render.report(report)
-    raise typer.Exit(code)
+        render.report(result)
+    sys.exit(code)
+
+
+def print_json(project: Project, view: TaskView, **fields: object) -> None:
+    """Prints the task's report, with more fields."""
+    render.as_json(report(project, view).model_dump(mode="json") | fields)
+
+
+def _has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def _is_in_foreground() -> bool:
+    """A job that was started with `&` still has the terminal, but nobody would see that it waits."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:  # a terminal without job control
+        return True
+
+
+def _confirm(project: Project, pause: progress.Pause, question: str) -> bool:
+    with pause():
+        render.tell(question)
+        while True:
+            print("[y/N] ", end="", file=sys.stderr, flush=True)
+            answer = _read_line(project).strip().casefold()
+            if answer in _ANSWERS:
+                return _ANSWERS[answer]
+
+
+def _read_line(project: Project) -> str:
+    # During a run a signal only sets the cancel tokens, so a blocking read would ignore Ctrl-C.
+    while not select.select([sys.stdin], [], [], _CANCEL_CHECK_SECS)[0]:
+        for cancel_token in list(project.cancel_tokens):
+            cancel_token.check()
+    line = os.read(sys.stdin.fileno(), 1024)
+    if not line:
+        raise Cancelled("The question was not answered.")
+    return line.decode(errors="replace")

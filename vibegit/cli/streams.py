@@ -13,7 +13,7 @@ _NOBODY_READS = (errno.EPIPE, errno.EBADF, errno.EIO, errno.ECONNRESET)
 
 
 class _Sink(io.FileIO):
-    """Drops what it cannot write, and remembers why if somebody was there to read it."""
+    """Drops what it cannot write, and keeps the reason unless the reader had simply gone."""
 
     failure = ""
 

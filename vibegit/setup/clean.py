@@ -1,4 +1,4 @@
-"""Frees worktrees, and the branches of tasks whose work the base is shown to hold."""
+"""Removes idle worktrees, and the branches of tasks whose work is in their base."""
 
 import shutil
 
@@ -24,13 +24,15 @@ def clean(project: Project) -> Cleaned:
     branches = repo.refs(layout.BRANCHES)
     removed, kept = [], {}
     for view in project.catalog.views():
-        if (branch := branches.get(name := layout.BRANCHES + view.id)) is None:
+        name = layout.BRANCHES + view.id
+        if (branch := branches.get(name)) is None:
             continue
         try:
             with LocalLock(repo, view.id).take():
-                if why := "it is checked out" if branch.checkout else _needed(project, view, branch.oid):
-                    raise VibeError(why)
-                if repo.swap(name, branch.oid, None):
+                why = "it is checked out" if branch.checkout else _why_keep(project, view, branch.oid)
+                if why:
+                    kept[layout.branch(view.id)] = why
+                elif repo.swap(name, branch.oid, None):
                     shutil.rmtree(repo.common_dir / "vibe" / "logs" / view.id, ignore_errors=True)
                     removed.append(layout.branch(view.id))
         except VibeError as error:
@@ -39,7 +41,7 @@ def clean(project: Project) -> Cleaned:
     return Cleaned(worktrees=project.pool.empty(), removed=tuple(removed), kept=kept)
 
 
-def _needed(project: Project, view: TaskView, tip: str) -> str | None:
+def _why_keep(project: Project, view: TaskView, tip: str) -> str | None:
     repo, state = project.repo, view.state
     if state.status is not Status.DONE:
         return "it is not merged"

@@ -76,7 +76,7 @@ def closing(path: Path) -> str:
     vibe = "vibe" if shutil.which("vibe") else f"{shlex.quote(sys.executable)} -m vibegit"
     return (
         f"\nLook around:\n  cd {shlex.quote(str(path))}\n"
-        "  git log --oneline vibe/demo   # the story of the run\n"
+        "  git log --oneline vibe/demo   # the run's checkpoints\n"
         "  git show --stat main          # the one commit that landed\n"
         f"  {vibe} show demo plan\n"
         f"  {vibe} history demo"

@@ -2,8 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 from vibegit.agents import providers
@@ -13,7 +12,6 @@ from vibegit.engine.models import check_models, models_for
 from vibegit.engine.preflight import check_shape, listed, misdirected, try_base
 from vibegit.engine.workspace import Workspaces, describe
 from vibegit.errors import Stop, VibeError
-from vibegit.flow.definition import Flow
 from vibegit.git.command import Git
 from vibegit.git.filters import check_filters
 from vibegit.git.objects import Oid
@@ -28,6 +26,7 @@ from vibegit.store.cancel import CancelToken
 from vibegit.text import clip
 
 _OLDEST_GIT = (2, 34)
+_FIX_IT = "Correct that, and check again."
 
 
 class Level(CaselessEnum):
@@ -47,42 +46,43 @@ Findings = Iterator[Finding]
 
 
 def examine(path: Path, *, probe: bool) -> Findings:
-    yield from _checked("git", partial(_git, path))
+    yield from _topic("git", _git(path))
     try:
         repo = Repository(path)
     except VibeError as error:
-        yield _problem(error).but(topic="repository")
+        yield _problem("repository", error)
         return
     project = Project(repo, Remote.of(repo))
-    settings = list(_checked("config", partial(_settings, project)))
+    settings = list(_topic("config", _settings(project)))
     yield from settings
-    if all(finding.level is Level.OK for finding in settings):
-        yield from _checked("repository", partial(_repository, project))
-        sandbox = list(_checked("sandbox", partial(_sandbox, project)))
-        yield from sandbox
-        if all(finding.level is not Level.PROBLEM for finding in sandbox):
-            yield from _checked("commands", partial(_commands, project))
-        else:
-            text = "They were not tried, since they need the sandbox."
-            yield Finding(
-                topic="commands", level=Level.WARNING, text=text, fix="Put that right, and check again."
-            )
-        yield from _checked("model", partial(_models, project, probe=probe))
+    if any(finding.level is not Level.OK for finding in settings):
+        return
+    yield from _topic("repository", _repository(project))
+    sandbox = list(_topic("sandbox", _sandbox(project)))
+    yield from sandbox
+    if any(finding.level is Level.PROBLEM for finding in sandbox):
+        yield _warning("They were not tried, since they need the sandbox.", _FIX_IT).but(topic="commands")
+    else:
+        yield from _topic("commands", _commands(project))
+    yield from _topic("model", _models(project, probe=probe))
 
 
-def _checked(topic: str, check: Callable[[], Findings]) -> Findings:
+def _topic(topic: str, findings: Findings) -> Findings:
+    """Runs one group of checks. An error ends the group, as its last finding."""
     try:
-        yield from (finding.but(topic=topic) for finding in check())
+        yield from (finding.but(topic=topic) for finding in findings)
     except VibeError as error:
-        yield _problem(error).but(topic=topic)
+        yield _problem(topic, error)
     except Stop as stop:
         yield Finding(topic=topic, level=Level.PROBLEM, text=str(stop), fix="Try again when that has passed.")
 
 
-def _problem(error: VibeError) -> Finding:
-    return Finding(
-        level=Level.PROBLEM, text=error.cause.strip(), fix=error.remedy or "Correct that, and check again."
-    )
+def _problem(topic: str, error: VibeError) -> Finding:
+    return Finding(topic=topic, level=Level.PROBLEM, text=error.cause.strip(), fix=error.remedy or _FIX_IT)
+
+
+def _warning(text: str, fix: str) -> Finding:
+    return Finding(level=Level.WARNING, text=text, fix=fix)
 
 
 def _git(path: Path) -> Findings:
@@ -100,10 +100,6 @@ def _settings(project: Project) -> Findings:
     yield Finding(text=f"It loads, with {len(library.roles)} roles and the flow {flow}.")
 
 
-def _flow(project: Project) -> Flow:
-    return project.library.load(project.library.flow_source(project.config.pipeline.flow))
-
-
 def _base(project: Project) -> Oid:
     if (name := project.config.base or project.repo.current_branch()) is None:
         raise VibeError(
@@ -116,12 +112,11 @@ def _repository(project: Project) -> Findings:
     repo, base = project.repo, _base(project)
     check_shape(project, base)
     for warning in check_filters(repo, base):
-        yield Finding(level=Level.WARNING, text=warning, fix="Configure it as the project's docs say.")
+        yield _warning(warning, "Configure it as the project's docs say.")
     if repo.identity == BOT:
-        yield Finding(
-            level=Level.WARNING,
-            text=f"Git has no identity here, so commits and approvals are by {BOT}.",
-            fix="git config --global user.name NAME; git config --global user.email ADDRESS",
+        yield _warning(
+            f"Git has no identity here, so commits and approvals are by {BOT}.",
+            "git config --global user.name NAME; git config --global user.email ADDRESS",
         )
     if project.config.pipeline.push:
         project.needed_remote()
@@ -141,14 +136,14 @@ def _sandbox(project: Project) -> Findings:
     security = project.config.security
     mode = security.sandbox
     if mode is SandboxMode.OFF:
-        text = "It is off: commands that a model wrote run unconfined."
-        yield Finding(level=Level.WARNING, text=text, fix='Set sandbox = "auto" under [security].')
+        yield _warning(
+            "It is off: commands that a model wrote run unconfined.", 'Set sandbox = "auto" under [security].'
+        )
     elif obstacle := why_unavailable():
         consent.require(obstacle, mode, unattended=project.unattended, confirm=None)
-        yield Finding(
-            level=Level.WARNING,
-            text=f"{obstacle.cause} Commands run unconfined, as you agreed.",
-            fix=f"{obstacle.remedy} {consent.how_to_take_back()}",
+        yield _warning(
+            f"{obstacle.cause} Commands run unconfined, as you agreed.",
+            f"{obstacle.remedy} {consent.how_to_take_back()}",
         )
     else:
         listed_hosts = ", ".join(security.allow_hosts) or "no host"
@@ -160,41 +155,36 @@ def _commands(project: Project) -> Findings:
     base = _base(project)
     commands = project.commands(base)
     change = "change [commands] in .vibe/config.toml (vibe init writes it)."
-    failures = try_base(
-        Workspaces(project, project.shell(CancelToken()), commands, base), base, afresh=True
-    ).failures
+    workspaces = Workspaces(project, project.shell(CancelToken()), commands, base)
+    failures = try_base(workspaces, base, afresh=True).failures
     for failure in failures:
         text = describe(failure.but(output=clip(failure.output, 1_000, head=0)))
-        yield Finding(level=Level.WARNING, text=f"The base is red. {text}", fix=f"Mend the base, or {change}")
+        yield _warning(f"The base is red. {text}", f"Fix the base, or {change}")
     if program := misdirected(commands, project.repo.checkout):
         text = f"{program} has an editable install of your checkout, and may test that in place of a change."
-        yield Finding(
-            level=Level.WARNING, text=text, fix="Let commands.setup make an environment in the worktree."
-        )
+        yield _warning(text, "Let commands.setup make an environment in the worktree.")
     if not commands.checks:
         text = "There is nothing to validate with, so every result will be flagged."
-        yield Finding(level=Level.WARNING, text=text, fix=f"To name your tests, {change}")
+        yield _warning(text, f"To name your tests, {change}")
     elif not failures:
         yield Finding(text=f"They pass on the base.{listed(commands)}")
 
 
 def _models(project: Project, *, probe: bool) -> Findings:
-    flow = _flow(project)
+    flow = project.library.load(project.library.flow_source(project.config.pipeline.flow))
     check_models(project, flow)
     for model in models_for(project, flow):
         if not probe:
-            yield Finding(
-                text=f"{model} is set up, but was not asked anything. To try it: vibe doctor --probe"
-            )
+            yield Finding(text=f"{model} is set up, but was not called. To try it: vibe doctor --probe")
         elif _calls_tools(project, model):
             yield Finding(text=f"{model} answered, and used a tool.")
         else:
-            raise VibeError(
-                f"{model} answered without using the tool that it was asked to use.",
-                "Choose a model that calls tools, or give your server a chat template that supports them."
-                if model.provider.kind.is_api
-                else "It must print the text of README.md in its working directory when the prompt asks.",
-            )
+            fix = "It must print the text of README.md in its working directory when the prompt asks."
+            if model.provider.kind.is_api:
+                fix = (
+                    "Choose a model that calls tools, or give your server a chat template that supports them."
+                )
+            raise VibeError(f"{model} answered without using the tool that it was asked to use.", fix)
 
 
 def _calls_tools(project: Project, model: Model) -> bool:
@@ -202,7 +192,8 @@ def _calls_tools(project: Project, model: Model) -> bool:
     with tempfile.TemporaryDirectory(prefix="vibe-probe-") as name:
         folder = Path(name)
         Git(folder)("init", "--quiet")
-        (folder / "README.md").write_text(word := f"word-{folder.name[-8:]}", encoding="utf-8")
+        word = f"word-{folder.name[-8:]}"
+        (folder / "README.md").write_text(word, encoding="utf-8")
         call = Call(
             role="doctor",
             model=model,

@@ -14,8 +14,8 @@ from vibegit.forges.github.pulls import SETTING
 from vibegit.git.objects import Oid
 from vibegit.project.library import DATA
 from vibegit.project.project import Project
-from vibegit.setup.init import add_model, write_config
-from vibegit.setup.workflow_needs import needs_of
+from vibegit.setup.init import add_model, new_file, write_config
+from vibegit.setup.workflow_needs import job_needs
 
 WORKFLOW = ".github/workflows/vibe.yml"
 _OWN_COPY = f"./{config.ACTION_COPY}"
@@ -24,26 +24,27 @@ _HOW_TO_COPY = (
     "With CLONE for the path of a clone of vibegit:\n"
     f"    mkdir -p {_OWN_COPY} && git -C CLONE archive HEAD {_ACTION_FILES} | tar -x -C {_OWN_COPY}"
 )
+_COPY_STEPS = (
+    f"Put the action in place, or name your fork of it under `uses` in the workflow. {_HOW_TO_COPY}",
+    "Keep your linters and formatters out of that folder, for example with\n"
+    f"    flake8 --extend-exclude {config.ACTION_COPY}",
+)
 _USES = re.compile(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*")
 _GATE = 'approvals = ["plan"]'
-_LIMIT = "max_tokens = 20_000_000"
 _PIPELINE = f"""\
 # Nothing is built until a person has approved the plan.
 {_GATE}
 # A task pauses at its limit. A limit on cost needs the model's price to be known.
-{_LIMIT}
+max_tokens = 20_000_000
 {{cost}}max_cost_usd = 10"""
 
 
-def install(project: Project, model: str | None, action: str | None) -> str:
-    """Returns what was done, and what is left for the person to do."""
-    if (checkout := project.repo.checkout) is None:
-        raise VibeError(
-            "A bare repository has no place for a workflow.", "Run vibe init in a clone, and push."
-        )
-    if (path := checkout / WORKFLOW).exists():
-        raise VibeError(f"{WORKFLOW} exists, and is left as it is.", "Edit it, or remove it to start again.")
-    if not _USES.fullmatch(uses := action or _installed_from() or _OWN_COPY) or uses.startswith("OWNER/"):
+def install(project: Project, model: str | None, action: str | None) -> list[str]:
+    """Writes the files, and returns lines that say what was done and what the user must still do."""
+    path = new_file(project, WORKFLOW)
+    checkout = path.parents[2]
+    uses = action or _installed_from() or _OWN_COPY
+    if not _USES.fullmatch(uses) or uses.startswith("OWNER/"):
         raise VibeError(
             f"{uses!r} does not name an action.",
             "Give --action the owner, name and commit of your copy of vibegit, as OWNER/REPOSITORY@COMMIT.",
@@ -54,29 +55,26 @@ def install(project: Project, model: str | None, action: str | None) -> str:
             f"Jobs take their model from {config.PATH}, which names {named!r} and not {model!r}.",
             "Change `model` in that file, or leave out --model.",
         )
-    needs = needs_of(project, model or named)
+    secrets, model_steps = job_needs(project, model or named)
     others = _other_workflows(path.parent)
+    steps = list(_COPY_STEPS) if uses == _OWN_COPY else []
     if (checkout / config.PATH).exists():
-        configured, guards = _keep_config(project, checkout, model), _missing_guards(project)
+        configured = _keep_config(project, checkout, model)
+        if not project.config.pipeline.approvals:
+            steps.append(f"To approve each plan, set {_GATE} under [pipeline] in {config.PATH}.")
     else:
-        configured, guards = _new_config(project, checkout, model), []
+        configured = _new_config(project, checkout, model)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_workflow(uses, needs.secrets, others), encoding="utf-8")
-    copying = [
-        f"Put the action in place, or name your fork of it under `uses` in the workflow. {_HOW_TO_COPY}",
-        "Keep your linters and formatters out of that folder, for example with\n"
-        f"    flake8 --extend-exclude {config.ACTION_COPY}",
-    ]
-    chores = [
-        *(copying if uses == _OWN_COPY else []),
-        *guards,
-        *needs.chores,
-        *([] if others else ['If you add CI, put its name in place of "CI" under workflow_run.']),
+    path.write_text(_workflow(uses, secrets, others), encoding="utf-8")
+    steps += model_steps
+    if not others:
+        steps.append('If you add CI, put its name in place of "CI" under workflow_run.')
+    steps += [
         f"Turn on {SETTING}.",
         "Commit .github and .vibe, and push them to the default branch.",
         "Make the label vibe, and put it on an issue.",
     ]
-    return f"{configured}\nWrote {WORKFLOW}.\n\nLeft for you:\n" + "".join(f"- {one}\n" for one in chores)
+    return [configured, f"Wrote {WORKFLOW}.", "", "Left for you:", *(f"- {step}" for step in steps)]
 
 
 def check_own_copy(project: Project, base: Oid) -> None:
@@ -91,12 +89,6 @@ def check_own_copy(project: Project, base: Oid) -> None:
         )
 
 
-def _missing_guards(project: Project) -> list[str]:
-    if project.config.pipeline.approvals:
-        return []
-    return [f"To approve each plan, set {_GATE} under [pipeline] in {config.PATH}."]
-
-
 def _keep_config(project: Project, checkout: Path, model: str | None) -> str:
     if model and project.config.model is None:
         add_model(checkout / config.PATH, model)
@@ -106,11 +98,11 @@ def _keep_config(project: Project, checkout: Path, model: str | None) -> str:
 
 def _new_config(project: Project, checkout: Path, model: str | None) -> str:
     priced = model and price_of(providers.resolve(project.config, model, checkout), {})
-    commands = write_config(project, model=model, pipeline=_PIPELINE.format(cost="" if priced else "# "))
+    commands = write_config(project, model, _PIPELINE.format(cost="" if priced else "# "))
     return f"Wrote {config.PATH}, with the plan gate on and a spending limit.{listed(commands)}"
 
 
-def _workflow(uses: str, keys: tuple[str, ...], others: list[str]) -> str:
+def _workflow(uses: str, keys: list[str], others: list[str]) -> str:
     variables = "".join(f"          {key}: ${{{{ secrets.{key} }}}}\n" for key in keys)
     blanks = {
         "%action%": uses,
@@ -122,7 +114,7 @@ def _workflow(uses: str, keys: tuple[str, ...], others: list[str]) -> str:
 
 
 def _other_workflows(folder: Path) -> list[str]:
-    """Their names. One that has none goes by its path."""
+    """The names of the folder's workflows. GitHub uses the path for one that has no name."""
     names = []
     for path in sorted(folder.glob("*.y*ml")):
         text = path.read_text(encoding="utf-8", errors="replace")
@@ -132,7 +124,7 @@ def _other_workflows(folder: Path) -> list[str]:
 
 
 def _installed_from() -> str | None:
-    """The very commit, if vibegit was installed from a git URL on GitHub."""
+    """OWNER/REPOSITORY@COMMIT, if vibegit was installed from a git URL on GitHub."""
     source = json.loads(distribution("vibegit-pipeline").read_text("direct_url.json") or "{}")
     found = re.search(r"[/@]github\.com[/:]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", source.get("url", ""))
     commit = source.get("vcs_info", {}).get("commit_id")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vibegit import config
 from vibegit.config import Commands
+from vibegit.engine.preflight import listed
 from vibegit.errors import VibeError
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
@@ -32,16 +33,26 @@ _OPENING = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:[ \t]*(?:#.*|\r?)\n)*")
 _SUGGESTIONS = '# approvals = ["plan"]\n# max_cost_usd = 10'
 
 
-def write_config(project: Project, *, model: str | None = None, pipeline: str = _SUGGESTIONS) -> Commands:
+def init(project: Project, model: str | None) -> list[str]:
+    """Writes the config, and returns the lines to tell the user."""
+    commands = write_config(project, model, _SUGGESTIONS)
+    missing = "" if commands.checks else "\nNo test or lint command was found: add yours to validate."
+    return [f"Wrote {config.PATH}.{listed(commands)}{missing}", 'Next: vibe run "TASK"']
+
+
+def new_file(project: Project, name: str) -> Path:
+    """The path of a file to create in the checkout. An existing file is never overwritten."""
+    if project.repo.checkout is None:
+        raise VibeError(f"A bare repository has no place for {name}.", "Run vibe init in a clone, and push.")
+    path = project.repo.checkout / name
+    if path.exists():
+        raise VibeError(f"{name} exists, and was not changed.", "Edit it, or remove it to start again.")
+    return path
+
+
+def write_config(project: Project, model: str | None, pipeline: str) -> Commands:
     repo = project.repo
-    if repo.checkout is None:
-        raise VibeError(
-            "A bare repository has no place for a config file.", "Run vibe init in a clone, and push."
-        )
-    if (path := repo.checkout / config.PATH).exists():
-        raise VibeError(
-            f"{config.PATH} exists, and is left as it is.", "Edit it, or remove it to start again."
-        )
+    path = new_file(project, config.PATH)
     head = repo.here.attempt("rev-parse", "--quiet", "--verify", "HEAD").out.strip()
     commands = project.detected_commands(
         head or find_base(repo, None, repo.current_branch() or "", fetch=False).tip
@@ -59,7 +70,7 @@ def write_config(project: Project, *, model: str | None = None, pipeline: str = 
 
 
 def add_model(path: Path, model: str) -> None:
-    """It goes below the opening comments, and so above every table. The file's own bytes are kept."""
+    """Inserts the key below the opening comments, and so above every table. No other byte changes."""
     data = path.read_bytes()
     end = b"\r\n" if b"\r\n" in data else b"\n"
     line = _model_line(model).encode() + end * 2

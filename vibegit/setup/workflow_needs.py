@@ -1,7 +1,6 @@
 """What a job needs for the models that a project names: secrets, programs and servers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from vibegit.agents import providers
@@ -12,14 +11,8 @@ from vibegit.project.project import Project
 _BEFORE = "In the workflow, add a step before vibe's that"
 
 
-@dataclass(frozen=True)
-class Needs:
-    secrets: tuple[str, ...]
-    chores: tuple[str, ...]
-    """What a person must do to meet them."""
-
-
-def needs_of(project: Project, default: str | None) -> Needs:
+def job_needs(project: Project, default: str | None) -> tuple[list[str], list[str]]:
+    """The secrets that the workflow must pass on, and the steps that the user must take."""
     config = project.config
     names = [
         default,
@@ -29,21 +22,22 @@ def needs_of(project: Project, default: str | None) -> Needs:
     ]
     models = [providers.resolve(config, name, project.repo.here.cwd) for name in names if name]
     keys = list(dict.fromkeys(filter(None, map(_key, models))))
-    chores = [f"Add the repository secret {key}." for key in keys]
+    steps = [f"Add the repository secret {key}." for key in keys]
     if not default:  # jobs then take the first provider that has a key
         any_of = list(dict.fromkeys(providers.key_names(config)))
-        chores.append(f"Add your model's key as the repository secret {' or '.join(any_of)}.")
+        steps.append(f"Add your model's key as the repository secret {' or '.join(any_of)}.")
         keys += any_of
-    chores += [chore for model in models for chore in _on_the_runner(model)]
-    return Needs(tuple(dict.fromkeys(keys)), tuple(dict.fromkeys(chores)))
+    steps += [step for model in models for step in _runner_steps(model)]
+    return list(dict.fromkeys(keys)), list(dict.fromkeys(steps))
 
 
 def _key(model: Model) -> str | None:
     program = installed_program(model.provider.kind)
-    return model.provider.api_key_env or next(iter(program.keys_for(model) if program else ()), None)
+    keys = program.keys_for(model) if program else ()
+    return model.provider.api_key_env or next(iter(keys), None)
 
 
-def _on_the_runner(model: Model) -> Iterator[str]:
+def _runner_steps(model: Model) -> Iterator[str]:
     provider = model.provider
     if provider.command:
         yield f"See that the runner has the program of the provider {model.provider_name}."

@@ -6,7 +6,7 @@ from vibegit.tasks.report import SubtaskReport
 
 def drawn(*waits_for):
     subtasks = [SubtaskReport(title="s", status="pending", attempts=0, reason="") for _ in waits_for]
-    return [line.plain for line in draw(subtasks, [set(one) for one in waits_for])]
+    return [line.plain for line in draw(subtasks, [set(parents) for parents in waits_for])]
 
 
 def test_work_fans_out_and_in_again_and_implied_edges_are_left_out():

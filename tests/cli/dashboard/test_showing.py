@@ -56,7 +56,7 @@ def test_what_a_model_wrote_is_shown_as_text(shop, agent, at_dashboard):
             assert not any(style.link or style.meta for style in styles)
 
 
-def test_conflicts_damage_and_a_lost_remote_are_told(shop, agent, at_dashboard):
+def test_conflicts_damage_and_a_lost_remote_are_shown(shop, agent, at_dashboard):
     repo = shop.repo()
     agent.script(coder={"write": {"README.md": "Mine.\n"}})
     repo.run(profile="trivial")

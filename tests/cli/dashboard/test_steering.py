@@ -24,7 +24,7 @@ def test_a_task_is_started_approved_and_merged(shop, at_dashboard):
     assert repo.code_files("trunk") == ["README.md", "hello.txt"]
 
 
-def test_an_approval_holds_only_for_what_was_on_the_screen(shop, agent, at_dashboard):
+def test_an_approval_applies_only_to_what_was_on_the_screen(shop, agent, at_dashboard):
     repo = shop.repo(pipeline={"approvals": ["plan"]})
     agent.script(planner=[plan("first"), plan("second")])
     first = repo.run(code=3)["gate"]["content"]
@@ -57,9 +57,8 @@ def test_an_answer_and_a_rejection_reach_the_agent(shop, agent, at_dashboard):
     async def _(person):
         await person.does("w", "answer")
         await person.sees("Task t asks", "Which language?")
-        await person.press(
-            "enter", "n", "y", "q", "enter"
-        )  # an empty answer is none, and letters are no keys
+        # An empty answer is not sent, and typed letters are not taken for shortcuts.
+        await person.press("enter", "n", "y", "q", "enter")
         await person.does("x", "reject")
         await person.enters("Too vague")
         await person.sees("1 second")
@@ -82,15 +81,14 @@ def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(shop,
         await person.press("q")
         await person.sees("Stop 2 runs and quit?")
         await person.press("escape")
-        assert [one["status"] for one in repo.report("list")] == ["running"] * 2
+        assert [task["status"] for task in repo.report("list")] == ["running"] * 2
         await person.press("q")
         await person.confirms("Stop 2 runs and quit?")
         await person.until(lambda: not person.app.jobs.busy)
 
     tasks = repo.report("list")
-    assert [(one["status"], one["reason"]) for one in tasks] == [
-        ("interrupted", "The dashboard was closed.")
-    ] * 2
+    assert [task["status"] for task in tasks] == ["interrupted"] * 2
+    assert {task["reason"] for task in tasks} == {"The dashboard was closed."}
     agent.signal("go")
     assert repo.report("resume", tasks[0]["task_id"])["status"] == "ready"
     assert agent.roles.count("planner") == 2

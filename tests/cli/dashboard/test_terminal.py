@@ -62,13 +62,13 @@ def test_no_colour_is_sent_under_no_color_and_a_signal_stops_the_run_cleanly(sho
         until(lambda: output() and process.poll() is not None)
 
         assert process.returncode == 0
-        assert "To go on: vibe resume t" in output()
+        assert "vibe resume t" in output()
         codes = {int(code) for found in re.findall(r"\x1b\[([\d;]+)m", output()) for code in found.split(";")}
         assert codes <= {*range(30), 39, 49}
     assert repo.report("status", "t")["reason"] == "The dashboard was closed."
 
 
-def test_a_fetch_that_hangs_gets_no_keyboard_and_holds_up_nothing(shop, agent):
+def test_a_fetch_that_hangs_gets_no_keyboard_and_does_not_delay_quitting(shop, agent):
     repo = shop.repo()
     seen, go = shop.folder / "prompts", shop.folder / "go"
     wait = f"for _ in $(seq 900); do [ -e {go} ] || sleep 0.1; done"

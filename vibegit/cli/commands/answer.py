@@ -10,7 +10,7 @@ from vibegit.cli.execute import execute
 
 def command(
     task: o.Task,
-    text: Annotated[list[str], Argument(metavar="TEXT", help="The answer.", show_default=False)],
+    text: Annotated[list[str], Argument(metavar="TEXT", help="The answer.")],
     no_resume: o.NoResume = False,
     push: o.Push = False,
     as_json: o.Json = False,

@@ -1,18 +1,12 @@
 """Approve what waits at a gate, and continue."""
 
-from typing import Annotated
-
-from typer import Option
-
 from vibegit.cli import options as o
 from vibegit.cli.execute import execute
 
 
 def command(
     task: o.Task,
-    message: Annotated[
-        str, Option("--message", "-m", help="A note for the agents.", show_default=False)
-    ] = "",
+    message: o.Note = "",
     content: o.Content = None,
     no_resume: o.NoResume = False,
     push: o.Push = False,

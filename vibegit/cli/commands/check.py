@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from vibegit.cli import options as o
 from vibegit.errors import VibeError
+from vibegit.text import count
 
 if TYPE_CHECKING:
     from vibegit.check.check import CheckReport
@@ -28,43 +29,41 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     from vibegit.check import check, ranges
-    from vibegit.cli.session import open_project, watched
+    from vibegit.cli import render, session
 
     if staged and commits:
         raise VibeError("--staged takes no range.", "Give only one of them.")
-    if (checked := check.skipped_inside_a_run()) is None:
-        _leave_the_frameworks_environment()
-        project = open_project()
+    checked = check.skipped_inside_a_run()
+    if checked is None:
+        _drop_pre_commit_environment()
+        project = session.open_project()
         if staged:
             span = ranges.staged(project.repo)
+        elif commits:
+            span = ranges.named(project.repo, commits)
         else:
-            span = ranges.named(project.repo, commits) if commits else ranges.usual(project)
-        wishes = check.CheckOptions(review=not no_review, again=again, model=model)
-        checked = watched(project, lambda: check.check(project, span, wishes))
-    _show_check(checked, as_json=as_json)
-    raise typer.Exit(checked.exit_code)
-
-
-def _leave_the_frameworks_environment() -> None:
-    """The pre-commit framework puts vibe's own environment first, where `python` lacks the project's packages."""
-    if os.environ.get("PRE_COMMIT") and Path(sys.prefix).name.startswith("py_env-"):
-        own = Path(sys.prefix, "bin")
-        os.environ["PATH"] = os.pathsep.join(one for one in os.get_exec_path() if Path(one) != own)
-
-
-def _show_check(checked: "CheckReport", *, as_json: bool) -> None:
-    from vibegit.cli import render
-
+            span = ranges.usual(project)
+        options = check.CheckOptions(review=not no_review, again=again, model=model)
+        with session.running(project):
+            checked = check.check(project, span, options)
     if as_json:
         render.as_json(checked)
     else:
-        render.document(summary(checked) + "\n")
+        render.print_lines(summary(checked))
+    raise typer.Exit(checked.exit_code)
+
+
+def _drop_pre_commit_environment() -> None:
+    """The pre-commit framework puts vibe's own environment first, where `python` lacks the project's packages."""
+    if os.environ.get("PRE_COMMIT") and Path(sys.prefix).name.startswith("py_env-"):
+        own = Path(sys.prefix, "bin")
+        os.environ["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != own)
 
 
 def summary(checked: "CheckReport") -> str:
     from vibegit.cli.render import duration
     from vibegit.engine.workspace import describe
-    from vibegit.text import count
+    from vibegit.usage import Usage
 
     what = f" ({count(checked.commits, 'commit')} up to {checked.head:.12})" if checked.commits else ""
     lines = [f"vibe check{what}: {checked.status.replace('_', ' ')}. {checked.reason}"]
@@ -76,9 +75,7 @@ def summary(checked: "CheckReport") -> str:
             lines.append(f"  - {issue.title} ({', '.join(filter(None, (issue.severity, issue.location)))})")
             lines += [f"    {line}" for line in issue.detail.splitlines()]
     if "review" in checked.reused:
-        lines.append(
-            "That review is an earlier one of the same code. For a new one, run vibe check on it with --again."
-        )
-    elif checked.usage != type(checked.usage)():
+        lines.append("This is an earlier review of the same code. For a new one, run vibe check --again.")
+    elif checked.usage != Usage():
         lines.append(f"Spent: {checked.usage}, {duration(checked.seconds)}")
     return "\n".join(filter(None, lines))

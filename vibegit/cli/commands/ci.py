@@ -13,19 +13,20 @@ def command(
         float, Option(min=0.001, help="After this long, save a checkpoint and start the next job.")
     ] = 330,
 ) -> None:
-    from vibegit.cli import render
-    from vibegit.cli.session import open_project, watched
+    from vibegit.cli import render, session
     from vibegit.forges.github.job import Job, PlainLog
     from vibegit.triggers.github_action import handle
 
-    # For good, so that the message of an error that ends the process is covered too.
+    # Never restored, so that the message of a fatal error goes through it too.
     sys.stdout, sys.stderr = PlainLog(sys.stdout), PlainLog(sys.stderr)
-    job, project = Job(os.environ), open_project()
-    synced = watched(project, lambda: handle(project, job, minutes), keyboard=False)
+    job = Job(os.environ)
+    project = session.open_project()
+    with session.running(project, keyboard=False):
+        synced = handle(project, job, minutes)
     for report in synced.reports:
         render.report(report)
     for error in synced.errors:
         render.tell(f"vibe: {error}")
-    # Waiting for a person is no failure of the job, and nor is finding a task that failed earlier.
+    # The job does not fail because a task waits for a person, or failed in an earlier job.
     failed = any(report.status == "failed" and report.phases for report in synced.reports)
     raise typer.Exit(2 if synced.errors else int(failed))

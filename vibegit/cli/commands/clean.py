@@ -4,16 +4,15 @@ from vibegit.cli import options as o
 
 
 def command(as_json: o.Json = False) -> None:
-    from vibegit.cli import render
-    from vibegit.cli.session import open_project
+    from vibegit.cli import render, session
     from vibegit.setup import clean
     from vibegit.text import count
 
-    cleaned = clean.clean(open_project())
+    cleaned = clean.clean(session.open_project())
     if as_json:
         render.as_json(cleaned)
         return
     lines = [f"Removed {count(cleaned.worktrees, 'worktree')}."]
     lines += [f"Removed {branch}; its record stays in the archive." for branch in cleaned.removed]
     lines += [f"Kept {branch}: {why}" for branch, why in cleaned.kept.items()]
-    render.document("\n".join(lines) + "\n")
+    render.print_lines(*lines)

@@ -10,20 +10,19 @@ from vibegit.cli import options as o
 
 
 def command(
-    folder: Annotated[
-        Path | None, Argument(help="A new folder. Default: a temporary one.", show_default=False)
-    ] = None,
+    folder: Annotated[Path | None, Argument(help="A new folder. Default: a temporary one.")] = None,
     as_json: o.Json = False,
 ) -> None:
-    from vibegit.cli import render
-    from vibegit.cli.session import open_project, watched
-    from vibegit.setup import demo as tour
+    from vibegit.cli import render, session
+    from vibegit.setup import demo
     from vibegit.tasks.start import start
 
-    path = tour.create(folder)
-    render.tell(tour.OPENING.format(path=path))
-    project = open_project(path)
-    report = watched(project, lambda: start(project, tour.REQUEST))
-    (render.as_json if as_json else render.report)(report)
-    render.tell(tour.closing(path))
+    path = demo.create(folder)
+    render.tell(demo.OPENING.format(path=path))
+    project = session.open_project(path)
+    with session.running(project):
+        report = start(project, demo.REQUEST)
+    show = render.as_json if as_json else render.report
+    show(report)
+    render.tell(demo.closing(path))
     raise typer.Exit(report.exit_code)

@@ -15,14 +15,12 @@ def command(
     ] = False,
     as_json: o.Json = False,
 ) -> None:
-    from vibegit.cli import render
-    from vibegit.cli.session import open_task
+    from vibegit.cli import render, session
     from vibegit.tasks import query
-    from vibegit.tasks.report import report
 
-    project, view = open_task(task)
+    project, view = session.open_task(task)
     text = query.left_out(view) if protected else query.diff(project, view, stat=stat)
     if as_json:
-        render.json_with(report(project, view), diff=text)
+        session.print_json(project, view, diff=text)
     else:
         render.diff(text)

@@ -18,14 +18,14 @@ def command(
     from vibegit.cli import render
     from vibegit.setup.doctor import Level, examine
 
-    marks = {Level.OK: "green", Level.WARNING: "yellow", Level.PROBLEM: "red"}
+    colours = {Level.OK: "green", Level.WARNING: "yellow", Level.PROBLEM: "red"}
     findings = []
     for finding in examine(Path.cwd(), probe=probe):
         findings.append(finding)
         if not as_json:
             text = f"{finding.topic}: {finding.text}" + (f"\nFix: {finding.fix}" if finding.fix else "")
-            typer.echo(render.paint(f"{finding.level:9}", marks[finding.level]), nl=False)
-            render.document(text.strip().replace("\n", "\n" + " " * 9) + "\n")
+            typer.echo(render.paint(f"{finding.level:9}", colours[finding.level]), nl=False)
+            render.print_lines(text.strip().replace("\n", "\n" + " " * 9))
     if as_json:
         render.as_json(findings)
     raise typer.Exit(int(any(finding.level is Level.PROBLEM for finding in findings)))

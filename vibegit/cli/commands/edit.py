@@ -9,12 +9,10 @@ from vibegit.cli import options as o
 
 def command(
     task: o.Task,
-    document: Annotated[str, Argument(metavar="spec|plan", help="Which document.", show_default=False)],
+    document: Annotated[str, Argument(metavar="spec|plan", help="Which document.")],
     as_json: o.Json = False,
 ) -> None:
-    from vibegit.cli.asking import edit_in_editor
-    from vibegit.cli.session import finish, open_project
+    from vibegit.cli import asking, session
 
-    project = open_project()
-    report = edit_in_editor(project, task, document.casefold().removesuffix(".md"))
-    finish(report, 0, as_json=as_json)
+    report = asking.edit_in_editor(session.open_project(), task, document.casefold().removesuffix(".md"))
+    session.finish(report, as_json=as_json)

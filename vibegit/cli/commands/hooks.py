@@ -52,10 +52,10 @@ def uninstall(names: Names = None, as_json: o.Json = False) -> None:
 
 @fire.command()
 def post_commit() -> None:
-    from vibegit.cli.session import open_project
+    from vibegit.cli import session
     from vibegit.triggers.githooks import background, post_commit
 
-    project = open_project()
+    project = session.open_project()
     for report in post_commit.queue_trailers(project):
         background.detach(project.repo, report.task_id)
         project.tell(f"{report.branch} runs in the background. Follow it: vibe status {report.task_id}")
@@ -63,41 +63,42 @@ def post_commit() -> None:
 
 @fire.command()
 def post_merge() -> None:
-    from vibegit.cli.session import open_project
+    from vibegit.cli import session
     from vibegit.triggers.githooks import post_merge
 
-    project = open_project()
+    project = session.open_project()
     for report in post_merge.notice_merged(project):
-        project.tell(f"{report.branch} is done: {report.base} holds its work. Free its branch: vibe clean")
+        project.tell(
+            f"{report.branch} is done: it is merged into {report.base}. Remove its branch: vibe clean"
+        )
 
 
 @fire.command()
 def pre_push(remote: str, updates: list[str], no_review: o.NoReview = False) -> None:
-    from functools import partial
-
     from vibegit.check import check, ranges
-    from vibegit.cli.session import open_project, watched
+    from vibegit.cli import session
 
-    project, wishes = open_project(), check.CheckOptions(review=not no_review)
-    way_out = "To push without the check: git push --no-verify"
+    project = session.open_project()
+    bypass = "To push without the check: git push --no-verify"
     for update in updates:
         try:
             span = ranges.pushed(project.repo, remote, update)
-            checked = watched(project, partial(check.check, project, span, wishes))
+            with session.running(project):
+                checked = check.check(project, span, check.CheckOptions(review=not no_review))
         except VibeError as error:
-            raise VibeError(str(error), f"\n{way_out}") from None
+            raise VibeError(str(error), f"\n{bypass}") from None
         project.tell(summary(checked))  # standard output is git's, which may be --porcelain
         if checked.exit_code:
-            project.tell(way_out)
+            project.tell(bypass)
             raise typer.Exit(checked.exit_code)
 
 
 @fire.command()
 def post_receive(task_ids: list[str]) -> None:
-    from vibegit.cli.session import open_project
+    from vibegit.cli import session
     from vibegit.triggers.githooks import background, post_receive
 
-    project = open_project()
+    project = session.open_project()
     for task_id in dict.fromkeys(task_ids):
         try:
             if post_receive.waiting_task(project.repo, task_id):
@@ -109,30 +110,33 @@ def post_receive(task_ids: list[str]) -> None:
 
 @command.command(hidden=True)
 def work(task_id: str) -> None:
-    """Run a task that a hook has woken."""
-    from vibegit.cli import render
-    from vibegit.cli.session import open_project, watched
+    """Run a task in the background, for a hook."""
+    from vibegit.cli import render, session
     from vibegit.store.layout import checked_id
     from vibegit.triggers.githooks import background, post_receive
 
-    here, task_id = open_project(), checked_id(task_id)
+    here, task_id = session.open_project(), checked_id(task_id)
     if here.repo.checkout:
-        report = watched(here, lambda: background.run_if_wanted(here, task_id))
+        with session.running(here):
+            report = background.run_if_wanted(here, task_id)
     else:
         runner = post_receive.runner_of(here)
-        report = watched(runner, lambda: post_receive.serve(here.repo, runner, task_id))
+        with session.running(runner):
+            report = post_receive.serve(here.repo, runner, task_id)
     if report:
         render.report(report)
 
 
-def _show_changes(changes: "Changes", done: str, fate: str, *, as_json: bool) -> None:
+def _show_changes(changes: "Changes", done: str, earlier: str, *, as_json: bool) -> None:
     from vibegit.cli import render
 
     if as_json:
-        return render.as_json(changes)
-    lines = [
-        f"{done} {one.hook}: {one.path}"
-        + (f"\n  The earlier hook {fate} {one.earlier}" if one.earlier else "")
-        for one in changes.hooks
-    ] or ["No hook of vibe's is installed here."]
-    return render.document("\n".join((*lines, *(f"Warning: {one}" for one in changes.warnings))) + "\n")
+        render.as_json(changes)
+        return
+    for change in changes.hooks:
+        render.print_lines(f"{done} {change.hook}: {change.path}")
+        if change.earlier:
+            render.print_lines(f"  The earlier hook {earlier} {change.earlier}")
+    if not changes.hooks:
+        render.print_lines("None of vibe's hooks is installed here.")
+    render.print_lines(*(f"Warning: {warning}" for warning in changes.warnings))

@@ -15,17 +15,11 @@ def command(
         Option(metavar="OWNER/REPO@REF", help="Where the workflow finds the action. Implies --github."),
     ] = None,
 ) -> None:
-    from vibegit import config
-    from vibegit.cli import render
-    from vibegit.cli.session import open_project
-    from vibegit.engine.preflight import listed
-    from vibegit.setup.init import write_config
+    from vibegit.cli import render, session
+    from vibegit.setup import github_workflow, init
 
+    project = session.open_project()
     if github or action:
-        from vibegit.setup.github_workflow import install
-
-        render.document(install(open_project(), model, action))
-        return
-    commands = write_config(open_project(), model=model)
-    missing = "" if commands.checks else "\nNo test or lint command was found: add yours to validate."
-    render.document(f'Wrote {config.PATH}.{listed(commands)}{missing}\nNext: vibe run "TASK"\n')
+        render.print_lines(*github_workflow.install(project, model, action))
+    else:
+        render.print_lines(*init.init(project, model))

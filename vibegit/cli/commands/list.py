@@ -2,9 +2,12 @@
 
 from typing import Annotated
 
+import typer
 from typer import Option
 
 from vibegit.cli import options as o
+
+_MAX_WARNINGS = 3
 
 
 def command(
@@ -14,9 +17,30 @@ def command(
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    from vibegit.cli import listing
-    from vibegit.cli.session import open_project
+    from vibegit.cli import render, session
     from vibegit.tasks import query
+    from vibegit.tasks.conflicts import CollisionFinder, Collisions
 
-    project = open_project()
-    listing.show(project, query.all_tasks(project, fetch=fetch), as_json=as_json)
+    project = session.open_project()
+    tasks = query.all_tasks(project, fetch=fetch)
+    found = CollisionFinder(project).find(view for report, view in tasks if report.status == "ready")
+    if as_json:
+        rows = []
+        for report, _ in tasks:
+            collisions = found.get(report.task_id, Collisions())
+            warned = report.but(warnings=(*report.warnings, *collisions.warnings))
+            rows.append(warned.model_dump(mode="json") | {"conflicts": collisions.conflicts})
+        render.as_json(rows)
+        return
+    render.table([report for report, _ in tasks])
+    lines = []
+    for task, collisions in found.items():
+        warnings = collisions.warnings
+        if len(warnings) > _MAX_WARNINGS:
+            warnings = [
+                *warnings[:_MAX_WARNINGS],
+                f"And {len(warnings) - _MAX_WARNINGS} more: vibe list --json",
+            ]
+        lines += [render.paint(f"Warning for {task}: {warning}", "yellow") for warning in warnings]
+    if lines:
+        typer.echo("\n".join(("", *lines)))

@@ -14,15 +14,13 @@ def command(
     ] = "",
     as_json: o.Json = False,
 ) -> None:
-    from vibegit.cli import render
-    from vibegit.cli.session import open_task
+    from vibegit.cli import render, session
     from vibegit.tasks import query
-    from vibegit.tasks.report import report
 
-    project, view = open_task(task)
+    project, view = session.open_task(task)
     paths = query.logs(view, name)
     if as_json:
-        render.json_with(report(project, view), logs=list(map(str, paths)))
+        session.print_json(project, view, logs=list(map(str, paths)))
         return
     for path in paths:
         print(f"\n==> {path.stem} <==")

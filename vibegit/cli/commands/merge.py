@@ -15,13 +15,11 @@ def command(
     push: o.Push = False,
     as_json: o.Json = False,
 ) -> None:
-    from vibegit.cli.session import finish, open_project, watched
+    from vibegit.cli import session
     from vibegit.flow.commands import Command, Options, Verb
-    from vibegit.pulls import dispatch
 
-    project = open_project()
-    options = Options(push=push, resolve=resolve)
-    report = watched(project, lambda: dispatch.execute(project, task, Command(verb=Verb.MERGE), options))
+    project = session.open_project()
+    report = session.send(project, task, Command(verb=Verb.MERGE), Options(push=push, resolve=resolve))
     if report.status != "done" and not report.phases:
-        project.tell(f"Not merged: only a ready task can be, and {report.task_id} is {report.status}.")
-    finish(report, 0 if report.status == "done" else 1, as_json=as_json)
+        project.tell(f"Not merged: {report.task_id} is {report.status}, and only a ready task can be merged.")
+    session.finish(report, 0 if report.status == "done" else 1, as_json=as_json)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from vibegit.cli import options as o
 from vibegit.cli.execute import execute
@@ -10,8 +10,8 @@ from vibegit.cli.execute import execute
 
 def command(
     task: o.Task,
-    phase: Annotated[str, Argument(metavar="PHASE", help="Where the new run starts.", show_default=False)],
-    note: Annotated[str, Option("--message", "-m", help="A note for the agents.", show_default=False)] = "",
+    phase: Annotated[str, Argument(metavar="PHASE", help="Where the new run starts.")],
+    note: o.Note = "",
     until: o.Until = None,
     no_resume: o.NoResume = False,
     push: o.Push = False,

@@ -4,8 +4,12 @@ from vibegit.cli import options as o
 
 
 def command(task: o.Task, as_json: o.Json = False) -> None:
-    from vibegit.cli.session import drive
+    from vibegit.cli import session
     from vibegit.pulls.dispatch import update_forge
-    from vibegit.tasks import restore
+    from vibegit.tasks.restore import restore
 
-    drive(lambda project: update_forge(project, restore.restore(project, task)), as_json=as_json, ran=False)
+    session.exit_if_inside_validation()
+    project = session.open_project()
+    with session.running(project):
+        report = update_forge(project, restore(project, task))
+    session.finish(report, as_json=as_json)

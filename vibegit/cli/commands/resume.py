@@ -1,16 +1,12 @@
 """Continue a run from its last checkpoint."""
 
-from typing import Annotated
-
-from typer import Option
-
 from vibegit.cli import options as o
 from vibegit.cli.execute import execute
 
 
 def command(
     task: o.Task,
-    note: Annotated[str, Option("--message", "-m", help="A note for the agents.", show_default=False)] = "",
+    note: o.Note = "",
     until: o.Until = None,
     max_tokens: o.MaxTokens = None,
     max_cost: o.MaxCost = None,

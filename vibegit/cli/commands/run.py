@@ -11,9 +11,7 @@ from vibegit.errors import VibeError
 
 
 def command(
-    text: Annotated[
-        list[str] | None, Argument(metavar="TEXT", help="What to do.", show_default=False)
-    ] = None,
+    text: Annotated[list[str] | None, Argument(metavar="TEXT", help="What to do.")] = None,
     file: Annotated[
         Path | None, Option("--file", "-f", help="Read the task from a file, or - for stdin.")
     ] = None,
@@ -47,7 +45,7 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     from vibegit import tomlfile
-    from vibegit.cli.session import drive
+    from vibegit.cli import session
     from vibegit.engine import attachments
     from vibegit.pulls import dispatch
     from vibegit.tasks.start import NewTask
@@ -77,7 +75,11 @@ def command(
         max_cost_usd=max_cost,
         max_duration_secs=max_duration,
     )
-    drive(lambda project: dispatch.run(project, request), as_json=as_json, ran=not queue, until=request.until)
+    session.exit_if_inside_validation()
+    project = session.open_project()
+    with session.running(project):
+        report = dispatch.run(project, request)
+    session.finish_run(project, report, request, as_json=as_json)
 
 
 def _task_text(words: list[str] | None, file: Path | None) -> str:

@@ -4,14 +4,12 @@ from vibegit.cli import options as o
 
 
 def command(task: o.Task, document: o.Document, as_json: o.Json = False) -> None:
-    from vibegit.cli import render
-    from vibegit.cli.session import open_task
+    from vibegit.cli import render, session
     from vibegit.tasks import query
-    from vibegit.tasks.report import report
 
-    project, view = open_task(task)
+    project, view = session.open_task(task)
     text = query.document(view, document)
     if as_json:
-        render.json_with(report(project, view), text=text)
+        session.print_json(project, view, text=text)
     else:
         render.document(text)

@@ -4,7 +4,7 @@ from vibegit.cli import options as o
 
 
 def command(task: o.Task, as_json: o.Json = False) -> None:
-    from vibegit.cli.session import finish, open_task
+    from vibegit.cli import session
     from vibegit.tasks.report import report
 
-    finish(report(*open_task(task)), 0, as_json=as_json)
+    session.finish(report(*session.open_task(task)), as_json=as_json)

@@ -16,8 +16,7 @@ def command(
         float, Option(min=0.05, max=86_400, metavar="SECS", help="Wait this long between polls.")
     ] = 60,
 ) -> None:
-    from vibegit.cli import progress, render
-    from vibegit.cli.session import open_project, watched
+    from vibegit.cli import progress, render, session
     from vibegit.tasks.report import Report
     from vibegit.triggers.watch.watcher import Watcher, WatchOptions
 
@@ -26,8 +25,9 @@ def command(
             render.report(report)
             sys.stdout.flush()
 
-    project = open_project()
+    project = session.open_project()
     project.listeners.append(progress.tell_with_task)
     watcher = Watcher(project, WatchOptions(once=once, jobs=jobs, interval_secs=interval), show)
-    watched(project, watcher.run, keyboard=False, progress=False)
+    with session.running(project, keyboard=False, show_progress=False):
+        watcher.run()
     raise typer.Exit(2 if watcher.errors else 0)

@@ -1,1 +1,1 @@
-"""The dashboard, `vibe ui`. It renders; whatever changes a task is a call into `triggers`."""
+"""The dashboard, `vibe ui`. It only renders: a task is changed through a `Command`."""

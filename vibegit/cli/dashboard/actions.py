@@ -1,4 +1,4 @@
-"""What a person can do to a task: when each action is offered, what it asks, and what it calls."""
+"""What a person can do to a task: when each action is offered, and what its dialog shows."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from rich.text import Text
 
 from vibegit.cli.dashboard import pages, theme
 from vibegit.cli.dashboard.board import Row
-from vibegit.cli.dashboard.dialog import Ask
-from vibegit.flow.commands import Command, Verb
+from vibegit.cli.dashboard.dialog import Form
+from vibegit.flow.commands import GATE_VERBS, Command, Verb
 from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.tasks.conflicts import Collisions
@@ -17,80 +17,29 @@ from vibegit.tasks.report import Report
 from vibegit.text import printable
 
 
-class Subject(NamedTuple):
-    """The task as it stood when the key was pressed."""
-
-    project: Project
-    row: Row
-    conflicts: Collisions
-
-
-class Offer(NamedTuple):
-    ask: Ask
-    verb: Verb
-    content: str | None = None
-    """At a gate: the id of what the dialog shows."""
-
-    def command(self, typed: str) -> Command:
-        return Command(verb=self.verb, text=typed, content=self.content, via="dashboard")
-
-
 class Action(NamedTuple):
     key: str
+    verb: Verb
     help: str
     applies: Callable[[Report], bool]
-    offer: Callable[[Subject], Offer]
-    """May run git."""
+    form: Form
+    """Its title is a template, and it has no body yet."""
 
-
-NEW = Ask(
-    "New task",
-    "start",
-    Text(
-        "The first line is its title. It starts from the base's last commit, without uncommitted edits.",
-        theme.MUTED,
-    ),
-    field="What should be done?",
-)
-
-
-def _at_gate(subject: Subject, verb: Verb, field: str | None) -> Offer:
-    report = subject.row.report
-    assert report.gate
-    shown, content = pages.at_gate(subject.project, subject.row, report.gate)
-    title = f"{verb.title()} the {report.gate.gate} of {report.task_id} ({content[:12]})?"
-    return Offer(Ask(title, verb, Group(*theme.flags(report), shown), field), verb, content)
-
-
-def _answer(subject: Subject) -> Offer:
-    question = Text(printable(subject.row.report.question or ""))
-    return Offer(Ask(f"Task {subject.row.view.id} asks", "answer", question, "Your answer"), Verb.ANSWER)
-
-
-def _resume(subject: Subject) -> Offer:
-    title, field = f"Resume {subject.row.view.id}?", "A note for the agents, if any"
-    return Offer(Ask(title, "resume", _standing(subject), field, optional=True), Verb.RESUME)
-
-
-def _overrule(subject: Subject) -> Offer:
-    title = f"Overrule the block on {subject.row.view.id}? It goes on flagged."
-    return Offer(Ask(title, "overrule", _standing(subject), "Why?"), Verb.ACCEPT)
-
-
-def _cancel(subject: Subject) -> Offer:
-    title = f"Cancel {subject.row.view.id}? It can be resumed."
-    return Offer(Ask(title, "cancel it", _standing(subject)), Verb.CANCEL)
-
-
-def _merge(subject: Subject) -> Offer:
-    title = f"Merge {subject.row.view.id} into {subject.row.report.base}?"
-    return Offer(Ask(title, "merge", _standing(subject)), Verb.MERGE)
-
-
-def _standing(subject: Subject) -> Group:
-    report = subject.row.report
-    about = Text(printable(f"{report.title}\n{report.reason}".strip()))
-    return Group(*theme.flags(report), *theme.conflicts(subject.conflicts), about)
+    def prepare(self, project: Project, row: Row, conflicts: Collisions) -> tuple[Form, Command]:
+        """The dialog to show, and the command to send if it is confirmed. This may run git."""
+        report = row.report
+        content = None
+        if self.verb in GATE_VERBS:
+            shown, content = pages.at_gate(project, row)
+            body = Group(*theme.flags(report), shown)
+        elif self.verb is Verb.ANSWER:
+            body = Group(Text(printable(report.question or "")))
+        else:
+            about = Text(printable(f"{report.title}\n{report.reason}".strip()))
+            body = Group(*theme.flags(report), *theme.conflicts(conflicts), about)
+        title = self.form.title.format(task=row.view.id, base=report.base, gate=report.gate, content=content)
+        command = Command(verb=self.verb, content=content, via="dashboard")
+        return self.form._replace(title=title, body=body), command
 
 
 def _is_open(report: Report) -> bool:
@@ -108,24 +57,53 @@ def _asks(report: Report) -> bool:
 ACTIONS = {
     "approve": Action(
         "a",
+        Verb.APPROVE,
         "Read what waits at the gate, and approve exactly that",
         lambda report: bool(report.gate),
-        lambda subject: _at_gate(subject, Verb.APPROVE, None),
+        Form("Approve the {gate.gate} of {task} ({content:.12})?", "approve"),
     ),
     "reject": Action(
         "x",
+        Verb.REJECT,
         "Send it back, with a reason",
         lambda report: bool(report.gate),
-        lambda subject: _at_gate(subject, Verb.REJECT, "Why? The agent gets this."),
+        Form(
+            "Reject the {gate.gate} of {task} ({content:.12})?", "reject", field="Why? The agent gets this."
+        ),
     ),
-    "answer": Action("w", "Answer an agent's question", _asks, _answer),
-    "resume": Action("r", "Resume, with an optional note", _can_resume, _resume),
-    "overrule": Action("o", "Overrule a block", lambda report: report.status is Status.BLOCKED, _overrule),
-    "merge": Action("m", "Merge a ready task", lambda report: report.status is Status.READY, _merge),
+    "answer": Action(
+        "w",
+        Verb.ANSWER,
+        "Answer an agent's question",
+        _asks,
+        Form("Task {task} asks", "answer", field="Your answer"),
+    ),
+    "resume": Action(
+        "r",
+        Verb.RESUME,
+        "Resume, with an optional note",
+        _can_resume,
+        Form("Resume {task}?", "resume", field="A note for the agents, if any", optional=True),
+    ),
+    "overrule": Action(
+        "o",
+        Verb.ACCEPT,
+        "Overrule a block",
+        lambda report: report.status is Status.BLOCKED,
+        Form("Overrule the block on {task}? It goes on flagged.", "overrule", field="Why?"),
+    ),
+    "merge": Action(
+        "m",
+        Verb.MERGE,
+        "Merge a ready task",
+        lambda report: report.status is Status.READY,
+        Form("Merge {task} into {base}?", "merge"),
+    ),
     "cancel": Action(
         "c",
+        Verb.CANCEL,
         "Cancel, wherever it runs",
         lambda report: _is_open(report) and report.status is not Status.CANCELLED,
-        _cancel,
+        Form("Cancel {task}? It can be resumed.", "cancel it"),
     ),
 }

@@ -1,4 +1,4 @@
-"""The application: turns keys into dialogs, dialogs into jobs, and their ends into messages."""
+"""The application: turns keys into dialogs, dialogs into jobs, and their results into messages."""
 
 import asyncio
 import os
@@ -14,9 +14,9 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
 from vibegit.cli.dashboard import theme
-from vibegit.cli.dashboard.actions import ACTIONS, NEW, Subject
-from vibegit.cli.dashboard.dialog import Ask, Dialog
-from vibegit.cli.dashboard.jobs import Call, Jobs
+from vibegit.cli.dashboard.actions import ACTIONS
+from vibegit.cli.dashboard.dialog import Dialog, Form
+from vibegit.cli.dashboard.jobs import Jobs, Operation
 from vibegit.cli.dashboard.screen import Main
 from vibegit.cli.session import open_project
 from vibegit.errors import Stop, VibeError
@@ -25,9 +25,10 @@ from vibegit.flow.state import Status
 from vibegit.pulls import dispatch
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
-from vibegit.text import count, one_line
+from vibegit.text import count, encodable, one_line
 
 _FETCH_SECS = 60
+_NEW_HINT = "The first line is its title. It starts from the base's last commit, without uncommitted edits."
 _KEYS = {
     "↑ ↓  j k": "Choose a task, or scroll the page",
     "← →  1-7": "Choose a tab",
@@ -48,17 +49,17 @@ class Dashboard(App[None]):
     BINDINGS = [Binding("ctrl+c", "quit", show=False)]  # noqa: RUF012
 
     def __init__(self, path: Path) -> None:
-        # In its own colours Textual answers NO_COLOR with shades of grey; in the terminal's, with none.
+        # Under NO_COLOR, Textual draws shades of grey unless it is told to use the terminal's colours.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.register_theme(theme.THEME)
         self.theme = "ansi-dark" if self.no_color else theme.THEME.name
         self.animation_level = "none"
-        self.jobs = Jobs(path, self._say)
+        self.jobs = Jobs(path, self._toast)
         self._project = open_project(path)
-        self._project.tell = lambda _: None  # reading goes on all the time, and would say the same each time
+        self._project.tell = lambda _: None  # polling would repeat the same message
         self._draft = ""
         self._fetching = threading.Lock()
-        self._fetch_fault = ""
+        self._fetch_error = ""
 
     def get_default_screen(self) -> Main:
         self.main = Main(self._project, self.jobs)
@@ -82,23 +83,31 @@ class Dashboard(App[None]):
         if (row := self.main.tasks.selected) is None or not ACTIONS[name].applies(row.report):
             return
         try:
-            offer = await asyncio.to_thread(
-                ACTIONS[name].offer, Subject(self._project, row, self.main.conflicts(row))
-            )
+            conflicts = self.main.conflicts(row)
+            form, command = await asyncio.to_thread(ACTIONS[name].prepare, self._project, row, conflicts)
         except (VibeError, OSError) as error:
-            self._say(str(error), "error")
+            self._toast(str(error), "error")
             return
-        if (text := await self._ask(offer.ask)) is not None:
-            await self._execute(row.view.id, offer.command(text))
+        if (text := await self._ask(form)) is not None:
+            await self._execute(row.view.id, command.but(text=encodable(text)))
 
     async def _execute(self, task: str, command: Command) -> None:
-        call = partial(dispatch.execute, task=task, command=command, options=Options())
-        self._tell_end(await self._perform(task, call))
+        report = await self._perform(
+            task, lambda project: dispatch.execute(project, task, command, Options())
+        )
+        if report:
+            bad = report.flags or report.status in (Status.FAILED, Status.BLOCKED)
+            flagged = ", and FLAGGED" if report.flags else ""
+            message = f"{report.task_id} is {report.status}{flagged}. {report.reason}"
+            self._toast(message, "warning" if bad else "information")
 
     @work(group="asking")
     async def action_new(self) -> None:
         """The task is recorded before it runs, so that it is listed, and can be cancelled, during set-up."""
-        if (text := await self._ask(NEW._replace(text=self._draft))) is None:
+        form = Form(
+            "New task", "start", Text(_NEW_HINT, theme.MUTED), "What should be done?", text=self._draft
+        )
+        if (text := await self._ask(form)) is None:
             return
         queued = await self._perform("", lambda project: start(project, NewTask(text=text, resume=False)))
         self._draft = "" if queued else text
@@ -108,8 +117,8 @@ class Dashboard(App[None]):
 
     @work(group="asking")
     async def action_find(self) -> None:
-        ask = Ask("Find tasks", "find", field="Words of an id, title, status or phase", optional=True)
-        if (words := await self._ask(ask)) is not None:
+        form = Form("Find tasks", "find", field="Words of an id, title, status or phase", optional=True)
+        if (words := await self._ask(form)) is not None:
             self.main.search = words
             self.main.reread()
 
@@ -117,7 +126,7 @@ class Dashboard(App[None]):
         table = Table.grid(padding=(0, 3))
         for key, does in _KEYS.items():
             table.add_row(Text(key, f"bold {theme.BLUE}"), does)
-        self.push_screen(Dialog(Ask("Keys", "", table)))
+        self.push_screen(Dialog(Form("Keys", "", table)))
 
     def action_fetch(self, asked: bool = True) -> None:
         """On a daemon thread, so that a remote that hangs holds up neither the screen nor quitting."""
@@ -129,17 +138,14 @@ class Dashboard(App[None]):
             self.exit()
             return
         body = Text(f"{', '.join(filter(None, busy))}\nFinished work is kept, and each can be resumed.")
-        ask = Ask(f"Stop {count(len(busy), 'run')} and quit?", "stop and quit", body)
-        if not (isinstance(self.screen, Dialog) and self.screen.ask.verb == ask.verb):
-            self.push_screen(Dialog(ask), lambda yes: None if yes is None else self._leave_with_a_word())
+        form = Form(f"Stop {count(len(busy), 'run')} and quit?", "stop and quit", body)
+        if not (isinstance(self.screen, Dialog) and self.screen.form.label == form.label):
+            self.push_screen(Dialog(form), self._stop_runs)
 
-    def leave(self) -> None:
-        """Stops this dashboard's runs, and exits when they have saved. A signal handler may call it."""
-        self.jobs.cancel_all()
-
-    def _leave_with_a_word(self) -> None:
-        self._say("Stopping…")
-        self.leave()
+    def _stop_runs(self, answer: str | None) -> None:
+        if answer is not None:
+            self._toast("Stopping…")
+            self.jobs.cancel_all()
 
     def _exit_once_stopped(self) -> None:
         if self.jobs.closing:
@@ -147,47 +153,38 @@ class Dashboard(App[None]):
             if not self.jobs.busy:
                 self.exit()
 
-    async def _ask(self, ask: Ask) -> str | None:
+    async def _ask(self, form: Form) -> str | None:
         """A key pressed twice must not put a second dialog under the first one's answer."""
-        return await self.push_screen_wait(Dialog(ask)) if self.screen is self.main else None
+        return await self.push_screen_wait(Dialog(form)) if self.screen is self.main else None
 
-    async def _perform(self, task: str, call: Call) -> Report | None:
+    async def _perform(self, task: str, operation: Operation) -> Report | None:
         if self.jobs.closing:
             return None
-        future = self.jobs.begin(task, call)
+        future = self.jobs.begin(task, operation)
         self.main.reread()
         try:
             return await asyncio.wrap_future(future)
         except (VibeError, Stop, OSError) as error:
-            self._say(str(error), "warning" if isinstance(error, Stop) else "error")
+            self._toast(str(error), "warning" if isinstance(error, Stop) else "error")
             return None
         finally:
             self.main.reread()
-
-    def _tell_end(self, report: Report | None) -> None:
-        if report:
-            bad = report.flags or report.status in (Status.FAILED, Status.BLOCKED)
-            flagged = ", and FLAGGED" if report.flags else ""
-            self._say(
-                f"{report.task_id} is {report.status}{flagged}. {report.reason}",
-                "warning" if bad else "information",
-            )
 
     def _fetch(self, asked: bool) -> None:
         try:
             if asked or self.main.board.is_shared():
                 self._project.catalog.fetch()
-            self._fetch_fault = ""
+            self._fetch_error = ""
             if asked:
-                self._say("Fetched." if self._project.remote else "This repository has no remote.")
+                self._toast("Fetched." if self._project.remote else "This repository has no remote.")
         except (VibeError, OSError) as error:
-            if asked or str(error) != self._fetch_fault:
-                self._say(f"{error} Going by what this clone has.", "warning")
-            self._fetch_fault = str(error)
+            if asked or str(error) != self._fetch_error:
+                self._toast(f"{error} Showing what this clone has.", "warning")
+            self._fetch_error = str(error)
         finally:
             self._fetching.release()
 
-    def _say(self, message: str, severity: SeverityLevel = "information") -> None:
-        """Any thread may call it."""
+    def _toast(self, message: str, severity: SeverityLevel = "information") -> None:
+        """Shows a message. Any thread may call it."""
         seconds = 4 if severity == "information" else 15
         self.notify(one_line(message, 600), severity=severity, timeout=seconds, markup=False)

@@ -1,4 +1,4 @@
-"""Every task as it stands, read again only where a ref has moved or a run is under way."""
+"""The current state of every task, read again only where a ref has moved or a run is under way."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _RANKS = {Status.WAITING: 0, Status.BLOCKED: 0, Status.RUNNING: 1, Status.READY:
 
 
 class Row(NamedTuple):
-    """A report and the very commit that it is about."""
+    """A report and the commit that it describes."""
 
     view: TaskView
     report: Report
@@ -26,10 +26,10 @@ class Board:
     def read(self) -> list[Row]:
         known = self._project.catalog.tips()
         self._known = {task: (tips, self._row(task, tips)) for task, tips in known.items()}
-        return sorted((row for _, row in self._known.values() if row), key=_place)
+        return sorted((row for _, row in self._known.values() if row), key=_sort_key)
 
     def is_shared(self) -> bool:
-        """Whether the remote is worth asking unbidden: not if every task here is a purely local one."""
+        """Whether to fetch automatically: not if every task here is a purely local one."""
         known = self._project.catalog.tips()
         return not known or any(tips.on_remote for tips in known.values())
 
@@ -43,7 +43,7 @@ class Board:
         return Row(view, report_or_damage(self._project, view))
 
 
-def _place(row: Row) -> tuple[int, float]:
-    """What needs a person comes first. Within a rank, by when each began: a checkpoint moves no row."""
+def _sort_key(row: Row) -> tuple[int, float]:
+    """What needs a person comes first. Then the newest by creation, so that a checkpoint moves no row."""
     began = 0 if row.report.damaged else row.view.task.created_at.timestamp()
     return _RANKS.get(row.report.status, 3), -began

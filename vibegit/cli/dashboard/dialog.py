@@ -16,9 +16,10 @@ from vibegit.cli.dashboard.theme import BLUE, MUTED
 from vibegit.text import one_line
 
 
-class Ask(NamedTuple):
+class Form(NamedTuple):
     title: str
-    verb: str
+    label: str
+    """What the key that confirms is said to do."""
     body: RenderableType = ""
     field: str | None = None
     """The placeholder of a text field. Without one, the answer is yes or no."""
@@ -38,7 +39,7 @@ class _Field(TextArea):
 
 
 class Dialog(ModalScreen[str | None]):
-    """Gives the text, which is empty for a plain yes, or None."""
+    """Returns the text, which is empty for a plain yes, or None."""
 
     AUTO_FOCUS = "_Field, Pager"
     BINDINGS = [  # noqa: RUF012
@@ -48,37 +49,37 @@ class Dialog(ModalScreen[str | None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, ask: Ask) -> None:
+    def __init__(self, form: Form) -> None:
         super().__init__()
-        self.ask = ask
+        self.form = form
 
     def compose(self) -> ComposeResult:
-        ask = self.ask
-        keys = {"y": ask.verb} if ask.field is None else {"Enter": ask.verb, "Ctrl-J": "new line"}
-        keys = (keys if ask.verb else {}) | {"Esc": "back"}
-        pager = Pager(ask.body)
-        pager.can_focus = ask.field is None  # or the first letters typed might be taken for keys
+        form = self.form
+        keys = {"Esc": "back"}
+        if form.field is not None:
+            keys = {"Enter": form.label, "Ctrl-J": "new line"} | keys
+        elif form.label:
+            keys = {"y": form.label} | keys
+        hints = [Text.assemble((key, f"bold {BLUE}"), (f" {does}", MUTED)) for key, does in keys.items()]
+        pager = Pager(form.body)
+        pager.can_focus = form.field is None  # or the first letters typed might be taken for keys
         with Vertical():
-            yield Static(Text(one_line(ask.title), "bold"))
+            yield Static(Text(one_line(form.title), "bold"))
             yield pager
-            if ask.field is not None:
-                yield _Field(ask.text, placeholder=ask.field, highlight_cursor_line=False)
-            yield Static(
-                Text("   ").join(
-                    Text.assemble((key, f"bold {BLUE}"), (f" {does}", MUTED)) for key, does in keys.items()
-                )
-            )
+            if form.field is not None:
+                yield _Field(form.text, placeholder=form.field, highlight_cursor_line=False)
+            yield Static(Text("   ").join(hints))
 
     def action_close(self) -> None:
         self.dismiss(None)
 
     def action_yes(self) -> None:
-        """A yes counts only once there is something to have read."""
-        if self.ask.field is None and self.query_one(Pager).lines:
+        """A yes counts only once the body is on the screen."""
+        if self.form.field is None and self.query_one(Pager).lines:
             self.dismiss("")
 
     def action_submit(self) -> None:
-        if (text := self.query_one(_Field).text.strip()) or self.ask.optional:
+        if (text := self.query_one(_Field).text.strip()) or self.form.optional:
             self.dismiss(text)
 
     def action_page(self, by: int) -> None:

@@ -1,4 +1,4 @@
-"""Documents and diffs that a model wrote, made readable. Nothing in them is obeyed or becomes a link."""
+"""Documents and diffs that a model wrote, made readable. No markup in them is run or becomes a link."""
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -50,7 +50,6 @@ def source(text: str) -> Text:
 def diff(text: str) -> Text:
     shown = Text(tab_size=4)
     for line in printable(text).removesuffix("\n").split("\n"):
-        shown.append(
-            f"{line}\n", next((style for start, style in _DIFF.items() if line.startswith(start)), None)
-        )
+        style = next((style for start, style in _DIFF.items() if line.startswith(start)), None)
+        shown.append(f"{line}\n", style)
     return shown

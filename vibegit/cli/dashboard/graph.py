@@ -28,7 +28,7 @@ def draw(subtasks: Sequence[SubtaskReport], waits_for: Sequence[set[int]]) -> li
 
 
 def _direct(waits_for: Sequence[set[int]]) -> dict[int, set[int]]:
-    """Less every edge that others imply. In plan order, except that none comes before what it waits for."""
+    """Each subtask's parents, without the edges that others imply. In plan order, but parents first."""
     sorter = TopologicalSorter(dict(enumerate(waits_for)))
     sorter.prepare()
     free = sorted(sorter.get_ready())
@@ -36,7 +36,7 @@ def _direct(waits_for: Sequence[set[int]]) -> dict[int, set[int]]:
     above: dict[int, set[int]] = {}
     while free:
         index = heapq.heappop(free)
-        implied = set[int]().union(*(above[one] for one in waits_for[index]))
+        implied = set[int]().union(*(above[parent] for parent in waits_for[index]))
         direct[index], above[index] = waits_for[index] - implied, waits_for[index] | implied
         sorter.done(index)
         for freed in sorter.get_ready():
@@ -68,7 +68,8 @@ def _lines(own: int, open_: set[int], joined: set[int], ending: set[int]) -> str
     for lane in range(max({own, *open_}) + 1):
         onward = "─" if left <= lane < right else " "
         if lane in joined:
-            sign = ("╰┴╯" if lane in ending else "├┼┤")[(lane > left) + (lane == right)]
+            signs = "╰┴╯" if lane in ending else "├┼┤"
+            sign = signs[(lane > left) + (lane == right)]  # leftmost, between, or rightmost
         else:
             sign = "│" if lane in open_ else onward
         cells.append((_NODE if lane == own else sign) + onward)
@@ -82,7 +83,7 @@ def _row(lines: str, index: int, subtask: SubtaskReport, after: set[int]) -> Tex
         "" if subtask.status in (SubtaskStatus.DONE, SubtaskStatus.PENDING) else subtask.status,
         f"{subtask.attempts} attempts" if subtask.attempts > 1 else "",
         one_line(subtask.reason) if subtask.status.lost else "",
-        f"after {', '.join(str(one + 1) for one in sorted(after))}" if after else "",
+        f"after {', '.join(str(parent + 1) for parent in sorted(after))}" if after else "",
     ]
     return Text.assemble(
         (left, MUTED),

@@ -1,5 +1,6 @@
 """A task's heading, its overview and its events, as text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -39,34 +40,29 @@ _PREFIXES = {
 
 def heading(report: Report) -> Text:
     where = "" if report.status.finished or not report.phase else f" at {theme.phase(report)}"
-    facts = (str(report.usage), duration(report.seconds), one_line(f"{report.branch} → {report.base}"))
-    standing = Text.assemble(
-        theme.status(report), where, ("" if report.damaged else f" · {' · '.join(facts)}", MUTED)
-    )
-    return Text("\n").join(
-        (Text(one_line(report.title or report.task_id), "bold"), standing, *theme.flags(report))
-    )
+    status = Text.assemble(theme.status(report), where)
+    if not report.damaged:
+        branches = one_line(f"{report.branch} → {report.base}")
+        status.append(f" · {report.usage} · {duration(report.seconds)} · {branches}", MUTED)
+    title = Text(one_line(report.title or report.task_id), "bold")
+    return Text("\n").join((title, status, *theme.flags(report)))
 
 
 def overview(
     report: Report, events: Sequence[Event], waits_for: Sequence[set[int]], conflicts: Collisions
-) -> RenderableType:
-    notices = [
-        *([Text(printable(report.reason), theme.STATUSES[report.status][1])] if report.reason else []),
-        *theme.conflicts(conflicts),
-        *(Text(f"Warning: {one_line(warning, 500)}", AMBER) for warning in report.warnings),
-    ]
-    finished = sum(one.status.succeeded for one in report.subtasks)
+) -> Group:
+    parts: list[RenderableType] = [_trail(report, events)] if theme.phase(report) else []
+    if report.reason:
+        parts.append(Text(printable(report.reason), theme.STATUSES[report.status][1]))
+    parts += theme.conflicts(conflicts)
+    parts += [Text(f"Warning: {one_line(warning, 500)}", AMBER) for warning in report.warnings]
+    if report.subtasks:
+        finished = sum(subtask.status.succeeded for subtask in report.subtasks)
+        parts.append(Text(f"\nSubtasks {finished}/{len(report.subtasks)}", "bold"))
+        parts += graph.draw(report.subtasks, waits_for)
     news = (event for event in events if event.kind not in _ROUTINE)
-    latest = [next(alike) for _, alike in groupby(news, lambda event: event.message)][-_LATEST:]
-    sections: dict[str, Sequence[RenderableType]] = {
-        "": [*_trail(report, events), *notices],
-        f"Subtasks {finished}/{len(report.subtasks)}": graph.draw(report.subtasks, waits_for),
-        "Latest": [log(latest)] if latest else [],
-    }
-    parts: list[RenderableType] = []
-    for title, body in sections.items():
-        parts += [Text(f"\n{title}", "bold"), *body] if title and body else body
+    if latest := [next(repeats) for _, repeats in groupby(news, lambda event: event.message)]:
+        parts += [Text("\nLatest", "bold"), log(latest[-_LATEST:])]
     return Group(*parts)
 
 
@@ -86,15 +82,15 @@ def log(events: Sequence[Event]) -> Table:
     return table
 
 
-def _trail(report: Report, events: Sequence[Event]) -> list[Text]:
+def _trail(report: Report, events: Sequence[Event]) -> Text:
     """The phases that this run has entered, whatever its flow, and how often."""
-    entered = [
-        one.phase for one in events if one.kind is EventKind.PHASE_STARTED and one.run_id == report.run_id
-    ]
-    steps, now = [], theme.phase(report)
-    for phase in dict.fromkeys([*entered, now] if now else ()):
-        here = phase == now and report.status is not Status.DONE
-        sign, colour = theme.STATUSES[report.status]
-        name = one_line(phase) + (f" ({times})" if (times := entered.count(phase)) > 1 else "")
-        steps.append(Text(f"{sign} {name}", f"bold {colour}") if here else Text(name))
-    return [Text.assemble((" → ", MUTED)).join(steps)] if steps else []
+    starts = (event for event in events if event.kind is EventKind.PHASE_STARTED)
+    entered = Counter(event.phase for event in starts if event.run_id == report.run_id)
+    current = theme.phase(report)
+    sign, colour = theme.STATUSES[report.status]
+    steps = []
+    for phase in dict.fromkeys([*entered, current]):
+        name = one_line(phase) + (f" ({entered[phase]})" if entered[phase] > 1 else "")
+        is_current = phase == current and report.status is not Status.DONE
+        steps.append(Text(f"{sign} {name}", f"bold {colour}") if is_current else Text(name))
+    return Text.assemble((" → ", MUTED)).join(steps)

@@ -15,7 +15,6 @@ from vibegit.errors import DamagedTask, VibeError
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.events import Event
 from vibegit.flow.gates import DIFF, how_to_read
-from vibegit.flow.state import GateContent
 from vibegit.project.base_branch import find_base, fork_point
 from vibegit.project.project import Project
 from vibegit.tasks import query
@@ -36,16 +35,16 @@ class Tab(StrEnum):
     DIFF = "Diff"
 
 
-class Page(NamedTuple):
+class PageKey(NamedTuple):
     """All that a page depends on: while this stays equal, nothing is read again."""
 
     row: Row
     tab: Tab
-    heard: tuple[Event, ...]
+    live_events: tuple[Event, ...]
     conflicts: Collisions
 
 
-def read(project: Project, page: Page) -> RenderableType:
+def read(project: Project, page: PageKey) -> RenderableType:
     report = page.row.report
     if report.damaged:
         return Text(printable(report.reason), AMBER)
@@ -55,12 +54,14 @@ def read(project: Project, page: Page) -> RenderableType:
         return Text(printable(str(error)), MUTED)
 
 
-def at_gate(project: Project, row: Row, gate: GateContent) -> tuple[Text, str]:
+def at_gate(project: Project, row: Row) -> tuple[Text, str]:
     """What waits at the gate, and its id. Both come from one commit, so the id names what is shown."""
-    view, fork = row.view, row.view.state.fork
+    view, gate = row.view, row.report.gate
+    assert gate
+    fork = view.state.fork
     rest = f"all of it: {how_to_read(view.id, gate)}"
     if gate.shows == DIFF:
-        with suppress(VibeError):  # as `reading.diff` does
+        with suppress(VibeError):  # as `query.diff` does
             base = find_base(project.repo, project.remote, view.task.base, fetch=False)
             fork = fork_point(project.repo, base.tip, view.tip, fork)
         shown = documents.diff(clip(query.diff(project, view), _MAX_CHARS, rest))
@@ -69,7 +70,7 @@ def at_gate(project: Project, row: Row, gate: GateContent) -> tuple[Text, str]:
     return shown, view.content_id(gate.shows, fork) or gate.content
 
 
-def _read(project: Project, page: Page) -> RenderableType:
+def _read(project: Project, page: PageKey) -> RenderableType:
     view, name = page.row.view, page.tab.lower()
     match page.tab:
         case Tab.OVERVIEW:
@@ -85,16 +86,16 @@ def _read(project: Project, page: Page) -> RenderableType:
     return documents.markdown(text)
 
 
-def _events(page: Page) -> Sequence[Event]:
+def _events(page: PageKey) -> Sequence[Event]:
     view = page.row.view
-    return [*view.events(), *(event for event in page.heard if event.seq > view.state.seq)]
+    return [*view.events(), *(event for event in page.live_events if event.seq > view.state.seq)]
 
 
 def _waits_for(row: Row) -> list[set[int]]:
-    titles = [one.title for one in row.report.subtasks]
+    titles = [subtask.title for subtask in row.report.subtasks]
     if row.view.blob_id("plan.json"):
         with suppress(DamagedTask):
             plan = row.view.record("plan.json", Plan)
-            if [one.title for one in plan.subtasks] == titles:
+            if [subtask.title for subtask in plan.subtasks] == titles:
                 return plan.waits_for
     return [set() for _ in titles]

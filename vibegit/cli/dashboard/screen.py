@@ -18,7 +18,7 @@ from vibegit.cli.dashboard.actions import ACTIONS
 from vibegit.cli.dashboard.board import Board, Row
 from vibegit.cli.dashboard.jobs import Jobs
 from vibegit.cli.dashboard.pager import Pager
-from vibegit.cli.dashboard.pages import Page, Tab
+from vibegit.cli.dashboard.pages import PageKey, Tab
 from vibegit.cli.dashboard.task_list import TaskList, totals
 from vibegit.cli.dashboard.theme import AMBER, MUTED
 from vibegit.errors import VibeError
@@ -57,8 +57,8 @@ class Main(Screen[None]):
         self._project, self._jobs = project, jobs
         self._finder = CollisionFinder(project)
         self._rows: list[Row] | None = None
-        self._page: Page | None = None
-        self._faults: dict[object, str] = {}
+        self._page: PageKey | None = None
+        self._errors: dict[object, str] = {}
         self._totals, self._heading = Static(id="totals"), Static(id="heading")
         self._tabs = Tabs(*(TabLabel(tab, id=tab.name) for tab in Tab))
         self._tabs.can_focus = False
@@ -74,9 +74,9 @@ class Main(Screen[None]):
 
     def on_mount(self) -> None:
         self._totals.update(Text("Reading the tasks…", MUTED))
-        self._keep(self._read_rows, self._stale_rows)
-        self._keep(self._read_page, self._stale_page)
-        self._keep(self._read_collisions, asyncio.Event())
+        self._poll(self._read_rows, self._stale_rows)
+        self._poll(self._read_page, self._stale_page)
+        self._poll(self._read_collisions, asyncio.Event())
 
     def reread(self) -> None:
         self._stale_rows.set()
@@ -111,14 +111,14 @@ class Main(Screen[None]):
         self.tasks.focus()
 
     @work
-    async def _keep(self, read: Callable[[], Awaitable[None]], stale: asyncio.Event) -> None:
+    async def _poll(self, read: Callable[[], Awaitable[None]], stale: asyncio.Event) -> None:
         while True:
             stale.clear()
             try:
                 await read()
-                self._faults.pop(read, None)
+                self._errors.pop(read, None)
             except (VibeError, OSError) as error:
-                self._faults[read] = one_line(str(error))
+                self._errors[read] = one_line(str(error))
                 self._show_totals()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECS):
@@ -145,7 +145,7 @@ class Main(Screen[None]):
             self._show_nothing()
             return
         tab, before = Tab[self._tabs.active or Tab.OVERVIEW.name], self._page
-        page = Page(row, tab, self._jobs.heard.get(row.view.id, ()), self.conflicts(row))
+        page = PageKey(row, tab, self._jobs.live_events.get(row.view.id, ()), self.conflicts(row))
         if page == before:
             return
         content = await asyncio.to_thread(pages.read, self._project, page)
@@ -157,23 +157,19 @@ class Main(Screen[None]):
 
     def _show_nothing(self) -> None:
         self._page = None
-        hint = (
-            "No task matches. Esc shows them all." if self.search else "No tasks yet. Press n to start one."
-        )
+        hint = "No task matches. Esc shows all." if self.search else "No tasks yet. Press n to start one."
         self._heading.update(Text("" if self._rows is None else hint, MUTED))
         self.pager.show("")
 
     def _show_totals(self) -> None:
-        notes = [*([f"/{one_line(self.search)}"] if self.search else []), *self._faults.values()]
-        line = totals(self._project.repo.name, self._rows or ())
-        self._totals.update(
-            Text("  ").join((*(Text(note, f"bold {AMBER}") for note in notes), line)), layout=False
-        )
+        notes = [f"/{one_line(self.search)}"] if self.search else []
+        parts = [Text(note, f"bold {AMBER}") for note in (*notes, *self._errors.values())]
+        parts += totals(self._project.repo.name, self._rows or ())
+        self._totals.update(Text("  ").join(parts), layout=False)
 
 
 def _matches(row: Row, search: str) -> bool:
     report = row.report
-    text = fold(
-        f"{report.task_id} {report.title} {report.status} {theme.phase(report)} {'flagged' if report.flags else ''}"
-    )
+    flagged = "flagged" if report.flags else ""
+    text = fold(f"{report.task_id} {report.title} {report.status} {theme.phase(report)} {flagged}")
     return all(word in text for word in fold(search).split())

@@ -82,15 +82,14 @@ class TaskList(ScrollView, can_focus=True):
         starting = report.task_id in self.busy and report.status is not Status.RUNNING
         status = Text("▸ working", BLUE) if starting else theme.status(report)
         status.truncate(14, pad=True)
+        conflicts = self.collisions.get(report.task_id, Collisions()).conflicts
         return Text.assemble(
             ("▌" if here else " ", BLUE),
             status,
             f"{one_line(report.task_id, self._id_width):{self._id_width}}  ",
             (f"{one_line(theme.phase(report), 10):10} {theme.cost(report.usage):>6}  ", MUTED),
             theme.badge("FLAG", RED) if report.flags else "",
-            theme.badge("CONFLICT", AMBER)
-            if self.collisions.get(report.task_id, Collisions()).conflicts
-            else "",
+            theme.badge("CONFLICT", AMBER) if conflicts else "",
             one_line(report.title),
             style=f"bold on {CURSOR}" if here else "",
         )
@@ -102,21 +101,18 @@ class TaskList(ScrollView, can_focus=True):
         self.post_message(self.Moved())
 
 
-def totals(name: str, rows: Sequence[Row]) -> Text:
+def totals(name: str, rows: Sequence[Row]) -> list[Text]:
     reports = [row.report for row in rows]
-    statuses = Counter(one.status for one in reports)
-    spent = sum(one.usage.cost_usd or 0 for one in reports)
-    unknown = " + ?" if any(one.usage.cost_usd is None for one in reports) else ""
-    flagged = sum(bool(one.flags) and one.status is not Status.DONE for one in reports)
-    return Text("  ").join(
-        (
-            Text(one_line(name, 30), "bold"),
-            Text(f"{count(len(rows), 'task')} · ${spent:,.2f}{unknown}", MUTED),
-            *([Text(f"{flagged} flagged", f"bold {RED}")] if flagged else []),
-            *(
-                Text(f"{statuses[one]} {one}", colour)
-                for one, (_, colour) in theme.STATUSES.items()
-                if statuses[one]
-            ),
-        )
-    )
+    spent = sum(report.usage.cost_usd or 0 for report in reports)
+    unknown = " + ?" if any(report.usage.cost_usd is None for report in reports) else ""
+    parts = [
+        Text(one_line(name, 30), "bold"),
+        Text(f"{count(len(rows), 'task')} · ${spent:,.2f}{unknown}", MUTED),
+    ]
+    if flagged := sum(1 for report in reports if report.flags and report.status is not Status.DONE):
+        parts.append(Text(f"{flagged} flagged", f"bold {RED}"))
+    counts = Counter(report.status for report in reports)
+    for status, (_, colour) in theme.STATUSES.items():
+        if counts[status]:
+            parts.append(Text(f"{counts[status]} {status}", colour))
+    return parts

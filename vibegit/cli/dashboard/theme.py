@@ -72,5 +72,6 @@ def flags(report: Report) -> list[Text]:
 
 
 def conflicts(found: Collisions) -> list[Text]:
-    lines, sure = [Text(warning, AMBER) for warning in found.warnings], len(found.conflicts)
-    return [*(badge("CONFLICT", AMBER) + line for line in lines[:sure]), *lines[sure:]]
+    lines = [Text(warning, AMBER) for warning in found.warnings]
+    certain = len(found.conflicts)  # their warnings come first
+    return [*(badge("CONFLICT", AMBER) + line for line in lines[:certain]), *lines[certain:]]
