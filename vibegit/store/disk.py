@@ -1,17 +1,23 @@
-"""How much room is left on the disks that a run writes to."""
+"""The free space on the disks that a run writes to, and a reserve for saving paid work when one fills."""
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 
+from vibegit.errors import DiskFull
 from vibegit.git.repository import Repository
 
 _FULL_BYTES = 256 * 1024
 _LOW_BYTES = 1024**3
 _COMPLAINT = re.compile("No space left on device|Disk quota exceeded|ENOSPC|disk is full", re.I)
+_RESERVE_BYTES = 4_000_000
+
+T = TypeVar("T")
 
 
 def is_full(repo: Repository) -> bool:
@@ -41,3 +47,21 @@ def _free_at(path: Path) -> float:
             blocks = usage.f_bfree if os.geteuid() == 0 else usage.f_bavail
             return blocks * usage.f_frsize
     return float("inf")
+
+
+class Reserve:
+    def __init__(self, repo: Repository) -> None:
+        self._path = repo.local_folder("locks") / ".reserve"
+        self.spent = False
+        with suppress(OSError):
+            if not self._path.exists() or self._path.stat().st_size < _RESERVE_BYTES:
+                self._path.write_bytes(bytes(_RESERVE_BYTES))
+
+    def cover(self, write: Callable[[], T]) -> T:
+        """Frees the reserve and writes again if the disk is full."""
+        try:
+            return write()
+        except DiskFull:
+            self.spent = True
+            self._path.unlink(missing_ok=True)
+            return write()

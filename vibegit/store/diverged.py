@@ -3,12 +3,14 @@
 import json
 from typing import NamedTuple
 
-from vibegit.git.merge import common_tree, merge_trees
+from pydantic import ValidationError
+
+from vibegit.flow.state import RunState
+from vibegit.git.merge import Merged, common_tree, merge_trees
 from vibegit.git.objects import Oid
 from vibegit.git.repository import Repository
 from vibegit.store import layout
 from vibegit.store.catalog import Tips, progress
-from vibegit.store.rewrites import original_checkpoint, with_peoples_work
 from vibegit.store.view import TaskView
 
 
@@ -110,14 +112,14 @@ def join(
     if repo.is_ancestor(ours, theirs):
         return Joined(theirs)
     objects, parents = repo.objects, [ours, theirs]
-    since = since or original_checkpoint(repo, task_id, ours, theirs)
+    since = since or _original_checkpoint(repo, task_id, ours, theirs)
     ancestor = objects.tree_of(since) if since else common_tree(repo, ours, theirs)
     ledger = [f"{layout.folder(task_id)}/{name}" for name in layout.LEDGER]
     before, *after = (
         objects.entry(side, f"{layout.folder(task_id)}/{layout.RUN}") for side in (ancestor, *parents)
     )
     if not holding and before not in after:
-        tree, overruled = with_peoples_work(repo, task_id, ours, theirs)
+        tree, overruled = _with_manual_commits(repo, task_id, ours, theirs)
         return Joined(repo.commit(tree, parents, "sync: take up the run as it went on elsewhere"), overruled)
     by_hand = ours if not holding and after[0] == before != after[1] else theirs
     merged = merge_trees(repo, ancestor, objects.tree_of(ours), objects.tree_of(theirs))
@@ -130,3 +132,68 @@ def join(
     }
     tree = objects.edit(merged.tree, entries)
     return Joined(repo.commit(tree, parents, "sync: merge in commits made by hand"), overruled)
+
+
+def _original_checkpoint(repo: Repository, task_id: str, one: Oid, other: Oid) -> Oid | None:
+    """If a rebase, an amend or a squash made one side of the other: the last checkpoint that both stem from.
+
+    What the person changed is their copy's difference from it.
+    """
+    copies = {view.blob_id(layout.RUN): view for view in _checkpoints(repo, task_id, other, one)}
+    for view in _checkpoints(repo, task_id, one, other):
+        if copy := copies.get(view.blob_id(layout.RUN)):
+            return next((twin.tip for twin in (copy, view) if _is_as_saved(twin)), None)
+    return None
+
+
+def _with_manual_commits(repo: Repository, task_id: str, lost: Oid, kept: Oid) -> Merged:
+    """The tree of `kept`, with the commits by hand and the newer base that only `lost` has.
+
+    Without them, a history that holds that base and a tree that does not would undo it on merging.
+    """
+    objects, changes = repo.objects, []
+    if (state := _state(TaskView(repo, task_id, lost))) and not repo.is_ancestor(state.fork, kept):
+        changes.append((common_tree(repo, state.fork, kept), state.fork))
+    beyond = (kept, state.fork) if state else (kept,)
+    for line in repo.git(
+        "rev-list", "--reverse", "--first-parent", "--parents", lost, "--not", *beyond
+    ).splitlines():
+        commit, *parents = line.split()
+        if (
+            len({TaskView(repo, task_id, one).blob_id(layout.RUN) for one in (commit, *parents[:1])}) == 1
+            and parents
+        ):
+            changes.append((objects.tree_of(parents[0]), commit))
+    tree, overruled = objects.tree_of(kept), list[str]()
+    for before, after in changes:
+        merged = merge_trees(repo, before, tree, objects.tree_of(after))
+        tree = objects.edit(merged.tree, {path: objects.entry(after, path) for path in merged.conflicts})
+        overruled += merged.conflicts
+    ledger = (f"{layout.folder(task_id)}/{name}" for name in layout.LEDGER)
+    return Merged(objects.edit(tree, {path: objects.entry(kept, path) for path in ledger}), tuple(overruled))
+
+
+def _checkpoints(repo: Repository, task_id: str, tip: Oid, without: Oid) -> list[TaskView]:
+    """Newest first."""
+    commits = repo.git(
+        "rev-list", "--topo-order", tip, f"^{without}", "--", f"{layout.folder(task_id)}/{layout.RUN}"
+    )
+    views = (TaskView(repo, task_id, commit) for commit in commits.split())
+    return [view for view in views if view.blob_id(layout.RUN)]
+
+
+def _is_as_saved(view: TaskView) -> bool:
+    state = _state(view)
+    return (
+        state is not None
+        and state.code == view.code
+        and all(view.blob_id(f"{name}.md") == blob for name, blob in state.documents.items())
+    )
+
+
+def _state(view: TaskView) -> RunState | None:
+    """A damaged task must still be gathered, so that it can be restored."""
+    try:
+        return RunState.model_validate_json(view.read(layout.RUN))
+    except ValidationError:
+        return None

@@ -10,7 +10,7 @@ from vibegit.git.objects import Oid
 from vibegit.git.repository import Repository
 from vibegit.store import layout
 from vibegit.store.catalog import Catalog, Tips
-from vibegit.store.disk_reserve import Reserve
+from vibegit.store.disk import Reserve
 from vibegit.store.diverged import awaits_first_shipment, is_pushed, join, join_shipped, own_commits
 from vibegit.store.squashing import squash_unpushed
 from vibegit.store.task_lock import TaskLock
