@@ -11,7 +11,7 @@ class CancelToken(threading.Event):
         self.cause: Stop | VibeError = Cancelled("Cancelled.")
 
     def cancel(self, cause: Stop | VibeError) -> None:
-        """The first cause stands."""
+        """Keeps the first cause."""
         if not self.is_set():
             self.cause = cause
             self.set()

@@ -1,6 +1,5 @@
-"""Finds tasks among the refs, and picks the newest copy of each. There is no index to keep up."""
+"""Finds tasks among the refs, and picks the newest copy of each. There is no index to maintain."""
 
-import json
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -29,9 +28,8 @@ class Tips(NamedTuple):
 
     def lack(self, view: TaskView) -> bool:
         """Whether the remote has the task, but not this checkpoint of it."""
-        return (
-            self.on_remote and view.state.push and view.tip not in (self.remote_branch, self.remote_archive)
-        )
+        pushed = (self.remote_branch, self.remote_archive)
+        return self.on_remote and view.state.push and view.tip not in pushed
 
 
 class UnknownTask(VibeError):
@@ -49,9 +47,7 @@ class Catalog:
 
     def fetch(self, prefix: str = "") -> None:
         if self._remote:
-            self._remote.fetch(
-                *(place + prefix for place in (layout.BRANCHES, layout.ARCHIVES, layout.LEASES))
-            )
+            self._remote.fetch(layout.BRANCHES + prefix, layout.ARCHIVES + prefix, layout.LEASES + prefix)
 
     def tips(self, prefix: str = "") -> dict[str, Tips]:
         found: dict[str, dict[str, Oid]] = {}
@@ -68,17 +64,17 @@ class Catalog:
         return self.views_at(self.tips(prefix))
 
     def views_at(self, known: Mapping[str, Tips]) -> list[TaskView]:
-        """A branch that never held a task is somebody's own, whatever its name."""
+        """Leaves out a user's own branch that is only named like a task's."""
         views = (self.newest(task_id, tips) for task_id, tips in known.items())
-        return [one for one in views if one.is_task or known[one.id].archive]
+        return [view for view in views if view.is_task or known[view.id].archive]
 
     def find(self, prefix: str, known: Mapping[str, Tips] | None = None) -> TaskView:
         """`known` is `tips(prefix)`, if the caller has just read that."""
         views = {view.id: view for view in self.views_at(known or self.tips(prefix))}
-        if prefix not in views and (emptied := self._emptied(prefix)):
-            return emptied
-        if prefix in views or len(views) == 1:
-            return views.get(prefix) or next(iter(views.values()))
+        if exact := views.get(prefix) or self._emptied(prefix):
+            return exact
+        if len(views) == 1:
+            return next(iter(views.values()))
         if views:
             raise VibeError(f"{prefix} could mean {', '.join(sorted(views)[:10])}.", "Type more of the id.")
         raise UnknownTask(
@@ -87,7 +83,8 @@ class Catalog:
 
     def _emptied(self, task_id: str) -> TaskView | None:
         """A task whose folder a commit removed. It is damaged, and can be restored."""
-        view = self.newest(task_id, tips) if any(tips := self.tips_of(task_id)) else None
+        tips = self.tips_of(task_id)
+        view = self.newest(task_id, tips) if any(tips) else None
         return view if view and view.last_good() else None
 
     def newest(self, task_id: str, tips: Iterable[Oid | None]) -> TaskView:
@@ -102,9 +99,9 @@ class Catalog:
 
 def progress(view: TaskView) -> float:
     """How far the run has come. A damaged copy ranks highest, so that it is reported and not passed over."""
-    if not view.lost and view.blob_id(layout.RUN) is None:
+    if not view.lost and not view.has_state:
         return -1
     try:
-        return int(json.loads(view.read(layout.RUN))["seq"])
-    except (ValueError, KeyError, TypeError, RecursionError, DamagedTask):
+        return int(view.state_field("seq"))
+    except (ValueError, TypeError, DamagedTask):
         return math.inf

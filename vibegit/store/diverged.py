@@ -1,6 +1,6 @@
 """Joins copies of a task's branch that have drifted apart. Both sides stay in the history."""
 
-import json
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -17,7 +17,7 @@ from vibegit.store.view import TaskView
 class Joined(NamedTuple):
     tip: Oid
     overruled: tuple[str, ...] = ()
-    """Files changed on both sides, which now stand as a person had them."""
+    """Files changed on both sides, where a person's version won."""
 
 
 def gather(repo: Repository, task_id: str, tips: Tips) -> Joined:
@@ -26,11 +26,10 @@ def gather(repo: Repository, task_id: str, tips: Tips) -> Joined:
     archives = list(filter(None, (tips.archive, tips.remote_archive)))
     if after_shipping := _gather_shipped(repo, task_id, tips):
         return after_shipping
+    view = partial(TaskView, repo, task_id)
     tip, overruled = (branches or archives)[0], list[str]()
     for other in (*branches, *archives):
-        if other in branches or progress(TaskView(repo, task_id, other)) > progress(
-            TaskView(repo, task_id, tip)
-        ):
+        if other in branches or progress(view(other)) > progress(view(tip)):
             tip, files = join(repo, task_id, tip, other, holding=False)
             overruled += files
     return Joined(tip, tuple(overruled))
@@ -52,18 +51,13 @@ def _gather_shipped(repo: Repository, task_id: str, tips: Tips) -> Joined | None
 
 def _shipped(repo: Repository, task_id: str, commit: Oid) -> Oid | None:
     """Reads one field, so that a damaged task can still be gathered and restored."""
-    try:
-        found = json.loads(TaskView(repo, task_id, commit).read(layout.RUN))["tracking"]["shipped"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
+    found = TaskView(repo, task_id, commit).state_field("tracking", "shipped")
     return found if isinstance(found, str) else None
 
 
 def own_commits(repo: Repository, task_id: str, tips: Tips) -> Oid | None:
     """This clone's branch of a shipped task, unless it is left over from before the shipping."""
-    return (
-        tips.branch if tips.branch and not TaskView(repo, task_id, tips.branch).blob_id(layout.RUN) else None
-    )
+    return tips.branch if tips.branch and not TaskView(repo, task_id, tips.branch).has_state else None
 
 
 def is_pushed(repo: Repository, task_id: str, commit: Oid, tips: Tips) -> bool:
@@ -78,24 +72,21 @@ def is_pushed(repo: Repository, task_id: str, commit: Oid, tips: Tips) -> bool:
 
 def awaits_first_shipment(repo: Repository, task_id: str, tips: Tips) -> bool:
     """Whether the remote's branch still holds the run's state."""
-    return bool(tips.remote_branch and TaskView(repo, task_id, tips.remote_branch).blob_id(layout.RUN))
+    return bool(tips.remote_branch and TaskView(repo, task_id, tips.remote_branch).has_state)
 
 
 def join_shipped(repo: Repository, task_id: str, ours: Oid, head: Oid, shipped: Oid, tips: Tips) -> Joined:
-    """Takes in the branch. If a person rewrote it, what they changed is its difference from what was shipped."""
+    """Merges in the branch. If a person rewrote it, what they changed is its difference from what was shipped."""
     if repo.is_ancestor(head, ours):
         return Joined(ours)
     rewritten = not repo.is_ancestor(shipped, head) and is_pushed(repo, task_id, shipped, tips)
     tip, overruled = join(repo, task_id, ours, head, holding=True, since=shipped if rewritten else None)
     # A person may take the documents out of the pull request. They stay on record.
-    objects, after = repo.objects, TaskView(repo, task_id, tip)
-    dropped = {
-        f"{layout.folder(task_id)}/{name}": change.old
-        for name, change in objects.compare(TaskView(repo, task_id, ours).folder, after.folder).items()
-        if change.new is None
-    }
+    before, after = (TaskView(repo, task_id, commit).folder for commit in (ours, tip))
+    changes = repo.objects.compare(before, after, f"{layout.folder(task_id)}/")
+    dropped = {path: change.old for path, change in changes.items() if change.new is None}
     if dropped:
-        tip = repo.commit(objects.edit(tip, dropped), [tip], "sync: keep the task's documents")
+        tip = repo.commit(repo.objects.edit(tip, dropped), [tip], "sync: keep the task's documents")
     return Joined(tip, tuple(path for path in overruled if path not in dropped))
 
 
@@ -114,31 +105,24 @@ def join(
     objects, parents = repo.objects, [ours, theirs]
     since = since or _original_checkpoint(repo, task_id, ours, theirs)
     ancestor = objects.tree_of(since) if since else common_tree(repo, ours, theirs)
-    ledger = [f"{layout.folder(task_id)}/{name}" for name in layout.LEDGER]
-    before, *after = (
-        objects.entry(side, f"{layout.folder(task_id)}/{layout.RUN}") for side in (ancestor, *parents)
-    )
+    ledger = layout.ledger(task_id)
+    before, *after = (TaskView(repo, task_id, side).blob_id(layout.RUN) for side in (ancestor, *parents))
     if not holding and before not in after:
         tree, overruled = _with_manual_commits(repo, task_id, ours, theirs)
         return Joined(repo.commit(tree, parents, "sync: take up the run as it went on elsewhere"), overruled)
     by_hand = ours if not holding and after[0] == before != after[1] else theirs
     merged = merge_trees(repo, ancestor, objects.tree_of(ours), objects.tree_of(theirs))
     overruled = tuple(path for path in merged.conflicts if path not in ledger)
-    entries = {path: objects.entry(by_hand, path) for path in overruled}
-    entries |= {
-        path: objects.entry(ours if holding else theirs, path)
-        for path in ledger
-        if holding or path in merged.conflicts
-    }
-    tree = objects.edit(merged.tree, entries)
+    tree = layout.with_files_of(objects, merged.tree, by_hand, overruled)
+    if holding:
+        tree = layout.with_files_of(objects, tree, ours, ledger)
+    else:
+        tree = layout.with_files_of(objects, tree, theirs, set(ledger).intersection(merged.conflicts))
     return Joined(repo.commit(tree, parents, "sync: merge in commits made by hand"), overruled)
 
 
 def _original_checkpoint(repo: Repository, task_id: str, one: Oid, other: Oid) -> Oid | None:
-    """If a rebase, an amend or a squash made one side of the other: the last checkpoint that both stem from.
-
-    What the person changed is their copy's difference from it.
-    """
+    """The last checkpoint that both sides stem from, if one is a rebased, amended or squashed copy."""
     copies = {view.blob_id(layout.RUN): view for view in _checkpoints(repo, task_id, other, one)}
     for view in _checkpoints(repo, task_id, one, other):
         if copy := copies.get(view.blob_id(layout.RUN)):
@@ -152,43 +136,36 @@ def _with_manual_commits(repo: Repository, task_id: str, lost: Oid, kept: Oid) -
     Without them, a history that holds that base and a tree that does not would undo it on merging.
     """
     objects, changes = repo.objects, []
-    if (state := _state(TaskView(repo, task_id, lost))) and not repo.is_ancestor(state.fork, kept):
+    view = partial(TaskView, repo, task_id)
+    if (state := _state(view(lost))) and not repo.is_ancestor(state.fork, kept):
         changes.append((common_tree(repo, state.fork, kept), state.fork))
     beyond = (kept, state.fork) if state else (kept,)
-    for line in repo.git(
-        "rev-list", "--reverse", "--first-parent", "--parents", lost, "--not", *beyond
-    ).splitlines():
+    history = repo.git("rev-list", "--reverse", "--first-parent", "--parents", lost, "--not", *beyond)
+    for line in history.splitlines():
         commit, *parents = line.split()
-        if (
-            len({TaskView(repo, task_id, one).blob_id(layout.RUN) for one in (commit, *parents[:1])}) == 1
-            and parents
-        ):
+        if parents and view(commit).blob_id(layout.RUN) == view(parents[0]).blob_id(layout.RUN):
             changes.append((objects.tree_of(parents[0]), commit))
     tree, overruled = objects.tree_of(kept), list[str]()
     for before, after in changes:
         merged = merge_trees(repo, before, tree, objects.tree_of(after))
-        tree = objects.edit(merged.tree, {path: objects.entry(after, path) for path in merged.conflicts})
+        tree = layout.with_files_of(objects, merged.tree, after, merged.conflicts)
         overruled += merged.conflicts
-    ledger = (f"{layout.folder(task_id)}/{name}" for name in layout.LEDGER)
-    return Merged(objects.edit(tree, {path: objects.entry(kept, path) for path in ledger}), tuple(overruled))
+    return Merged(layout.with_files_of(objects, tree, kept, layout.ledger(task_id)), tuple(overruled))
 
 
 def _checkpoints(repo: Repository, task_id: str, tip: Oid, without: Oid) -> list[TaskView]:
     """Newest first."""
-    commits = repo.git(
-        "rev-list", "--topo-order", tip, f"^{without}", "--", f"{layout.folder(task_id)}/{layout.RUN}"
-    )
+    path = f"{layout.folder(task_id)}/{layout.RUN}"
+    commits = repo.git("rev-list", "--topo-order", tip, f"^{without}", "--", path)
     views = (TaskView(repo, task_id, commit) for commit in commits.split())
-    return [view for view in views if view.blob_id(layout.RUN)]
+    return [view for view in views if view.has_state]
 
 
 def _is_as_saved(view: TaskView) -> bool:
     state = _state(view)
-    return (
-        state is not None
-        and state.code == view.code
-        and all(view.blob_id(f"{name}.md") == blob for name, blob in state.documents.items())
-    )
+    if state is None or state.code != view.code:
+        return False
+    return all(view.blob_id(f"{name}.md") == blob for name, blob in state.documents.items())
 
 
 def _state(view: TaskView) -> RunState | None:

@@ -3,6 +3,7 @@
 import re
 import secrets
 import unicodedata
+from collections.abc import Iterable
 
 from vibegit.errors import VibeError
 from vibegit.git.objects import Objects, Oid
@@ -39,18 +40,27 @@ def folder(task_id: str) -> str:
     return f"{TASKS}/{task_id}"
 
 
+def ledger(task_id: str) -> list[str]:
+    return [f"{folder(task_id)}/{name}" for name in LEDGER]
+
+
 def response(comment: str) -> str:
     return f"responses/{re.sub('[^A-Za-z0-9]', '-', comment)}.json"
 
 
 def code_of(objects: Objects, commit: Oid) -> Oid:
-    """The tree less all tasks' folders: what is validated, reviewed and merged."""
+    """The tree without the tasks' folders: what is validated, reviewed and merged."""
     tree = objects.tree_of(commit)
     return objects.edit(tree, {TASKS: None}) if objects.entry(tree, TASKS) else tree
 
 
+def with_files_of(objects: Objects, tree: Oid, source: Oid, paths: Iterable[str]) -> Oid:
+    """The tree with those paths as `source` has them."""
+    return objects.edit(tree, {path: objects.entry(source, path) for path in paths})
+
+
 def with_tasks_of(objects: Objects, code: Oid, commit: Oid) -> Oid:
-    return objects.edit(code, {TASKS: objects.entry(commit, TASKS)})
+    return with_files_of(objects, code, commit, [TASKS])
 
 
 def is_id(text: str) -> bool:

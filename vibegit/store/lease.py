@@ -1,4 +1,4 @@
-"""One clone holds a task: a chain of commits on the remote, to which only a non-forced push can add."""
+"""The lock on a task across clones: a chain of commits on the remote that only a fast-forward extends."""
 
 import socket
 import threading
@@ -48,27 +48,25 @@ class Lease:
         self._clock = clock
         self._mutex = threading.Lock()
         self._tip: Oid | None = None
+        self._keeps_changing = f"The lease of task {task_id} keeps changing on {remote.name}."
         self.claim = Claim()
 
     def read(self) -> Claim:
         """As of the last fetch."""
         self._tip = self._repo.ref(self._remote.tracking(self._ref))
+        message = self._repo.objects.message(self._tip) if self._tip else "{}"
         try:
-            self.claim = (
-                Claim.model_validate_json(self._repo.objects.message(self._tip)) if self._tip else Claim()
-            )
+            self.claim = Claim.model_validate_json(message)
         except ValidationError:
             self.claim = Claim()
         return self.claim
 
     def take(self, heartbeat: Heartbeat, seconds: float, lock: LocalLock, *, take_over: bool) -> Heartbeat:
-        """Returns the last holder's pulse. The caller has the lock."""
+        """Returns the last holder's heartbeat. The caller has the lock."""
         last = self._fetch()
         if last.holds(self._clock.now()) and last.heartbeat.holder not in lock.holders and not take_over:
             raise last.refusal(self._id)
-        lock.add_holder(
-            heartbeat.holder
-        )  # first, since the push may land though this process never learns of it
+        lock.add_holder(heartbeat.holder)  # first, since the push may land unconfirmed
         if not self._append(self._mine(last.heartbeat.but(holder=heartbeat.holder, running=()), seconds), {}):
             raise self._fetch().refusal(self._id)
         return last.heartbeat
@@ -77,7 +75,6 @@ class Lease:
         """Pushes `also` with it. False means that one of those refs moved on the remote.
 
         The lease comes first, so that with no atomic push, a holder that has lost it still moves nothing.
-
         None for `seconds` releases the lease. Raises TaskHeld if it has passed to someone else.
         """
         with self._mutex:
@@ -94,27 +91,22 @@ class Lease:
                 renewed_alone = self._fetch() == claim
                 if self._tip == before or renewed_alone:
                     return False
-        raise RemoteError(f"The lease of task {self._id} keeps changing on {self._remote.name}.")
+        raise RemoteError(self._keeps_changing)
 
     def request_cancel(self, by: str) -> bool:
-        """Leaves word for the holder's next renewal. False if nobody holds the lease."""
+        """The holder sees it at its next renewal. False if nobody holds the lease."""
         for _ in range(_TRIES):
             claim = self._fetch()
             if not claim.holds(self._clock.now()):
                 return False
             if claim.cancelled_by or self._append(claim.but(cancelled_by=by), {}):
                 return True
-        raise RemoteError(
-            f"The lease of task {self._id} keeps changing on {self._remote.name}.", "Try again."
-        )
+        raise RemoteError(self._keeps_changing, "Try again.")
 
     def _mine(self, heartbeat: Heartbeat, seconds: float | None) -> Claim:
         expiry = None if seconds is None else self._clock.now() + timedelta(seconds=seconds)
-        return Claim(
-            heartbeat=heartbeat,
-            who=f"{self._repo.identity.name} on {socket.gethostname()}",
-            expires_at=expiry,
-        )
+        who = f"{self._repo.identity.name} on {socket.gethostname()}"
+        return Claim(heartbeat=heartbeat, who=who, expires_at=expiry)
 
     def _fetch(self) -> Claim:
         self._remote.fetch(self._ref)

@@ -1,4 +1,4 @@
-"""One process on this machine holds a task. Beside its lock it keeps a pulse, for whoever looks or follows."""
+"""The lock on a task on this machine, with its holder's heartbeat."""
 
 import time
 from contextlib import suppress
@@ -66,7 +66,7 @@ class LocalLock:
 
     @property
     def holders(self) -> list[str]:
-        """Those of this clone that have reached for the lease. Whichever lacks the lock is dead."""
+        """This clone's processes that tried to take the lease. Those without the lock are dead."""
         return self._holders.read_text(encoding="utf-8").split() if self._holders.exists() else []
 
     def add_holder(self, name: str) -> None:

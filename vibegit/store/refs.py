@@ -1,4 +1,4 @@
-"""Moves a task's refs, here and on the remote. It takes in what people committed, and overwrites nothing."""
+"""Moves a task's refs, here and on the remote. It merges in manual commits and never forces."""
 
 from contextlib import suppress
 from functools import partial
@@ -20,39 +20,39 @@ _ARCHIVED = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
 
 
 class Publisher:
-    def __init__(self, repo: Repository, task_id: str, hold: TaskLock, tips: Tips) -> None:
+    def __init__(self, repo: Repository, task_id: str, lock: TaskLock, tips: Tips) -> None:
         self.overruled: list[str] = []
         """Files in which a person's version replaced the run's."""
         self.head: Oid | None = None
-        """Where the branch stands on the remote, or should. None while it is to stay deleted."""
+        """Where the remote's branch is, or should be. None while it is to stay deleted."""
         self.refused: str | None = None
         """The ref that keeps checkpoints which the remote would not take."""
         self.reserve = Reserve(repo)
         self._repo = repo
         self._id = task_id
-        self._hold = hold
+        self._lock = lock
         self._tips = tips
 
     def publish(self, commit: Oid, state: RunState) -> Oid:
-        """Returns the new last checkpoint. A failed push is left on the hold."""
+        """Returns the new last checkpoint. A failed push is recorded on the lock."""
         for _ in range(_TRIES):
             commit = self.reserve.cover(partial(self._move, commit, state))
             try:
                 if pushed := self._push_or_squash(commit, state):
-                    self._hold.unpushed = None
+                    self._lock.unpushed = None
                     return pushed
                 theirs = self._refetch()
             except PushRefused as refusal:
-                self._hold.unpushed = PushRefused(refusal.cause, self._way_out(state))
+                self._lock.unpushed = PushRefused(refusal.cause, self._way_out(state))
                 return commit
             except AccessDenied as denial:
-                self._hold.unpushed = AccessDenied(denial.cause, f"{denial.remedy} {self._then(state)}")
+                self._lock.unpushed = AccessDenied(denial.cause, f"{denial.remedy} {self._then(state)}")
                 return commit
             except RemoteError as error:
-                self._hold.unpushed = error
+                self._lock.unpushed = error
                 return commit
-            commit = commit if state.tracked.shipped else self._take_in(commit, theirs)
-        self._hold.unpushed = RemoteError(f"The remote keeps refusing {layout.branch(self._id)}.")
+            commit = commit if state.tracked.shipped else self._join(commit, theirs)
+        self._lock.unpushed = RemoteError(f"The remote keeps refusing {layout.branch(self._id)}.")
         return self._move(commit, state)
 
     def _move(self, commit: Oid, state: RunState) -> Oid:
@@ -70,7 +70,7 @@ class Publisher:
         head = tips.remote_branch
         for mine in filter(None, (shipped, own_commits(repo, self._id, tips))):
             if not is_pushed(repo, self._id, mine, tips):
-                head = self._take_in(mine, head)
+                head = self._join(mine, head)
         if head:
             joined = join_shipped(repo, self._id, commit, head, shipped, tips)
             self.overruled += joined.overruled
@@ -87,14 +87,13 @@ class Publisher:
         try:
             while commit != self._tips.branch and not advance(self._repo, branch, self._tips.branch, commit):
                 self._tips = self._tips._replace(branch=self._repo.ref(branch))
-                commit = self._take_in(commit, self._tips.branch)
+                commit = self._join(commit, self._tips.branch)
         except DiskFull:
             raise
         except RepositoryError as error:
             self._repo.swap(unsaved, self._repo.ref(unsaved), commit)
-            raise RepositoryError(
-                f"{error} The checkpoint is kept.", f"Then: vibe resume {self._id}"
-            ) from None
+            remedy = f"Then: vibe resume {self._id}"
+            raise RepositoryError(f"{error} The checkpoint is kept.", remedy) from None
         if self._tips.unsaved:
             self._repo.swap(unsaved, self._tips.unsaved, None)
         self._tips = self._tips._replace(branch=commit, unsaved=None)
@@ -122,8 +121,8 @@ class Publisher:
             squashed = squash_unpushed(self._repo, self._id, commit, state, self._tips)
             if squashed is None:
                 raise
-        head = self.head if state.tracked.shipped else self.head and squashed
-        if not self._push(state, head, self._tips.archive and squashed):
+        head = squashed if self.head and not state.tracked.shipped else self.head
+        if not self._push(state, head, squashed if self._tips.archive else None):
             return None
         self._replace_here(commit, squashed, state)
         self.head = head
@@ -145,10 +144,8 @@ class Publisher:
             how = f"git switch --detach {archive}, commit, git update-ref {archive} HEAD"
         else:
             how = f"git switch {layout.branch(self._id)}, and commit"
-        return (
-            f"Waiting will not help. Have the rule lifted, or take out what it refuses ({how}). "
-            f"{self._then(state)}"
-        )
+        advice = f"Waiting will not help. Have the rule lifted, or take out what it refuses ({how})."
+        return f"{advice} {self._then(state)}"
 
     def _then(self, state: RunState) -> str:
         command = "push" if state.status.finished else "resume"
@@ -165,20 +162,20 @@ class Publisher:
         if state.tracked.shipped and awaits_first_shipment(self._repo, self._id, tips):
             wanted.reverse()
         refs = {place + self._id: here for place, here, there in wanted if here and here != there}
-        if not self._hold.remote or not refs:
+        if not self._lock.remote or not refs:
             return True
-        if pushed := self._hold.send(refs):
+        if pushed := self._lock.send(refs):
             self._tips = tips._replace(remote_branch=head, remote_archive=archive)
         return pushed
 
     def _refetch(self) -> Oid | None:
-        catalog = Catalog(self._repo, self._hold.remote)
+        catalog = Catalog(self._repo, self._lock.remote)
         catalog.fetch(self._id)
         seen = catalog.tips_of(self._id)
         self._tips = self._tips._replace(remote_branch=seen.remote_branch, remote_archive=seen.remote_archive)
         return seen.remote_branch
 
-    def _take_in(self, commit: Oid, theirs: Oid | None) -> Oid:
+    def _join(self, commit: Oid, theirs: Oid | None) -> Oid:
         if theirs is None:
             return commit
         joined = join(self._repo, self._id, commit, theirs, holding=True)

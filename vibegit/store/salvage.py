@@ -53,18 +53,15 @@ class Salvage:
         parents = [next(intact, good.state.fork)]
         if not self._repo.is_ancestor(good.state.fork, parents[0]):
             parents.append(good.state.fork)
-        newest = next(
-            (tip for tip in self._tips if not self.is_intact(tip) and self._is_there(tip)), good.tip
-        )
+        damaged = (tip for tip in self._tips if not self.is_intact(tip) and self._is_there(tip))
+        newest = next(damaged, good.tip)
         code = self._mended(self._objects.tree_of(newest), self._objects.tree_of(good.tip))
-        folder = layout.folder(self._id)
-        tree = self._objects.edit(code, {folder: self._objects.entry(good.tip, folder)})
-        return self._repo.commit(
-            tree, parents, f"restore: the state of {good.tip[:12]}, after objects were lost"
-        )
+        tree = layout.with_files_of(self._objects, code, good.tip, [layout.folder(self._id)])
+        message = f"restore: the state of {good.tip[:12]}, after objects were lost"
+        return self._repo.commit(tree, parents, message)
 
     def _logged(self) -> list[Oid]:
-        """Where the branch has stood, newest first. Git will not read the reflog of a broken ref."""
+        """The branch's earlier tips, newest first. Git will not read the reflog of a broken ref."""
         with suppress(OSError):
             log = (self._repo.common_dir / "logs" / layout.BRANCHES / self._id).read_bytes()
             return [oid.decode() for oid in reversed(re.findall(rb"^\w{40} (\w{40}) ", log, re.M))]
@@ -94,37 +91,26 @@ class Salvage:
         base = self._checkpoints[0].state.fork if self._checkpoints else None
         known = self._objects.tree_of(base) if base and self._is_there(base) else EMPTY_TREE
         for commit in self._parents:
-            self._whole[commit] = self._is_whole(self._objects.tree_of(commit), known)
-
-    def _is_whole(self, tree: Oid, known: Oid) -> bool:
-        """What stands as it does in the tree `known` is not read."""
-        if not self._is_there(tree):
-            return False
-        others = self._objects.children(known) if self._is_there(known) else {}
-        whole = True
-        for name, entry in self._objects.children(tree).items():
-            if entry == others.get(name) or entry.is_submodule:
-                continue
-            if entry.is_tree:
-                whole &= self._is_whole(entry.oid, _tree_in(others.get(name)))
-            else:
-                whole &= self._is_there(entry.oid)
-        return whole
+            tree = self._objects.tree_of(commit)
+            self._whole[commit] = self._is_there(tree) and self._mended(tree, known) == tree
 
     def _mended(self, tree: Oid, good: Oid) -> Oid:
-        """The tree, with each entry that is lost as it stands in the tree `good`."""
+        """The tree, with each lost entry taken from the tree `good`. What both share is not read."""
         if tree == good or not self._is_there(tree):
             return good
-        others, changes = self._objects.children(good), dict[str, Entry | None]()
+        others = self._objects.children(good) if self._is_there(good) else {}
+        changes: dict[str, Entry | None] = {}
         for name, entry in self._objects.children(tree).items():
-            if entry == others.get(name) or entry.is_submodule:
+            other = others.get(name)
+            if entry == other or entry.is_submodule:
                 continue
             if not self._is_there(entry.oid):
-                changes[name] = others.get(name)
+                changes[name] = other
             elif entry.is_tree:
-                inner = self._mended(entry.oid, _tree_in(others.get(name)))
-                changes[name] = None if inner == EMPTY_TREE else subtree(inner)
-        return self._objects.edit(tree, changes)
+                inner = self._mended(entry.oid, other.oid if other and other.is_tree else EMPTY_TREE)
+                if inner != entry.oid:
+                    changes[name] = None if inner == EMPTY_TREE else subtree(inner)
+        return self._objects.edit(tree, changes) if changes else tree
 
     def _is_there(self, oid: Oid) -> bool:
         if oid not in self._can_read:
@@ -135,7 +121,3 @@ class Salvage:
             except LostObject:
                 self._can_read[oid] = False
         return self._can_read[oid]
-
-
-def _tree_in(entry: Entry | None) -> Oid:
-    return entry.oid if entry and entry.is_tree else EMPTY_TREE

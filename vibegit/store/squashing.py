@@ -18,17 +18,16 @@ def squash_unpushed(repo: Repository, task_id: str, tip: Oid, state: RunState, t
     if not boundary:
         return None
     independent = repo.git("merge-base", "--independent", *boundary).split()
-    parents = sorted(independent, key=lambda one: one not in (tips.remote_branch, tips.remote_archive))
-    squashed = repo.commit(
-        repo.objects.tree_of(tip), parents, "sync: replace the checkpoints that the remote refused"
-    )
+    parents = sorted(independent, key=lambda tip: tip not in (tips.remote_branch, tips.remote_archive))
+    message = "sync: replace the checkpoints that the remote refused"
+    squashed = repo.commit(repo.objects.tree_of(tip), parents, message)
     left_out = _new_files(repo, task_id, tip, parents) - _new_files(repo, task_id, squashed, parents)
     return squashed if left_out else None
 
 
 def _new_files(repo: Repository, task_id: str, tip: Oid, parents: list[Oid]) -> set[Oid]:
     """The blobs that a push would send, apart from the ledger, which every checkpoint changes."""
-    ledger = {f"{layout.folder(task_id)}/{name}" for name in layout.LEDGER}
+    ledger = layout.ledger(task_id)
     listing = repo.git("rev-list", "--objects", "--filter=object:type=blob", tip, "--not", *parents, "--")
     entries = (line.partition(" ") for line in listing.split("\n"))
     return {oid for oid, _, path in entries if path and path not in ledger}

@@ -28,6 +28,7 @@ from vibegit.store.local_lock import LocalLock
 _RENEW_SECS = 120
 _OUTAGE = timedelta(minutes=1)
 _CANCEL_POLL_SECS = 0.1
+_LEASE_ERRORS = (RemoteError, RepositoryError, TaskHeld)
 
 
 class TaskLock(ExitStack):
@@ -44,9 +45,8 @@ class TaskLock(ExitStack):
         self._lease: Lease | None = None
         self._lease_secs = 0.0
         self._mutex = threading.Lock()
-        self._refs = [
-            place + task_id for place in (layout.BRANCHES, layout.ARCHIVES, layout.LEASES, layout.UNSAVED)
-        ]
+        places = (layout.BRANCHES, layout.ARCHIVES, layout.LEASES, layout.UNSAVED)
+        self._refs = [place + task_id for place in places]
 
         self.enter_context(self._lock.take())
         self.inherited = [self._lock.heartbeat()]
@@ -100,7 +100,7 @@ class TaskLock(ExitStack):
             self.cancel_token.check()
 
     def _pause(self, reason: str, error: RemoteError) -> Paused:
-        """Only an outage is over by itself."""
+        """Only an outage is retried automatically."""
         if isinstance(error, PushRefused | AccessDenied):
             return Paused(reason)
         return Paused(reason, self._clock.now() + _OUTAGE)
@@ -110,13 +110,11 @@ class TaskLock(ExitStack):
             self.cancel_token.cancel(Cancelled(f"Cancelled by {by}."))
 
     def _renew_in_background(self) -> None:
-        with suppress(
-            RemoteError, RepositoryError, TaskHeld
-        ):  # `permit` and the next checkpoint report these
+        with suppress(*_LEASE_ERRORS):  # `permit` and the next checkpoint report these
             self.send({})
 
     def _release(self, lease: Lease) -> None:
-        with suppress(RemoteError, RepositoryError, TaskHeld):  # then it lapses
+        with suppress(*_LEASE_ERRORS):  # then it lapses
             lease.renew(self._heartbeat, None, {})
 
     def _every(self, seconds: float, action: Callable[[], None]) -> None:

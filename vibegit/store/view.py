@@ -1,10 +1,11 @@
-"""A task as it stands at one commit."""
+"""A task as it is at one commit."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property, reduce
+from operator import getitem
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Frozen)
 
 
-class _Unreadable(ValueError):
-    pass
-
-
 class TaskView:
     def __init__(self, repo: Repository, task_id: str, tip: Oid) -> None:
         self.repo = repo
@@ -47,7 +44,11 @@ class TaskView:
     @property
     def is_task(self) -> bool:
         """False for a branch that never held a task. One that cannot be read may have."""
-        return bool(self.lost or self.blob_id(layout.TASK) or self.blob_id(layout.RUN))
+        return bool(self.lost or self.blob_id(layout.TASK) or self.has_state)
+
+    @property
+    def has_state(self) -> bool:
+        return self.blob_id(layout.RUN) is not None
 
     def blob_id(self, name: str) -> Oid | None:
         with self._reading():
@@ -79,26 +80,40 @@ class TaskView:
 
     @cached_property
     def decisions(self) -> "tuple[Decision, ...]":
-        try:
-            return self._decisions()
-        except _Unreadable as fault:
-            raise self.damaged(str(fault)) from None
+        from vibegit.flow.gates import Decision  # brings the config and flows, which a report does not need
+
+        with self._parsing(layout.APPROVALS) as text:
+            return TypeAdapter(tuple[Decision, ...]).validate_json(text) if text else ()
 
     @cached_property
     def evidence(self) -> Evidence | None:
         return self.record(evidence.FILE, Evidence) if self.blob_id(evidence.FILE) else None
 
     def events(self) -> list[Event]:
-        try:
-            return self._events()
-        except _Unreadable as fault:
-            raise self.damaged(str(fault)) from None
+        with self._parsing(layout.EVENTS) as text:
+            return [Event.model_validate_json(line) for line in text.split("\n") if line.strip()]
 
     def record(self, name: str, model: type[R]) -> R:
-        try:
-            return self._record(name, model)
-        except _Unreadable as fault:
-            raise self.damaged(str(fault)) from None
+        with self._parsing(name) as text:
+            if not text:
+                raise self.damaged(f"{name} is missing or empty")
+            with suppress(ValidationError):  # the slower way below says what is wrong
+                record = model.model_validate_json(text)
+                if getattr(record, "format", FORMAT) <= FORMAT:
+                    return record
+            fields = json.loads(text)
+            found = fields.get("format") if isinstance(fields, dict) else None
+            if isinstance(found, int) and found > FORMAT:
+                raise self.damaged(
+                    f"{name} has format {found}, and this vibegit reads up to {FORMAT}; upgrade it"
+                )
+            return model.model_validate(fields)
+
+    def state_field(self, *keys: str) -> Any:
+        """One value of `run.json`, or None. It can be read even if the rest is invalid."""
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
+            return reduce(getitem, keys, json.loads(self.read(layout.RUN)))
+        return None
 
     def content_id(self, shown: str, fork: Oid) -> str | None:
         """The id that an approval of a document, or of the diff, is bound to."""
@@ -114,20 +129,18 @@ class TaskView:
 
     @property
     def is_readable(self) -> bool:
+        probe = _Probe(self.repo, self.id, self.tip)
         try:
-            self._read_all()
-        except (_Unreadable, DamagedTask):
+            _ = probe.task, probe.state, probe.decisions, probe.events()
+        except DamagedTask:
             return False
         return True
 
     def damaged(self, fault: str) -> DamagedTask:
-        good = self.last_good()
-        back = (
-            f"The last good checkpoint is {good.tip[:12]}. Go back to it: vibe restore {self.id}"
-            if good
-            else ""
-        )
-        return DamagedTask(f"Task {self.id} cannot be read: {fault}.", back or "It has no good checkpoint.")
+        remedy = "It has no good checkpoint."
+        if good := self.last_good():
+            remedy = f"The last good checkpoint is {good.tip[:12]}. Go back to it: vibe restore {self.id}"
+        return DamagedTask(f"Task {self.id} cannot be read: {fault}.", remedy)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -138,46 +151,17 @@ class TaskView:
                 f"Task {self.id} cannot be read. {error.cause}", f"Repair it: vibe restore {self.id}"
             ) from None
 
-    def _read_all(self) -> None:
-        self._record(layout.TASK, Task)
-        self._record(layout.RUN, RunState)
-        self._decisions()
-        self._events()
-
-    def _record(self, name: str, model: type[R]) -> R:
-        if not (text := self.read(name)):
-            raise _Unreadable(f"{name} is missing or empty")
-        with suppress(ValidationError):  # the slower way below says what is wrong
-            if getattr(record := model.model_validate_json(text), "format", FORMAT) <= FORMAT:
-                return record
+    @contextmanager
+    def _parsing(self, name: str) -> Iterator[str]:
         try:
-            fields = json.loads(text)
-            if isinstance(fields, dict) and isinstance(found := fields.get("format"), int) and found > FORMAT:
-                raise _Unreadable(
-                    f"{name} has format {found}, and this vibegit reads up to {FORMAT}; upgrade it"
-                )
-            return model.model_validate(fields)
+            yield self.read(name)
         except (json.JSONDecodeError, RecursionError) as error:
-            raise _Unreadable(f"{name} is damaged ({error})") from None
+            raise self.damaged(f"{name} is damaged ({error})") from None
         except ValidationError as error:
-            raise _Unreadable(f"{name} is damaged ({explain(error)})") from None
+            raise self.damaged(f"{name} is damaged ({explain(error)})") from None
 
-    def _decisions(self) -> "tuple[Decision, ...]":
-        from vibegit.flow.gates import Decision  # brings the config and flows, which a report does not need
 
-        if not (text := self.read(layout.APPROVALS)):
-            return ()
-        try:
-            return TypeAdapter(tuple[Decision, ...]).validate_json(text)
-        except ValidationError as error:
-            raise _Unreadable(f"{layout.APPROVALS} is damaged ({explain(error)})") from None
-
-    def _events(self) -> list[Event]:
-        try:
-            return [
-                Event.model_validate_json(line)
-                for line in self.read(layout.EVENTS).split("\n")
-                if line.strip()
-            ]
-        except ValidationError as error:
-            raise _Unreadable(f"{layout.EVENTS} is damaged ({explain(error)})") from None
+class _Probe(TaskView):
+    def damaged(self, fault: str) -> DamagedTask:
+        """Does not look for a good checkpoint, since that search uses probes."""
+        return DamagedTask(fault)

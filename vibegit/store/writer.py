@@ -39,7 +39,7 @@ class TaskWriter:
         self._clock = clock
         self._listeners = listeners
         self._files: dict[str, bytes | None] = {}
-        self._announced = {*state.flags.values(), *state.warnings} if view.blob_id(layout.RUN) else set()
+        self._announced = {*state.flags.values(), *state.warnings} if view.has_state else set()
         self._events: list[str] = []
         self._code: Oid | None = None
         self._base: Oid | None = None
@@ -114,9 +114,8 @@ class TaskWriter:
         self.announce_caveats()
         self.state = updates.at_checkpoint(self.state, self._clock.now(), self.code)
         self.write_record(layout.RUN, self.state)
-        self.write_bytes(
-            layout.EVENTS, (self.view.data(layout.EVENTS) or b"") + "".join(self._events).encode()
-        )
+        earlier = self.view.data(layout.EVENTS) or b""
+        self.write_bytes(layout.EVENTS, earlier + "".join(self._events).encode())
         commit = self.publisher.reserve.cover(lambda: self._commit(self._redact(message)))
         self._files, self._events, self._code, self._base, self._shipment = {}, [], None, None, None
         self.view = TaskView(self.view.repo, self.view.id, commit)
@@ -140,15 +139,12 @@ class TaskWriter:
         tree = objects.tree_of(tip)
         if self._code:
             tree = layout.with_tasks_of(objects, self._code, self._base or tip)
-            tree = objects.edit(tree, {folder: objects.entry(tip, folder)})
+            tree = layout.with_files_of(objects, tree, tip, [folder])
         entries = {
             f"{folder}/{name}": None if data is None else objects.write(data)
             for name, data in self._files.items()
         }
         subject = one_line(message, 72)
         body = "" if subject == message else printable(message.partition(": ")[2])[:4_000]
-        return repo.commit(
-            objects.edit(tree, entries),
-            list(filter(None, (tip, self._base, self._shipment))),
-            f"{subject}\n\n{body}",
-        )
+        parents = [parent for parent in (tip, self._base, self._shipment) if parent]
+        return repo.commit(objects.edit(tree, entries), parents, f"{subject}\n\n{body}")
