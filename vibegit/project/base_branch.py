@@ -26,31 +26,26 @@ class Base(NamedTuple):
 def find_base(repo: Repository, remote: Remote | None, name: str, *, fetch: bool) -> Base:
     """The remote is asked if `fetch` says so, or if this clone has no such branch."""
     if name.startswith("-") or not repo.git.attempt("check-ref-format", f"refs/heads/{name}").ok:
-        raise RepositoryError(
-            f"{name!r} cannot be the name of a branch.", "Name the base branch: --base NAME"
-        )
+        remedy = "Name the base branch: --base NAME"
+        raise RepositoryError(f"{name!r} cannot be the name of a branch.", remedy)
     local = repo.ref(f"refs/heads/{name}")
     there = remote.fetch_branch(name) if remote and (fetch or not local) else None
     if remote and local and there and not repo.is_ancestor(local, there):
         shared = last_shared(repo, remote.tracking(f"refs/heads/{name}"), local)
         rewritten = shared is not None and not repo.is_ancestor(shared, there)
         return Base(name, there if rewritten and shared == local else local, local, there, rewritten)
-    if local and not there:
-        return Base(name, local, local, there)
-    if there:
-        return Base(name, there, local, there)
+    if tip := there or local:
+        return Base(name, tip, local, there)
     branches = [ref.removeprefix("refs/heads/") for ref in repo.refs("refs/heads/")]
     if not branches:
         raise RepositoryError("This repository has no commits yet.", "Make a first commit, and try again.")
-    hint = suggest(name, (one for one in branches if not one.startswith("vibe/")))
-    remedy = (
-        f"A new task takes another with --base. For one under way, make it again: git branch {name} COMMIT"
-    )
+    hint = suggest(name, (branch for branch in branches if not branch.startswith("vibe/")))
+    remedy = f"Choose another with --base or, for a task under way, recreate it: git branch {name} COMMIT"
     raise RepositoryError(f"The base branch {name} does not exist.", f"{hint} {remedy}".strip())
 
 
 def last_shared(repo: Repository, ref: str, commit: Oid) -> Oid | None:
-    """The newest ancestor of `commit` that `ref` has ever stood at, going by its reflog."""
+    """The newest ancestor of `commit` that `ref` has ever pointed to, going by its reflog."""
     return repo.git.attempt("merge-base", "--fork-point", ref, commit).out.strip() or None
 
 
@@ -65,7 +60,7 @@ def fork_point(repo: Repository, base: Oid, tip: Oid, recorded: Oid) -> Oid:
 
 
 def _was_held(repo: Repository, commit: Oid, recorded: Oid, tip: Oid) -> bool:
-    """Whether the branch had `commit` already when it took in `recorded`."""
+    """Whether the branch had `commit` already when it merged `recorded`."""
     for line in repo.git("rev-list", "--parents", tip, f"^{recorded}").splitlines():
         child, *parents = line.split()
         if recorded in parents and repo.is_ancestor(commit, child):

@@ -15,7 +15,7 @@ class OwnChange(NamedTuple):
     fork: Oid
     """The commit of the base that the change starts from."""
     code: Oid
-    """The branch's code, less what came from commits that the base has dropped and `fork` lacks."""
+    """The branch's code, without what came from commits that the base has dropped and `fork` lacks."""
 
 
 def own_change(project: Project, view: TaskView, base: Base, recorded: Oid) -> OwnChange:
@@ -53,4 +53,4 @@ def _is_the_tasks(view: TaskView, commit: Oid) -> bool:
 
 
 def _preferring(repo: Repository, side: Oid, merged: Merged) -> Oid:
-    return repo.objects.edit(merged.tree, {path: repo.objects.entry(side, path) for path in merged.conflicts})
+    return layout.with_files_of(repo.objects, merged.tree, side, merged.conflicts)

@@ -1,7 +1,6 @@
 """JSON Schemas of the files that people write, for their editors."""
 
 import json
-from typing import Any
 
 from vibegit.agents.roles import Role
 from vibegit.config import Config
@@ -15,10 +14,7 @@ FILES: dict[str, type[Strict]] = {"config": Config, "role": Role, "flow": Flow}
 def json_schema(kind: str) -> str:
     if (model := FILES.get(kind.casefold())) is None:
         raise VibeError(f"There is no schema {kind!r}.", f"Choose {', '.join(FILES)}.")
-    schema: dict[str, Any] = {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **model.model_json_schema(),
-    }
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}
     if model is Role:
         del schema["required"]  # an override gives only what it changes
         schema["properties"]["tools"]["default"].sort()

@@ -1,9 +1,9 @@
-"""The roles and flows on offer: the package's, with the project's own laid over them."""
+"""The roles and flows: the built-in ones, overridden by the project's own."""
 
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vibegit import tomlfile
 from vibegit.agents.roles import Role
@@ -36,14 +36,12 @@ class Library:
     @cached_property
     def roles(self) -> dict[str, Role]:
         """An override changes only the keys that it gives."""
-        packaged, own = _packaged("roles"), self._own("agents")
+        tables: dict[str, dict[str, Any]] = {}
         roles = {}
-        for name, source in (packaged | own).items():
-            layers = (
-                tomlfile.parse(one[name].data, one[name].label) for one in (packaged, own) if name in one
-            )
-            table = {key: value for layer in layers for key, value in layer.items()}
-            roles[name] = tomlfile.build(Role, table, source.label)
+        for source in (*_packaged("roles").values(), *self._own("agents").values()):
+            table = tables.setdefault(source.name, {})
+            table |= tomlfile.parse(source.data, source.label)
+            roles[source.name] = tomlfile.build(Role, table, source.label)
         return roles
 
     @cached_property
@@ -76,13 +74,11 @@ class Library:
             (self._repo.local_folder("flows") / source.blob).write_bytes(source.data)
 
     def source_of(self, name: str, blob: Oid, base: Callable[[], Oid]) -> Source:
-        """The very flow that the run started with. A blob that only the task's branch has does not count."""
+        """The exact flow that the run started with. A blob that only the task's branch has does not count."""
         earlier = [*(DATA / "flows").rglob("*.toml"), *(self._repo.common_dir / "vibe" / "flows").glob("*")]
         label = f"the flow {name}"
-        for source in (
-            *self.flow_sources.values(),
-            *(Source(name, label, path.read_bytes()) for path in earlier),
-        ):
+        copies = [Source(name, label, path.read_bytes()) for path in earlier]
+        for source in (*self.flow_sources.values(), *copies):
             if source.blob == blob:
                 return source
         search = ("log", "-1", "--format=%H", f"--find-object={blob}", base(), "--", ".vibe/flows")
@@ -91,7 +87,7 @@ class Library:
         raise ConfigError(
             f"This run uses a version of {label} ({blob[:12]}) that is neither in this vibegit nor "
             "in the base's history here.",
-            "Commit that file to the base, or take up today's flow with vibe restart.",
+            "Commit that file to the base, or switch to the current flow with vibe restart.",
         )
 
     def _own(self, folder: str) -> dict[str, Source]:
@@ -101,7 +97,6 @@ class Library:
 
 
 def _packaged(folder: str) -> dict[str, Source]:
-    paths = sorted((DATA / folder).glob("*.toml"))
-    return {
-        path.stem: Source(path.stem, f"built-in {folder}/{path.name}", path.read_bytes()) for path in paths
-    }
+    files = sorted((DATA / folder).glob("*.toml"))
+    sources = (Source(file.stem, f"built-in {folder}/{file.name}", file.read_bytes()) for file in files)
+    return {source.name: source for source in sources}

@@ -46,7 +46,7 @@ class Project:
     forge: Forge | None = None
     """In place of the one that the remote is on."""
     tell: Callable[[str], None] = lambda _: None
-    """Hears what is worth saying though it is no event of a run."""
+    """Receives messages that are not events of a run."""
     confirm: Callable[[str], bool] | None = None
     """Asks the person a yes-or-no question. None if there is no terminal to ask on."""
     listeners: list[Listener] = field(default_factory=list)
@@ -72,11 +72,8 @@ class Project:
     def memory(self) -> list[str]:
         from vibegit import tomlfile
 
-        return [
-            tomlfile.decode(data, path)
-            for path, data in self.files.items()
-            if path.startswith(".vibe/memory/")
-        ]
+        paths = (path for path in self.files if path.startswith(".vibe/memory/"))
+        return [tomlfile.decode(self.files[path], path) for path in paths]
 
     @cached_property
     def library(self) -> Library:
@@ -100,9 +97,8 @@ class Project:
         from vibegit.agents.providers import key_names
         from vibegit.process.secrets import Secrets
 
-        return Secrets(
-            os.environ | login_secrets(), key_names(self.config), self.config.security.allow_secrets
-        )
+        variables = os.environ | login_secrets()
+        return Secrets(variables, key_names(self.config), self.config.security.allow_secrets)
 
     def commands(self, base: Oid) -> Commands:
         """Detected on the base, so that no change can choose how it is checked."""
@@ -114,7 +110,7 @@ class Project:
         return detect(partial(self.repo.objects.read, base), self.repo.objects.children(base))
 
     def shell(self, cancel_token: CancelToken) -> Shell:
-        """A run goes on with its preflight's shell, which has tried the sandbox already."""
+        """A run reuses its preflight's shell, which has already tested the sandbox."""
         from vibegit.process.shell import Shell
 
         if (last := self._last_shell) and last.cancel_token is cancel_token:
