@@ -16,7 +16,7 @@ HOOK = "the pre-commit hook"
 
 
 def digest(workspaces: Workspaces, code: Oid, *, with_hook: bool = True) -> str:
-    """A pass belongs to a tree and the commands that it met."""
+    """Identifies a pass: the tree, and the commands that ran on it."""
     hook = workspaces.project.repo.hook("pre-commit") if with_hook else None
     inputs = (code, workspaces.commands.setup, workspaces.commands.checks, hook and hook.read_bytes())
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
@@ -34,10 +34,9 @@ def validate(workspaces: Workspaces, code: Oid, base: Oid, log: Path) -> Validat
         results = []
         if hook:
             verdict, code = _satisfy_hook(workspaces, hook, worktree, code, base, log)
-            results += [
-                verdict,
-                *filter(None, [workspaces.prepare(worktree, _commit(workspaces, code, base), log)[1]]),
-            ]
+            results.append(verdict)
+            if failure := workspaces.prepare(worktree, _commit(workspaces, code, base), log).failed_setup:
+                results.append(failure)
         results += [workspaces.run(command, worktree, log) for command in workspaces.commands.checks]
         return Validation(tree=code, results=tuple(results))
 
@@ -58,7 +57,7 @@ class _HookRun(NamedTuple):
 def _satisfy_hook(
     workspaces: Workspaces, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
 ) -> tuple[CommandResult, Oid]:
-    """Formatters and generators fail once, to have their work looked at."""
+    """Runs it again if it failed after changing files, as formatters and generators do."""
 
     def run_on(tree: Oid) -> _HookRun:
         worktree.reset(_commit(workspaces, tree, base))

@@ -67,7 +67,7 @@ def needed(
     """
     is_meant_to_be_ignored = _new_rules(added_lines)
     force_added_kinds = set(map(_kind, tracked_though_ignored))
-    names = _Names(_references(added_lines))
+    names = _References(_referring_lines(added_lines))
     sources, found = [], set()
     for path in ignored:
         if is_local_secret(path) or is_meant_to_be_ignored(path):
@@ -84,7 +84,7 @@ def needed(
     return sorted(found)
 
 
-def _references(added_lines: Mapping[str, Collection[str]]) -> Iterator[str]:
+def _referring_lines(added_lines: Mapping[str, Collection[str]]) -> Iterator[str]:
     """The lines of code. Prose needs only the files that it embeds, and templates."""
     for path, lines in added_lines.items():
         if path.endswith("ignore"):
@@ -96,7 +96,7 @@ def _references(added_lines: Mapping[str, Collection[str]]) -> Iterator[str]:
                 yield line
 
 
-class _Names:
+class _References:
     """The files and modules that some lines read or import."""
 
     def __init__(self, lines: Iterable[str]) -> None:

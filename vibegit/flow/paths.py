@@ -1,4 +1,4 @@
-"""Which paths no agent may change, and which no change may touch unread. In the syntax of `.gitignore`."""
+"""Which paths no agent may change, and which are flagged when changed. In the syntax of `.gitignore`."""
 
 from collections.abc import Callable, Iterable
 
@@ -44,23 +44,19 @@ _AGENT_INSTRUCTIONS = """
 
 def protected(more: Iterable[str]) -> Callable[[str], bool]:
     """The built-in patterns come last, so that no `!` in `more` undoes them."""
-    matches = _matcher([*more, *_patterns(_CONTROL, _AGENT_SETTINGS, _CI_DEFINITIONS)])
+    matches = _matcher([*more, *f"{_CONTROL} {_AGENT_SETTINGS} {_CI_DEFINITIONS}".split()])
     return lambda path: matches(path) or _is_codeowners(path)
 
 
 def sensitive() -> Callable[[str], bool]:
-    """Files that run as the user without being asked for by name, or that give agents their orders."""
-    return _matcher(_patterns(_GIT, _HOOKS, _SHELLS_AND_EDITORS, _INSTALLERS, _AGENT_INSTRUCTIONS))
+    """Files that run as the user without being asked for by name, or that instruct agents."""
+    return _matcher(f"{_GIT} {_HOOKS} {_SHELLS_AND_EDITORS} {_INSTALLERS} {_AGENT_INSTRUCTIONS}".split())
 
 
 def _is_codeowners(path: str) -> bool:
     """A pattern would also match all that is in a folder of that name."""
     folder, _, name = path.casefold().rpartition("/")
     return name == "codeowners" and folder in _CODEOWNERS_FOLDERS
-
-
-def _patterns(*lists: str) -> list[str]:
-    return " ".join(lists).split()
 
 
 def _matcher(patterns: Iterable[str]) -> Callable[[str], bool]:

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from vibegit.engine.changes.secret_scan import content
 from vibegit.flow import ignored
 from vibegit.git.objects import Difference, Entry, Objects, Oid
 from vibegit.git.worktree import Uncommittable, Worktree
@@ -52,21 +53,20 @@ def _is_by_product(new: Uncommittable) -> bool:
 def _added_lines(objects: Objects, start: Oid, code: Oid) -> dict[str, list[str]]:
     added = {}
     for path, change in objects.compare(start, code).items():
-        old, new = (_lines(objects, side) for side in change)
+        old, new = (_lines(content(objects, side)) for side in change)
         known = set(old)
         added[path] = [line for line in new if line not in known]
     return added
 
 
-def _lines(objects: Objects, entry: Entry | None) -> list[str]:
-    data = objects.blob(entry.oid) if entry and not entry.is_submodule else b""
+def _lines(data: bytes) -> list[str]:
     return [] if b"\0" in data else os.fsdecode(data).splitlines()
 
 
 def _difference(objects: Objects, edit: Uncommittable, secrets: Secrets) -> Difference | None:
     """Nothing is stored before it is known to hold no secret."""
     try:
-        new, mode = _content(edit)
+        new, mode = _on_disk(edit)
     except OSError:
         return None
     for data in (edit.old or b"", new or b""):
@@ -76,8 +76,8 @@ def _difference(objects: Objects, edit: Uncommittable, secrets: Secrets) -> Diff
     return Difference(_stored(objects, edit.old, edit.old_mode), _stored(objects, new, mode))
 
 
-def _content(edit: Uncommittable) -> tuple[bytes | None, int]:
-    """With git's mode. A link is not followed, since it could lead to a file that the sandbox hid."""
+def _on_disk(edit: Uncommittable) -> tuple[bytes | None, int]:
+    """The content and git's mode. A link is not followed, since it could lead to a file that the sandbox hid."""
     if edit.file.is_symlink():
         return os.fsencode(edit.file.readlink()), stat.S_IFLNK
     if not edit.file.is_file():

@@ -1,4 +1,4 @@
-"""Keeps new secrets out of commits, and the mark for a secret out of a real value's place."""
+"""Keeps new secrets out of commits, and the redaction mark from replacing a real value."""
 
 import re
 from collections import Counter
@@ -20,6 +20,9 @@ class _Suspect(NamedTuple):
     written: str
     """As the file has it, which may be escaped or encoded."""
 
+    def is_in(self, text: str) -> bool:
+        return _holds(text, self.found.value) or _holds(text, self.written)
+
 
 def refuse_secrets(
     objects: Objects,
@@ -37,9 +40,9 @@ def refuse_secrets(
     for path, change in changes.items():
         if change.new is None:
             continue
-        new = _content(objects, change.new)
+        new = content(objects, change.new)
         has_marks |= MARK.encode() in new
-        if path in left_out and _is_text(new) and _is_text(_content(objects, change.old)):
+        if path in left_out and _is_text(new) and _is_text(content(objects, change.old)):
             continue  # its patch is text, and is redacted
         text = _searchable(new) if change.old else f"{path}\n{_searchable(new)}"
         suspects += _suspects(path, text, secrets)
@@ -72,9 +75,7 @@ def _not_held(
     if not suspects:
         return []
     for text in _texts(objects, start, likely):
-        suspects = [
-            one for one in suspects if not (_holds(text, one.found.value) or _holds(text, one.written))
-        ]
+        suspects = [suspect for suspect in suspects if not suspect.is_in(text)]
         if not suspects:
             break
     return suspects
@@ -82,9 +83,9 @@ def _not_held(
 
 def _texts(objects: Objects, start: Oid, likely: Iterable[Entry | None]) -> Iterator[str]:
     for entry in filter(None, likely):
-        yield _searchable(_content(objects, entry))
+        yield _searchable(content(objects, entry))
     for path, entry in objects.walk(start):
-        yield f"{path}\n{_searchable(_content(objects, entry))}"
+        yield f"{path}\n{_searchable(content(objects, entry))}"
 
 
 def _holds(text: str, value: str) -> bool:
@@ -109,12 +110,12 @@ def _refusal(suspect: _Suspect, secrets: Secrets) -> AgentError:
 def _misplaced_mark(
     objects: Objects, start: Oid, changes: Mapping[str, Difference], secrets: Secrets
 ) -> str | None:
-    """The path of a new mark that stands for a value: one that is gone, or one whose line was copied."""
+    """The path of a new mark that replaces a value: one that is gone, or one whose line was copied."""
     added: dict[str, str] = {}
     moved: set[str] = set()
     lost: Counter[str] = Counter()
     for path, change in changes.items():
-        old, new = (_searchable(_content(objects, side)) for side in change)
+        old, new = (_searchable(content(objects, side)) for side in change)
         lost.update(found.value for found in secrets.scan(old))
         lost.subtract(found.value for found in secrets.scan(new))
         moved |= _marked_lines(old)
@@ -135,10 +136,10 @@ def _copied_mark(objects: Objects, start: Oid, added: Mapping[str, str], secrets
     # Searching every file for secrets would be slow. The source has the same text just before its value.
     leads = {line.partition(MARK)[0][-4:] for line in added}
     for _, entry in objects.walk(start):
-        content = _content(objects, entry)
-        if not _is_text(content):
+        data = content(objects, entry)
+        if not _is_text(data):
             continue
-        text = content.decode()
+        text = data.decode()
         dense = squeezed(text)
         if not any(lead in dense for lead in leads):
             continue
@@ -155,19 +156,19 @@ def _marked_lines(text: str) -> set[str]:
     return {place.line for place in mark_contexts(text, ())}
 
 
-def _content(objects: Objects, entry: Entry | None) -> bytes:
+def content(objects: Objects, entry: Entry | None) -> bytes:
     return objects.blob(entry.oid) if entry and not entry.is_submodule else b""
 
 
-def _searchable(content: bytes) -> str:
-    text = content.decode(errors="replace")
+def _searchable(data: bytes) -> str:
+    text = data.decode(errors="replace")
     if "\0" in text:
         text += "\n" + text.replace("\0", "")  # as UTF-16, which PowerShell writes, would read
     return text
 
 
-def _is_text(content: bytes) -> bool:
+def _is_text(data: bytes) -> bool:
     try:
-        return "\0" not in content.decode()
+        return "\0" not in data.decode()
     except UnicodeDecodeError:
         return False

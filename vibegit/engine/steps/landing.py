@@ -26,7 +26,7 @@ def refuse_inside_hook(run: Run) -> None:
 
 
 def turn(run: Run) -> BinaryIO:
-    """Waits for the merges ahead, so that none makes another's validation worthless. Closing it ends the turn."""
+    """Waits for the merges ahead, so that none outdates another's validation. Closing the file ends the turn."""
     name = hashlib.sha256(os.fsencode(run.task.base)).hexdigest()[:16]
     path = run.repo.local_folder("locks") / f".merge-{name}"
     if oslock.is_locked(path):
