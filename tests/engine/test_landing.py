@@ -73,7 +73,7 @@ def test_an_ignored_file_that_the_change_needs_holds_the_merge_and_is_saved(shop
     assert (repo.path / "lib/dates.py").read_text() == "today = 1\n"
 
 
-def test_the_flag_and_the_patch_fall_when_a_later_agent_force_adds_the_file(shop, agent):
+def test_the_flag_and_the_patch_are_removed_when_a_later_agent_force_adds_the_file(shop, agent):
     agent.script(
         hello={"write": {"app.py": "import lib.dates\n", "lib/dates.py": ""}},
         reviewer=[changes("A module is missing"), {}],

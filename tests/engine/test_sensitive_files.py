@@ -48,7 +48,7 @@ def test_ordinary_files_are_not_sensitive(path):
     assert not paths.sensitive()(path)
 
 
-def test_such_a_change_is_flagged_and_lands_only_on_a_persons_word(shop, agent):
+def test_such_a_change_is_flagged_and_lands_only_with_vibe_merge(shop, agent):
     agent.script(hello={"write": {".envrc": "export A=1\n"}})
     repo = shop.repo()
 
@@ -67,7 +67,7 @@ def test_the_flag_is_there_when_the_merge_gate_asks(shop, agent):
     assert "AGENTS.md" in report["flags"][0]
 
 
-def test_the_flag_falls_when_a_fix_takes_the_change_back(shop, agent):
+def test_the_flag_is_cleared_when_a_fix_undoes_the_change(shop, agent):
     agent.script(hello={"write": {".envrc": "", "a.txt": ""}}, fixer={"sh": "rm .envrc"})
 
     assert shop.repo(validate=["test ! -e .envrc"]).run()["flags"] == []

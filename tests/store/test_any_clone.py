@@ -94,8 +94,8 @@ def test_a_finished_task_can_be_read_after_its_branch_is_gone(shop):
 
     assert other.report("status", "greet")["status"] == "done"
     assert "+hello" in other.vibe("diff", "greeting").out
-    assert "is done" in other.vibe("resume", "greeting", code=2).err
-    assert "in use" in other.vibe("run", "Again", "--id", "greeting", code=2).err
+    assert other.refusal("resume", "greeting") == "finished"
+    assert other.refusal("run", "Again", "--id", "greeting") == "id_in_use"
 
 
 def test_merging_never_pushes_the_users_own_commits(shop):
@@ -136,7 +136,7 @@ def test_of_two_clones_that_race_to_resume_exactly_one_spends(shop, agent, races
 
         started = [rival.start("resume", f"race{race}") for rival in rivals]
 
-        assert sorted(one.wait().code for one in started) == [0, 2]
+        assert sorted(process.wait().code for process in started) == [0, 2]
         assert agent.roles[3 * race :] == ["planner", "coder", "reviewer"]
 
 

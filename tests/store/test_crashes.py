@@ -60,7 +60,7 @@ def assert_undisturbed_result(repo):
     assert repo.git("rev-list", "--count", "trunk") == "2"
     report = repo.report("status", "t")
     assert report["status"] == "done"
-    assert [one["attempts"] for one in report["subtasks"]] == [1, 1, 1]
+    assert [subtask["attempts"] for subtask in report["subtasks"]] == [1, 1, 1]
     events = [json.loads(line)["seq"] for line in repo.stored("events.jsonl").splitlines()]
     assert events == list(range(1, len(events) + 1))
     repo.git("fsck", "--no-dangling")
@@ -184,7 +184,7 @@ def test_stopping_ends_every_child_keeps_finished_work_and_costs_no_attempt(shop
     assert stopped.json["status"] == status
     assert is_alive(child) is False
     report = repo.report("resume", "t")
-    assert [one["attempts"] for one in report["subtasks"]] == [1, 1]
+    assert [subtask["attempts"] for subtask in report["subtasks"]] == [1, 1]
     assert len(agent.prompts("a")) == 1
 
 
@@ -199,7 +199,7 @@ def test_an_unreadable_task_is_reported_with_the_way_back_and_hides_no_other(sho
     good = repo.git("rev-parse", "--short=12", "vibe/t")
     repo.commit_on("vibe/t", {".vibe/tasks/t/run.json": text})
 
-    listed = {one["task_id"]: one for one in repo.report("list")}
+    listed = {task["task_id"]: task for task in repo.report("list")}
     assert listed["other"]["status"] == "queued"
     assert listed["t"]["next"] == "vibe restore t"
     error = repo.vibe("resume", "t", code=2).err

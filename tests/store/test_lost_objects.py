@@ -35,7 +35,7 @@ def test_it_hides_no_other_task(shop, revision, content):
 
     repo.vibe("watch", "--once")
 
-    listed = {one["task_id"]: one for one in repo.report("list")}
+    listed = {task["task_id"]: task for task in repo.report("list")}
     assert listed["other"]["status"] == "ready"
     assert listed["t"]["next"] == "vibe restore t"
     assert "vibe/other" in repo.report("clean")["kept"]

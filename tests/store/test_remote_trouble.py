@@ -148,7 +148,7 @@ def test_without_atomic_push_exactly_one_of_two_racing_clones_spends(shop, agent
 
         started = [rival.start("resume", f"race{race}") for rival in rivals]
 
-        assert sorted(one.wait().code for one in started) == [0, 2]
+        assert sorted(process.wait().code for process in started) == [0, 2]
         assert agent.roles[3 * race :] == ["planner", "coder", "reviewer"]
 
 
