@@ -207,8 +207,10 @@ class Objects:
         with translated("Writing a commit"):
             if tree == EMPTY_TREE:
                 self.handle.TreeBuilder().write()  # git has it built in, but a remote may lack it
+            # `create_commit` reports success when the write fails, as on a full disk.
             text = message.rstrip() + "\n"
-            return str(self.handle.create_commit(None, signature, signature, text, tree, list(parents)))
+            content = self.handle.create_commit_string(signature, signature, text, tree, list(parents))
+            return str(self.handle.odb.write(ObjectType.COMMIT, str(content).encode()))
 
     def _tree(self, root: Oid) -> pygit2.Tree:
         found = self.load(root)
