@@ -45,11 +45,11 @@ class LiveSummary:
         self._working = working
 
     def _draw(self) -> Group:
-        parts = ["checking", duration(time.monotonic() - self._began)]
+        doing = "checking"
         if last := self._last:
             # The heartbeat has the usage of every model request; events come less often.
-            parts[:1] = [last.phase, str(LocalLock(self._project.repo, last.task_id).heartbeat().usage)]
-        self._spinner.update(text=Text(" · ".join(parts), style="bold"))
+            doing = f"{last.phase} · {LocalLock(self._project.repo, last.task_id).heartbeat().usage}"
+        self._spinner.update(text=Text(f"{doing} · {duration(time.monotonic() - self._began)}", style="bold"))
         mark = MARKS[SubtaskStatus.RUNNING]
         lines = (
             Text(f"  {mark} {one_line(title)}", no_wrap=True, overflow="ellipsis") for title in self._working

@@ -2,11 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from vibegit import config
 from vibegit.agents import providers
+from vibegit.agents.call import Model
+from vibegit.agents.installed.registry import installed_program
 from vibegit.agents.prices import price_of
 from vibegit.engine.preflight import listed
 from vibegit.errors import VibeError
@@ -15,7 +19,6 @@ from vibegit.git.objects import Oid
 from vibegit.project.library import DATA
 from vibegit.project.project import Project
 from vibegit.setup.init import add_model, new_file, write_config
-from vibegit.setup.workflow_needs import job_needs
 
 WORKFLOW = ".github/workflows/vibe.yml"
 _OWN_COPY = f"./{config.ACTION_COPY}"
@@ -30,6 +33,7 @@ _COPY_STEPS = (
     f"    flake8 --extend-exclude {config.ACTION_COPY}",
 )
 _USES = re.compile(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*")
+_BEFORE = "In the workflow, add a step before vibe's that"
 _GATE = 'approvals = ["plan"]'
 _PIPELINE = f"""\
 # Nothing is built until a person has approved the plan.
@@ -55,7 +59,7 @@ def install(project: Project, model: str | None, action: str | None) -> list[str
             f"Jobs take their model from {config.PATH}, which names {named!r} and not {model!r}.",
             "Change `model` in that file, or leave out --model.",
         )
-    secrets, model_steps = job_needs(project, model or named)
+    secrets, model_steps = _job_needs(project, model or named)
     others = _other_workflows(path.parent)
     steps = list(_COPY_STEPS) if uses == _OWN_COPY else []
     if (checkout / config.PATH).exists():
@@ -129,3 +133,36 @@ def _installed_from() -> str | None:
     found = re.search(r"[/@]github\.com[/:]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", source.get("url", ""))
     commit = source.get("vcs_info", {}).get("commit_id")
     return f"{found[1]}@{commit}" if found and commit else None
+
+
+def _job_needs(project: Project, default: str | None) -> tuple[list[str], list[str]]:
+    """The secrets that the workflow must pass on, and the steps that the user must take."""
+    settings = project.config
+    names = [default, settings.pipeline.second_opinion]
+    names += [phase.model for phase in settings.phases.values()]
+    names += [role.model for role in project.library.roles.values()]
+    models = [providers.resolve(settings, name, project.repo.here.cwd) for name in names if name]
+    keys = list(dict.fromkeys(filter(None, map(_key, models))))
+    steps = [f"Add the repository secret {key}." for key in keys]
+    if not default:  # jobs then take the first provider that has a key
+        any_of = list(dict.fromkeys(providers.key_names(settings)))
+        steps.append(f"Add your model's key as the repository secret {' or '.join(any_of)}.")
+        keys += any_of
+    steps += [step for model in models for step in _runner_steps(model)]
+    return list(dict.fromkeys(keys)), list(dict.fromkeys(steps))
+
+
+def _key(model: Model) -> str | None:
+    program = installed_program(model.provider.kind)
+    keys = program.keys_for(model) if program else ()
+    return model.provider.api_key_env or next(iter(keys), None)
+
+
+def _runner_steps(model: Model) -> Iterator[str]:
+    provider = model.provider
+    if provider.command:
+        yield f"See that the runner has the program of the provider {model.provider_name}."
+    elif program := installed_program(provider.kind):
+        yield f"{_BEFORE} installs {program.title}: npm install -g {program.package}"
+    if urlsplit(provider.base_url or "").hostname in ("localhost", "127.0.0.1", "::1"):
+        yield f"{_BEFORE} starts the server of the provider {model.provider_name}, or use your own runner."
