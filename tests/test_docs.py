@@ -259,7 +259,10 @@ def verb_rows():
 
 
 def source_paths(page):
-    """Python files and paths into the repository. Under contributing, also any path into the package."""
+    """Paths into the repository. Under contributing, also any path into the package.
+
+    A path with a placeholder in capitals, such as NAME, is left out.
+    """
     quoted = [token.content for token in tokens(page) if token.type == "code_inline"]
     words = " ".join([*quoted, *fences(page, "sh")]).split()
     paths = [word for word in words if re.fullmatch(r"[a-z_.][a-z0-9_./-]*", word)]
