@@ -27,7 +27,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if INSIDE or not pyfuncitem.get_closest_marker("optin"):
         return None
     if "VIBE_TEST_AGENT_PROGRAMS" not in MACHINE_ENV:
-        pytest.skip("VIBE_TEST_AGENT_PROGRAMS is not set; see docs/guides/installed-agents.md")
+        pytest.skip("VIBE_TEST_AGENT_PROGRAMS is not set; see docs/contributing/testing.md")
     unshare = ["unshare", "--net", *(["--map-root-user"] if os.getuid() else [])]
     loopback_up = ["sh", "-c", 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"', "sh"]
     again = [sys.executable, "-m", "pytest", "-q", "-m", "optin", "-p", "no:cacheprovider", pyfuncitem.nodeid]
