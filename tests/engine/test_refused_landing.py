@@ -1,6 +1,5 @@
 """A remote that refuses a push to the base, as it does for a protected branch."""
 
-import re
 import shlex
 
 from tests.support.remotes import hook
@@ -10,8 +9,8 @@ def test_a_protected_base_has_a_way_out_through_a_branch(shop):
     repo = shop.shared()
     hook(shop.origin, "update", 'test "$1" != refs/heads/trunk || { echo protected branch; exit 1; }')
     repo.run("--push")
-    report = repo.report("merge", "t", code=1)
-    command = re.search(r"git push \S+ \S+", report["reason"])[0]
+    command = repo.report("merge", "t", code=1)["next"]
+    assert command.startswith("git push")
 
     repo.git(*shlex.split(command)[1:])
     shop.origin.git("update-ref", "refs/heads/trunk", "t-merge")

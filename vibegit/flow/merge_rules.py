@@ -8,7 +8,7 @@ from vibegit.flow.lifecycle import Transition
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.pull_state import MergePermission
 from vibegit.flow.routing import traits
-from vibegit.flow.state import ConflictRemedy, RunState, Status, Task
+from vibegit.flow.state import ConflictRemedy, RefusedMerge, RunState, Status, Task
 
 
 def why_not(state: RunState, task: Task, pipeline: Pipeline, *, is_approved: bool) -> str | None:
@@ -74,13 +74,17 @@ def requested(
 
 
 def begun(state: RunState) -> RunState:
-    return state.tracking_with(merge_permission=None).but(conflict=None)
+    return state.tracking_with(merge_permission=None).but(conflict=None, refused_merge=None)
 
 
 def with_conflict(state: RunState, flow: Flow, pipeline: Pipeline) -> RunState:
     """An assisted run goes on to the resolver, so it stops with this only if the resolver has failed."""
     is_untried = flow.can_resolve_conflicts and MergeStrategy.ASSISTED not in traits(state, pipeline)
     return state.but(conflict=ConflictRemedy.RESOLVER if is_untried else ConflictRemedy.BY_HAND)
+
+
+def refused(state: RunState, merge: RefusedMerge) -> RunState:
+    return state.but(refused_merge=merge)
 
 
 def permitted(state: RunState, code: str, base: str, *, is_approved: bool) -> RunState:

@@ -4,7 +4,7 @@ import math
 import shlex
 
 from vibegit.errors import VibeError
-from vibegit.flow.state import ConflictRemedy, Pause, RunState, Status, Task
+from vibegit.flow.state import ConflictRemedy, Pause, RefusedMerge, RunState, Status, Task
 
 
 def next_command(task: Task, state: RunState) -> str | None:
@@ -17,6 +17,8 @@ def next_command(task: Task, state: RunState) -> str | None:
             return f"vibe merge {task.id} --resolve"
         case Status.READY if state.conflict is ConflictRemedy.BY_HAND:
             return f"git switch vibe/{task.id} && git merge {shlex.quote(task.base)}"
+        case Status.READY if state.refused_merge:
+            return push_as_branch(task, state.refused_merge)
         case Status.READY:
             return f"vibe merge {task.id}"
         case Status.WAITING if state.questions:
@@ -24,6 +26,10 @@ def next_command(task: Task, state: RunState) -> str | None:
         case Status.WAITING if state.gate:
             return f"vibe approve {task.id}"
     return f"vibe resume {task.id}{_doubled_limit(state)}"
+
+
+def push_as_branch(task: Task, merge: RefusedMerge) -> str:
+    return shlex.join(("git", "push", merge.remote, f"{merge.commit[:12]}:refs/heads/{task.id}-merge"))
 
 
 def wrong_status(task: Task, state: RunState, consequence: str, code: str) -> VibeError:

@@ -189,6 +189,13 @@ class ConflictRemedy(CaselessEnum):
     BY_HAND = "by_hand"
 
 
+class RefusedMerge(Frozen):
+    """A validated merge that the remote would not take on the base."""
+
+    remote: str
+    commit: str
+
+
 class Flag(CaselessEnum):
     """What raised a flag. It is the flag's key, with a subject after it where there can be several."""
 
@@ -296,6 +303,7 @@ class Delivery(Stored):
 
     conflict: ConflictRemedy | None = None
     """What to try next, if the last merge met a conflict with the base."""
+    refused_merge: RefusedMerge | None = None
     merged: str | None = None
     tracking: Tracking | None = None
     """None unless the task lands through a pull request."""

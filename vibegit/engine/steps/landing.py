@@ -8,6 +8,9 @@ from typing import BinaryIO
 from vibegit import oslock
 from vibegit.engine.run import Run
 from vibegit.errors import PushRefused, RepositoryError
+from vibegit.flow import merge_rules
+from vibegit.flow.next_command import push_as_branch
+from vibegit.flow.state import RefusedMerge
 from vibegit.git.branches import fast_forward, refuse_overlap
 from vibegit.git.objects import Oid
 from vibegit.project.base_branch import Base, last_shared
@@ -77,7 +80,9 @@ def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
         if not run.lock.send({base.ref: commit}):
             return False
     except PushRefused as refusal:
-        command = shlex.join(("git", "push", remote, f"{commit[:12]}:refs/heads/{run.task.id}-merge"))
+        merge = RefusedMerge(remote=remote, commit=commit)
+        run.state = merge_rules.refused(run.state, merge)
+        command = push_as_branch(run.task, merge)
         raise PushRefused(
             refusal.cause,
             f"If {base.name} is protected, push the merge as a branch and open a pull request: {command}",
