@@ -160,3 +160,28 @@ def test_an_environment_that_imports_the_users_checkout_is_called_out(shop):
     repo.configure([f"{tool} -c pass"])
 
     assert "may test your checkout" in repo.run("--until", "spec")["flags"][0]
+
+
+@pytest.mark.parametrize("base_moves", [False, True])
+def test_what_the_pre_commit_hook_changes_in_a_protected_path_is_flagged_and_saved(shop, base_moves):
+    repo = shop.repo({"CODEOWNERS": "old\n"})
+    hook(repo, "echo new > CODEOWNERS; mkdir .claude; touch .claude/litter")
+
+    report = repo.run("--merge")
+    assert report["status"] == "ready"
+    assert "left out: CODEOWNERS." in report["flags"][0]
+    if base_moves:
+        repo.commit({"later.txt": ""})
+    repo.vibe("merge", "t")
+
+    repo.write({"saved.patch": repo.vibe("diff", "t", "--protected").out})
+    repo.git("apply", "saved.patch")
+    assert (repo.path / "CODEOWNERS").read_text() == "new\n"
+
+
+def test_vibe_check_is_red_if_the_pre_commit_hook_would_change_a_protected_path(shop):
+    repo = shop.repo({"CODEOWNERS": "old\n"})
+    repo.commit({"a.txt": ""})
+    hook(repo, "echo new > CODEOWNERS")
+
+    assert "CODEOWNERS" in repo.report("check", "HEAD~..HEAD", "--no-review", code=1)["reason"]

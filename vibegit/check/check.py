@@ -155,12 +155,13 @@ class _Check(JobOwner):
             return report.but(reason="This code has passed validation before.", reused=("validation",))
         self._cache.forget_pass(key)
         self.workspaces.shell.preflight()
-        validation = validate(self.workspaces, self._code, self._span.base, self._logs / "0000-validate.log")
+        log = self._logs / "0000-validate.log"
+        validation, by_hook = validate(self.workspaces, self._code, self._span.base, log)
         self._validation = validation
         report = report.but(validation=validation.results)
         if red := "; ".join(result.command for result in validation.failures):
             return report.but(status=CheckStatus.RED, reason=f"Validation is red: {red}.")
-        if rewritten := ", ".join(self._objects.compare(self._code, validation.tree)):
+        if rewritten := ", ".join(self._objects.compare(self._code, by_hook.whole)):
             reason = f"As committed, {rewritten} would be rewritten by {HOOK}."
             return report.but(status=CheckStatus.RED, reason=reason)
         if not validation.results:

@@ -1,5 +1,6 @@
 """The commands step: validation, with no model."""
 
+from vibegit.engine import notes
 from vibegit.engine.evidence import changed_tests
 from vibegit.engine.run import Run
 from vibegit.engine.steps.verify import flag_deleted_tests
@@ -39,7 +40,8 @@ def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     run.flag(Flag.UNVALIDATED, UNVALIDATED, when=not run.workspaces.commands.checks)
     if digest(run.workspaces, code) in (*run.state.passed, *run.state.accepted):
         return Validation(tree=code)
-    validation = validate(run.workspaces, code, base, run.log(label))
+    validation, by_hook = validate(run.workspaces, code, base, run.log(label))
+    notes.report_left_out(run, by_hook)
     earlier = run.state.validation
     run.state = updates.with_validation(run.state, validation, digest(run.workspaces, validation.tree))
     if validation.failures and _lacked_space(run, validation, earlier):
