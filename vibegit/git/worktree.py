@@ -9,7 +9,6 @@ import os
 import stat
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -199,10 +198,10 @@ class Worktree:
 
     def _differences(self) -> tuple[list[str], list[str]]:
         """The new files, and the modified or deleted ones."""
-        git = self._git.with_settings(_EXACT_CASE)
-        with ThreadPoolExecutor(1) as thread:  # each scans the whole worktree, on one core
-            modified = thread.submit(git.names, "ls-files", "-z", "--modified")
-            return self._untracked("--exclude-standard"), modified.result()
+        lines = self._untracked("-t", "--modified", "--exclude-standard")
+        new = [line[2:] for line in lines if line[0] == "?"]
+        modified = [line[2:] for line in lines if line[0] != "?"]
+        return new, modified
 
     def _untracked(self, *options: str) -> list[str]:
         git = self._git.with_settings(_EXACT_CASE)
