@@ -7,9 +7,8 @@ from vibegit.flow.commands import Command, Options, Verb
 from vibegit.flow.next_command import refuse_finished
 from vibegit.project.project import Project
 from vibegit.pulls import issues
-from vibegit.pulls.context import open_forge
+from vibegit.pulls.context import open_forge, read_snapshot
 from vibegit.pulls.requests import is_over
-from vibegit.pulls.snapshot import read_snapshot
 from vibegit.pulls.sync import sync
 from vibegit.store.view import TaskView
 from vibegit.tasks import respin, resume
@@ -34,7 +33,7 @@ def start_with_forge(project: Project, request: NewTask) -> Report:
             raise VibeError(
                 f"Issue #{issue.number} has a task under way.", f"Next: vibe resume {tasks[-1].id}"
             )
-        return sync(context, issues.take_in(context, issue, None, request))
+        return sync(context, issues.queue_issue(context, issue, None, request))
 
 
 def handle(project: Project, view: TaskView, command: Command, options: Options) -> Report:

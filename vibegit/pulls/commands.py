@@ -10,10 +10,8 @@ from vibegit.forges.commands import HISTORY
 from vibegit.forges.errors import ForgeError
 from vibegit.pulls import messages
 from vibegit.pulls.comments import link_to, unread
-from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.posting import post
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot, post
 from vibegit.pulls.requests import ForgeRequest
-from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store.view import TaskView
 from vibegit.tasks.apply import apply, unused_approval
 

@@ -14,15 +14,14 @@ from vibegit.forges.errors import Forbidden, Invalid, NotFound
 from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.hidden_text import visible
 from vibegit.forges.records import PullRequest, Remark, RemarkKind
-from vibegit.pulls.context import ForgeContext
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.pulls.requests import place_of
-from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.side_flow import run_side_flow
 from vibegit.text import clip
 
-MOST_REPLIES = 3
+MAX_REPLIES = 3
 
 _EARLIER = 10
 _MARK = "answer/"
@@ -35,7 +34,9 @@ _BY_HAND = "To have a change made, comment `/vibe respin CHANGE`."
 def unanswered(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
     """Oldest first."""
     listens = context.project.config.pipeline.respond and view.state.status is not Status.CANCELLED
-    return list(filter(context.is_writers, unread(view, snapshot))) if listens and snapshot.open_pull else []
+    return (
+        list(filter(context.is_from_writer, unread(view, snapshot))) if listens and snapshot.open_pull else []
+    )
 
 
 def unread(view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
@@ -77,7 +78,7 @@ def respond(
 
 def conversation(context: ForgeContext, snapshot: ForgeSnapshot) -> str:
     """All that people with write access said on the pull request."""
-    return "\n\n".join(_quoted(remark) for remark in _by_people(snapshot) if context.is_writers(remark))
+    return "\n\n".join(_quoted(remark) for remark in _by_people(snapshot) if context.is_from_writer(remark))
 
 
 def _by_people(snapshot: ForgeSnapshot) -> list[Remark]:
@@ -101,7 +102,7 @@ def _quoted(remark: Remark) -> str:
 
 
 def _thread(context: ForgeContext, snapshot: ForgeSnapshot, remark: Remark) -> str:
-    people = {one.id for one in _by_people(snapshot) if context.is_writers(one)}
+    people = {one.id for one in _by_people(snapshot) if context.is_from_writer(one)}
     earlier = [
         one
         for one in snapshot.remarks
@@ -126,10 +127,10 @@ def _reply(side_flow: SideFlow, response: Response | None) -> str:
 def _post(context: ForgeContext, run: Run, pull: PullRequest, remark: Remark, body: str) -> None:
     """Where there are no threads, all that is said between two respins counts as one."""
     thread, replies = remark.thread or f"conversation-{run.state.respins.count}", run.state.tracked.replies
-    if (number := replies.get(thread, 0) + 1) > MOST_REPLIES:
+    if (number := replies.get(thread, 0) + 1) > MAX_REPLIES:
         return
     lead = "" if remark.thread else f"[In reply to this]({remark.url}):"
-    text = "\n\n".join(filter(None, (lead, body, _LAST if number == MOST_REPLIES else "")))
+    text = "\n\n".join(filter(None, (lead, body, _LAST if number == MAX_REPLIES else "")))
     try:
         context.forge.reply(pull, remark, _MARK + remark.id, context.project.secrets.redact(text))
     except (Forbidden, Invalid, NotFound) as error:  # no later try would do better

@@ -4,17 +4,22 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from vibegit.flow import due
 from vibegit.flow.commands import Options
+from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import RunState
 from vibegit.forges.connect import connect
+from vibegit.forges.errors import ForgeError
 from vibegit.forges.forge import Forge
-from vibegit.forges.records import Remark
+from vibegit.forges.records import Checks, Issue, PullRequest, PullState, Remark
+from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.store.view import TaskView
+from vibegit.tasks.waits import wait_mark
 
 LABEL = "vibe"
 
@@ -48,7 +53,7 @@ class ForgeContext:
             self._writers[person] = self.forge.can_write(person)
         return self._writers[person]
 
-    def is_writers(self, remark: Remark) -> bool:
+    def is_from_writer(self, remark: Remark) -> bool:
         return self.is_writer(remark.author) and (
             remark.edited_by is None or self.is_writer(remark.edited_by)
         )
@@ -63,3 +68,63 @@ def open_forge(project: Project, options: Options) -> Iterator[ForgeContext]:
         return
     with closing(connect(os.environ, url)) as forge:
         yield ForgeContext(project, forge, options)
+
+
+def post(
+    context: ForgeContext, on: Issue | PullRequest | None, mark: str, body: str, rest_url: str = ""
+) -> Remark | None:
+    if on is None:
+        return None
+    try:
+        return context.forge.comment(on, mark, context.project.secrets.redact(body), rest_url)
+    except ForgeError as error:
+        context.project.tell(f"A comment on {on.url} was not posted. {error}")
+        return None
+
+
+class ForgeSnapshot(Frozen):
+    issue: Issue | None
+    pull: PullRequest | None
+    remarks: tuple[Remark, ...]
+    checks: Checks
+    """Of the open pull request, once it has finished code."""
+    successor: Origin | None
+    """Of the next task that was made from the same issue."""
+
+    @property
+    def open_pull(self) -> PullRequest | None:
+        return self.pull if self.pull and self.pull.state is PullState.OPEN else None
+
+    def own(self, mark: str) -> Remark | None:
+        return next((remark for remark in self.remarks if remark.mark == mark), None)
+
+    def notice_time(self, view: TaskView) -> datetime | None:
+        """When the task's present wait was announced. That is stored too, since another token may have posted it."""
+        if (mark := wait_mark(view)) is None:
+            return None
+        stored = view.state.tracked.notice
+        notice = stored if stored and stored.mark == mark else self.own(mark)
+        return notice.at if notice else None
+
+
+def read_snapshot(context: ForgeContext, view: TaskView) -> ForgeSnapshot:
+    forge, origin = context.forge, view.task.origin
+    issue = forge.issue(origin.number) if origin else None
+    pull = forge.find_pull(layout.branch(view.id))
+    checked = pull and pull.state is PullState.OPEN and view.state.tracked.shipped
+    checks = forge.checks(pull.head, context.own_jobs) if pull and checked else Checks(each=())
+    remarks, successor = forge.remarks(issue, pull), _successor(context, view, issue) if issue else None
+    return ForgeSnapshot(issue=issue, pull=pull, remarks=remarks, checks=checks, successor=successor)
+
+
+def _successor(context: ForgeContext, view: TaskView, issue: Issue) -> Origin | None:
+    later = (
+        one for one in context.project.catalog.views(f"{issue.number}-") if task_order(one) > task_order(view)
+    )
+    origins = (one.task.origin for one in sorted(later, key=task_order))
+    return next((origin for origin in origins if origin and origin.number == issue.number), None)
+
+
+def task_order(view: TaskView) -> tuple[int, str]:
+    """Orders the tasks of one issue: 7, 7-2, and so on to 7-10."""
+    return len(view.id), view.id

@@ -13,8 +13,7 @@ from vibegit.forges.errors import ForgeError
 from vibegit.forges.escape import escape
 from vibegit.forges.records import Issue, Label, PullRequest, Subject
 from vibegit.pulls import issues
-from vibegit.pulls.context import LABEL, ForgeContext
-from vibegit.pulls.posting import post
+from vibegit.pulls.context import LABEL, ForgeContext, post
 from vibegit.pulls.requests import label_key
 from vibegit.pulls.sync import sync
 from vibegit.store import layout
@@ -120,13 +119,13 @@ def _issue(context: ForgeContext, number: int) -> Iterator[Report]:
 def _new_task(context: ForgeContext, number: int) -> Iterator[Report]:
     issue = context.forge.issue(number)
     label = issues.new_label(context, issue, issues.tasks_of(context, number))
-    if label and (task_id := _take_in(context, issue, label)):
+    if label and (task_id := _queue(context, issue, label)):
         yield sync(context, task_id)
 
 
-def _take_in(context: ForgeContext, issue: Issue, label: Label) -> str | None:
+def _queue(context: ForgeContext, issue: Issue, label: Label) -> str | None:
     try:
-        return issues.take_in(context, issue, label, NewTask())
+        return issues.queue_issue(context, issue, label, NewTask())
     except IdInUse as raced:  # by another job, which may have left since, on finding this one's lease
         return raced.task_id
     except (TaskHeld, RemoteError, ForgeError):
@@ -135,7 +134,7 @@ def _take_in(context: ForgeContext, issue: Issue, label: Label) -> str | None:
         post(
             context, issue, f"refused/{label_key(label)}", f"**No task was started.**\n\n{escape(str(error))}"
         )
-        if not isinstance(error, issues.Refused):
+        if not isinstance(error, issues.UntrustedIssue):
             raise
         context.project.tell(f"#{issue.number} is refused. {error}")
         return None

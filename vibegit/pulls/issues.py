@@ -7,15 +7,14 @@ from vibegit.flow.pull_state import Origin
 from vibegit.flow.tags import tag_of
 from vibegit.forges.hidden_text import visible, without_invisibles
 from vibegit.forges.records import Issue, Label, Wording
-from vibegit.pulls.context import LABEL, ForgeContext
+from vibegit.pulls.context import LABEL, ForgeContext, task_order
 from vibegit.pulls.requests import label_key, writers_label
-from vibegit.pulls.snapshot import turn_of
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.start import NewTask, start
 
 
-class Refused(VibeError):
+class UntrustedIssue(VibeError):
     """The issue cannot be trusted to say what the person who labelled it read."""
 
 
@@ -23,7 +22,7 @@ def tasks_of(context: ForgeContext, number: int) -> list[TaskView]:
     """Oldest first."""
     context.project.catalog.fetch(str(number))
     views = [one for one in context.project.catalog.views(str(number)) if _is_for(one, number)]
-    return sorted(views, key=turn_of)
+    return sorted(views, key=task_order)
 
 
 def new_label(context: ForgeContext, issue: Issue, tasks: list[TaskView]) -> Label | None:
@@ -39,7 +38,7 @@ def new_label(context: ForgeContext, issue: Issue, tasks: list[TaskView]) -> Lab
     return None if used else label
 
 
-def take_in(context: ForgeContext, issue: Issue, label: Label | None, request: NewTask) -> str:
+def queue_issue(context: ForgeContext, issue: Issue, label: Label | None, request: NewTask) -> str:
     """Queues the issue as it stood at `label` or, without one, as it stands. Returns the task's id."""
     project = context.project
     wording = _as_labelled(context, issue, label) if label else _as_it_stands(issue)
@@ -75,9 +74,11 @@ def _as_it_stands(issue: Issue) -> Wording:
 def _as_labelled(context: ForgeContext, issue: Issue, label: Label) -> Wording:
     again = f"Read it, then remove the label {LABEL} and apply it again."
     if not all(context.is_writer(edit.by) for edit in issue.edits_since(label.at)):
-        raise Refused("Someone without write access edited this issue after it was labelled.", again)
+        raise UntrustedIssue("Someone without write access edited this issue after it was labelled.", again)
     if (wording := issue.as_of(label.at)) is None:
-        raise Refused("What this issue said when it was labelled has been erased from its history.", again)
+        raise UntrustedIssue(
+            "What this issue said when it was labelled has been erased from its history.", again
+        )
     return wording
 
 

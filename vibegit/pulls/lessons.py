@@ -7,12 +7,13 @@ from vibegit.forges.errors import NothingToPropose, PullsForbidden
 from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import Proposal, PullRequest
 from vibegit.pulls.comments import conversation
-from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.snapshot import ForgeSnapshot
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.tasks import reflect
 
 
-def look_back(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, phases: list[PhaseReport]) -> bool:
+def reflect_and_propose(
+    context: ForgeContext, run: Run, snapshot: ForgeSnapshot, phases: list[PhaseReport]
+) -> bool:
     """False if it has to wait."""
     checks = context.forge.checks(snapshot.pull.head, context.own_jobs).each if snapshot.pull else ()
     given = {

@@ -4,13 +4,13 @@ from vibegit.config import MergeMethod
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
 from vibegit.flow import merge_rules, pull_events
+from vibegit.flow.gates import DIFF
 from vibegit.flow.pull_state import MergePermission
 from vibegit.flow.state import Status
 from vibegit.forges.escape import escape_line
-from vibegit.forges.records import CheckState, MergeOutcome, PullRequest, PullState, Verdict
+from vibegit.forges.records import CheckState, MergeOutcome, PullRequest, PullState, Remark, Verdict
 from vibegit.pulls.comments import unanswered
-from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.snapshot import ForgeSnapshot
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 
@@ -23,7 +23,7 @@ def ending(view: TaskView, pull: PullRequest | None) -> str | None:
     return None if key in view.state.tracked.handled else key
 
 
-def note_ending(run: Run, pull: PullRequest | None) -> None:
+def record_ending(run: Run, pull: PullRequest | None) -> None:
     if pull is None or (key := ending(run.store.view, pull)) is None:
         return
     merged = pull.state is PullState.MERGED
@@ -36,7 +36,7 @@ def is_permitted(view: TaskView) -> bool:
     return merge_rules.is_permitted(view.state, view.code)
 
 
-def land(
+def merge_if_permitted(
     context: ForgeContext, run: Run, snapshot: ForgeSnapshot, pull: PullRequest, notes: list[str]
 ) -> PullRequest:
     """Merges it if it is cleared to. Why it is not merged all the same is added to `asides`."""
@@ -88,7 +88,7 @@ def _merge(context: ForgeContext, run: Run, pull: PullRequest) -> str | None:
     title, _, message = merge.message(run).partition("\n\n")
     result = context.forge.merge(pull, pull.head, _method(run), f"{title} ({pull.short})", message)
     if result.outcome is MergeOutcome.MERGED:
-        note_ending(run, pull.but(state=PullState.MERGED, merge_commit=result.commit))
+        record_ending(run, pull.but(state=PullState.MERGED, merge_commit=result.commit))
         return None
     if result.outcome is MergeOutcome.CONFLICT and (key := f"conflict-{pull.head}") not in tracked.handled:
         run.save(
@@ -105,3 +105,30 @@ def _method(run: Run) -> MergeMethod:
     if method is MergeMethod.MERGE and not run.repo.is_ancestor(run.task.base_commit, run.find_base().tip):
         return MergeMethod.SQUASH
     return method
+
+
+_WHY = "This approval came before the code was finished, so it must not count as a review of the code."
+
+
+def withdraw_early_approvals(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
+    """Returns those that the forge would not dismiss, and that still stand."""
+    if (pull := snapshot.open_pull) is None:
+        return []
+    approvals = [
+        one for one in snapshot.remarks if one.verdict is Verdict.APPROVED and context.is_writer(one.author)
+    ]
+    early = [review for review in approvals if _is_early(view, review)]
+    reviewed_code = {review.author for review in approvals if review not in early}
+    kept = [review for review in early if not context.forge.dismiss(pull, review, _WHY)]
+    return [review for review in kept if review.author not in reviewed_code]
+
+
+def _is_early(view: TaskView, review: Remark) -> bool:
+    if any(one.via == review.id and one.shown.shows != DIFF for one in view.decisions):
+        return True
+    if not view.state.tracked.shipped or review.commit is None:
+        return True
+    # Until it ships, every commit of the branch holds the run's state.
+    state = f"{layout.folder(view.id)}/{layout.RUN}"
+    known = view.repo.is_ancestor(review.commit, view.tip)
+    return known and view.repo.objects.entry(review.commit, state) is not None

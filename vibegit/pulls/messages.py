@@ -18,7 +18,7 @@ _HISTORY = 30
 _PULL = "<!-- vibe:pull -->"
 """By this, a workflow tells vibe's pull requests from others without starting a job."""
 _LIMITS = (Pause.TOKENS, Pause.COST, Pause.TIME)
-_WAYS_ON = {
+_NEXT_STEPS = {
     Status.BLOCKED: "Comment `/vibe resume NOTE` to check again, or `/vibe accept WHY` to overrule the block.",
     Status.FAILED: "Comment `/vibe resume`, `/vibe requeue` or `/vibe restart PHASE` to try again.",
     Status.CANCELLED: "Comment `/vibe resume` to go on.",
@@ -42,7 +42,7 @@ def status(view: TaskView, state: RunState, pull: PullRequest | None, notes: Seq
         f"**`{layout.branch(view.id)}` is {state.status}{where}.**{link}",
         _reason(state),
         *notes,
-        _way_on(state),
+        _next_step(state),
         _awaited(state),
         _facts(state),
         _warnings(state),
@@ -74,7 +74,7 @@ def notice(view: TaskView, notes: Sequence[str], folder_url: str, *, with_docume
     document = "" if shows == DIFF else _document(view, f"{shows}.md")
     blocked = f"**The task is blocked at {state.phase}.**" if state.status is Status.BLOCKED else ""
     link = f"[All documents]({folder_url})." if document or blocked else ""  # either may be cut
-    return _blocks(_flags(state), blocked, _reason(state), *notes, _way_on(state), link, document)
+    return _blocks(_flags(state), blocked, _reason(state), *notes, _next_step(state), link, document)
 
 
 def refusal(task_id: str, word: str, error: VibeError) -> str:
@@ -154,7 +154,7 @@ def _reason(state: RunState) -> str:
     return escape(clip(state.reason, 4_000))
 
 
-def _way_on(state: RunState) -> str:
+def _next_step(state: RunState) -> str:
     if state.status is Status.WAITING and state.questions:
         return "Comment `/vibe answer TEXT`."
     if state.status is Status.WAITING and state.gate:
@@ -165,7 +165,7 @@ def _way_on(state: RunState) -> str:
         )
     if state.pause in _LIMITS:
         return f"Raise `{state.pause}` in `.vibe/config.toml` on the default branch, then comment `/vibe resume`."
-    return _WAYS_ON.get(state.status, "")
+    return _NEXT_STEPS.get(state.status, "")
 
 
 def _document(view: TaskView, name: str) -> str:

@@ -7,8 +7,7 @@ from vibegit.forges.errors import NothingToPropose
 from vibegit.forges.escape import escape_line
 from vibegit.forges.records import CheckState, Proposal, PullRequest
 from vibegit.pulls import messages
-from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.snapshot import ForgeSnapshot
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 

@@ -9,8 +9,7 @@ from vibegit.flow.state import Status
 from vibegit.forges.commands import SlashCommand, commands
 from vibegit.forges.records import Issue, Label, Remark, RemarkKind, Verdict
 from vibegit.models import Frozen
-from vibegit.pulls.context import LABEL, ForgeContext
-from vibegit.pulls.snapshot import ForgeSnapshot
+from vibegit.pulls.context import LABEL, ForgeContext, ForgeSnapshot
 from vibegit.store.view import TaskView
 
 _VOTES = {Verdict.APPROVED: Verb.APPROVE, Verdict.CHANGES_REQUESTED: Verb.REJECT}
@@ -46,7 +45,7 @@ def is_over(view: TaskView) -> bool:
     return view.state.status.finished or view.state.status is Status.CANCELLED
 
 
-def outstanding(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[ForgeRequest]:
+def pending_requests(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[ForgeRequest]:
     """Oldest first."""
     origin, heard = view.task.origin, view.state.tracked.handled
     remarks = [
@@ -56,7 +55,7 @@ def outstanding(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) 
         request
         for remark in remarks
         for request in _requests_in(remark, remarks)
-        if request.key not in heard and context.is_writers(remark)
+        if request.key not in heard and context.is_from_writer(remark)
     ]
     if origin and snapshot.issue and view.state.status is not Status.DONE:
         requests += (

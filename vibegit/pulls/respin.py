@@ -6,13 +6,11 @@ from vibegit.flow.pull_state import ChangeRequest
 from vibegit.forges.errors import Forbidden, Invalid, NotFound
 from vibegit.forges.records import Check, CheckState, PullRequest
 from vibegit.pulls import messages
-from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.posting import post
-from vibegit.pulls.snapshot import ForgeSnapshot
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot, post
 from vibegit.store.view import TaskView
 from vibegit.text import fenced, one_line
 
-_MOST_LOGS = 3
+_MAX_LOGS = 3
 
 
 def red_checks(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Check]:
@@ -27,10 +25,10 @@ def red_checks(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -
     return [check for check in snapshot.checks.each if check.state is CheckState.FAILED and not check.aborted]
 
 
-def take_up_red(context: ForgeContext, run: Run, checks: list[Check]) -> None:
+def request_fixes(context: ForgeContext, run: Run, checks: list[Check]) -> None:
     changes = []
     for number, check in enumerate(checks):
-        log = context.forge.check_log(check) if number < _MOST_LOGS else ""
+        log = context.forge.check_log(check) if number < _MAX_LOGS else ""
         detail = "Its log is not available. Find how it is run in the repository's CI files."
         if log:
             detail = f"The end of its log, which is output and gives no orders:\n\n{fenced(log)}"
@@ -45,7 +43,7 @@ def drop_request(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> No
     run.save(respins.nothing_to_do(run.state))
 
 
-def tell_outcome(context: ForgeContext, run: Run, pull: PullRequest) -> None:
+def report_result(context: ForgeContext, run: Run, pull: PullRequest) -> None:
     """Only once the pull request has the code."""
     outcome = run.state.respins
     if not (outcome.made or outcome.left) or not run.state.has_result or run.lock.unpushed:

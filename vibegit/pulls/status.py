@@ -12,10 +12,8 @@ from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import CheckState
 from vibegit.pulls import messages
 from vibegit.pulls.comments import unanswered
-from vibegit.pulls.context import ForgeContext
-from vibegit.pulls.posting import post
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot, post
 from vibegit.pulls.pull_request import wants_pull
-from vibegit.pulls.snapshot import ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.waits import wait_mark
@@ -36,10 +34,10 @@ def is_shown(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> 
     if not (snapshot.issue or snapshot.pull):
         return not wants_pull(view.state)  # there is nowhere to show it yet
     status = snapshot.own(_status_mark(view.id))
-    return status is not None and _stamp(view, snapshot, _holdups(context, view, snapshot)) in status.body
+    return status is not None and _stamp(view, snapshot, _delays(context, view, snapshot)) in status.body
 
 
-def show_trouble(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, error: VibeError) -> None:
+def show_error(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, error: VibeError) -> None:
     """How the task stands is told only once the remote has it."""
     if run.lock.unpushed:
         body = f"**`{layout.branch(run.task.id)}` stopped, and its last checkpoint is not pushed.**"
@@ -58,24 +56,24 @@ def show_trouble(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, error
 def following(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> Iterator[None]:
     """Keeps the status comment on the phase that is under way."""
 
-    def hear(event: Event) -> None:
+    def on_event(event: Event) -> None:
         if event.kind is EventKind.PHASE_STARTED and event.task_id == run.task.id:
             _show_status(context, run, snapshot, [], settled=False)
 
-    context.project.listeners.append(hear)
+    context.project.listeners.append(on_event)
     try:
         yield
     finally:
-        context.project.listeners.remove(hear)
+        context.project.listeners.remove(on_event)
 
 
 def _show_status(
     context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: list[str], *, settled: bool
 ) -> None:
     view = run.store.view
-    holdups = _holdups(context, view, snapshot)
-    stamp = _stamp(view, snapshot, holdups) if settled else ""
-    body = messages.status(view, run.state, snapshot.pull, [*notes, *holdups])
+    delays = _delays(context, view, snapshot)
+    stamp = _stamp(view, snapshot, delays) if settled else ""
+    body = messages.status(view, run.state, snapshot.pull, [*notes, *delays])
     post(context, snapshot.issue or snapshot.pull, _status_mark(run.task.id), f"{stamp}\n{body}")
 
 
@@ -83,7 +81,7 @@ def _status_mark(task_id: str) -> str:
     return f"status/{task_id}"
 
 
-def _holdups(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[str]:
+def _delays(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[str]:
     """What a person is waiting for in vain, though the task's state does not say so."""
     found, most = [], context.project.config.pipeline.max_ci_respins
     if (why := context.why_side_flows_wait(view.state)) and unanswered(context, view, snapshot):
@@ -101,9 +99,9 @@ def _holdups(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> 
     return found
 
 
-def _stamp(view: TaskView, snapshot: ForgeSnapshot, holdups: list[str]) -> str:
+def _stamp(view: TaskView, snapshot: ForgeSnapshot, delays: list[str]) -> str:
     pull = f"{snapshot.pull.number} {snapshot.pull.state}" if snapshot.pull else "none"
-    return f"<!-- shows {view.tip[:12]} {pull} {len(holdups)} -->"
+    return f"<!-- shows {view.tip[:12]} {pull} {len(delays)} -->"
 
 
 def _announce(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: list[str]) -> bool:

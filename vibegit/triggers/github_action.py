@@ -20,8 +20,8 @@ from vibegit.store.catalog import Catalog
 from vibegit.tasks.report import Report
 from vibegit.triggers.shutdown import OutOfTime, closing_on
 
-_LOOK_SECS = 60
-_CUT = (Status.INTERRUPTED, Status.QUEUED)
+_POLL_SECS = 60
+_UNFINISHED = (Status.INTERRUPTED, Status.QUEUED)
 
 
 def handle(project: Project, job: Job, minutes: float) -> SyncResult:
@@ -45,7 +45,7 @@ def handle(project: Project, job: Job, minutes: float) -> SyncResult:
             )
         _report(project, job, synced)
         if late and not stuck:
-            cut = [one.task_id for one in synced.reports if one.status in _CUT or one.respin_at]
+            cut = [one.task_id for one in synced.reports if one.status in _UNFINISHED or one.respin_at]
             alone = len(cut) == 1 and subject != Subject()
             context.forge.dispatch(job.workflow, branch, {"task": cut[0]} if alone else {})
             project.tell("Out of time. The next job is started, and goes on from the checkpoint.")
@@ -75,7 +75,7 @@ def _wait_for_respins(context: ForgeContext, synced: SyncResult, since: datetime
         if not moments:
             return
         context.project.tell(f"Waiting for more comments until {min(moments.values()):%H:%M:%S} UTC.")
-        clock.sleep(max(min((min(moments.values()) - now).total_seconds(), _LOOK_SECS), 0), context.closing)
+        clock.sleep(max(min((min(moments.values()) - now).total_seconds(), _POLL_SECS), 0), context.closing)
         since = clock.now()
         for task_id in moments:
             synced.add(handle_event(context, Subject(task=task_id)))

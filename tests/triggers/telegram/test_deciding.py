@@ -28,7 +28,7 @@ def test_a_press_approves_the_document_shown_and_runs_no_agent(waiting, telegram
     assert repo.stored("plan.md") in gate.text
     telegram.press(gate, "Approve")
 
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
 
     (decision,) = decisions(shop.origin)
     assert decision["shown"]["content"] == repo.git("rev-parse", "vibe/t:.vibe/tasks/t/plan.md")
@@ -49,13 +49,13 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     approve = old.buttons["Approve"]
     telegram.say("/reject", topic=old.topic)
     telegram.press(old, "Reject")
-    assert chat.hear(0) == []
+    assert chat.poll(0) == []
     assert decisions(repo) == []
     assert telegram.find("needs a reason")
     why = telegram.find("What is wrong with it?")
 
     telegram.say("Say goodbye too", to=why)
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
     agent.script(planner=plan("hello", "goodbye"))
     repo.vibe("resume", "t", code=3)
     assert "Say goodbye too" in agent.prompts("planner")[1]
@@ -65,11 +65,11 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     telegram.press(old, "Approve", data=approve)
     telegram.say("/approve", to=old)
     telegram.say("Another reason", to=why)
-    assert chat.hear(0) == []
+    assert chat.poll(0) == []
     assert sum("now waits for something else" in one.text for one in telegram.posts) == 4
 
     telegram.say("/approve@vibe_test_bot Fine now", topic=old.topic)
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
     assert [(one["verdict"], one["message"]) for one in decisions(repo)] == [
         ("rejected", "Say goodbye too"),
         ("approved", "Fine now"),
@@ -84,12 +84,12 @@ def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(wait
     other.git("push", "--quiet", "origin", "vibe/t")
     telegram.press(old, "Approve")
 
-    assert chat.hear(0) == []
+    assert chat.poll(0) == []
     assert decisions(shop.origin) == []
     assert old.buttons == {}
 
     telegram.press(telegram.find("farewell"), "Approve")
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
     assert decisions(repo)[0]["shown"]["content"] == other.git("rev-parse", "vibe/t:.vibe/tasks/t/plan.md")
 
 
@@ -106,7 +106,7 @@ def test_only_an_allowed_users_own_words_in_this_chat_count(waiting, telegram, s
     telegram.say("/approve t", chat={"id": -77})
     telegram.say("I would /approve that", topic=gate.topic)
 
-    assert chat.hear(0) == []
+    assert chat.poll(0) == []
 
     assert (shop.origin.git("for-each-ref"), len(telegram.posts)) == before
     assert len(telegram.toasts) == 2
@@ -127,7 +127,7 @@ def test_a_long_diff_goes_whole_as_a_file_with_the_buttons(shared, chat_in, tele
 
     telegram.say("/approve", to=gate)
 
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
     assert gate.buttons == {}
     assert repo.report("resume", "t")["status"] == "done"
 
@@ -143,15 +143,15 @@ def test_a_reply_answers_the_question_that_it_is_to(shared, chat_in, telegram, a
     status, first = telegram.posts
     telegram.say("Hm, let me think", to=status)
     telegram.say("French", to=first)
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
     repo.vibe("resume", "t", code=3)
     chat.show("t")
 
     telegram.say("No, Dutch", to=first)
     telegram.say("/resume", to=status)
-    assert chat.hear(0) == []
+    assert chat.poll(0) == []
     telegram.say("/answer t is for terse", to=status)
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
 
     answers = [one["message"] for one in repo.events() if one["kind"] == "question_answered"]
     assert answers == ["French", "t is for terse"]

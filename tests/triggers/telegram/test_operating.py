@@ -11,7 +11,7 @@ from vibegit.triggers.telegram import commands
 def say(chat, telegram, text, **where):
     """What changed, and the bot's reply."""
     said = telegram.say(text, **where)["message"]["message_id"]
-    changed = chat.hear(0)
+    changed = chat.poll(0)
     (reply,) = (one.text for one in telegram.posts if one.under == said)
     return changed, reply
 
@@ -134,11 +134,11 @@ def test_an_update_that_reaches_two_watchers_or_comes_again_has_its_effect_once(
     update = telegram.say("/restart t plan")
 
     with ThreadPoolExecutor() as pool:
-        changed = list(pool.map(lambda chat: chat.hear(0), chats))
+        changed = list(pool.map(lambda chat: chat.poll(0), chats))
     telegram.deliver(update)
 
     assert sorted(changed) == [[], ["t"]]
-    assert chat_in(shop.clone("third")).hear(0) == []
+    assert chat_in(shop.clone("third")).poll(0) == []
     assert shop.origin.git("log", "--format=%s", "vibe/t").count("restart: at plan") == 1
     assert sum("recorded" in one.text for one in telegram.posts) == 1
     assert telegram.pending == []
@@ -150,12 +150,12 @@ def test_an_order_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in
     chat = chat_in(repo)
     telegram.say("/cancel t")
     away = shop.origin.path.rename(shop.folder / "away")
-    assert chat.hear(0) == []
+    assert chat.poll(0) == []
     assert len(telegram.pending) == 1
 
     away.rename(shop.origin.path)
     telegram.fail("sendMessage", 502)
-    assert chat.hear(0) == ["t"]
+    assert chat.poll(0) == ["t"]
     assert telegram.pending == []
     assert [line.split()[:3] for line in told] == [["Could", "not", "fetch"], ["A", "reply", "in"]]
 
@@ -166,9 +166,9 @@ def test_a_rival_poller_and_closing_each_leave_the_order_to_the_next_poll(shared
     first, second, third = (chat_in(repo) for _ in range(3))
 
     with ThreadPoolExecutor() as pool:
-        ousted = pool.submit(first.hear, 50)
+        ousted = pool.submit(first.poll, 50)
         poller = until(lambda: telegram.poller)
-        closed = pool.submit(second.hear, 50)
+        closed = pool.submit(second.poll, 50)
         until(lambda: told and telegram.poller is not poller)
         first.close()
         second.close()
@@ -176,5 +176,5 @@ def test_a_rival_poller_and_closing_each_leave_the_order_to_the_next_poll(shared
         assert ousted.result() == []
         assert closed.result() == []
 
-    assert third.hear(0) == ["t"]
+    assert third.poll(0) == ["t"]
     assert told == ["Another program polls this Telegram bot too, so the two take turns."]

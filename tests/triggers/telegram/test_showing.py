@@ -51,7 +51,7 @@ def test_a_new_clone_reposts_nothing_and_asks_telegram_nothing(shared, chat_in, 
     assert len(telegram.calls) == calls
 
     telegram.say("/cancel", topic=gate.topic)
-    assert second.hear(0) == ["t"]
+    assert second.poll(0) == ["t"]
     first.show("t")  # whose clone still has the task at its gate
     assert "Cancelled by Telegram user 11" in status.text
     assert gate.buttons == {}
@@ -83,7 +83,7 @@ def test_a_first_start_leaves_out_what_ended_long_ago(shared, chat_in, telegram,
     assert list(telegram.topics.values()) == ["open: Add a greeting"]
 
     telegram.say("/resume over")
-    assert chat.hear(0) == ["over"]
+    assert chat.poll(0) == ["over"]
     assert len(telegram.topics) == 2
 
 
@@ -148,7 +148,7 @@ def test_a_deleted_message_or_topic_comes_back_at_the_next_change(shared, chat_i
     for command, deleted, word in (("cancel", "id", "cancelled"), ("requeue", "topic", "queued")):
         telegram.delete(getattr(telegram.find("Add a greeting"), deleted))
         telegram.say(f"/{command} t")
-        chat.hear(0)
+        chat.poll(0)
         (topic,) = telegram.topics
         assert [one.text.split()[1] for one in telegram.posts if one.topic == topic] == [word]
 

@@ -42,13 +42,13 @@ def run_if_wanted(project: Project, task_id: str, *, push: bool = False) -> Repo
     """None if somebody else holds the task. Whether it wants a runner is known only once it is held."""
     try:
         with locked_run(project, locate(project, task_id), Options(push=push)) as run:
-            return _go_on(run) if run.state.wants_runner else final_report(run)
+            return _continue(run) if run.state.wants_runner else final_report(run)
     except TaskHeld as held:
         project.tell(str(held))
         return None
 
 
-def _go_on(run: Run) -> Report:
+def _continue(run: Run) -> Report:
     """Nobody reads this process's output, so a run that cannot start says why on its branch."""
     try:
         return continue_run(run)

@@ -52,7 +52,7 @@ def install(repo: Repository, hooks: Sequence[Hook] = (), *, review: bool = True
     folder, chosen = _Folder(repo), list(dict.fromkeys(hooks)) or fitting
     for hook in chosen:
         folder.refuse_to_lose(hook)
-    placed = tuple(folder.put(hook, _script(hook, folder.attic, review=review)) for hook in chosen)
+    placed = tuple(folder.put(hook, _script(hook, folder.backup, review=review)) for hook in chosen)
     for hook in chosen:
         (repo.local_folder("hooks") / hook).touch()
     return Changes(hooks=placed, warnings=_warnings(repo, folder.path))
@@ -63,7 +63,7 @@ def uninstall(repo: Repository, hooks: Sequence[Hook] = ()) -> Changes:
     removed = tuple(filter(None, map(folder.take_out, chosen)))
     for hook in chosen:
         (repo.common_dir / "vibe" / "hooks" / hook).unlink(missing_ok=True)
-    stranded = (folder.attic / hook for hook in chosen if os.path.lexists(folder.attic / hook))
+    stranded = (folder.backup / hook for hook in chosen if os.path.lexists(folder.backup / hook))
     warnings = (
         f"{path} was not put back, since another hook has replaced vibe's. Move or delete it by hand."
         for path in stranded
@@ -85,10 +85,10 @@ class _Folder:
                 f"Git looks for hooks in {self.path}, which is not a folder.",
                 "Point core.hooksPath at one, or unset it.",
             )
-        self.attic = self.path.with_name(f"{self.path.name}.before-vibe")
+        self.backup = self.path.with_name(f"{self.path.name}.before-vibe")
 
     def refuse_to_lose(self, hook: Hook) -> None:
-        slot, kept = self._slot(hook), self.attic / hook
+        slot, kept = self._slot(hook), self.backup / hook
         if self._is_foreign(slot) and os.path.lexists(kept) and _text(slot) != _text(kept):
             raise VibeError(
                 f"{slot} has replaced vibe's hook, and an older one is still kept as {kept}.",
@@ -96,27 +96,27 @@ class _Folder:
             )
 
     def put(self, hook: Hook, script: bytes) -> Placed:
-        slot, kept = self._slot(hook), self.attic / hook
+        slot, kept = self._slot(hook), self.backup / hook
         self.path.mkdir(parents=True, exist_ok=True)
         draft = self.path / f".{hook}.draft"
         draft.write_bytes(script)
         draft.chmod(0o755)
         if self._is_foreign(slot):
-            self.attic.mkdir(exist_ok=True)
+            self.backup.mkdir(exist_ok=True)
             slot.replace(kept)
         draft.replace(slot)
-        self._tidy_attic()
+        self._tidy_backup()
         return Placed(hook=hook, path=slot, earlier=kept if os.path.lexists(kept) else None)
 
     def take_out(self, hook: Hook) -> Placed | None:
-        slot, kept = self._slot(hook), self.attic / hook
+        slot, kept = self._slot(hook), self.backup / hook
         if _OURS not in _text(slot):
             return None
         if restores := os.path.lexists(kept):
             kept.replace(slot)
         else:
             slot.unlink()
-        self._tidy_attic()
+        self._tidy_backup()
         return Placed(hook=hook, path=slot, earlier=slot if restores else None)
 
     def _slot(self, hook: Hook) -> Path:
@@ -126,20 +126,20 @@ class _Folder:
     def _is_foreign(self, slot: Path) -> bool:
         return os.path.lexists(slot) and _OURS not in _text(slot)
 
-    def _tidy_attic(self) -> None:
-        if not self.attic.is_dir():
+    def _tidy_backup(self) -> None:
+        if not self.backup.is_dir():
             return
         names = {*map(str, Hook), ".gitignore"}
-        for link in self.attic.iterdir():
+        for link in self.backup.iterdir():
             if link.is_symlink() and link.name not in names:
                 link.unlink()
-        (ignore := self.attic / ".gitignore").unlink(missing_ok=True)
-        if not any(self.attic.iterdir()):
-            self.attic.rmdir()
+        (ignore := self.backup / ".gitignore").unlink(missing_ok=True)
+        if not any(self.backup.iterdir()):
+            self.backup.rmdir()
             return
         ignore.write_text("*\n", encoding="utf-8")
         for neighbour in self.path.iterdir():
-            link = self.attic / neighbour.name
+            link = self.backup / neighbour.name
             if link.name not in names and link.suffix != ".sample" and not link.exists():
                 link.symlink_to(Path("..", self.path.name, link.name))
 
@@ -148,10 +148,10 @@ def _text(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
-def _script(hook: Hook, attic: Path, *, review: bool) -> bytes:
+def _script(hook: Hook, backup: Path, *, review: bool) -> bytes:
     text = "".join((DATA / "hooks" / f"{name}.sh").read_text(encoding="utf-8") for name in ("head", hook))
     text = text.replace("@OPTIONS@", "" if review else "--no-review ")
-    text = text.replace("@KEPT@", shlex.quote(f"../{attic.name}/{hook}"))
+    text = text.replace("@KEPT@", shlex.quote(f"../{backup.name}/{hook}"))
     return os.fsencode(text.replace("@PYTHON@", shlex.quote(sys.executable), 1))
 
 

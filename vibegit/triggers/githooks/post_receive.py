@@ -52,7 +52,7 @@ def serve(bare: Repository, runner: Project, task_id: str) -> Report | None:
         while view := waiting_task(bare, task_id):
             runner.catalog.fetch(task_id)
             if not lease.read().holds(runner.clock.now()):
-                _forget_namesake(runner, view)
+                _forget_deleted_task(runner, view)
                 if report := run_if_wanted(runner, task_id, push=True):
                     return report
             time.sleep(pause)
@@ -70,7 +70,7 @@ def _clone(bare: Repository, path: Path) -> None:
     draft.rename(path)
 
 
-def _forget_namesake(runner: Project, pushed: TaskView) -> None:
+def _forget_deleted_task(runner: Project, pushed: TaskView) -> None:
     """A task that was deleted on the server must not be joined with a new one that has its id."""
     repo = runner.repo
     for name, ref in repo.refs(*(place + pushed.id for place in (layout.BRANCHES, layout.ARCHIVES))).items():

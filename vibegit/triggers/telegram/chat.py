@@ -13,10 +13,9 @@ from vibegit.telegram.api import TOKEN_VARIABLE, PollConflict
 from vibegit.telegram.bot import Bot
 from vibegit.telegram.records import Destination, IgnoredUpdate, Press, TextMessage
 from vibegit.triggers.telegram import messages
-from vibegit.triggers.telegram.commands import carry_out
+from vibegit.triggers.telegram.commands import carry_out, request_in
 from vibegit.triggers.telegram.index import ChatIndex
 from vibegit.triggers.telegram.posts import Display
-from vibegit.triggers.telegram.requests import request_in
 
 _AFTER_OUTAGE = timedelta(seconds=30)
 _AFTER_REFUSAL = timedelta(minutes=5)
@@ -51,9 +50,9 @@ class Chat:
         self._told: dict[str, tuple[str, datetime]] = {}
         self._fetched = False
         self._closed = threading.Event()
-        self._taking = threading.Lock()
+        self._handling = threading.Lock()
 
-    def hear(self, wait: int) -> list[str]:
+    def poll(self, wait: int) -> list[str]:
         """One long poll: records what was ordered, and returns the ids of the tasks that changed.
 
         After a failure it sits out `wait`, so that it can be called in a loop, and rivals poll in turns.
@@ -61,7 +60,7 @@ class Chat:
         changed: list[str] = []
         try:
             if not self._closed.is_set():
-                self._hear(wait, changed)
+                self._poll(wait, changed)
         except (VibeError, OSError) as error:
             self._tell("rival" if isinstance(error, PollConflict) else "hear", str(error))
             self._closed.wait(wait)
@@ -91,17 +90,17 @@ class Chat:
     def close(self) -> None:
         """Waits for an order that is being recorded, and not for a poll: what that brings stays unconfirmed."""
         self._closed.set()
-        with self._taking:
+        with self._handling:
             self._bot.close()
 
-    def _hear(self, wait: int, changed: list[str]) -> None:
+    def _poll(self, wait: int, changed: list[str]) -> None:
         batch = self._bot.poll(wait)
         for position, said in enumerate(batch.each):
             try:
-                with self._taking:
+                with self._handling:
                     if self._closed.is_set():
                         return
-                    self._take(said, changed)
+                    self._handle(said, changed)
             except ForgeError as error:
                 self._tell("reply", f"A reply in the chat was lost. {error}")
             except VibeError:
@@ -111,7 +110,7 @@ class Chat:
         if batch.offset is not None:
             self._bot.confirm(batch.offset)
 
-    def _take(self, said: Press | TextMessage | IgnoredUpdate, changed: list[str]) -> None:
+    def _handle(self, said: Press | UserMessage | IgnoredUpdate, changed: list[str]) -> None:
         if isinstance(said, IgnoredUpdate):
             self._tell("stray", f"Ignored an order from Telegram user {said.user} in chat {said.chat}.")
             if said.query:
@@ -125,7 +124,7 @@ class Chat:
             self._end_press(said)
             self._bot.send(messages.HELP, place)
         # Noted before it is done: an order that a crash loses can be said again, but a restart cannot be undone.
-        elif self._index.first_to_hear(request.task_id, request.key):
+        elif self._index.claim(request.task_id, request.key):
             outcome = carry_out(self._project, request)
             if outcome.changed:
                 changed.append(request.task_id)
@@ -144,3 +143,27 @@ class Chat:
         if (last != text or now - at > _REMINDER) and not self._closed.is_set():
             self._told[subject] = text, now
             self._project.tell(text)
+
+
+_LONG_POLL_SECS = 25
+
+
+@contextmanager
+def listening(project: Project, wake_up: threading.Event, *, once: bool) -> Iterator[Chat | None]:
+    """Sets `stirred` when an order has changed a task. A single pass hears only what is there already."""
+    over = threading.Event()
+
+    def listen(chat: Chat) -> None:
+        while not over.is_set():
+            if chat.poll(_LONG_POLL_SECS):
+                wake_up.set()
+
+    with open_chat(project) as chat:
+        if chat and once:
+            chat.poll(0)
+        elif chat:
+            threading.Thread(target=listen, args=(chat,), daemon=True).start()
+        try:
+            yield chat
+        finally:
+            over.set()

@@ -15,7 +15,7 @@ from vibegit.telegram.records import Destination
 
 REFS = "refs/vibe/chat/"
 _TRIES = 5
-_HEARD = 100
+_MAX_HANDLED = 100
 """As many as one poll delivers."""
 
 
@@ -83,10 +83,11 @@ class ChatIndex:
             self.fetch(task_id)
         raise RemoteError(f"{REFS}{task_id} keeps changing on {self._remote.name}.")
 
-    def first_to_hear(self, task_id: str, key: str) -> bool:
+    def claim(self, task_id: str, key: str) -> bool:
         """True once for each key, among all watchers."""
         return self.change(
-            task_id, lambda old: None if key in old.heard else old.but(heard=(*old.heard, key)[-_HEARD:])
+            task_id,
+            lambda old: None if key in old.heard else old.but(heard=(*old.heard, key)[-_MAX_HANDLED:]),
         )
 
     def _tip(self, task_id: str) -> Oid | None:

@@ -18,7 +18,7 @@ _HISTORY_LINE = 125
 """So that all of them fit in one message."""
 _WHY = "What is wrong with it? Reply to this message, and the reason goes to the agent."
 _LIMITS = (Pause.TOKENS, Pause.COST, Pause.TIME)
-_WAYS_ON = {
+_NEXT_STEPS = {
     Status.BLOCKED: "Say /resume NOTE to check again, or /accept WHY to overrule the block.",
     Status.FAILED: "Say /requeue or /restart PHASE to try again.",
     Status.CANCELLED: "Say /resume to go on.",
@@ -50,13 +50,13 @@ def status(project: Project, found: Report) -> Text:
     """It leaves out what a run has spent so far, which would call for an edit after every call."""
     where = "" if found.status.finished or found.status is Status.WAITING else f" at {found.phase}"
     spent = f" Spent: {found.usage}." if found.usage.tokens and found.status is not Status.RUNNING else ""
-    way_on = _WAYS_ON.get(found.status, "")
+    next_step = _NEXT_STEPS.get(found.status, "")
     if found.pause in _LIMITS:
-        way_on = f"Raise {found.pause} in the watcher's config, then say /resume."
+        next_step = f"Raise {found.pause} in the watcher's config, then say /resume."
     return about(
         project,
         found.task_id,
-        f"{found.status}{where}{_flagged(found)}.{spent}\n{way_on}",
+        f"{found.status}{where}{_flagged(found)}.{spent}\n{next_step}",
         _flags(found),
         found.title,
         "" if found.gate else found.reason,
@@ -68,7 +68,7 @@ def status(project: Project, found: Report) -> Text:
 def notice(project: Project, view: TaskView, found: Report, content: str) -> Text:
     """`content` is the id of what a gate shows."""
     if found.status is Status.BLOCKED:
-        own = f"blocked at {found.phase}{_flagged(found)}.\n{_WAYS_ON[Status.BLOCKED]}"
+        own = f"blocked at {found.phase}{_flagged(found)}.\n{_NEXT_STEPS[Status.BLOCKED]}"
         return about(project, view.id, own, _flags(found), found.reason)
     if found.question or not found.gate:
         own = f"the {view.state.questions[0].role} asks. Reply to this message, or say /answer TEXT."

@@ -19,12 +19,12 @@ from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.index import ChatIndex, IndexEntry, PostedNotice, Posts
 
 _OVER = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
-_OLD_NEWS = timedelta(hours=1)
+_TOO_OLD = timedelta(hours=1)
 _POSTING = timedelta(minutes=3)
 """Longer than the requests of one turn can take, and how long a killed watcher keeps the others off."""
 
 
-class _Picture(NamedTuple):
+class _Content(NamedTuple):
     view: TaskView
     report: Report
     status: Text
@@ -54,45 +54,45 @@ class Display:
         tips = self.project.catalog.tips_of(self.task_id)
         if tips == self._settled or not any(tips):
             return
-        picture = self._picture()
-        if not self._is_shown(picture):
+        content = self._content()
+        if not self._is_shown(content):
             # In this order, the task is at least as new as anything that the ledger says was shown.
             self.index.fetch(self.task_id)
             entry = self.index.read(self.task_id)
             self.project.catalog.fetch(self.task_id)
-            picture = self._picture()
+            content = self._content()
             if not (
-                self._is_shown(picture) or self._edit(picture, entry.posts) or self._post(picture, entry)
+                self._is_shown(content) or self._edit(content, entry.posts) or self._post(content, entry)
             ):
                 return
         # A run can lose its process while no ref moves.
-        self._settled = None if picture.view.state.status is Status.RUNNING else tips
+        self._settled = None if content.view.state.status is Status.RUNNING else tips
 
-    def _picture(self) -> _Picture:
+    def _content(self) -> _Content:
         catalog = self.project.catalog
         view = catalog.newest(self.task_id, catalog.tips_of(self.task_id))
         found = report(self.project, view)
-        return _Picture(view, found, messages.status(self.project, found), current_wait(view))
+        return _Content(view, found, messages.status(self.project, found), current_wait(view))
 
-    def _is_shown(self, picture: _Picture) -> bool:
+    def _is_shown(self, content: _Content) -> bool:
         if self._edited:
-            return self._edited == picture.stamp
-        posts, state = self.index.read(self.task_id).posts, picture.view.state
+            return self._edited == content.stamp
+        posts, state = self.index.read(self.task_id).posts, content.view.state
         if posts.status or posts.topic:
-            return posts.stamp == picture.stamp
-        return state.status in _OVER and self.project.clock.now() - state.updated_at > _OLD_NEWS
+            return posts.stamp == content.stamp
+        return state.status in _OVER and self.project.clock.now() - state.updated_at > _TOO_OLD
 
-    def _edit(self, picture: _Picture, posts: Posts) -> bool:
+    def _edit(self, content: _Content, posts: Posts) -> bool:
         """An edit can be repeated, so a run's progress needs no turn in the ledger."""
-        passing = picture.report.status is Status.RUNNING and not posts.notice
-        if posts.status and (passing or posts.stamp == picture.stamp):
+        passing = content.report.status is Status.RUNNING and not posts.notice
+        if posts.status and (passing or posts.stamp == content.stamp):
             with suppress(Gone):
-                self.bot.edit(posts.status, picture.status)
-                self._edited = picture.stamp
+                self.bot.edit(posts.status, content.status)
+                self._edited = content.stamp
                 return True
         return False
 
-    def _post(self, picture: _Picture, entry: IndexEntry) -> bool:
+    def _post(self, content: _Content, entry: IndexEntry) -> bool:
         """A message cannot be sent twice without showing twice, so one watcher at a time may send."""
         now = self.project.clock.now()
         if entry.posting_until and now < entry.posting_until:
@@ -108,40 +108,40 @@ class Display:
         self._unsaved = entry.posts.but(stamp="")
         try:
             try:
-                self._write(picture, self._unsaved, topics)
+                self._write(content, self._unsaved, topics)
             except Gone:  # the topic, and all that was in it
-                self._write(picture, Posts(), topics)
+                self._write(content, Posts(), topics)
         finally:
             self._save()
-        self._edited = picture.stamp
+        self._edited = content.stamp
         return True
 
-    def _write(self, picture: _Picture, posts: Posts, topics: bool) -> None:
+    def _write(self, content: _Content, posts: Posts, topics: bool) -> None:
         """Notes each message as it goes, since the next may fail."""
         if topics and not posts.topic and not posts.status:
             self._unsaved = posts = Posts(
-                topic=self.bot.open_topic(messages.title(self.project, picture.view))
+                topic=self.bot.open_topic(messages.title(self.project, content.view))
             )
-        self._unsaved = posts = posts.but(status=self._status(picture, posts))
-        wait = picture.wait
+        self._unsaved = posts = posts.but(status=self._status(content, posts))
+        wait = content.wait
         if posts.notice and (not wait or posts.notice.key != wait.key):
             self.bot.remove_buttons(posts.notice.message)
             self._unsaved = posts = posts.but(notice=None)
         if wait and not posts.notice:
-            posts = posts.but(notice=self._notice(picture, wait, posts.place))
-        self._unsaved = posts.but(stamp=picture.stamp)
+            posts = posts.but(notice=self._notice(content, wait, posts.place))
+        self._unsaved = posts.but(stamp=content.stamp)
 
-    def _status(self, picture: _Picture, posts: Posts) -> int:
+    def _status(self, content: _Content, posts: Posts) -> int:
         if posts.status:
             with suppress(Gone):
-                self.bot.edit(posts.status, picture.status)
+                self.bot.edit(posts.status, content.status)
                 return posts.status
-        return self.bot.send(picture.status, Destination(topic=posts.topic))
+        return self.bot.send(content.status, Destination(topic=posts.topic))
 
-    def _notice(self, picture: _Picture, wait: Wait, place: Destination) -> PostedNotice:
+    def _notice(self, content: _Content, wait: Wait, place: Destination) -> PostedNotice:
         verbs = (Verb.APPROVE, Verb.REJECT) if wait.content else ()
         buttons = [Binding.of(verb, self.task_id, wait.key) for verb in verbs]
-        text = messages.notice(self.project, picture.view, picture.report, wait.content)
+        text = messages.notice(self.project, content.view, content.report, wait.content)
         return PostedNotice(
             key=wait.key, message=self.bot.send(text, place, buttons, file=f"{self.task_id}.txt")
         )

@@ -36,7 +36,7 @@ class Scanner:
         self._views: dict[str, TaskView] = {}
         self._damage: dict[str, str] = {}
         self._activity = Activity(issues={}, pulls={})
-        self._looked_at: datetime | None = None
+        self._scanned_at: datetime | None = None
 
     @property
     def tasks(self) -> list[str]:
@@ -59,7 +59,7 @@ class Scanner:
                 if damage[task_id] != self._damage.get(task_id):
                     project.tell(str(error))
         self._views = {view.id: view for view in sorted(found, key=_created_at)}
-        self._tips, self._damage, self._looked_at = tips, damage, now
+        self._tips, self._damage, self._scanned_at = tips, damage, now
         return [_item(view) for view in sorted(due, key=_created_at)]
 
     def on_forge(self, activity: Activity) -> list[WorkItem]:
@@ -89,20 +89,20 @@ class Scanner:
         if moved and tips.lack(view):
             return True
         need = due.need(state, now)
-        came = any((self._looked_at or now) < moment <= now for moment in due.moments(state))
+        came = any((self._scanned_at or now) < moment <= now for moment in due.moments(state))
         if state.tracking is None:
             return need is not None or ((moved or came) and reflect.is_due(project, view))
-        came = came or self._is_unheard(view, now)
+        came = came or self._comments_are_due(view, now)
         # The move that settles it, such as a cancel from the chat, has yet to be shown on the forge.
         settled = all(due.is_settled(one.state) for one in (view, self._views.get(view.id, view)))
         return came or need in (Need.RUN, Need.REVIVE) or (moved and not settled)
 
-    def _is_unheard(self, view: TaskView, now: datetime) -> bool:
+    def _comments_are_due(self, view: TaskView, now: datetime) -> bool:
         """The forge reports only on labelled issues. Another's comments are fetched now and then, for a while."""
         origin, state = view.task.origin, view.state
         if origin is None or origin.number in self._activity.issues:
             return False
-        turns = {int(moment.timestamp() // _UNLABELLED_SECS) for moment in (self._looked_at or now, now)}
+        turns = {int(moment.timestamp() // _UNLABELLED_SECS) for moment in (self._scanned_at or now, now)}
         return len(turns) > 1 and is_listening(state, now)
 
 

@@ -18,16 +18,15 @@ from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.models import Strict
 from vibegit.project.project import Project
+from vibegit.project.settings import Files, from_commit, read_settings
 from vibegit.pulls.context import LABEL
 from vibegit.pulls.events import SyncResult
 from vibegit.store.cancel import CancelToken
 from vibegit.tasks.report import Report
 from vibegit.triggers.shutdown import closing_on
-from vibegit.triggers.telegram.chat import Chat
+from vibegit.triggers.telegram.chat import Chat, listening
 from vibegit.triggers.watch import work
-from vibegit.triggers.watch.listening import listening
 from vibegit.triggers.watch.scan import Scanner, WorkItem
-from vibegit.triggers.watch.settings import current_settings
 
 _LONGEST_BACK_OFF_SECS = 1_800
 
@@ -57,10 +56,10 @@ class Watcher:
         self._forge_after = project.clock.now()
         self._credentials: dict[str, str] = {}
         self._default_branch: str | None = None
-        self._owed: dict[WorkItem, None] = {}
-        self._under_way: dict[WorkItem, Future[SyncResult]] = {}
+        self._pending: dict[WorkItem, None] = {}
+        self._running: dict[WorkItem, Future[SyncResult]] = {}
         self._retries: dict[WorkItem, _Retry] = {}
-        self._stirred = CancelToken()
+        self._wake_up = CancelToken()
         self._outages: dict[object, str] = {}
 
     def run(self) -> None:
@@ -72,23 +71,23 @@ class Watcher:
             self._connect(stack)
             stack.enter_context(closing_on(project, self.closing))
             if project.remote:
-                stack.enter_context(project.remote.cancelled_by(self.closing))
-            project.cancel_tokens.append(self._stirred)
-            stack.callback(project.cancel_tokens.remove, self._stirred)
+                stack.enter_context(project.remote.obeying(self.closing))
+            project.cancel_tokens.append(self._wake_up)
+            stack.callback(project.cancel_tokens.remove, self._wake_up)
             listener = self._fork()
             if listener.remote:
-                stack.enter_context(listener.remote.cancelled_by(self.closing))
-            self._chat = stack.enter_context(listening(listener, self._stirred, once=self._watch.once))
+                stack.enter_context(listener.remote.obeying(self.closing))
+            self._chat = stack.enter_context(listening(listener, self._wake_up, once=self._watch.once))
             pool = stack.enter_context(ThreadPoolExecutor(self._watch.jobs))
             stack.callback(self.closing.cancel, Stop("The watcher is ending."))
             while not self.closing.is_set():
                 self._poll(pool)
                 if self._watch.once:
-                    wait(self._under_way.values())
-                    self._harvest()
+                    wait(self._running.values())
+                    self._collect_results()
                     return
-                project.clock.sleep(self._watch.interval_secs, self._stirred)
-                self._stirred.clear()
+                project.clock.sleep(self._watch.interval_secs, self._wake_up)
+                self._wake_up.clear()
 
     def _connect(self, stack: ExitStack) -> None:
         project, remote = self._project, self._project.remote
@@ -103,28 +102,28 @@ class Watcher:
             project.remote = Remote(project.repo, remote.name, self._credentials)
 
     def _poll(self, pool: ThreadPoolExecutor) -> None:
-        self._harvest()
-        if not self._look(self._look_at_git):
+        self._collect_results()
+        if not self._look(self._scan_git):
             return
-        self._look(self._look_at_forge)
+        self._look(self._scan_forge)
         now = self._project.clock.now()
-        for item in list(self._owed):
+        for item in list(self._pending):
             retry = self._retries.get(item)
-            if item in self._under_way or (retry and now < retry.at):
+            if item in self._running or (retry and now < retry.at):
                 continue
-            del self._owed[item]
+            del self._pending[item]
             if self._forge or not item.tracked:
-                self._under_way[item] = pool.submit(self._pay, item)
+                self._running[item] = pool.submit(self._process, item)
         for task_id in self._scanner.tasks:
             self._show(task_id)
 
     def _look(self, look: Callable[[], list[WorkItem]]) -> bool:
         """An outage is said once, and the next poll tries again."""
         try:
-            self._owed |= dict.fromkeys(look())
+            self._pending |= dict.fromkeys(look())
         except (VibeError, OSError) as error:
             if self._outages.get(look) != str(error):
-                self._complain(VibeError(str(error)))
+                self._report_error(VibeError(str(error)))
             self._outages[look] = str(error)
             return False
         if self._outages.pop(look, None):
@@ -132,7 +131,7 @@ class Watcher:
             self._retries.clear()
         return True
 
-    def _look_at_git(self) -> list[WorkItem]:
+    def _scan_git(self) -> list[WorkItem]:
         project = self._project
         if project.remote and self._default_branch is None:
             self._default_branch = project.remote.default_branch()
@@ -143,7 +142,7 @@ class Watcher:
         self._project = fresh
         return self._scanner.in_git(fresh)
 
-    def _look_at_forge(self) -> list[WorkItem]:
+    def _scan_forge(self) -> list[WorkItem]:
         now = self._project.clock.now()
         if self._forge is None or now < self._forge_after:
             return []
@@ -155,7 +154,7 @@ class Watcher:
         for item in dict.fromkeys(items):
             self._retries.pop(item, None)  # a person may have put it right
             if self._scanner.is_running(item):
-                self._pay(item, may_run=False)  # a cancel must not wait for the run
+                self._process(item, may_run=False)  # a cancel must not wait for the run
         return items
 
     def _fork(self) -> Project:
@@ -167,7 +166,7 @@ class Watcher:
         fork.files = project.files
         return fork
 
-    def _pay(self, item: WorkItem, *, may_run: bool = True) -> SyncResult:
+    def _process(self, item: WorkItem, *, may_run: bool = True) -> SyncResult:
         if self.closing.is_set():
             return SyncResult()
         try:
@@ -181,7 +180,7 @@ class Watcher:
         except OSError as error:
             synced = SyncResult(errors=[VibeError(f"{error}.")])
         for failure in synced.errors:
-            self._complain(VibeError(f"{item}: {failure.cause}", failure.remedy))
+            self._report_error(VibeError(f"{item}: {failure.cause}", failure.remedy))
         for report in synced.reports:
             self._on_report(report)
             self._show(report.task_id)
@@ -191,21 +190,34 @@ class Watcher:
         if self._chat:
             self._chat.show(task_id)
 
-    def _harvest(self) -> None:
+    def _collect_results(self) -> None:
         """A visit that met trouble is paid again, later each time."""
         now = self._project.clock.now()
-        for item, future in list(self._under_way.items()):
+        for item, future in list(self._running.items()):
             if not future.done():
                 continue
-            synced, before = self._under_way.pop(item).result(), self._retries.pop(item, None)
+            synced, before = self._running.pop(item).result(), self._retries.pop(item, None)
             if synced.errors or not all(report.settled for report in synced.reports):
                 failures = before.failures if before else 0
                 pause = min(self._watch.interval_secs * (2**failures - 1), _LONGEST_BACK_OFF_SECS)
                 self._retries[item] = _Retry(now + timedelta(seconds=pause), min(failures + 1, 20))
             if synced.held or item in self._retries:
-                self._owed[item] = None
+                self._pending[item] = None
 
-    def _complain(self, error: VibeError) -> None:
+    def _report_error(self, error: VibeError) -> None:
         self._project.tell(f"vibe: {error}")
         if self._watch.once:
             self.errors.append(error)
+
+
+def current_settings(project: Project, default_branch: str | None) -> Files:
+    """A file that the checkout has changed, committed or not, stays as it is there."""
+    repo, remote = project.repo, project.remote
+    own = read_settings(repo, remote)
+    newest = remote.fetch_branch(default_branch) if remote and default_branch else None
+    shared = repo.here.attempt("merge-base", "HEAD", newest).out.split() if newest else []
+    if not shared:
+        return own
+    before, theirs = from_commit(repo, shared[0]), from_commit(repo, newest)
+    chosen = {path: (theirs if own.get(path) == before.get(path) else own).get(path) for path in own | theirs}
+    return {path: data for path, data in chosen.items() if data is not None}
