@@ -120,22 +120,22 @@ def test_the_command_respins_at_once_and_a_bare_vote_earns_a_hint(jobs, github, 
     assert all(part in agent.prompts("fixer")[0] for part in ("Louder", "and politely"))
 
 
-def test_red_checks_are_fed_to_two_respins_and_no_third(jobs, github, agent, shipped):
-    agent.script(fixer=[{"write": {"hello.txt": f"try {number}\n"}} for number in range(3)])
-    shipped()
+def test_red_checks_start_a_respin_once_all_have_finished_and_up_to_the_limit(jobs, github, agent, shipped):
+    agent.script(fixer=LOUDER)
+    shipped(max_ci_respins=1)
     github.check(jobs.pull.head, "lint", "in_progress")
     github.check(jobs.pull.head, "tests", "failure", log="AssertionError: too quiet")
     jobs.run(SWEEP)
     assert "fixer" not in agent.roles
 
     github.check(jobs.pull.head, "lint", "success")
-    for _ in range(3):
+    for _ in range(2):
         github.check(jobs.pull.head, "tests", "failure", log="AssertionError: too quiet")
         jobs.run(SWEEP)
 
-    assert agent.roles.count("fixer") == 2
+    assert agent.roles.count("fixer") == 1
     assert "AssertionError: too quiet" in agent.prompts("fixer")[0]
-    assert "Checks are red after 2 respins" in jobs.said(1)[0]
+    assert "Checks are red after 1 respin." in jobs.said(1)[0]
 
 
 def test_nothing_merges_by_itself_over_an_agreed_change_or_an_objection(

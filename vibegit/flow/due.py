@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from vibegit.config import Pipeline
 from vibegit.flow import budget, lifecycle
@@ -16,6 +16,7 @@ from vibegit.models import CaselessEnum
 MAX_REQUEUES = 2
 MAX_STALLS = 3
 
+_LISTENING = timedelta(days=7)
 _SETBACK_KINDS = (EventKind.RETRY, EventKind.APPROVAL_REFUSED)
 _SETBACK_OUTCOMES = (Outcome.RED, Outcome.CHANGES_REQUESTED, Outcome.FAILED, Outcome.BLOCKED)
 
@@ -24,18 +25,25 @@ class Need(CaselessEnum):
     RUN = "run"
     """It is queued, has what it waited for, or its pause is over."""
     REVIVE = "revive"
-    """It was interrupted. If it is recorded as running, that is so only once its lease is free."""
+    """It was interrupted. A run that is recorded as running counts once its lease is free."""
     REQUEUE = "requeue"
 
 
-def need(state: RunState, now: datetime) -> Need | None:
+def need(state: RunState, now: datetime, *, may_requeue: bool = True, has_run: bool = False) -> Need | None:
+    """`has_run` says that it has just stopped, so that only a person's request starts it again at once."""
     if state.status is Status.DONE:
         return None
-    if state.wants_runner or state.tracked.asked_to_resume or (state.resume_at and state.resume_at <= now):
+    if state.wants_runner or state.tracked.asked_to_resume:
+        return Need.RUN
+    if has_run:
+        return None
+    if state.resume_at and state.resume_at <= now:
         return Need.RUN
     if state.status in (Status.RUNNING, Status.INTERRUPTED):
         return Need.REVIVE
-    return Need.REQUEUE if state.status is Status.FAILED and not state.tracked.shipped else None
+    if may_requeue and state.status is Status.FAILED and not state.tracked.shipped:
+        return Need.REQUEUE
+    return None
 
 
 def is_settled(state: RunState) -> bool:
@@ -44,10 +52,21 @@ def is_settled(state: RunState) -> bool:
     return is_over and state.reflection not in (ReflectionStatus.DUE, ReflectionStatus.WRITTEN)
 
 
-def respin_is_due(state: RunState, now: datetime) -> bool:
+def is_listening(state: RunState, now: datetime) -> bool:
+    """Whether to look for comments on a task, though no event or label points to it."""
+    return state.status is not Status.DONE and now - state.updated_at < _LISTENING
+
+
+def respin_is_due(state: RunState, now: datetime, *, has_unread_comment: bool) -> bool:
     if state.respins.asked:
         return bool(state.respins.waiting) and state.can_respin
-    return state.respin_at is not None and state.respin_at <= now
+    return not has_unread_comment and state.respin_at is not None and state.respin_at <= now
+
+
+def may_respin_for_checks(state: RunState, pipeline: Pipeline, head: str) -> bool:
+    """Whether red checks on the commit `head` would start a respin."""
+    is_new = head == state.tracked.shipped and f"red-{head}" not in state.tracked.handled
+    return state.has_result and is_new and state.respins.for_checks < pipeline.max_ci_respins
 
 
 def reflection_is_due(
@@ -74,10 +93,10 @@ def why_side_flows_wait(state: RunState, pipeline: Pipeline, now: datetime) -> s
     return None
 
 
-def moments(state: RunState) -> list[datetime]:
-    """When time alone makes something due."""
+def timer_expired(state: RunState, since: datetime, now: datetime) -> bool:
+    """Whether a pause, a quiet period or a side flow's back-off ended between the two times."""
     side_flow = state.side_flow.not_before if state.side_flow else None
-    return [moment for moment in (state.resume_at, state.respin_at, side_flow) if moment]
+    return any(moment and since < moment <= now for moment in (state.resume_at, state.respin_at, side_flow))
 
 
 def retry(state: RunState, need: Need, flow: Flow, pipeline: Pipeline) -> Transition:
@@ -87,16 +106,13 @@ def retry(state: RunState, need: Need, flow: Flow, pipeline: Pipeline) -> Transi
         mark = progress_mark(state)
         stalls = retries.stalls if mark == retries.mark else 0
         if stalls >= MAX_STALLS:
-            return _give_up(
-                state, f"It was resumed {MAX_STALLS} times, and broke off each time with nothing saved."
-            )
+            return _give_up(state, f"It was resumed {MAX_STALLS} times, and saved nothing each time.")
         state = state.but(retries=retries.but(stalls=stalls + 1, mark=mark))
-        return Transition(state, "sweep: resume the run that broke off")
+        return Transition(state, "sweep: resume the interrupted run")
     if retries.requeues >= MAX_REQUEUES:
         return _give_up(state, f"It was requeued {MAX_REQUEUES} times, and still fails. {state.reason}")
-    state, queued = lifecycle.requeue(
-        state.but(retries=retries.but(requeues=retries.requeues + 1)), flow, pipeline
-    )
+    state = state.but(retries=retries.but(requeues=retries.requeues + 1))
+    state, queued = lifecycle.requeue(state, flow, pipeline)
     return Transition(state, f"sweep: requeue, {retries.requeues + 1} of {MAX_REQUEUES}", (queued,))
 
 

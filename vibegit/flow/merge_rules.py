@@ -42,12 +42,27 @@ def why_not_yet(state: RunState, *, has_unread_comment: bool, has_objection: boo
     return "A reviewer has requested changes, and not approved since." if has_objection else None
 
 
+def why_not_this_pull(state: RunState, task: Task, *, head: str, base: str) -> str | None:
+    if head != state.tracked.shipped or base != task.base:
+        return "The pull request has changed since it was validated."
+    return None
+
+
 def why_not_with_checks(state: RunState, *, any_ran: bool, all_passed: bool) -> str | None:
     if any_ran:
         return None if all_passed else "It merges when its checks have passed."
     if state.tracked.merges_by_request:
         return None
     return "No check has run, and it merges by itself only when checks have passed."
+
+
+def why_expired(state: RunState, task: Task, pipeline: Pipeline, base_tip: str) -> str | None:
+    """Why the permission to merge no longer holds."""
+    permission = state.tracked.merge_permission
+    assert permission is not None
+    if permission.base != base_tip:
+        return f"{task.base} has moved since the change was validated on it."
+    return None if permission.by_person else why_not(state, task, pipeline, is_approved=False)
 
 
 def at_merge_step(state: RunState, flow: Flow) -> RunState:

@@ -12,7 +12,7 @@ def shipped(state: RunState, commit: str) -> RunState:
 
 
 def pushed_to(state: RunState, head: str | None, gate: GateContent | None) -> RunState:
-    """After a person's commits. `gate` is the one that is closed now. If anything changed, the run goes on."""
+    """After a person's commits. If the shipped code or the closed `gate` has changed, the run continues."""
     tracked = state.tracked
     is_due = tracked.asked_to_resume
     if tracked.shipped and head and head != tracked.shipped:

@@ -15,11 +15,11 @@ class Origin(Frozen):
     number: int
     url: str
     since: datetime | None = None
-    """By the forge's clock. What was said on the issue before then is not said to this task."""
+    """By the forge's clock. Earlier comments on the issue are not for this task."""
     label: str | None = None
     """The key of the labelling that started it, if one did."""
     outsider: bool = False
-    """Someone without write access had a hand in its text."""
+    """Someone without write access wrote or edited it."""
 
 
 class Notice(Frozen):
@@ -27,14 +27,14 @@ class Notice(Frozen):
 
     mark: str
     at: datetime
-    """By the forge's clock. Only what is said later can be an answer to it."""
+    """By the forge's clock. Only a later comment can answer it."""
 
 
 class MergePermission(Frozen):
-    """Leave to merge the pull request."""
+    """The merge step's consent to merging the pull request."""
 
     code: str
-    """The code tree that it holds for."""
+    """The code tree that may merge."""
     base: str
     """The commit of the base that the code was validated on."""
     by_person: bool
@@ -42,7 +42,7 @@ class MergePermission(Frozen):
 
 class Tracking(Stored):
     handled: tuple[str, ...] = Field((), alias="heard")
-    """The keys of the remarks, labellings and closings that have been acted on."""
+    """The keys of the comments, labellings and closings that have been acted on."""
     notice: Notice | None = None
     asked_to_resume: bool = False
     shipped: str | None = None

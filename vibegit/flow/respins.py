@@ -47,9 +47,8 @@ def for_red_checks(state: RunState, changes: Sequence[ChangeRequest], now: datet
         due_at=before.due_at if before.waiting else now,
         for_checks=before.for_checks + 1,
     )
-    return Transition(
-        state.handling(f"red-{state.tracked.shipped}"), "respin: checks are red on the pull request"
-    )
+    state = state.handling(f"red-{state.tracked.shipped}")
+    return Transition(state, "respin: checks are red on the pull request")
 
 
 def nothing_to_do(state: RunState) -> Transition:
@@ -76,9 +75,8 @@ def begin(
     )
     review = Review(verdict="changes_requested", summary=_BRIEF, issues=issues)
     reason = f"Respin {state.respins.count} is to make {count(len(changes), 'change')}."
-    state, queued = lifecycle.queue_at(
-        updates.with_review(state, review, code), flow, pipeline, first_step, reason
-    )
+    state = updates.with_review(state, review, code)
+    state, queued = lifecycle.queue_at(state, flow, pipeline, first_step, reason)
     return Transition(state, f"respin: {reason}", (queued,), review=review)
 
 

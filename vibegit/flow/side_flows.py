@@ -20,7 +20,7 @@ def record_of(state: RunState, name: str, flow: Flow, subject: str) -> SideFlow:
     if record is None or (record.flow, record.subject) != (name, subject):
         return SideFlow(flow=name, subject=subject, step=flow.steps[0].name)
     if not record.is_over and record.tries >= MAX_STALLS:
-        return record.but(status=Status.FAILED, reason=f"It broke off {MAX_STALLS} times.")
+        return record.but(status=Status.FAILED, reason=f"It was interrupted {MAX_STALLS} times.")
     return record
 
 

@@ -17,18 +17,24 @@ _COMMAND = re.compile(r" {0,3}/vibe(?:[ \t]+(?P<word>\S+)|[ \t]*$)(?P<rest>.*)",
 _QUOTING = re.compile(r"<(/?)(?:blockquote|q|pre|code|samp|kbd|tt|details)(?=[\s>])", re.IGNORECASE)
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|(\Z))", re.DOTALL)
 
-
-VERBS = (
-    Verb.APPROVE, Verb.REJECT, Verb.ANSWER, Verb.ACCEPT, Verb.RESUME, Verb.REQUEUE, Verb.RESPIN, Verb.RESTART,
-    Verb.CANCEL,
-)  # fmt: skip
-"""Those that a comment or the chat can give."""
+VERBS = {
+    Verb.APPROVE: "[NOTE]",
+    Verb.REJECT: "WHY",
+    Verb.ANSWER: "TEXT",
+    Verb.ACCEPT: "WHY",
+    Verb.RESUME: "[NOTE]",
+    Verb.RESPIN: "[CHANGE]",
+    Verb.REQUEUE: "[NOTE]",
+    Verb.RESTART: "PHASE [NOTE]",
+    Verb.CANCEL: "",
+}
+"""Those that a comment or the chat can give, each with its arguments as the help shows them."""
 HISTORY = "history"
 
 
 class SlashCommand(Frozen):
     word: str
-    """As typed, in lower case, so that a slip can be answered with a hint."""
+    """As typed, in lower case, so that a typo can be answered with a hint."""
     argument: str = ""
     """All that follows, up to the next command."""
 

@@ -23,16 +23,12 @@ def start_with_forge(project: Project, request: NewTask) -> Report:
             context.forge.default_branch()
             return start(project, request)
         if request.text or request.id:
-            raise VibeError(
-                "With --issue, the issue is the task, and its number is the id.", "Give no TEXT or --id."
-            )
+            raise VibeError("With --issue, the issue is the task and gives the id.", "Give no TEXT or --id.")
         issue = context.forge.issue(request.issue)
         if not issue.open:
             raise VibeError(f"Issue #{issue.number} is closed.", "Reopen it first.")
         if tasks := [view for view in issues.tasks_of(context, issue.number) if not is_over(view)]:
-            raise VibeError(
-                f"Issue #{issue.number} has a task under way.", f"Next: vibe resume {tasks[-1].id}"
-            )
+            raise VibeError(f"Issue #{issue.number} has an open task.", f"Next: vibe resume {tasks[-1].id}")
         return sync(context, issues.queue_issue(context, issue, None, request))
 
 
@@ -44,9 +40,7 @@ def handle(project: Project, view: TaskView, command: Command, options: Options)
         return _respin(project, view, command, options)
     with open_forge(project, Options()) as context:
         if read_snapshot(context, view).open_pull or not is_over(view):
-            raise VibeError(
-                "The task has not ended.", "Merge or close its pull request first.", code="not_ended"
-            )
+            raise VibeError("The task has not ended.", "Merge or close its pull request.", code="not_ended")
         return sync(context, view.id)
 
 

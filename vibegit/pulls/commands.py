@@ -10,7 +10,7 @@ from vibegit.forges.commands import HISTORY
 from vibegit.forges.errors import ForgeError
 from vibegit.pulls import messages
 from vibegit.pulls.comments import link_to, unread
-from vibegit.pulls.context import ForgeContext, ForgeSnapshot, post
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.pulls.requests import ForgeRequest
 from vibegit.store.view import TaskView
 from vibegit.tasks.apply import apply, unused_approval
@@ -20,11 +20,12 @@ _HINT = "A vote alone changes nothing. Say in a comment what should change, or c
 
 
 def carry_out(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> None:
-    """The request's effect, and the record that it was handled, are one checkpoint."""
+    """Saves the effect and the request's key in one checkpoint, so that it never acts twice."""
     reply = None
     try:
         if request.command.word == HISTORY:
-            reply, message = messages.history(run.store.view), f"note: {request.by} asked for the history"
+            reply = messages.history(run.store.view)
+            message = f"note: {request.by} asked for the history"
         else:
             message = apply(run, _command(run, snapshot, request))
     except _NOT_THE_REQUESTS_FAULT:
@@ -33,7 +34,7 @@ def carry_out(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, request:
         reply = _reply_to_refusal(run, snapshot, request, refusal)
         message = f"note: /vibe {request.command.word} by {request.by} did not apply"
     if reply:
-        post(context, snapshot.issue if request.is_on_issue else snapshot.pull, f"reply/{request.key}", reply)
+        context.post(snapshot.issue if request.is_on_issue else snapshot.pull, f"reply/{request.key}", reply)
     run.state = run.state.handling(request.key)
     run.checkpoint(message)
 
@@ -47,12 +48,8 @@ def _command(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> Comman
         return Command(verb=Verb.CANCEL, by=request.by)
     if verb in GATE_VERBS and not (verb is Verb.REJECT and unused_approval(run)):
         _check_gate(run, snapshot, request)
-    elif verb is Verb.ANSWER and not (run.state.questions and _follows_notice(run, snapshot, request)):
-        raise VibeError("No question was open when you wrote that.")
-    elif verb is Verb.ACCEPT and not (
-        run.state.status is Status.BLOCKED and _follows_notice(run, snapshot, request)
-    ):
-        raise VibeError("The task was not blocked when you wrote that.")
+    elif verb in (Verb.ANSWER, Verb.ACCEPT) and not _follows_notice(run, snapshot, request):
+        raise VibeError("The task was not waiting for that when you wrote it.")
     command = request.command.as_command(by=request.by, via=request.key, prefix="/vibe ")
     return command.but(comment=link_to(request.remark)) if request.remark else command
 

@@ -1,4 +1,4 @@
-"""Has each new comment on a pull request read once, and acts on what the responder makes of it."""
+"""Gives each new comment on a pull request to the responder once, and acts on its answer."""
 
 from datetime import timedelta
 
@@ -33,14 +33,14 @@ _BY_HAND = "To have a change made, comment `/vibe respin CHANGE`."
 
 def unanswered(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
     """Oldest first."""
-    listens = context.project.config.pipeline.respond and view.state.status is not Status.CANCELLED
-    return (
-        list(filter(context.is_from_writer, unread(view, snapshot))) if listens and snapshot.open_pull else []
-    )
+    responds = context.project.config.pipeline.respond and view.state.status is not Status.CANCELLED
+    if not responds or not snapshot.open_pull:
+        return []
+    return list(filter(context.is_from_writer, unread(view, snapshot)))
 
 
 def unread(view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
-    """By anyone. A command, and the reason of a decision at a gate, have had their effect."""
+    """By anyone. Commands, and the reasons for decisions at a gate, are left out."""
     used = {decision.via for decision in view.decisions}
     return [
         remark
@@ -84,7 +84,7 @@ def conversation(context: ForgeContext, snapshot: ForgeSnapshot) -> str:
 def _by_people(snapshot: ForgeSnapshot) -> list[Remark]:
     """A marker under another account is vibe's too, as when a job and a checkout take turns."""
     on_pull = (remark for remark in snapshot.remarks if remark.kind is not RemarkKind.ISSUE_COMMENT)
-    return [one for one in on_pull if not (one.own or mark_of(one.body)) and visible(one.body).strip()]
+    return [said for said in on_pull if not (said.own or mark_of(said.body)) and visible(said.body).strip()]
 
 
 def _has_prose(body: str) -> bool:
@@ -97,27 +97,25 @@ def _key(remark: Remark) -> str:
 
 
 def _quoted(remark: Remark) -> str:
-    who, where = "You" if remark.own else remark.author, place_of(remark) and f", at {place_of(remark)}"
+    who = "You" if remark.own else remark.author
+    where = f", at {place_of(remark)}" if remark.path else ""
     return f"{who}{where}:\n{clip(visible(remark.body).strip(), 8_000)}"
 
 
 def _thread(context: ForgeContext, snapshot: ForgeSnapshot, remark: Remark) -> str:
-    people = {one.id for one in _by_people(snapshot) if context.is_from_writer(one)}
-    earlier = [
-        one
-        for one in snapshot.remarks
-        if one.thread == remark.thread
-        and (
-            (one.id in people and one.at <= remark.at and one != remark) or (one.mark or "").startswith(_MARK)
-        )
-    ]
+    """What writers said before `remark` in its thread, with vibe's replies."""
+    asked = {
+        said.id for said in _by_people(snapshot) if said.at <= remark.at and context.is_from_writer(said)
+    }
+    thread = (said for said in snapshot.remarks if said.thread == remark.thread and said != remark)
+    earlier = [said for said in thread if said.id in asked or (said.mark or "").startswith(_MARK)]
     return "\n\n".join(map(_quoted, earlier[-_EARLIER:]))
 
 
 def _reply(side_flow: SideFlow, response: Response | None) -> str:
     if response is None:
-        trouble = "" if side_flow.status is Status.WAITING else "vibe could not work out an answer. "
-        return f"{trouble}{escape_line(side_flow.reason, 1_000)} {_BY_HAND}"
+        failure = "" if side_flow.status is Status.WAITING else "vibe could not work out an answer. "
+        return f"{failure}{escape_line(side_flow.reason, 1_000)} {_BY_HAND}"
     if response.kind == "nit":
         return ""
     queued = "\n\nThis change is in the next respin. For that now, comment `/vibe respin`."
@@ -126,8 +124,9 @@ def _reply(side_flow: SideFlow, response: Response | None) -> str:
 
 def _post(context: ForgeContext, run: Run, pull: PullRequest, remark: Remark, body: str) -> None:
     """Where there are no threads, all that is said between two respins counts as one."""
-    thread, replies = remark.thread or f"conversation-{run.state.respins.count}", run.state.tracked.replies
-    if (number := replies.get(thread, 0) + 1) > MAX_REPLIES:
+    thread = remark.thread or f"conversation-{run.state.respins.count}"
+    number = run.state.tracked.replies.get(thread, 0) + 1
+    if number > MAX_REPLIES:
         return
     lead = "" if remark.thread else f"[In reply to this]({remark.url}):"
     text = "\n\n".join(filter(None, (lead, body, _LAST if number == MAX_REPLIES else "")))
@@ -140,7 +139,7 @@ def _post(context: ForgeContext, run: Run, pull: PullRequest, remark: Remark, bo
 
 def _change(remark: Remark, response: Response) -> ChangeRequest:
     said = clip(visible(remark.body).strip(), 4_000)
-    detail = "\n\n".join(filter(None, (said, response.change and f"Agreed: {response.change}")))
+    detail = f"{said}\n\nAgreed: {response.change}" if response.change else said
     return ChangeRequest.of(response.change or said, link_to(remark)).but(detail=detail)
 
 

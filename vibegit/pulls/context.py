@@ -1,4 +1,4 @@
-"""What one wake-up works with."""
+"""What one wake-up works with: the forge, and a snapshot of what it holds about a task."""
 
 import os
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class ForgeContext:
     project: Project
     forge: Forge
     options: Options = field(default_factory=Options)
-    """With `resume=False`, what people said is recorded and shown, and no agent runs."""
+    """With `resume=False`, commands are recorded and shown, and no agent runs."""
     own_jobs: tuple[str, ...] = ("vibe",)
     """The checks that are vibe's own."""
     closing: CancelToken = field(default_factory=CancelToken)
@@ -54,9 +54,17 @@ class ForgeContext:
         return self._writers[person]
 
     def is_from_writer(self, remark: Remark) -> bool:
-        return self.is_writer(remark.author) and (
-            remark.edited_by is None or self.is_writer(remark.edited_by)
-        )
+        return self.is_writer(remark.author) and self.is_writer(remark.edited_by or remark.author)
+
+    def post(self, on: Issue | PullRequest | None, mark: str, body: str, rest_url: str = "") -> Remark | None:
+        """Posts or updates a comment. A failure is reported, and never stops the work."""
+        if on is None:
+            return None
+        try:
+            return self.forge.comment(on, mark, self.project.secrets.redact(body), rest_url)
+        except ForgeError as error:
+            self.project.tell(f"A comment on {on.url} was not posted. {error}")
+            return None
 
 
 @contextmanager
@@ -68,18 +76,6 @@ def open_forge(project: Project, options: Options) -> Iterator[ForgeContext]:
         return
     with closing(connect(os.environ, url)) as forge:
         yield ForgeContext(project, forge, options)
-
-
-def post(
-    context: ForgeContext, on: Issue | PullRequest | None, mark: str, body: str, rest_url: str = ""
-) -> Remark | None:
-    if on is None:
-        return None
-    try:
-        return context.forge.comment(on, mark, context.project.secrets.redact(body), rest_url)
-    except ForgeError as error:
-        context.project.tell(f"A comment on {on.url} was not posted. {error}")
-        return None
 
 
 class ForgeSnapshot(Frozen):
@@ -111,18 +107,20 @@ def read_snapshot(context: ForgeContext, view: TaskView) -> ForgeSnapshot:
     forge, origin = context.forge, view.task.origin
     issue = forge.issue(origin.number) if origin else None
     pull = forge.find_pull(layout.branch(view.id))
-    checked = pull and pull.state is PullState.OPEN and view.state.tracked.shipped
-    checks = forge.checks(pull.head, context.own_jobs) if pull and checked else Checks(each=())
-    remarks, successor = forge.remarks(issue, pull), _successor(context, view, issue) if issue else None
+    checks = Checks(each=())
+    if pull and pull.state is PullState.OPEN and view.state.tracked.shipped:
+        checks = forge.checks(pull.head, context.own_jobs)
+    remarks = forge.remarks(issue, pull)
+    successor = _successor(context, view, issue) if issue else None
     return ForgeSnapshot(issue=issue, pull=pull, remarks=remarks, checks=checks, successor=successor)
 
 
 def _successor(context: ForgeContext, view: TaskView, issue: Issue) -> Origin | None:
-    later = (
-        one for one in context.project.catalog.views(f"{issue.number}-") if task_order(one) > task_order(view)
-    )
-    origins = (one.task.origin for one in sorted(later, key=task_order))
-    return next((origin for origin in origins if origin and origin.number == issue.number), None)
+    for other in sorted(context.project.catalog.views(f"{issue.number}-"), key=task_order):
+        origin = other.task.origin if task_order(other) > task_order(view) else None
+        if origin and origin.number == issue.number:
+            return origin
+    return None
 
 
 def task_order(view: TaskView) -> tuple[int, str]:

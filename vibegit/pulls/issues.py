@@ -6,7 +6,7 @@ from vibegit.errors import VibeError
 from vibegit.flow.pull_state import Origin
 from vibegit.flow.tags import tag_of
 from vibegit.forges.hidden_text import visible, without_invisibles
-from vibegit.forges.records import Issue, Label, Wording
+from vibegit.forges.records import Issue, Label, Remark, Wording
 from vibegit.pulls.context import LABEL, ForgeContext, task_order
 from vibegit.pulls.requests import label_key, writers_label
 from vibegit.store import layout
@@ -21,7 +21,7 @@ class UntrustedIssue(VibeError):
 def tasks_of(context: ForgeContext, number: int) -> list[TaskView]:
     """Oldest first."""
     context.project.catalog.fetch(str(number))
-    views = [one for one in context.project.catalog.views(str(number)) if _is_for(one, number)]
+    views = [view for view in context.project.catalog.views(str(number)) if _is_for(view, number)]
     return sorted(views, key=task_order)
 
 
@@ -39,9 +39,9 @@ def new_label(context: ForgeContext, issue: Issue, tasks: list[TaskView]) -> Lab
 
 
 def queue_issue(context: ForgeContext, issue: Issue, label: Label | None, request: NewTask) -> str:
-    """Queues the issue as it stood at `label` or, without one, as it stands. Returns the task's id."""
+    """Queues the issue as it was at `label` or, without one, as it is now. Returns the task's id."""
     project = context.project
-    wording = _as_labelled(context, issue, label) if label else _as_it_stands(issue)
+    wording = _wording(context, issue, label)
     images = context.forge.images(issue, wording.body)
     for skipped in images.skipped:
         project.tell(f"The image {skipped.url} is left out: {skipped.reason}.")
@@ -67,11 +67,9 @@ def _is_for(view: TaskView, number: int) -> bool:
     return named and view.task.origin is not None and view.task.origin.number == number
 
 
-def _as_it_stands(issue: Issue) -> Wording:
-    return Wording(title=without_invisibles(issue.title), body=visible(issue.body))
-
-
-def _as_labelled(context: ForgeContext, issue: Issue, label: Label) -> Wording:
+def _wording(context: ForgeContext, issue: Issue, label: Label | None) -> Wording:
+    if label is None:
+        return Wording(title=without_invisibles(issue.title), body=visible(issue.body))
     again = f"Read it, then remove the label {LABEL} and apply it again."
     if not all(context.is_writer(edit.by) for edit in issue.edits_since(label.at)):
         raise UntrustedIssue("Someone without write access edited this issue after it was labelled.", again)
@@ -83,8 +81,8 @@ def _as_labelled(context: ForgeContext, issue: Issue, label: Label) -> Wording:
 
 
 def _tags(context: ForgeContext, issue: Issue) -> list[str]:
-    """A repository may have a label `small` of its own, which is no word to vibe."""
-    prefixed = (one for one in issue.labels if one.name.strip("[] ").casefold().startswith(f"{LABEL}-"))
+    """A repository may have a label `small` of its own, which is not meant for vibe."""
+    prefixed = (tag for tag in issue.labels if tag.name.strip("[] ").casefold().startswith(f"{LABEL}-"))
     return [label.name for label in prefixed if tag_of(label.name) and context.is_writer(label.by)]
 
 
@@ -93,17 +91,21 @@ def _origin(context: ForgeContext, issue: Issue, label: Label | None) -> Origin:
     origin = Origin(number=issue.number, url=issue.url, outsider=outsider)
     if label:
         return origin.but(since=label.at, label=label_key(label))
-    standing = issue.label(LABEL)
-    moments = [remark.at for remark in context.forge.remarks(issue, None)]
-    moments += (one.at for one in (*issue.labels, *issue.removed_labels))
-    return origin.but(since=max(moments, default=None), label=label_key(standing) if standing else None)
+    present = issue.label(LABEL)
+    history: tuple[Remark | Label, ...] = (
+        *context.forge.remarks(issue, None),
+        *issue.labels,
+        *issue.removed_labels,
+    )
+    since = max((event.at for event in history), default=None)
+    return origin.but(since=since, label=label_key(present) if present else None)
 
 
 def _free_id(context: ForgeContext, number: int, base: str) -> str:
     """By the refs as they were fetched, so that two jobs that race choose the same id, and one loses."""
     project = context.project
     tip = project.needed_remote().fetch_branch(base)
-    names = (str(number) if turn == 1 else f"{number}-{turn}" for turn in count(1))
+    names = (str(number) if nth == 1 else f"{number}-{nth}" for nth in count(1))
     return next(
         name
         for name in names

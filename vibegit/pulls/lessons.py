@@ -28,11 +28,12 @@ def reflect_and_propose(
 
 
 def _propose(context: ForgeContext, run: Run, source: PullRequest | None, lessons: list[str]) -> str:
-    """Returns where a person finds them."""
+    """Returns the URL of the pull request with the lessons, or else their branch."""
     forge, branch = context.forge, reflect.branch_for(run.task.id)
     if known := forge.find_pull(branch):
         return known.url
-    reflect.offer(run, base := forge.default_branch())
+    base = forge.default_branch()
+    reflect.offer(run, base)
     lead = f"A model drew these lessons from {source.url if source else 'a task'}."
     use = "Once merged, they go into the prompts of related tasks. Edit or drop any that you doubt."
     proposal = Proposal(

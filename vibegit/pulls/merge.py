@@ -1,11 +1,10 @@
-"""Merges a pull request that has leave to merge, and notices one that was merged or closed."""
+"""Merges a pull request when `merge_rules` lets it, and records one that was merged or closed."""
 
 from vibegit.config import MergeMethod
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
 from vibegit.flow import merge_rules, pull_events
 from vibegit.flow.gates import DIFF
-from vibegit.flow.pull_state import MergePermission
 from vibegit.flow.state import Status
 from vibegit.forges.escape import escape_line
 from vibegit.forges.records import CheckState, MergeOutcome, PullRequest, PullState, Remark, Verdict
@@ -14,9 +13,12 @@ from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 
+_VOTES = (Verdict.APPROVED, Verdict.CHANGES_REQUESTED, Verdict.DISMISSED)
+_TOO_EARLY = "This approval came before the code was finished, so it must not count as a review of the code."
+
 
 def ending(view: TaskView, pull: PullRequest | None) -> str | None:
-    """The key of the pull request's end, if the task has not heard of it."""
+    """The key of the pull request's end, unless that is recorded already."""
     if pull is None or pull.state is PullState.OPEN or view.state.status is Status.DONE:
         return None
     key = f"{pull.state}-{pull.number}"
@@ -26,9 +28,9 @@ def ending(view: TaskView, pull: PullRequest | None) -> str | None:
 def record_ending(run: Run, pull: PullRequest | None) -> None:
     if pull is None or (key := ending(run.store.view, pull)) is None:
         return
-    merged = pull.state is PullState.MERGED
-    reason = f"Merged into {pull.base} by {pull.short}." if merged else f"{pull.short} was closed."
-    status = Status.DONE if merged else Status.CANCELLED
+    status, reason = Status.CANCELLED, f"{pull.short} was closed."
+    if pull.state is PullState.MERGED:
+        status, reason = Status.DONE, f"Merged into {pull.base} by {pull.short}."
     run.save(pull_events.ended(run.state.handling(key), status, reason, pull.merge_commit, run.pipeline))
 
 
@@ -39,50 +41,40 @@ def is_permitted(view: TaskView) -> bool:
 def merge_if_permitted(
     context: ForgeContext, run: Run, snapshot: ForgeSnapshot, pull: PullRequest, notes: list[str]
 ) -> PullRequest:
-    """Merges it if it is cleared to. Why it is not merged all the same is added to `asides`."""
+    """Returns the pull request as it is afterwards. If a permitted merge has to wait, `notes` gains the reason."""
     if not is_permitted(run.store.view) or run.state.tracked.asked_to_resume:
         return pull
-    if why := _objection(context, run, snapshot) or _merge(context, run, pull):
+    if why := _why_not_yet(context, run, snapshot, pull) or _merge(context, run, pull):
         context.project.tell(f"{pull.short} is not merged yet. {why}")
         notes.append(f"Not merged yet. {escape_line(why, 500)}")
         return pull
     return context.forge.pull(pull.number)
 
 
-def _objection(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> str | None:
-    view = run.store.view
-    counted = (Verdict.APPROVED, Verdict.CHANGES_REQUESTED, Verdict.DISMISSED)
-    reviews = (
-        remark
-        for remark in snapshot.remarks
-        if remark.verdict in counted and context.is_writer(remark.author)
-    )
-    latest = {review.author: review for review in reviews}
-    used = {decision.via for decision in view.decisions}
-    has_objection = any(
-        review.verdict is Verdict.CHANGES_REQUESTED and review.id not in used for review in latest.values()
-    )
+def _why_not_yet(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, pull: PullRequest) -> str | None:
+    view, state = run.store.view, run.state
     has_unread = bool(unanswered(context, view, snapshot))
-    return merge_rules.why_not_yet(run.state, has_unread_comment=has_unread, has_objection=has_objection)
+    has_objection = _has_objection(context, view, snapshot)
+    if why := merge_rules.why_not_yet(state, has_unread_comment=has_unread, has_objection=has_objection):
+        return why
+    if why := merge_rules.why_not_this_pull(state, run.task, head=pull.head, base=pull.base):
+        return why
+    checks = context.forge.checks(pull.head, context.own_jobs).state
+    any_ran, all_passed = checks is not CheckState.NONE, checks is CheckState.PASSED
+    return merge_rules.why_not_with_checks(state, any_ran=any_ran, all_passed=all_passed)
 
 
-def _why_expired(run: Run, permission: MergePermission) -> str | None:
-    if run.find_base().tip != permission.base:
-        return f"{run.task.base} has moved since the change was validated on it."
-    return None if permission.by_person else merge.why_not_merge(run)
+def _has_objection(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> bool:
+    """Whether a reviewer's last vote requests changes, and was not used as a rejection at a gate."""
+    votes = (remark for remark in snapshot.remarks if remark.verdict in _VOTES)
+    latest = {vote.author: vote for vote in votes if context.is_writer(vote.author)}
+    used = {decision.via for decision in view.decisions}
+    return any(vote.verdict is Verdict.CHANGES_REQUESTED and vote.id not in used for vote in latest.values())
 
 
 def _merge(context: ForgeContext, run: Run, pull: PullRequest) -> str | None:
     """Returns why it is not merged, or None once it is."""
-    tracked = run.state.tracked
-    if pull.head != tracked.shipped or pull.base != run.task.base:
-        return "The pull request is no longer what was cleared to merge."
-    checks = context.forge.checks(pull.head, context.own_jobs).state
-    if why := merge_rules.why_not_with_checks(
-        run.state, any_ran=checks is not CheckState.NONE, all_passed=checks is CheckState.PASSED
-    ):
-        return why
-    if tracked.merge_permission and (why := _why_expired(run, tracked.merge_permission)):
+    if why := merge_rules.why_expired(run.state, run.task, run.pipeline, run.find_base().tip):
         run.save(merge_rules.permission_expired(run.state, why))
         return why
     title, _, message = merge.message(run).partition("\n\n")
@@ -90,12 +82,9 @@ def _merge(context: ForgeContext, run: Run, pull: PullRequest) -> str | None:
     if result.outcome is MergeOutcome.MERGED:
         record_ending(run, pull.but(state=PullState.MERGED, merge_commit=result.commit))
         return None
-    if result.outcome is MergeOutcome.CONFLICT and (key := f"conflict-{pull.head}") not in tracked.handled:
-        run.save(
-            merge_rules.conflict_on_forge(
-                run.state, key, f"{layout.branch(run.task.id)} conflicts with {pull.base}"
-            )
-        )
+    key = f"conflict-{pull.head}"
+    if result.outcome is MergeOutcome.CONFLICT and key not in run.state.tracked.handled:
+        run.save(merge_rules.conflict_on_forge(run.state, key, f"{pull.branch} conflicts with {pull.base}"))
     return result.reason
 
 
@@ -107,24 +96,20 @@ def _method(run: Run) -> MergeMethod:
     return method
 
 
-_WHY = "This approval came before the code was finished, so it must not count as a review of the code."
-
-
-def withdraw_early_approvals(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
-    """Returns those that the forge would not dismiss, and that still stand."""
+def dismiss_early_approvals(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[Remark]:
+    """Dismisses approvals that were not about the finished code. Returns those that still count on the forge."""
     if (pull := snapshot.open_pull) is None:
         return []
-    approvals = [
-        one for one in snapshot.remarks if one.verdict is Verdict.APPROVED and context.is_writer(one.author)
-    ]
+    votes = (remark for remark in snapshot.remarks if remark.verdict is Verdict.APPROVED)
+    approvals = [vote for vote in votes if context.is_writer(vote.author)]
     early = [review for review in approvals if _is_early(view, review)]
     reviewed_code = {review.author for review in approvals if review not in early}
-    kept = [review for review in early if not context.forge.dismiss(pull, review, _WHY)]
+    kept = [review for review in early if not context.forge.dismiss(pull, review, _TOO_EARLY)]
     return [review for review in kept if review.author not in reviewed_code]
 
 
 def _is_early(view: TaskView, review: Remark) -> bool:
-    if any(one.via == review.id and one.shown.shows != DIFF for one in view.decisions):
+    if any(decision.via == review.id and decision.shown.shows != DIFF for decision in view.decisions):
         return True
     if not view.state.tracked.shipped or review.commit is None:
         return True

@@ -1,11 +1,11 @@
-"""The Markdown that vibe posts. Whatever a model or an issue wrote is made inert, and long parts come last."""
+"""The Markdown that vibe posts. Whatever a model or an issue wrote is escaped, and long parts come last."""
 
 from collections.abc import Iterator, Sequence
 
 from vibegit.errors import VibeError
 from vibegit.flow.gates import DIFF
 from vibegit.flow.pull_state import ChangeRequest
-from vibegit.flow.state import Pause, RunState, Status
+from vibegit.flow.state import Pause, RunState, Status, SubtaskState
 from vibegit.forges.errors import PullsForbidden
 from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import PullRequest, Remark
@@ -32,21 +32,16 @@ def status(view: TaskView, state: RunState, pull: PullRequest | None, notes: Seq
     """`state` may be newer than the view's."""
     where = "" if state.status.finished or state.status is Status.WAITING else f" at {state.phase}"
     link = f" See {pull.short}." if pull else ""
-    subtasks = (
-        f"- [{'x' if one.status.succeeded else ' '}] {escape_line(one.title)}"
-        + (f" ({one.status})" if one.status.lost else "")
-        for one in state.subtasks
-    )
     return _blocks(
         _flags(state),
         f"**`{layout.branch(view.id)}` is {state.status}{where}.**{link}",
         _reason(state),
         *notes,
         _next_step(state),
-        _awaited(state),
+        _next_respin(state),
         _facts(state),
         _warnings(state),
-        "\n".join(subtasks),
+        "\n".join(map(_subtask, state.subtasks)),
     )
 
 
@@ -99,29 +94,38 @@ def pulls_forbidden(error: PullsForbidden) -> list[str]:
 
 
 def respin(state: RunState) -> str:
-    def listed(title: str, wishes: Sequence[ChangeRequest]) -> str:
-        lines = (f"- {escape_line(one.title)}{one.url and f' ([comment]({one.url}))'}" for one in wishes)
-        return _blocks(title, "\n".join(lines)) if wishes else ""
-
     respins = state.respins
     return _blocks(
         _flags(state),
         f"**Respin {respins.count} is over.**",
-        listed("Changed for:", respins.made),
-        listed("Left as it was (`progress.md` says why):", respins.left),
+        _changes("Changed for:", respins.made),
+        _changes("Left as it was (`progress.md` says why):", respins.left),
     )
+
+
+def _changes(title: str, changes: Sequence[ChangeRequest]) -> str:
+    lines = []
+    for change in changes:
+        link = f" ([comment]({change.url}))" if change.url else ""
+        lines.append(f"- {escape_line(change.title)}{link}")
+    return _blocks(title, "\n".join(lines)) if lines else ""
 
 
 def history(view: TaskView) -> str:
     lines = (
-        f"- {one.seq}. {one.at:%m-%d %H:%M} UTC, {one.phase}, {one.kind}: {escape_line(one.message, 300)}"
-        for one in view.events()[-_HISTORY:]
+        f"- {event.seq}. {event.at:%m-%d %H:%M} UTC, {event.phase}, {event.kind}: {escape_line(event.message, 300)}"
+        for event in view.events()[-_HISTORY:]
     )
     return _blocks(f"The last events of `{layout.branch(view.id)}`:", "\n".join(lines))
 
 
 def _blocks(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks))
+
+
+def _subtask(subtask: SubtaskState) -> str:
+    line = f"- [{'x' if subtask.status.succeeded else ' '}] {escape_line(subtask.title)}"
+    return f"{line} ({subtask.status})" if subtask.status.lost else line
 
 
 def _flags(state: RunState) -> str:
@@ -132,11 +136,12 @@ def _warnings(state: RunState) -> str:
     return "\n".join(f"- Warning: {escape_line(warning, 600)}" for warning in state.warnings)
 
 
-def _awaited(state: RunState) -> str:
+def _next_respin(state: RunState) -> str:
     if not state.respins.waiting or state.status is Status.DONE:
         return ""
-    moment, later = state.respin_at, "on `/vibe respin`" if state.has_result else "after this run"
-    when = f"at {moment:%H:%M} UTC, unless more is said, or on `/vibe respin`" if moment else later
+    when = "on `/vibe respin`" if state.has_result else "after this run"
+    if state.respin_at:
+        when = f"at {state.respin_at:%H:%M} UTC, unless more is said, or on `/vibe respin`"
     return f"A respin for {count(len(state.respins.waiting), 'change')} starts {when}."
 
 

@@ -27,13 +27,13 @@ def propose(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: lis
     if pull is None and not wants_pull(run.state):
         return None
     finished = head is not None and shipping.is_due(run.state)
-    unchecked = finished and head and context.forge.checks(head, context.own_jobs).state is CheckState.NONE
-    proposal = _proposal(context, view, [*notes, _NO_CHECKS] if unchecked else notes)
+    if head and finished and context.forge.checks(head, context.own_jobs).state is CheckState.NONE:
+        notes = [*notes, _NO_CHECKS]
+    proposal = _proposal(context, view, notes)
     if pull is None:
+        branch = layout.branch(view.id)
         try:
-            pull = context.forge.open_pull(
-                layout.branch(view.id), view.task.base, proposal, draft=not finished
-            )
+            pull = context.forge.open_pull(branch, view.task.base, proposal, draft=not finished)
         except NothingToPropose:
             return None
     pull = context.forge.update_pull(pull, proposal)

@@ -1,9 +1,9 @@
-"""Works out what people with write access have asked of a task, and it has not yet heard."""
+"""Finds the commands that people with write access have given a task, and that are not yet handled."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from vibegit.flow.commands import Verb
+from vibegit.flow.commands import GATE_VERBS, Verb
 from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import Status
 from vibegit.forges.commands import SlashCommand, commands
@@ -11,9 +11,6 @@ from vibegit.forges.records import Issue, Label, Remark, RemarkKind, Verdict
 from vibegit.models import Frozen
 from vibegit.pulls.context import LABEL, ForgeContext, ForgeSnapshot
 from vibegit.store.view import TaskView
-
-_VOTES = {Verdict.APPROVED: Verb.APPROVE, Verdict.CHANGES_REQUESTED: Verb.REJECT}
-_RULINGS = (Verb.APPROVE, Verb.REJECT)
 
 
 class ForgeRequest(Frozen):
@@ -47,43 +44,31 @@ def is_over(view: TaskView) -> bool:
 
 def pending_requests(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[ForgeRequest]:
     """Oldest first."""
-    origin, heard = view.task.origin, view.state.tracked.handled
-    remarks = [
-        one for one in snapshot.remarks if not one.own and _concerns(context, origin, snapshot.issue, one)
-    ]
-    requests = [
+    remarks = [remark for remark in snapshot.remarks if _is_for_task(context, view, snapshot.issue, remark)]
+    requests = [request for remark in remarks for request in _requests_in(remark, remarks)]
+    if snapshot.issue:
+        requests += _requests_by_label(context, view, snapshot.issue)
+    pending = (
         request
-        for remark in remarks
-        for request in _requests_in(remark, remarks)
-        if request.key not in heard and context.is_from_writer(remark)
-    ]
-    if origin and snapshot.issue and view.state.status is not Status.DONE:
-        requests += (
-            request for request in _by_label(context, origin, snapshot.issue) if request.key not in heard
-        )
-        # A task that was started from a checkout is the one that a later label asks for.
-        label = None if origin.label or is_over(view) else writers_label(context, snapshot.issue)
-        if label and label_key(label) not in heard:
-            requests.append(
-                ForgeRequest(
-                    key=label_key(label), command=SlashCommand(word=Verb.RESUME), by=label.by, at=label.at
-                )
-            )
-    return sorted(
-        (one for one in requests if not _is_successors(snapshot, one)), key=lambda request: request.at
+        for request in requests
+        if request.key not in view.state.tracked.handled
+        and (request.remark is None or context.is_from_writer(request.remark))
+        and not _is_for_successor(snapshot, request)
     )
+    return sorted(pending, key=lambda request: request.at)
 
 
-def _is_successors(snapshot: ForgeSnapshot, request: ForgeRequest) -> bool:
-    """Once an issue has a newer task, an older one takes orders only on its own pull request."""
+def _is_for_successor(snapshot: ForgeSnapshot, request: ForgeRequest) -> bool:
+    """Once an issue has a newer task, an older one takes commands only on its own pull request."""
     newer = snapshot.successor
     return newer is not None and request.is_on_issue and (newer.since is None or request.at > newer.since)
 
 
-def _concerns(context: ForgeContext, origin: Origin | None, issue: Issue | None, remark: Remark) -> bool:
+def _is_for_task(context: ForgeContext, view: TaskView, issue: Issue | None, remark: Remark) -> bool:
     """An issue can have one task after another. A comment on it is for the task of its time."""
-    if remark.kind is not RemarkKind.ISSUE_COMMENT or origin is None or issue is None:
-        return True
+    origin = view.task.origin
+    if remark.own or remark.kind is not RemarkKind.ISSUE_COMMENT or origin is None or issue is None:
+        return not remark.own
     later = _relabelling(context, origin, issue)
     return (origin.since is None or remark.at > origin.since) and not (later and remark.at > later.at)
 
@@ -93,40 +78,48 @@ def _relabelling(context: ForgeContext, origin: Origin, issue: Issue) -> Label |
     return label if label and label_key(label) != origin.label else None
 
 
-def _by_label(context: ForgeContext, origin: Origin, issue: Issue) -> Iterator[ForgeRequest]:
-    """A label that is there anew was removed in between, whether or not anybody saw that."""
+def _requests_by_label(context: ForgeContext, view: TaskView, issue: Issue) -> Iterator[ForgeRequest]:
+    """Removing the label cancels. A label that was applied again was removed in between, seen or not."""
+    origin = view.task.origin
+    if origin is None or view.state.status is Status.DONE:
+        return
     removals = [
         label
         for label in issue.removed_labels
         if label.name.casefold() == LABEL and not (origin.since and label.at < origin.since)
     ]
-    for label in filter(None, (*removals, _relabelling(context, origin, issue))):
-        if context.is_writer(label.by):
-            yield ForgeRequest(
-                key=f"un{label_key(label)}", command=SlashCommand(word=Verb.CANCEL), by=label.by, at=label.at
-            )
+    for label in (*removals, _relabelling(context, origin, issue)):
+        if label and context.is_writer(label.by):
+            cancel = SlashCommand(word=Verb.CANCEL)
+            yield ForgeRequest(key=f"un{label_key(label)}", command=cancel, by=label.by, at=label.at)
+    # A task that was started from a checkout is the one that a later label asks for.
+    if not origin.label and not is_over(view) and (label := writers_label(context, issue)):
+        resume = SlashCommand(word=Verb.RESUME)
+        yield ForgeRequest(key=label_key(label), command=resume, by=label.by, at=label.at)
 
 
 def _requests_in(remark: Remark, remarks: Sequence[Remark]) -> Iterator[ForgeRequest]:
-    """A review and its inline comments give one ruling between them."""
-    said = {"by": remark.author, "at": remark.at, "remark": remark}
-    if remark.kind is not RemarkKind.INLINE or all(one.id != remark.review for one in remarks):
-        parts = [remark, *(one for one in remarks if one.review == remark.id)]
-        typed = {command.verb for part in parts for command in commands(part.body)}.intersection(_RULINGS)
-        if verbs := typed | {verb for verdict, verb in _VOTES.items() if verdict is remark.verdict}:
-            verb = Verb.REJECT if Verb.REJECT in verbs else Verb.APPROVE
-            command = SlashCommand(word=verb, argument="\n\n".join(filter(None, map(_reason, parts))))
-            yield ForgeRequest(key=remark.id, command=command, typed=bool(typed), **said)
+    """A review and its inline comments give one decision between them, and a rejection wins."""
+    source = {"by": remark.author, "at": remark.at, "remark": remark}
+    if remark.kind is not RemarkKind.INLINE or all(other.id != remark.review for other in remarks):
+        parts = [remark, *(other for other in remarks if other.review == remark.id)]
+        typed = {command.verb for part in parts for command in commands(part.body)}.intersection(GATE_VERBS)
+        if typed or remark.verdict in (Verdict.APPROVED, Verdict.CHANGES_REQUESTED):
+            rejects = Verb.REJECT in typed or remark.verdict is Verdict.CHANGES_REQUESTED
+            reason = "\n\n".join(filter(None, map(_reason, parts)))
+            command = SlashCommand(word=Verb.REJECT if rejects else Verb.APPROVE, argument=reason)
+            yield ForgeRequest(key=remark.id, command=command, typed=bool(typed), **source)
     for number, command in enumerate(commands(remark.body), 1):
-        if command.verb not in _RULINGS:
-            yield ForgeRequest(key=f"{remark.id}.{number}", command=command, typed=True, **said)
+        if command.verb not in GATE_VERBS:
+            yield ForgeRequest(key=f"{remark.id}.{number}", command=command, typed=True, **source)
 
 
 def _reason(remark: Remark) -> str:
-    given = commands(remark.body)
-    text = "\n".join(one.argument for one in given if one.verb in _RULINGS) if given else remark.body
-    return ": ".join(filter(None, (place_of(remark), text.strip()))) if text.strip() else ""
+    text = remark.body.strip()
+    if given := commands(remark.body):
+        text = "\n".join(command.argument for command in given if command.verb in GATE_VERBS).strip()
+    return f"{place_of(remark)}: {text}" if text and remark.path else text
 
 
 def place_of(remark: Remark) -> str:
-    return f"{remark.path}{f':{remark.line}' if remark.line else ''}" if remark.path else ""
+    return f"{remark.path}:{remark.line}" if remark.path and remark.line else remark.path or ""

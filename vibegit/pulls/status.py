@@ -12,7 +12,7 @@ from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import CheckState
 from vibegit.pulls import messages
 from vibegit.pulls.comments import unanswered
-from vibegit.pulls.context import ForgeContext, ForgeSnapshot, post
+from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.pulls.pull_request import wants_pull
 from vibegit.store import layout
 from vibegit.store.view import TaskView
@@ -23,14 +23,14 @@ from vibegit.text import count
 def show(
     context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: list[str], *, settled: bool
 ) -> None:
-    """Unless it is `settled`, the next wake-up takes the task as not shown."""
+    """Unless it is `settled`, the next wake-up shows the task again."""
     announced = _announce(context, run, snapshot, notes)
     if not run.lock.unpushed:
         _show_status(context, run, snapshot, notes, settled=settled and announced)
 
 
 def is_shown(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> bool:
-    """The status comment is written last, with a stamp of all that it stands for."""
+    """The status comment is written last, with a stamp that says what has been shown."""
     if not (snapshot.issue or snapshot.pull):
         return not wants_pull(view.state)  # there is nowhere to show it yet
     status = snapshot.own(_status_mark(view.id))
@@ -38,15 +38,11 @@ def is_shown(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> 
 
 
 def show_error(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, error: VibeError) -> None:
-    """How the task stands is told only once the remote has it."""
+    """The task's status is posted only if the remote has it."""
     if run.lock.unpushed:
         body = f"**`{layout.branch(run.task.id)}` stopped, and its last checkpoint is not pushed.**"
-        post(
-            context,
-            snapshot.issue or snapshot.pull,
-            _status_mark(run.task.id),
-            f"{body}\n\n{escape(str(error))}",
-        )
+        body += f"\n\n{escape(str(error))}"
+        context.post(snapshot.issue or snapshot.pull, _status_mark(run.task.id), body)
     else:
         notes = ["**It cannot go on.** Put this right, then comment `/vibe resume`.", escape(str(error))]
         _show_status(context, run, snapshot, notes, settled=False)
@@ -74,7 +70,7 @@ def _show_status(
     delays = _delays(context, view, snapshot)
     stamp = _stamp(view, snapshot, delays) if settled else ""
     body = messages.status(view, run.state, snapshot.pull, [*notes, *delays])
-    post(context, snapshot.issue or snapshot.pull, _status_mark(run.task.id), f"{stamp}\n{body}")
+    context.post(snapshot.issue or snapshot.pull, _status_mark(run.task.id), f"{stamp}\n{body}")
 
 
 def _status_mark(task_id: str) -> str:
@@ -82,21 +78,16 @@ def _status_mark(task_id: str) -> str:
 
 
 def _delays(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[str]:
-    """What a person is waiting for in vain, though the task's state does not say so."""
-    found, most = [], context.project.config.pipeline.max_ci_respins
-    if (why := context.why_side_flows_wait(view.state)) and unanswered(context, view, snapshot):
-        found.append(f"**Comments are not being answered.** {escape_line(why, 500)}")
-    state, respins = view.state, view.state.respins
-    red = (
-        snapshot.checks.state is CheckState.FAILED
-        and snapshot.pull
-        and snapshot.pull.head == state.tracked.shipped
-    )
-    if red and state.has_result and 0 < most <= respins.for_checks and not respins.waiting:
-        found.append(
-            f"**Checks are red after {count(most, 'respin')} for them.** To try again: `/vibe respin HINT`"
-        )
-    return found
+    """Notes on what has stalled, though the task's status does not say so."""
+    state, limit = view.state, context.project.config.pipeline.max_ci_respins
+    notes = []
+    if (why := context.why_side_flows_wait(state)) and unanswered(context, view, snapshot):
+        notes.append(f"**Comments are not being answered.** {escape_line(why, 500)}")
+    is_shipped = snapshot.pull and snapshot.pull.head == state.tracked.shipped and state.has_result
+    is_spent = 0 < limit <= state.respins.for_checks and not state.respins.waiting
+    if is_shipped and is_spent and snapshot.checks.state is CheckState.FAILED:
+        notes.append(f"**Checks are red after {count(limit, 'respin')}.** To try again: `/vibe respin HINT`")
+    return notes
 
 
 def _stamp(view: TaskView, snapshot: ForgeSnapshot, delays: list[str]) -> str:
@@ -112,10 +103,11 @@ def _announce(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: l
     if (at := snapshot.notice_time(view)) is None:
         folder_url = context.folder_url(view)
         body = messages.notice(view, notes, folder_url, with_document=snapshot.open_pull is None)
-        posted = post(context, snapshot.open_pull or snapshot.issue, mark, body, folder_url)
+        posted = context.post(snapshot.open_pull or snapshot.issue, mark, body, folder_url)
         if posted is None:
             return False
         at = posted.at
-    if run.state.tracked.notice != (notice := Notice(mark=mark, at=at)):
+    notice = Notice(mark=mark, at=at)
+    if run.state.tracked.notice != notice:
         run.save(pull_events.notice_posted(run.state, notice))
     return True

@@ -1,4 +1,4 @@
-"""Handles one event, within the time that the job has."""
+"""`vibe ci`: handles one GitHub event, within the time that the job has."""
 
 import os
 from datetime import datetime
@@ -29,7 +29,7 @@ def handle(project: Project, job: Job, minutes: float) -> SyncResult:
     with open_forge(project, Options()) as context:
         context.own_jobs, context.sweeps = (job.name,), subject == Subject()
         branch = context.forge.default_branch()
-        _trust_only(context, branch)
+        _use_default_branch(context, branch)
         with (
             closing_on(project, context.closing, minutes * 60),
             project.needed_remote().cancelled_by(context.closing),
@@ -38,22 +38,22 @@ def handle(project: Project, job: Job, minutes: float) -> SyncResult:
             synced = handle_event(context, subject)
             _wait_for_respins(context, synced, begun)
         late = isinstance(context.closing.cause, OutOfTime)
-        if stuck := late and not any(one.phases or one.respin_at for one in synced.reports):
+        stuck = late and not any(report.phases or report.respin_at for report in synced.reports)
+        if stuck:
             cause = "The job ran out of time before any step began, and so would its successor."
-            synced.errors.append(
-                VibeError(cause, "Raise the action's minutes, or make set-up and validation quicker.")
-            )
+            remedy = "Raise the action's minutes, or make set-up and validation quicker."
+            synced.errors.append(VibeError(cause, remedy))
         _report(project, job, synced)
         if late and not stuck:
-            cut = [one.task_id for one in synced.reports if one.status in _UNFINISHED or one.respin_at]
-            alone = len(cut) == 1 and subject != Subject()
-            context.forge.dispatch(job.workflow, branch, {"task": cut[0]} if alone else {})
+            left = [report for report in synced.reports if report.status in _UNFINISHED or report.respin_at]
+            inputs = {"task": left[0].task_id} if len(left) == 1 and not context.sweeps else {}
+            context.forge.dispatch(job.workflow, branch, inputs)
             project.tell("Out of time. The next job is started, and goes on from the checkpoint.")
     return synced
 
 
-def _trust_only(context: ForgeContext, branch: str) -> None:
-    """The checkout may be a pull request's, and holds no credentials."""
+def _use_default_branch(context: ForgeContext, branch: str) -> None:
+    """Reads the settings from `branch`, since the checkout may be a pull request's. Gives git the job's token."""
     project = context.project
     project.unattended = True
     project.remote = Remote(project.repo, project.needed_remote().name, context.forge.git_env(os.environ))
@@ -62,28 +62,26 @@ def _trust_only(context: ForgeContext, branch: str) -> None:
 
 
 def _wait_for_respins(context: ForgeContext, synced: SyncResult, since: datetime) -> None:
-    """No later event is sure to come. It holds no lease meanwhile, and answers what else is said.
+    """Waits out the quiet periods, since no later event is sure to come. New comments are answered meanwhile.
 
-    A respin that was due when it last looked, at `since`, and did not start, is held up by something else.
+    A respin that was due at the last sync, `since`, and did not start, is not waited for.
     """
     clock = context.project.clock
     while not context.closing.is_set():
-        now = clock.now()
-        moments = {
-            one.task_id: one.respin_at for one in synced.reports if one.respin_at and one.respin_at > since
-        }
-        if not moments:
+        waiting = [report for report in synced.reports if report.respin_at and report.respin_at > since]
+        if not waiting:
             return
-        context.project.tell(f"Waiting for more comments until {min(moments.values()):%H:%M:%S} UTC.")
-        clock.sleep(max(min((min(moments.values()) - now).total_seconds(), _POLL_SECS), 0), context.closing)
+        first = min(report.respin_at for report in waiting if report.respin_at)
+        context.project.tell(f"Waiting for more comments until {first:%H:%M:%S} UTC.")
+        clock.sleep(max(min((first - clock.now()).total_seconds(), _POLL_SECS), 0), context.closing)
         since = clock.now()
-        for task_id in moments:
+        for task_id in dict.fromkeys(report.task_id for report in waiting):
             synced.add(handle_event(context, Subject(task=task_id)))
 
 
 def _report(project: Project, job: Job, synced: SyncResult) -> None:
     outputs = _outputs(synced.reports[-1]) if synced.reports else {}
-    parts = [_summary(project, one) for one in synced.reports]
+    parts = [_summary(project, report) for report in synced.reports]
     parts += [f"**Stopped.**\n\n{escape(str(error))}" for error in synced.errors]
     if synced.errors and (bundle := _bundle(project, job)):
         outputs["bundle"] = bundle

@@ -15,7 +15,7 @@ class OutOfTime(Interrupted):
 
 @contextmanager
 def closing_on(project: Project, closing: CancelToken, seconds: float | None = None) -> Iterator[None]:
-    """`closing` counts as one of the project's halts, so that a signal sets it too."""
+    """A signal sets `closing`, and so does the end of `seconds`. That cancels every run of the project."""
     over = threading.Event()
 
     def keep_time() -> None:
@@ -23,10 +23,11 @@ def closing_on(project: Project, closing: CancelToken, seconds: float | None = N
             closing.cancel(OutOfTime("The job is out of time."))
 
     def pass_on() -> None:
-        # Again and again, since a task may be taken hold of just as the process is told to end.
+        # Repeatedly, since a task may be locked just as the process is told to end.
         while not over.wait(0.1):
-            for cancel_token in list(project.cancel_tokens) if closing.is_set() else ():
-                cancel_token.cancel(closing.cause)
+            if closing.is_set():
+                for cancel_token in list(project.cancel_tokens):
+                    cancel_token.cancel(closing.cause)
 
     project.cancel_tokens.append(closing)
     for target in (keep_time, pass_on):

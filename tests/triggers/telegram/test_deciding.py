@@ -111,7 +111,7 @@ def test_only_an_allowed_users_own_words_in_this_chat_count(waiting, telegram, s
     assert (shop.origin.git("for-each-ref"), len(telegram.posts)) == before
     assert len(telegram.toasts) == 2
     assert telegram.pending == []
-    assert "Ignored an order from Telegram user 11 in chat -77." in told
+    assert "Ignored a command from Telegram user 11 in chat -77." in told
 
 
 @pytest.mark.slow

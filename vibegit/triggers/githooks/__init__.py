@@ -1,1 +1,1 @@
-"""Git hooks: installing them, what each does when it fires, and `vibe check`."""
+"""Git hooks: installing them, and what each does when it fires."""

@@ -39,7 +39,7 @@ def detach(repo: Repository, task_id: str) -> Path:
 
 
 def run_if_wanted(project: Project, task_id: str, *, push: bool = False) -> Report | None:
-    """None if somebody else holds the task. Whether it wants a runner is known only once it is held."""
+    """None if another process holds the task's lock. Only under the lock is it known whether to run."""
     try:
         with locked_run(project, locate(project, task_id), Options(push=push)) as run:
             return _continue(run) if run.state.wants_runner else final_report(run)
@@ -53,10 +53,6 @@ def _continue(run: Run) -> Report:
     try:
         return continue_run(run)
     except ConfigError as error:
-        again = f"Then: vibe requeue {run.task.id} --no-resume"
-        run.save(
-            lifecycle.stop(
-                run.state, Status.FAILED, f"A git hook could not start it. {error} {again}", "start"
-            )
-        )
+        reason = f"A git hook could not start it. {error} Then: vibe requeue {run.task.id} --no-resume"
+        run.save(lifecycle.stop(run.state, Status.FAILED, reason, "start"))
         return final_report(run)

@@ -57,15 +57,15 @@ def _original(repo: Repository, head: Oid, text: str) -> Oid | None:
     found = repo.here.names(*_LOG, "-z", *search, "--all-match", "--format=%H%x00%at %ae%x00%B")
     commits = {oid: rest for oid, *rest in zip(found[::3], found[1::3], found[2::3], strict=True)}
     authored, message = commits.pop(head, ("", ""))
-    twins = {oid: when for oid, (when, said) in commits.items() if said == message}
-    return next(
-        (oid for oid, when in twins.items() if when == authored or _same_change(repo, oid, head)), None
-    )
+    for oid, (when, other_message) in commits.items():
+        if other_message == message and (when == authored or _same_change(repo, oid, head)):
+            return oid
+    return None
 
 
-def _same_change(repo: Repository, one: Oid, other: Oid) -> bool:
-    ids = {diffs.patch_id(repo, _parent(repo, commit), commit) for commit in (one, other)}
-    return len(ids) == 1 and bool(repo.objects.compare(_parent(repo, one), one))
+def _same_change(repo: Repository, first: Oid, second: Oid) -> bool:
+    ids = {diffs.patch_id(repo, _parent(repo, commit), commit) for commit in (first, second)}
+    return len(ids) == 1 and bool(repo.objects.compare(_parent(repo, first), first))
 
 
 def _parent(repo: Repository, commit: Oid) -> Oid:
@@ -73,7 +73,7 @@ def _parent(repo: Repository, commit: Oid) -> Oid:
 
 
 def _id_for(repo: Repository, head: Oid, text: str) -> str:
-    """The same for a commit that is undone and made again, so the task itself is the record of "once"."""
+    """The same for a commit that is undone and made again, so that it starts no second task."""
     suffix = hashlib.sha256(f"{_parent(repo, head)} {fold(text)}".encode()).hexdigest()[:6]
     return f"{layout.id_from(text).rpartition('-')[0]}-{suffix}"
 

@@ -23,7 +23,7 @@ def notice_merged(project: Project) -> Iterator[Report]:
         try:
             if _landing(view) and (report := _record(project, view)):
                 yield report
-        except VibeError as error:  # one task that is damaged or held must not hide the others
+        except VibeError as error:  # one task that is damaged or locked must not hide the others
             project.tell(f"{layout.branch(view.id)} was left as it is. {error}")
 
 
@@ -50,8 +50,10 @@ def _landing(view: TaskView) -> Oid | None:
         return merged.tree == code and not merged.conflicts, merged
 
     holds, merged = merged_into(base)
-    if holds or not merged.conflicts:
-        return base if holds else None
+    if holds:
+        return base
+    if not merged.conflicts:
+        return None
     # The merge may have come in together with later edits of the same lines.
     paths = (f":(literal){path}" for path in repo.objects.compare(fork, view.code))
     span = f"{state.fork}..{base}"

@@ -1,1 +1,1 @@
-"""Tasks in a Telegram chat: showing them, and taking orders for them."""
+"""Tasks in a Telegram chat: showing them, and taking commands for them."""

@@ -1,4 +1,4 @@
-"""The chat, as a watcher uses it. Trouble with it is told and tried again later, and never stops work."""
+"""The chat, as a watcher uses it. A failure is reported and retried later, and never stops work."""
 
 import os
 import threading
@@ -21,6 +21,7 @@ _AFTER_OUTAGE = timedelta(seconds=30)
 _AFTER_REFUSAL = timedelta(minutes=5)
 _REMINDER = timedelta(hours=1)
 _ALL = ""
+_LONG_POLL_SECS = 25
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def open_chat(project: Project) -> Iterator["Chat | None"]:
 
 
 class Chat:
-    """One thread calls `hear`, and any may call `show`. They can share the project. Neither raises."""
+    """One thread calls `poll`, and any may call `show`. They can share the project. Neither raises."""
 
     def __init__(self, project: Project, bot: Bot, index: ChatIndex) -> None:
         self._project = project
@@ -53,16 +54,16 @@ class Chat:
         self._handling = threading.Lock()
 
     def poll(self, wait: int) -> list[str]:
-        """One long poll: records what was ordered, and returns the ids of the tasks that changed.
+        """One long poll: records the commands, and returns the ids of the tasks that changed.
 
-        After a failure it sits out `wait`, so that it can be called in a loop, and rivals poll in turns.
+        After a failure it sleeps for `wait`, so that it can be called in a loop, and rivals poll in turns.
         """
         changed: list[str] = []
         try:
             if not self._closed.is_set():
                 self._poll(wait, changed)
         except (VibeError, OSError) as error:
-            self._tell("rival" if isinstance(error, PollConflict) else "hear", str(error))
+            self._tell("rival" if isinstance(error, PollConflict) else "poll", str(error))
             self._closed.wait(wait)
         return list(dict.fromkeys(changed))
 
@@ -85,10 +86,10 @@ class Chat:
                 self._tell("show", f"The chat is not up to date. {error.cause}")
             except (VibeError, OSError) as error:
                 self._not_before[task_id] = now + _AFTER_REFUSAL
-                self._tell(f"show {task_id}", f"The chat does not show task {task_id} as it stands. {error}")
+                self._tell(f"show {task_id}", f"The chat does not show task {task_id} as it is now. {error}")
 
     def close(self) -> None:
-        """Waits for an order that is being recorded, and not for a poll: what that brings stays unconfirmed."""
+        """Waits for a command that is being recorded, and not for a poll: what that brings stays unconfirmed."""
         self._closed.set()
         with self._handling:
             self._bot.close()
@@ -112,7 +113,7 @@ class Chat:
 
     def _handle(self, said: Press | UserMessage | IgnoredUpdate, changed: list[str]) -> None:
         if isinstance(said, IgnoredUpdate):
-            self._tell("stray", f"Ignored an order from Telegram user {said.user} in chat {said.chat}.")
+            self._tell("stray", f"Ignored a command from Telegram user {said.user} in chat {said.chat}.")
             if said.query:
                 self._bot.answer(said.query, "That does not count here.")
             return
@@ -123,7 +124,7 @@ class Chat:
         if request is None or request.command.word in ("help", "start"):
             self._end_press(said)
             self._bot.send(messages.HELP, place)
-        # Noted before it is done: an order that a crash loses can be said again, but a restart cannot be undone.
+        # Claimed first: a command that a crash loses can be sent again, but a restart cannot be undone.
         elif self._index.claim(request.task_id, request.key):
             outcome = carry_out(self._project, request)
             if outcome.changed:
@@ -137,7 +138,7 @@ class Chat:
             self._bot.answer(said.query)
 
     def _tell(self, subject: str, text: str) -> None:
-        """What goes wrong at every poll is said once an hour."""
+        """What goes wrong at every poll is reported once an hour."""
         now = self._project.clock.now()
         last, at = self._told.get(subject, ("", now))
         if (last != text or now - at > _REMINDER) and not self._closed.is_set():
@@ -145,12 +146,9 @@ class Chat:
             self._project.tell(text)
 
 
-_LONG_POLL_SECS = 25
-
-
 @contextmanager
 def listening(project: Project, wake_up: threading.Event, *, once: bool) -> Iterator[Chat | None]:
-    """Sets `stirred` when an order has changed a task. A single pass hears only what is there already."""
+    """Polls the chat in a thread, and sets `wake_up` when a task changes. With `once`, it reads only what waits."""
     over = threading.Event()
 
     def listen(chat: Chat) -> None:

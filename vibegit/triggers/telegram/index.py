@@ -4,13 +4,13 @@ import secrets
 from collections.abc import Callable
 from datetime import datetime
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from vibegit.errors import RemoteError
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
-from vibegit.models import Frozen
+from vibegit.models import Frozen, Stored
 from vibegit.telegram.records import Destination
 
 REFS = "refs/vibe/chat/"
@@ -38,14 +38,14 @@ class Posts(Frozen):
         return Destination(topic=self.topic) if self.topic else Destination(under=self.status)
 
 
-class IndexEntry(Frozen):
+class IndexEntry(Stored):
     """The message of the ref's last commit."""
 
     chat: int
     posts: Posts = Posts()
     posting_until: datetime | None = None
-    """A watcher is posting, and the others keep off."""
-    heard: tuple[str, ...] = ()
+    """A watcher is posting, and the others wait."""
+    handled: tuple[str, ...] = Field((), alias="heard")
     nonce: str = ""
     """Without it two rivals could make the very same commit, and both would think that they had won."""
 
@@ -65,9 +65,8 @@ class ChatIndex:
 
     def entries(self) -> dict[str, IndexEntry]:
         place = self._remote.tracking(REFS)
-        return {
-            name.removeprefix(place): self._entry(ref.oid) for name, ref in self._repo.refs(place).items()
-        }
+        refs = self._repo.refs(place)
+        return {name.removeprefix(place): self._entry(ref.oid) for name, ref in refs.items()}
 
     def change(self, task_id: str, edit: Callable[[IndexEntry], IndexEntry | None]) -> bool:
         """`edit` is asked again if a rival came first. False if it declined, by returning None."""
@@ -76,19 +75,19 @@ class ChatIndex:
             if (entry := edit(self._entry(tip))) is None:
                 return False
             message = entry.but(nonce=secrets.token_hex(8)).model_dump_json()
-            if self._remote.push(
-                {REFS + task_id: self._repo.commit(EMPTY_TREE, [tip] if tip else [], message)}
-            ):
+            commit = self._repo.commit(EMPTY_TREE, [tip] if tip else [], message)
+            if self._remote.push({REFS + task_id: commit}):
                 return True
             self.fetch(task_id)
         raise RemoteError(f"{REFS}{task_id} keeps changing on {self._remote.name}.")
 
     def claim(self, task_id: str, key: str) -> bool:
         """True once for each key, among all watchers."""
-        return self.change(
-            task_id,
-            lambda old: None if key in old.heard else old.but(heard=(*old.heard, key)[-_MAX_HANDLED:]),
-        )
+
+        def add(entry: IndexEntry) -> IndexEntry | None:
+            return None if key in entry.handled else entry.but(handled=(*entry.handled, key)[-_MAX_HANDLED:])
+
+        return self.change(task_id, add)
 
     def _tip(self, task_id: str) -> Oid | None:
         return self._repo.ref(self._remote.tracking(REFS + task_id))

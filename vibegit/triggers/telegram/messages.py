@@ -5,6 +5,7 @@ import re
 from vibegit.errors import TaskHeld, VibeError
 from vibegit.flow.gates import DIFF
 from vibegit.flow.state import Pause, Status
+from vibegit.forges.commands import HISTORY, VERBS
 from vibegit.git import diffs
 from vibegit.project.project import Project
 from vibegit.store import layout
@@ -24,10 +25,10 @@ _NEXT_STEPS = {
     Status.CANCELLED: "Say /resume to go on.",
     Status.PAUSED: "Say /resume to go on.",
 }
+_USAGE = "\n".join(f"/{word} {arguments}".strip() for word, arguments in (*VERBS.items(), (HISTORY, "")))
 HELP = Text(
     own="Say these in a task's topic or in reply to one of its messages. Elsewhere, put the task's id first, as "
-    "in /restart ID PHASE.\n\n/approve [NOTE]\n/reject WHY\n/answer TEXT\n/accept WHY\n/resume [NOTE]\n"
-    "/respin [CHANGE]\n/requeue [NOTE]\n/restart PHASE [NOTE]\n/cancel\n/history"
+    f"in /restart ID PHASE.\n\n{_USAGE}"
 )
 
 
@@ -46,41 +47,41 @@ def title(project: Project, view: TaskView) -> str:
     return one_line(f"{view.id}: {_safe(project, view.task.title)}")
 
 
-def status(project: Project, found: Report) -> Text:
+def status(project: Project, report: Report) -> Text:
     """It leaves out what a run has spent so far, which would call for an edit after every call."""
-    where = "" if found.status.finished or found.status is Status.WAITING else f" at {found.phase}"
-    spent = f" Spent: {found.usage}." if found.usage.tokens and found.status is not Status.RUNNING else ""
-    next_step = _NEXT_STEPS.get(found.status, "")
-    if found.pause in _LIMITS:
-        next_step = f"Raise {found.pause} in the watcher's config, then say /resume."
+    where = "" if report.status.finished or report.status is Status.WAITING else f" at {report.phase}"
+    spent = f" Spent: {report.usage}." if report.usage.tokens and report.status is not Status.RUNNING else ""
+    next_step = _NEXT_STEPS.get(report.status, "")
+    if report.pause in _LIMITS:
+        next_step = f"Raise {report.pause} in the watcher's config, then say /resume."
     return about(
         project,
-        found.task_id,
-        f"{found.status}{where}{_flagged(found)}.{spent}\n{next_step}",
-        _flags(found),
-        found.title,
-        "" if found.gate else found.reason,
-        "\n".join(f"Warning: {warning}" for warning in found.warnings),
-        "\n".join(f"[{one.status}] {one.title}" for one in found.subtasks),
+        report.task_id,
+        f"{report.status}{where}{_flagged(report)}.{spent}\n{next_step}",
+        _flags(report),
+        report.title,
+        "" if report.gate else report.reason,
+        "\n".join(f"Warning: {warning}" for warning in report.warnings),
+        "\n".join(f"[{subtask.status}] {subtask.title}" for subtask in report.subtasks),
     )
 
 
-def notice(project: Project, view: TaskView, found: Report, content: str) -> Text:
+def notice(project: Project, view: TaskView, report: Report, content: str) -> Text:
     """`content` is the id of what a gate shows."""
-    if found.status is Status.BLOCKED:
-        own = f"blocked at {found.phase}{_flagged(found)}.\n{_NEXT_STEPS[Status.BLOCKED]}"
-        return about(project, view.id, own, _flags(found), found.reason)
-    if found.question or not found.gate:
+    if report.status is Status.BLOCKED:
+        own = f"blocked at {report.phase}{_flagged(report)}.\n{_NEXT_STEPS[Status.BLOCKED]}"
+        return about(project, view.id, own, _flags(report), report.reason)
+    if report.question or not report.gate:
         own = f"the {view.state.questions[0].role} asks. Reply to this message, or say /answer TEXT."
-        return about(project, view.id, own, found.question or "")
-    if found.gate.shows == DIFF:
-        merges = found.tracked or view.state.auto_merge or project.config.pipeline.auto_merge
+        return about(project, view.id, own, report.question or "")
+    if report.gate.shows == DIFF:
+        merges = report.tracked or view.state.auto_merge or project.config.pipeline.auto_merge
         what, then = "code", " An approval merges it." if merges else ""
         document = diffs.patch(view.repo, layout.code_of(view.repo.objects, view.state.fork), view.code)
     else:
-        what, then, document = found.gate.shows, "", view.read(f"{found.gate.shows}.md")
-    own = f"the {what} ({content[:12]}) waits for approval{_flagged(found)}.{then}"
-    return about(project, view.id, own, _flags(found), document)
+        what, then, document = report.gate.shows, "", view.read(f"{report.gate.shows}.md")
+    own = f"the {what} ({content[:12]}) waits for approval{_flagged(report)}.{then}"
+    return about(project, view.id, own, _flags(report), document)
 
 
 def why(project: Project, task_id: str) -> Text:
@@ -92,20 +93,16 @@ def asks_why(task_id: str, message: str) -> bool:
 
 
 def history(project: Project, view: TaskView) -> Text:
-    lines = (
-        one_line(
-            f"{one.at:%m-%d %H:%M} {one.phase}, {one.kind}: {_safe(project, one.message)}", _HISTORY_LINE
-        )
-        for one in view.events()[-_HISTORY:]
-    )
+    lines = []
+    for event in view.events()[-_HISTORY:]:
+        line = f"{event.at:%m-%d %H:%M} {event.phase}, {event.kind}: {_safe(project, event.message)}"
+        lines.append(one_line(line, _HISTORY_LINE))
     return about(project, view.id, "the last events, in UTC.", "\n".join(lines))
 
 
 def refusal(project: Project, task_id: str, error: VibeError) -> Text:
     if isinstance(error, TaskHeld):
-        own = (
-            "nothing was done, since it is being worked on. Say it again once it has stopped, or say /cancel."
-        )
+        own = "nothing was done, since it is being worked on. Try again once it has stopped, or say /cancel."
         return about(project, task_id, own, error.cause)
     remedy = "" if re.search(r"\bvibe \w", error.remedy) else error.remedy  # those are for the command line
     return about(project, task_id, "that did not go through.", f"{error.cause} {remedy}")
@@ -115,9 +112,9 @@ def _safe(project: Project, text: str) -> str:
     return printable(project.secrets.redact(text)).strip()
 
 
-def _flagged(found: Report) -> str:
-    return f", with {count(len(found.flags), 'flag')}" if found.flags else ""
+def _flagged(report: Report) -> str:
+    return f", with {count(len(report.flags), 'flag')}" if report.flags else ""
 
 
-def _flags(found: Report) -> str:
-    return "\n".join(f"Flag: {flag}" for flag in found.flags)
+def _flags(report: Report) -> str:
+    return "\n".join(f"Flag: {flag}" for flag in report.flags)

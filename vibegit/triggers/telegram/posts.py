@@ -21,7 +21,7 @@ from vibegit.triggers.telegram.index import ChatIndex, IndexEntry, PostedNotice,
 _OVER = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
 _TOO_OLD = timedelta(hours=1)
 _POSTING = timedelta(minutes=3)
-"""Longer than the requests of one turn can take, and how long a killed watcher keeps the others off."""
+"""How long one watcher has the sole right to post. Longer than its requests can take."""
 
 
 class _Content(NamedTuple):
@@ -37,7 +37,7 @@ class _Content(NamedTuple):
 
 @dataclass
 class Display:
-    """One task in the chat, for one thread at a time. Its fields only save requests: the ledger decides."""
+    """One task in the chat, for one thread at a time. Its fields only save requests: the index decides."""
 
     project: Project
     bot: Bot
@@ -47,7 +47,7 @@ class Display:
     _edited: str | None = None
     """The stamp of the status that this process last wrote."""
     _unsaved: Posts | None = None
-    """What is in the chat, and not yet in the ledger."""
+    """What is in the chat, and not yet in the index."""
 
     def show(self) -> None:
         self._save()
@@ -56,14 +56,13 @@ class Display:
             return
         content = self._content()
         if not self._is_shown(content):
-            # In this order, the task is at least as new as anything that the ledger says was shown.
+            # In this order, the task is at least as new as anything that the index says was shown.
             self.index.fetch(self.task_id)
             entry = self.index.read(self.task_id)
             self.project.catalog.fetch(self.task_id)
             content = self._content()
-            if not (
-                self._is_shown(content) or self._edit(content, entry.posts) or self._post(content, entry)
-            ):
+            is_shown = self._is_shown(content) or self._edit(content, entry.posts)
+            if not is_shown and not self._post(content, entry):
                 return
         # A run can lose its process while no ref moves.
         self._settled = None if content.view.state.status is Status.RUNNING else tips
@@ -83,9 +82,9 @@ class Display:
         return state.status in _OVER and self.project.clock.now() - state.updated_at > _TOO_OLD
 
     def _edit(self, content: _Content, posts: Posts) -> bool:
-        """An edit can be repeated, so a run's progress needs no turn in the ledger."""
-        passing = content.report.status is Status.RUNNING and not posts.notice
-        if posts.status and (passing or posts.stamp == content.stamp):
+        """An edit can be repeated, so a run's progress is not recorded in the index."""
+        in_progress = content.report.status is Status.RUNNING and not posts.notice
+        if posts.status and (in_progress or posts.stamp == content.stamp):
             with suppress(Gone):
                 self.bot.edit(posts.status, content.status)
                 self._edited = content.stamp
@@ -93,11 +92,11 @@ class Display:
         return False
 
     def _post(self, content: _Content, entry: IndexEntry) -> bool:
-        """A message cannot be sent twice without showing twice, so one watcher at a time may send."""
+        """Only one watcher at a time may send, or a message would show twice."""
         now = self.project.clock.now()
         if entry.posting_until and now < entry.posting_until:
             return False
-        topics = self.bot.has_topics()  # first, so that an outage leaves no trail in the ledger
+        topics = self.bot.has_topics()  # first, so that an outage leaves no commits in the index
 
         def claim(newest: IndexEntry) -> IndexEntry | None:
             same = (newest.posts, newest.posting_until) == (entry.posts, entry.posting_until)
@@ -117,11 +116,10 @@ class Display:
         return True
 
     def _write(self, content: _Content, posts: Posts, topics: bool) -> None:
-        """Notes each message as it goes, since the next may fail."""
+        """Records each message once it is sent, since the next may fail."""
         if topics and not posts.topic and not posts.status:
-            self._unsaved = posts = Posts(
-                topic=self.bot.open_topic(messages.title(self.project, content.view))
-            )
+            topic = self.bot.open_topic(messages.title(self.project, content.view))
+            self._unsaved = posts = Posts(topic=topic)
         self._unsaved = posts = posts.but(status=self._status(content, posts))
         wait = content.wait
         if posts.notice and (not wait or posts.notice.key != wait.key):
@@ -142,9 +140,8 @@ class Display:
         verbs = (Verb.APPROVE, Verb.REJECT) if wait.content else ()
         buttons = [Binding.of(verb, self.task_id, wait.key) for verb in verbs]
         text = messages.notice(self.project, content.view, content.report, wait.content)
-        return PostedNotice(
-            key=wait.key, message=self.bot.send(text, place, buttons, file=f"{self.task_id}.txt")
-        )
+        message = self.bot.send(text, place, buttons, file=f"{self.task_id}.txt")
+        return PostedNotice(key=wait.key, message=message)
 
     def _save(self) -> None:
         if (posts := self._unsaved) is not None:

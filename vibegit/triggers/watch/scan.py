@@ -1,4 +1,4 @@
-"""Works out at each poll which tasks need a visit. What it remembers only saves reading."""
+"""Works out at each poll which tasks have work due. What it remembers only saves reading."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from vibegit.flow.due import Need
 from vibegit.flow.state import Status
 from vibegit.forges.records import Activity
 from vibegit.project.project import Project
-from vibegit.pulls.events import is_listening
 from vibegit.store import layout
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
@@ -20,7 +19,7 @@ _UNLABELLED_SECS = 600
 
 
 class WorkItem(NamedTuple):
-    """To a task or, while it has none, to an issue."""
+    """A task or, while it has none, to an issue."""
 
     task: str | None = None
     issue: int | None = None
@@ -45,14 +44,15 @@ class Scanner:
     def in_git(self, project: Project) -> list[WorkItem]:
         """Oldest first."""
         now, tips = project.clock.now(), project.catalog.tips()
-        found, due, damage = [], [], {}
+        found, due_views, damage = [], [], {}
         for task_id, own in tips.items():
             # A task can be repaired without moving, so a damaged one is read again each time.
             moved = own != self._tips.get(task_id) or task_id in self._damage
             try:
-                if view := _read(project, task_id, own) if moved else self._views.get(task_id):
+                view = _read(project, task_id, own) if moved else self._views.get(task_id)
+                if view:
                     if self._is_due(project, view, own, moved, now):
-                        due.append(view)
+                        due_views.append(view)
                     found.append(view)
             except (DamagedTask, LostObject) as error:
                 damage[task_id] = str(error)
@@ -60,7 +60,7 @@ class Scanner:
                     project.tell(str(error))
         self._views = {view.id: view for view in sorted(found, key=_created_at)}
         self._tips, self._damage, self._scanned_at = tips, damage, now
-        return [_item(view) for view in sorted(due, key=_created_at)]
+        return [_item(view) for view in sorted(due_views, key=_created_at)]
 
     def on_forge(self, activity: Activity) -> list[WorkItem]:
         """What has changed, appeared or gone since the last call."""
@@ -81,7 +81,7 @@ class Scanner:
 
     def _is_due(self, project: Project, view: TaskView, tips: Tips, moved: bool, now: datetime) -> bool:
         state = view.state
-        # A task that was never pushed is its owner's, unless they queued it, or a watcher began it.
+        # A task that was never pushed is left alone, unless it is queued or a watcher began it.
         if not (tips.on_remote or state.status is Status.QUEUED or state.reflection):
             return False
         if state.status is Status.RUNNING and report(project, view).status is Status.RUNNING:
@@ -89,21 +89,21 @@ class Scanner:
         if moved and tips.lack(view):
             return True
         need = due.need(state, now)
-        came = any((self._scanned_at or now) < moment <= now for moment in due.moments(state))
+        is_time = due.timer_expired(state, self._scanned_at or now, now)
         if state.tracking is None:
-            return need is not None or ((moved or came) and reflect.is_due(project, view))
-        came = came or self._comments_are_due(view, now)
+            return need is not None or ((moved or is_time) and reflect.is_due(project, view))
+        if is_time or need in (Need.RUN, Need.REVIVE) or self._comments_are_due(view, now):
+            return True
         # The move that settles it, such as a cancel from the chat, has yet to be shown on the forge.
-        settled = all(due.is_settled(one.state) for one in (view, self._views.get(view.id, view)))
-        return came or need in (Need.RUN, Need.REVIVE) or (moved and not settled)
+        return moved and not (due.is_settled(state) and due.is_settled(self._views.get(view.id, view).state))
 
     def _comments_are_due(self, view: TaskView, now: datetime) -> bool:
-        """The forge reports only on labelled issues. Another's comments are fetched now and then, for a while."""
+        """The forge reports only on labelled issues. The comments of others are read every ten minutes."""
         origin, state = view.task.origin, view.state
         if origin is None or origin.number in self._activity.issues:
             return False
-        turns = {int(moment.timestamp() // _UNLABELLED_SECS) for moment in (self._scanned_at or now, now)}
-        return len(turns) > 1 and is_listening(state, now)
+        periods = {int(moment.timestamp() // _UNLABELLED_SECS) for moment in (self._scanned_at or now, now)}
+        return len(periods) > 1 and due.is_listening(state, now)
 
 
 def _read(project: Project, task_id: str, tips: Tips) -> TaskView | None:

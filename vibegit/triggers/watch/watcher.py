@@ -1,4 +1,4 @@
-"""Polls, and has the tasks that need it visited, several at once. All that it knows, it can learn again."""
+"""Polls, and works on the tasks that are due, several at once. It keeps nothing that it cannot read again."""
 
 import os
 from collections.abc import Callable
@@ -66,7 +66,7 @@ class Watcher:
         """Returns once `closing` is set or, for a single pass, once all that it began has stopped."""
         project = self._project
         project.unattended = True
-        project.config  # noqa: B018 (a wrong one ends it here, and later only earns a message)
+        project.config  # noqa: B018 (a wrong config ends it here, and later is only reported)
         with ExitStack() as stack:
             self._connect(stack)
             stack.enter_context(closing_on(project, self.closing))
@@ -103,9 +103,9 @@ class Watcher:
 
     def _poll(self, pool: ThreadPoolExecutor) -> None:
         self._collect_results()
-        if not self._look(self._scan_git):
+        if not self._scan(self._scan_git):
             return
-        self._look(self._scan_forge)
+        self._scan(self._scan_forge)
         now = self._project.clock.now()
         for item in list(self._pending):
             retry = self._retries.get(item)
@@ -117,16 +117,16 @@ class Watcher:
         for task_id in self._scanner.tasks:
             self._show(task_id)
 
-    def _look(self, look: Callable[[], list[WorkItem]]) -> bool:
-        """An outage is said once, and the next poll tries again."""
+    def _scan(self, scan: Callable[[], list[WorkItem]]) -> bool:
+        """An outage is reported once, and the next poll tries again."""
         try:
-            self._pending |= dict.fromkeys(look())
+            self._pending |= dict.fromkeys(scan())
         except (VibeError, OSError) as error:
-            if self._outages.get(look) != str(error):
+            if self._outages.get(scan) != str(error):
                 self._report_error(VibeError(str(error)))
-            self._outages[look] = str(error)
+            self._outages[scan] = str(error)
             return False
-        if self._outages.pop(look, None):
+        if self._outages.pop(scan, None):
             self._project.tell("Polling works again.")
             self._retries.clear()
         return True
@@ -137,7 +137,7 @@ class Watcher:
             self._default_branch = project.remote.default_branch()
         project.catalog.fetch()
         fresh = replace(project)
-        fresh.files = current_settings(project, self._default_branch)
+        fresh.files = _current_settings(project, self._default_branch)
         fresh.config  # noqa: B018 (while it is wrong, nothing new starts)
         self._project = fresh
         return self._scanner.in_git(fresh)
@@ -191,7 +191,7 @@ class Watcher:
             self._chat.show(task_id)
 
     def _collect_results(self) -> None:
-        """A visit that met trouble is paid again, later each time."""
+        """A failed task is retried, with back-off."""
         now = self._project.clock.now()
         for item, future in list(self._running.items()):
             if not future.done():
@@ -210,8 +210,8 @@ class Watcher:
             self.errors.append(error)
 
 
-def current_settings(project: Project, default_branch: str | None) -> Files:
-    """A file that the checkout has changed, committed or not, stays as it is there."""
+def _current_settings(project: Project, default_branch: str | None) -> Files:
+    """The default branch's newest settings, but for files that the checkout has changed, committed or not."""
     repo, remote = project.repo, project.remote
     own = read_settings(repo, remote)
     newest = remote.fetch_branch(default_branch) if remote and default_branch else None

@@ -1,4 +1,4 @@
-"""One visit of the watcher to one task or issue."""
+"""Does what is due for one task or issue that the watcher found."""
 
 from vibegit.engine.run import Run
 from vibegit.errors import TaskHeld
@@ -10,7 +10,6 @@ from vibegit.project.project import Project
 from vibegit.pulls.context import open_forge
 from vibegit.pulls.events import SyncResult, handle_event
 from vibegit.store.cancel import CancelToken
-from vibegit.store.view import TaskView
 from vibegit.tasks import reflect
 from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
@@ -27,20 +26,16 @@ def process(project: Project, item: WorkItem, closing: CancelToken, *, may_run: 
 
 
 def _without_forge(project: Project, task_id: str) -> SyncResult:
-    """It looks again first: another watcher may have done it all while the visit waited its turn."""
+    """Reads the task again first: another watcher may have done the work meanwhile."""
     view = locate(project, task_id)
     tips = project.catalog.tips_of(task_id)
-    if not (tips.lack(view) or _has_work(project, view)):
+    if not (tips.lack(view) or due.need(view.state, project.clock.now()) or reflect.is_due(project, view)):
         return SyncResult()
     try:
         with locked_run(project, view, Options(push=tips.on_remote)) as run:
             return SyncResult(reports=[final_report(run, _work(run))])
     except TaskHeld:
         return SyncResult(held=True)
-
-
-def _has_work(project: Project, view: TaskView) -> bool:
-    return due.need(view.state, project.clock.now()) is not None or reflect.is_due(project, view)
 
 
 def _work(run: Run) -> list[PhaseReport]:
