@@ -1,23 +1,30 @@
-"""Keeps the status comment, and posts the notice of what a task waits for."""
+"""Shows a task on the forge: its pull request, its status comment, and the notice of what it waits for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from vibegit.engine import shipping
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
 from vibegit.flow import pull_events
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.pull_state import Notice
+from vibegit.flow.state import RunState, Status
+from vibegit.forges.errors import NothingToPropose
 from vibegit.forges.escape import escape, escape_line
-from vibegit.forges.records import CheckState
+from vibegit.forges.records import CheckState, Proposal, PullRequest
 from vibegit.pulls import messages
 from vibegit.pulls.comments import unanswered
 from vibegit.pulls.context import ForgeContext, ForgeSnapshot
-from vibegit.pulls.pull_request import wants_pull
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.tasks.waits import wait_mark
 from vibegit.text import count
+
+_NO_CHECKS = (
+    "No check had run on this commit when it was pushed. What a job's own token pushes starts no CI: if there "
+    "is CI, it needs starting. Approve its waiting runs, push a commit, or give vibe another token."
+)
 
 
 def show(
@@ -32,7 +39,7 @@ def show(
 def is_shown(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> bool:
     """The status comment is written last, with a stamp that says what has been shown."""
     if not (snapshot.issue or snapshot.pull):
-        return not wants_pull(view.state)  # there is nowhere to show it yet
+        return not _wants_pull(view.state)  # there is nowhere to show it yet
     status = snapshot.own(_status_mark(view.id))
     return status is not None and _stamp(view, snapshot, _delays(context, view, snapshot)) in status.body
 
@@ -111,3 +118,42 @@ def _announce(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: l
     if run.state.tracked.notice != notice:
         run.save(pull_events.notice_posted(run.state, notice))
     return True
+
+
+def _wants_pull(state: RunState) -> bool:
+    return state.status is Status.READY or (state.status is Status.WAITING and state.gate is not None)
+
+
+def show_pull(
+    context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: list[str]
+) -> PullRequest | None:
+    """Opens or updates the pull request, and marks it ready. Returns it, if one is open now."""
+    view, pull, head = run.store.view, snapshot.open_pull, run.state.tracked.shipped
+    if pull is None and not _wants_pull(run.state):
+        return None
+    finished = head is not None and shipping.is_due(run.state)
+    if head and finished and context.forge.checks(head, context.own_jobs).state is CheckState.NONE:
+        notes = [*notes, _NO_CHECKS]
+    proposal = _proposal(context, view, notes)
+    if pull is None:
+        branch = layout.branch(view.id)
+        try:
+            pull = context.forge.open_pull(branch, view.task.base, proposal, draft=not finished)
+        except NothingToPropose:
+            return None
+    pull = context.forge.update_pull(pull, proposal)
+    if finished and pull.draft and (key := f"ready-{pull.number}") not in run.state.tracked.handled:
+        pull = context.forge.set_draft(pull, False)
+        run.state = run.state.handling(key)  # so that a person can make it a draft again
+        run.checkpoint(f"ship: {pull.short} is ready for review")
+    return pull
+
+
+def _proposal(context: ForgeContext, view: TaskView, notes: list[str]) -> Proposal:
+    origin, folder_url = view.task.origin, context.folder_url(view)
+    return Proposal(
+        title=escape_line(view.task.title),
+        body=context.project.secrets.redact(messages.pull_request(view, notes, folder_url)),
+        closes=origin.number if origin else None,
+        rest_url=folder_url,
+    )

@@ -19,7 +19,6 @@ from vibegit.forges.escape import escape_line
 from vibegit.forges.records import Checks, CheckState, Remark
 from vibegit.pulls import commands, comments, lessons, merge, messages, respin, status
 from vibegit.pulls.context import ForgeContext, ForgeSnapshot, read_snapshot
-from vibegit.pulls.pull_request import propose
 from vibegit.pulls.requests import pending_requests
 from vibegit.store.view import TaskView
 from vibegit.tasks import reflect
@@ -174,7 +173,7 @@ def _update_forge(context: ForgeContext, run: Run, snapshot: ForgeSnapshot) -> F
         # First, so that there is no moment at which the pull request is ready and such an approval counts.
         undismissed = merge.dismiss_early_approvals(context, run.store.view, snapshot)
         notes += map(messages.early_approval, undismissed)
-        if pull := propose(context, run, snapshot, notes):
+        if pull := status.show_pull(context, run, snapshot, notes):
             snapshot = snapshot.but(pull=pull)
             respin.report_result(context, run, pull)
             if not undismissed:
