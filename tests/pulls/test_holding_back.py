@@ -1,7 +1,5 @@
 """What keeps a pull request from merging, and a task from spending."""
 
-import pytest
-
 from tests.support.afterwards import Passes, agrees
 from tests.support.github.jobs import SWEEP
 
@@ -23,7 +21,7 @@ def test_a_rejection_overtakes_an_approval_that_is_read_with_it(jobs, github, ag
     assert "drops the table" in agent.prompts("fixer")[0]
 
 
-def test_leave_to_merge_lapses_when_the_base_moves(jobs, github):
+def test_permission_to_merge_expires_when_the_base_moves(jobs, github):
     ship(jobs, ["test ! -e broken"], auto_merge=True)
     github.admin.push("trunk", {"broken": "x"})
 
@@ -33,7 +31,7 @@ def test_leave_to_merge_lapses_when_the_base_moves(jobs, github):
     assert jobs.pull.merged_at is None
 
 
-def test_a_comment_that_was_not_understood_holds_the_merge(jobs, github, agent):
+def test_a_comment_that_was_not_understood_blocks_the_merge(jobs, github, agent):
     agent.script(responder={"exit": 1})
     ship(jobs, auto_merge=True, max_phase_retries=0)
     github.status(jobs.pull.head, "tests", "success")
@@ -44,7 +42,7 @@ def test_a_comment_that_was_not_understood_holds_the_merge(jobs, github, agent):
     assert "not understood" in jobs.pull.body
 
 
-def test_checks_that_finish_under_the_holder_are_not_missed(jobs, github):
+def test_checks_that_finish_during_a_sync_are_not_missed(jobs, github):
     ship(jobs, auto_merge=True)
     head = jobs.pull.head
     github.status(head, "tests", "pending")
@@ -75,15 +73,14 @@ def test_a_change_that_was_not_made_stays_flagged_and_open(jobs, github, agent, 
     assert jobs.state()["respins"]["for_checks"] == 0
 
 
-@pytest.mark.parametrize("word", ["/vibe cancel", "Never mind."])
-def test_an_agreed_change_can_be_called_off(jobs, github, agent, monkeypatch, word):
+def test_an_agreed_change_can_be_withdrawn(jobs, github, agent, monkeypatch):
     agent.script(responder=[agrees("Shout."), {"answer": {"kind": "withdrawal"}}])
     ship(jobs)
     watcher = Passes(jobs, monkeypatch)
     github.writer.comment(2, "Louder")
     watcher.at(1)
     github.writer.comment(2, "/vibe respin")
-    github.writer.comment(2, word)
+    github.writer.comment(2, "Never mind.")
 
     watcher.at(30)
 

@@ -16,8 +16,8 @@ CALLS = ["assessor", "gatherer", "planner", "planner", "coder", "reviewer"]
 @pytest.mark.parametrize("delivery", [pytest.param("once", marks=pytest.mark.slow), "doubled", "dropped"])
 def test_an_issue_becomes_one_ready_pull_request(jobs, github, agent, delivery):
     def deliver(event):
-        for one in {"once": [event], "doubled": [event, event], "dropped": [SWEEP]}[delivery]:
-            jobs.run(one)
+        for copy in {"once": [event], "doubled": [event, event], "dropped": [SWEEP]}[delivery]:
+            jobs.run(copy)
 
     agent.script(planner=[plan("hello"), plan("greeting")])
     jobs.configure()
@@ -71,7 +71,7 @@ def test_an_approval_of_the_plan_never_merges_code(jobs, github):
 
 
 @pytest.mark.slow
-def test_an_approval_that_cannot_be_dismissed_is_pointed_out_and_holds_the_merge(jobs, github):
+def test_an_approval_that_cannot_be_dismissed_is_pointed_out_and_blocks_the_merge(jobs, github):
     jobs.configure(pipeline={"approvals": ["plan", "merge"]})
     github.protection = Protection(approvals=1, restrict_dismissals=True)
     jobs.run(jobs.label())
@@ -131,7 +131,7 @@ def test_the_state_outlives_pushes_an_update_and_a_squash_merge(jobs, github, ag
     assert {"hello.txt", "mine.txt", "other.txt"} < set(jobs.git.files("trunk"))
     assert not any(path.endswith((".json", ".jsonl")) for path in jobs.git.files("trunk"))
     assert not github.item(1).open
-    assert [one["by"] for one in json.loads(jobs.stored("approvals.json"))] == ["writer", "writer"]
+    assert [decision["by"] for decision in json.loads(jobs.stored("approvals.json"))] == ["writer", "writer"]
     assert jobs.checkout(github.token).report("status", "1")["status"] == "done"
 
 

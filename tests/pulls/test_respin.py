@@ -24,7 +24,7 @@ def inline(github, text):
 
 
 def replies(jobs, thread):
-    return [one.body for one in jobs.pull.inline if one.reply_to == thread and "<!-- vibe:" in one.body]
+    return [said.body for said in jobs.pull.inline if said.reply_to == thread and "<!-- vibe:" in said.body]
 
 
 def test_four_comments_give_one_answer_and_one_respin_ten_minutes_after_the_last(
@@ -106,13 +106,16 @@ def test_a_waiting_job_that_is_out_of_time_starts_its_successor(jobs, github, ag
     assert len(github.sent("POST", "/dispatches")) == 1
 
 
-def test_the_command_respins_at_once_and_a_bare_vote_earns_a_hint(jobs, github, agent, shipped):
+def test_a_bare_vote_and_an_empty_respin_get_hints_and_a_named_change_starts_at_once(
+    jobs, github, agent, shipped
+):
     agent.script(responder=agrees("Shout."), fixer=LOUDER)
     before = shipped()
     github.writer.review(2, "request_changes")
     jobs.run(github.writer.comment(2, "/vibe respin"))
-    assert ["vote alone" in body for body in jobs.said(2, "reply")] == [True, False]
-    assert "No agreed change waits" in jobs.said(2, "reply")[1]
+    to_vote, to_respin = jobs.said(2, "reply")
+    assert "vote alone" in to_vote
+    assert "No agreed change waits" in to_respin
 
     jobs.run(github.writer.comment(2, "Louder\n\n/vibe respin and politely"))
 

@@ -98,7 +98,11 @@ def test_init_adds_the_model_to_a_config_that_names_none(shop, above, below, end
             ["GEMINI_API_KEY", "CODEX_API_KEY"],
             "npm install -g @openai/codex",
         ),
-        ("", [f"{one}_API_KEY" for one in ("ANTHROPIC", "OPENAI", "GEMINI", "OPENROUTER")], "_KEY or OPENAI"),
+        (
+            "",
+            [f"{name}_API_KEY" for name in ("ANTHROPIC", "OPENAI", "GEMINI", "OPENROUTER")],
+            "_KEY or OPENAI",
+        ),
     ],
 )
 def test_init_asks_for_just_what_the_named_models_need(shop, config, secrets, chore):

@@ -15,7 +15,8 @@ def test_a_failed_task_is_requeued_twice_and_then_blocked_with_one_notice(jobs, 
 
     assert jobs.status() == "blocked"
     assert agent.roles == ["planner"] * 3
-    assert ["requeued 2 times" in body for body in jobs.said(1, "notice")] == [True]
+    (notice,) = jobs.said(1, "notice")
+    assert "requeued 2 times" in notice
 
 
 def test_a_failed_task_whose_issue_is_closed_is_left_alone(jobs, github, agent):

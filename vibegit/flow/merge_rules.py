@@ -31,6 +31,11 @@ def is_permitted(state: RunState, code: str) -> bool:
     return state.status is Status.READY and permission is not None and permission.code == code
 
 
+def may_merge_now(state: RunState, code: str) -> bool:
+    """A run that was asked to continue goes through its merge step again first."""
+    return is_permitted(state, code) and not state.tracked.asked_to_resume
+
+
 def why_not_yet(state: RunState, *, has_unread_comment: bool, has_objection: bool) -> str | None:
     """Why a permitted pull request waits for its discussion. A person's request to merge overrides this."""
     if state.tracked.merges_by_request:

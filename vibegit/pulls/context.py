@@ -6,10 +6,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from vibegit.flow import due
 from vibegit.flow.commands import Options
 from vibegit.flow.pull_state import Origin
-from vibegit.flow.state import RunState
 from vibegit.forges.connect import connect
 from vibegit.forges.errors import ForgeError
 from vibegit.forges.forge import Forge
@@ -41,9 +39,6 @@ class ForgeContext:
     @property
     def may_run(self) -> bool:
         return self.options.resume and not self.closing.is_set()
-
-    def why_side_flows_wait(self, state: RunState) -> str | None:
-        return due.why_side_flows_wait(state, self.project.config.pipeline, self.project.clock.now())
 
     def folder_url(self, view: TaskView) -> str:
         return self.forge.file_url(view.tip, layout.folder(view.id))

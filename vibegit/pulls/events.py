@@ -116,8 +116,8 @@ def _new_task(context: ForgeContext, number: int) -> Iterator[Report]:
 def _queue(context: ForgeContext, issue: Issue, label: Label) -> str | None:
     try:
         return issues.queue_issue(context, issue, label, NewTask())
-    except IdInUse as raced:  # by another job, which may have left since, on finding this one's lease
-        return raced.task_id
+    except IdInUse as error:  # another job queued it first, and may rely on this one to run it
+        return error.task_id
     except (TaskHeld, RemoteError, ForgeError):
         raise
     except VibeError as error:

@@ -42,7 +42,7 @@ def merge_if_permitted(
     context: ForgeContext, run: Run, snapshot: ForgeSnapshot, pull: PullRequest, notes: list[str]
 ) -> PullRequest:
     """Returns the pull request as it is afterwards. If a permitted merge has to wait, `notes` gains the reason."""
-    if not is_permitted(run.store.view) or run.state.tracked.asked_to_resume:
+    if not merge_rules.may_merge_now(run.state, run.store.view.code):
         return pull
     if why := _why_not_yet(context, run, snapshot, pull) or _merge(context, run, pull):
         context.project.tell(f"{pull.short} is not merged yet. {why}")

@@ -75,7 +75,8 @@ def notice(view: TaskView, notes: Sequence[str], folder_url: str, *, with_docume
 def refusal(task_id: str, word: str, error: VibeError) -> str:
     # Remedies that are written for the command line name the task, which a comment need not.
     remedy = "" if f" {task_id}" in error.remedy else error.remedy
-    return f"Nothing was done for {escape_line(f'`/vibe {word}`', 60)}. {escape_line(f'{error.cause} {remedy}', 800)}"
+    command, why = escape_line(f"`/vibe {word}`", 60), escape_line(f"{error.cause} {remedy}", 800)
+    return f"Nothing was done for {command}. {why}"
 
 
 def early_approval(review: Remark) -> str:

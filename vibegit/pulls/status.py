@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from vibegit.engine import shipping
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
-from vibegit.flow import pull_events
+from vibegit.flow import due, pull_events
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.pull_state import Notice
 from vibegit.flow.state import RunState, Status
@@ -86,9 +86,10 @@ def _status_mark(task_id: str) -> str:
 
 def _delays(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[str]:
     """Notes on what has stalled, though the task's status does not say so."""
-    state, limit = view.state, context.project.config.pipeline.max_ci_respins
-    notes = []
-    if (why := context.why_side_flows_wait(state)) and unanswered(context, view, snapshot):
+    state, pipeline = view.state, context.project.config.pipeline
+    limit, notes = pipeline.max_ci_respins, []
+    why = due.why_side_flows_wait(state, pipeline, context.project.clock.now())
+    if why and unanswered(context, view, snapshot):
         notes.append(f"**Comments are not being answered.** {escape_line(why, 500)}")
     is_shipped = snapshot.pull and snapshot.pull.head == state.tracked.shipped and state.has_result
     is_spent = 0 < limit <= state.respins.for_checks and not state.respins.waiting

@@ -100,11 +100,12 @@ class _SyncPass:
 
     def _next_work(self, view: TaskView, snapshot: ForgeSnapshot) -> Callable[[Run], None] | None:
         """Comments come first: what is agreed there belongs in whatever runs next."""
-        context, state, now = self._context, view.state, self._context.project.clock.now()
+        context, state = self._context, view.state
+        pipeline, now = context.project.config.pipeline, context.project.clock.now()
         if not context.may_run:
             return None
         unread = comments.unanswered(context, view, snapshot)
-        if unread and not self._side_flows_wait and not context.why_side_flows_wait(state):
+        if unread and not self._side_flows_wait and not due.why_side_flows_wait(state, pipeline, now):
             begun = (remark for remark in unread if state.side_flow and remark.id == state.side_flow.subject)
             return partial(self._respond, snapshot, next(begun, unread[0]))
         if self._resume and state.status is not Status.DONE:

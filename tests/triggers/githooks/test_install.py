@@ -51,7 +51,7 @@ def test_a_shared_folder_of_hooks_acts_only_where_it_was_asked_to(shop, hooked, 
 
     other.commit({"a": "a"}, "Add a\n\nVibe: Fix a typo")
 
-    assert (home / "hooks" / "post-commit").exists() is True
+    assert (home / "hooks" / "post-commit").exists()
     assert hooked.starts == 0
 
 

@@ -66,14 +66,15 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     telegram.say("/approve", to=old)
     telegram.say("Another reason", to=why)
     assert chat.poll(0) == []
-    assert sum("now waits for something else" in one.text for one in telegram.posts) == 4
+    assert sum("now waits for something else" in post.text for post in telegram.posts) == 4
 
     telegram.say("/approve@vibe_test_bot Fine now", topic=old.topic)
     assert chat.poll(0) == ["t"]
-    assert [(one["verdict"], one["message"]) for one in decisions(repo)] == [
-        ("rejected", "Say goodbye too"),
-        ("approved", "Fine now"),
-    ]
+    rejection, approval = decisions(repo)
+    assert rejection["verdict"] == "rejected"
+    assert rejection["message"] == "Say goodbye too"
+    assert approval["verdict"] == "approved"
+    assert approval["message"] == "Fine now"
 
 
 @pytest.mark.slow
@@ -93,9 +94,9 @@ def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(wait
     assert decisions(repo)[0]["shown"]["content"] == other.git("rev-parse", "vibe/t:.vibe/tasks/t/plan.md")
 
 
-def test_only_an_allowed_users_own_words_in_this_chat_count(waiting, telegram, shop, told):
+def test_only_an_allowed_users_own_messages_in_this_chat_count(waiting, telegram, shop, told):
     _, chat, gate = waiting
-    before = shop.origin.git("for-each-ref"), len(telegram.posts)
+    refs, posts = shop.origin.git("for-each-ref"), len(telegram.posts)
     telegram.press(gate, "Approve", by=STRANGER)
     telegram.press(gate, "", data="approve:t")
     telegram.say("/approve", to=gate, by=STRANGER)
@@ -108,7 +109,8 @@ def test_only_an_allowed_users_own_words_in_this_chat_count(waiting, telegram, s
 
     assert chat.poll(0) == []
 
-    assert (shop.origin.git("for-each-ref"), len(telegram.posts)) == before
+    assert shop.origin.git("for-each-ref") == refs
+    assert len(telegram.posts) == posts
     assert len(telegram.toasts) == 2
     assert telegram.pending == []
     assert "Ignored a command from Telegram user 11 in chat -77." in told
@@ -153,5 +155,5 @@ def test_a_reply_answers_the_question_that_it_is_to(shared, chat_in, telegram, a
     telegram.say("/answer t is for terse", to=status)
     assert chat.poll(0) == ["t"]
 
-    answers = [one["message"] for one in repo.events() if one["kind"] == "question_answered"]
+    answers = [event["message"] for event in repo.events() if event["kind"] == "question_answered"]
     assert answers == ["French", "t is for terse"]

@@ -1,4 +1,4 @@
-"""An operator's commands in the chat, and the delivery of orders."""
+"""An operator's commands in the chat, and their delivery."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +12,7 @@ def say(chat, telegram, text, **where):
     """What changed, and the bot's reply."""
     said = telegram.say(text, **where)["message"]["message_id"]
     changed = chat.poll(0)
-    (reply,) = (one.text for one in telegram.posts if one.under == said)
+    (reply,) = (post.text for post in telegram.posts if post.under == said)
     return changed, reply
 
 
@@ -38,7 +38,7 @@ def test_respin_restart_and_history_on_a_finished_task(shared, chat_in, telegram
     assert say(chat, telegram, "/restart vibe/t plan Think again")[0] == ["t"]
     changed, reply = say(chat, telegram, "/history", topic=topic)
     assert changed == []
-    assert reply.endswith("run_queued: A new run starts at plan.") is True
+    assert reply.endswith("run_queued: A new run starts at plan.")
     assert len(reply.partition("\n\n")[2].splitlines()) == min(30, len(repo.events()))
     assert "Think again" in repo.stored("run.json")
 
@@ -140,11 +140,11 @@ def test_an_update_that_reaches_two_watchers_or_comes_again_has_its_effect_once(
     assert sorted(changed) == [[], ["t"]]
     assert chat_in(shop.clone("third")).poll(0) == []
     assert shop.origin.git("log", "--format=%s", "vibe/t").count("restart: at plan") == 1
-    assert sum("recorded" in one.text for one in telegram.posts) == 1
+    assert sum("recorded" in post.text for post in telegram.posts) == 1
     assert telegram.pending == []
 
 
-def test_an_order_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in, telegram, shop, told):
+def test_a_command_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in, telegram, shop, told):
     repo = shared()
     repo.run("--queue")
     chat = chat_in(repo)
@@ -160,7 +160,7 @@ def test_an_order_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in
     assert [line.split()[:3] for line in told] == [["Could", "not", "fetch"], ["A", "reply", "in"]]
 
 
-def test_a_rival_poller_and_closing_each_leave_the_order_to_the_next_poll(shared, chat_in, telegram, told):
+def test_a_rival_poller_and_closing_each_leave_the_command_to_the_next_poll(shared, chat_in, telegram, told):
     repo = shared()
     repo.run("--queue")
     first, second, third = (chat_in(repo) for _ in range(3))

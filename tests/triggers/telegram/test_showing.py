@@ -25,10 +25,10 @@ def test_one_status_message_follows_a_run_and_leads_with_its_flags(shared, chat_
 
     running = repo.start("resume", "t", "--json")
     agent.wait("in")
-    ledger = shop.origin.git("rev-parse", "refs/vibe/chat/t")
+    index = shop.origin.git("rev-parse", "refs/vibe/chat/t")
     chat.show("t")
     assert "running at build" in status.live
-    assert shop.origin.git("rev-parse", "refs/vibe/chat/t") == ledger
+    assert shop.origin.git("rev-parse", "refs/vibe/chat/t") == index
     agent.signal("go")
     report = running.wait().json
     chat.show("t")
@@ -111,7 +111,7 @@ def test_an_outage_is_told_once_and_made_up_for_with_nothing_doubled(shared, cha
     clock.skip(seconds=600)
     chat_in(repo).show("t")
     chat.show("t")
-    assert [one.topic for one in telegram.posts] == list(telegram.topics)
+    assert [post.topic for post in telegram.posts] == list(telegram.topics)
 
 
 @pytest.mark.parametrize(("survives", "topics"), [(True, 1), (False, 2)])
@@ -150,7 +150,7 @@ def test_a_deleted_message_or_topic_comes_back_at_the_next_change(shared, chat_i
         telegram.say(f"/{command} t")
         chat.poll(0)
         (topic,) = telegram.topics
-        assert [one.text.split()[1] for one in telegram.posts if one.topic == topic] == [word]
+        assert [post.text.split()[1] for post in telegram.posts if post.topic == topic] == [word]
 
 
 def test_without_the_right_to_open_topics_a_task_is_a_thread_and_its_text_stays_text(
@@ -170,22 +170,28 @@ def test_without_the_right_to_open_topics_a_task_is_a_thread_and_its_text_stays_
     assert question.under == status.id
     assert f"{lure} \\x1b[2J [redacted] [redacted]" in question.text
     assert lure in status.text
-    assert not any(word in one.live for one in telegram.posts for word in lure.split())
+    assert not any(word in post.live for post in telegram.posts for word in lure.split())
 
 
-def test_the_chat_needs_its_table_and_its_token_which_commands_must_not_get(shared, chat_in, monkeypatch):
-    repo = shared(security={"pass_env": ["TELEGRAM_BOT_TOKEN"]})
+def test_the_bots_token_cannot_be_passed_to_commands(shared, chat_in):
     with pytest.raises(ConfigError, match="pass_env"):
-        chat_in(repo)
+        chat_in(shared(security={"pass_env": ["TELEGRAM_BOT_TOKEN"]}))
 
+
+def test_users_are_given_by_id(shared, chat_in):
+    repo = shared()
     repo.configure(telegram={"chat": CHAT, "users": ["@name"]})
+
     with pytest.raises(ConfigError, match="users"):
         chat_in(repo)
 
-    monkeypatch.delenv("TELEGRAM_BOT_TOKEN")
-    repo.configure(telegram={"chat": CHAT})
-    with pytest.raises(ConfigError, match="TELEGRAM_BOT_TOKEN is not set"):
-        chat_in(repo)
 
-    repo.configure()
-    assert chat_in(repo) is None
+def test_the_chat_needs_its_token(shared, chat_in, monkeypatch):
+    monkeypatch.delenv("TELEGRAM_BOT_TOKEN")
+
+    with pytest.raises(ConfigError, match="TELEGRAM_BOT_TOKEN is not set"):
+        chat_in(shared())
+
+
+def test_without_its_table_there_is_no_chat(shop, chat_in):
+    assert chat_in(shop.shared()) is None

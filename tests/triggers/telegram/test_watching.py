@@ -23,7 +23,7 @@ def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
 
     telegram.say("French", to=telegram.find("Which language?"))
     clone = shop.clone("second")
-    watcher = clone.start("watch", "--interval", "3600")  # so that only an order can wake it
+    watcher = clone.start("watch", "--interval", "3600")  # so that only a command can wake it
     telegram.press(until(lambda: telegram.find("waits for approval")), "Approve")
     until(lambda: telegram.find("vibe/t: ready") and telegram.poller)
     watcher.signal(signal.SIGTERM)
@@ -32,7 +32,7 @@ def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
     assert second.code == 0
     assert agent.roles == ["planner", "planner", "coder", "reviewer"]
     assert "French" in agent.prompts("planner")[1]
-    assert [one.topic for one in telegram.posts] == [*telegram.topics] * 5
+    assert [post.topic for post in telegram.posts] == [*telegram.topics] * 5
     logs = [path.read_text() for path in (clone.path / ".git/vibe/logs").rglob("*.log")]
     stored = shop.origin.git("log", "--all", "--patch")
     for text in (first.out, first.err, second.out, second.err, seen.read_text(), agent.calls, stored, logs):
@@ -41,7 +41,7 @@ def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
 
 
 @pytest.mark.slow
-def test_a_task_from_an_issue_takes_orders_from_the_chat_too(shop, github, telegram, agent):
+def test_a_task_from_an_issue_takes_commands_from_the_chat_too(shop, github, telegram, agent):
     agent.script(fixer={"write": {"hello.txt": "Louder\n"}})
     jobs = Jobs(shop, github).configure(telegram={"chat": CHAT, "users": [MAINTAINER]})
     jobs.label("Fix a typo")
@@ -53,7 +53,7 @@ def test_a_task_from_an_issue_takes_orders_from_the_chat_too(shop, github, teleg
     shipped = jobs.pull.head
     telegram.say("/respin Make it louder", topic=gate.topic)
     until(lambda: jobs.pull.head != shipped and jobs.said(2, "respin") and "is ready" in jobs.said(1)[0])
-    until(jobs.is_watcher_idle)  # or a visit that was owed anyway would show it
+    until(jobs.is_watcher_idle)  # or a sync that was due anyway would show it
     telegram.say("/cancel", topic=gate.topic)
     until(lambda: "is cancelled" in jobs.said(1)[0])
     watcher.signal(signal.SIGTERM)
@@ -75,16 +75,16 @@ def test_two_watchers_share_the_bot_and_one_that_cannot_reach_it_still_works(sha
     telegram.faults.clear()
 
     watchers = [shop.clone(name).start("watch", "--interval", "0.5") for name in ("one", "two")]
-    until(lambda: sum(bool(one.buttons) for one in telegram.posts) == 3)
-    for gate in [one for one in telegram.posts if one.buttons]:
+    until(lambda: sum(bool(post.buttons) for post in telegram.posts) == 3)
+    for gate in [post for post in telegram.posts if post.buttons]:
         telegram.press(gate, "Approve")
     until(lambda: all(telegram.find(f"vibe/{task}: ready") for task in "abc"))
     for watcher in watchers:
         watcher.signal(signal.SIGTERM)
     ended = [watcher.wait() for watcher in watchers]
 
-    assert [one.code for one in ended] == [0, 0]
+    assert [ran.code for ran in ended] == [0, 0]
     assert agent.roles.count("coder") == 3
-    assert any("take turns" in one.err for one in ended)
+    assert any("take turns" in ran.err for ran in ended)
     assert len(telegram.topics) == 3
     assert len(telegram.posts) == 9

@@ -20,7 +20,7 @@ def queue(repo, *tasks):
 
 
 def statuses(repo):
-    return {one["task_id"]: one["status"] for one in repo.report("list", "--fetch")}
+    return {task["task_id"]: task["status"] for task in repo.report("list", "--fetch")}
 
 
 def test_one_pass_runs_the_queued_tasks_side_by_side(shop, agent):
@@ -50,7 +50,7 @@ def test_it_ends_cleanly_on_sigterm_and_its_successor_goes_on(shop, agent):
     assert agent.roles.count("planner") == 2
 
 
-def test_it_outlives_an_outage_and_takes_up_an_approval(shop, agent):
+def test_it_outlives_an_outage_and_acts_on_an_approval(shop, agent):
     repo = shop.shared(pipeline={"approvals": ["plan"]})
     clone, away = shop.clone("watcher"), shop.folder / "away"
     queue(repo, "a")

@@ -1,7 +1,7 @@
 """In a bare repository: runs a task that was pushed queued or approved.
 
 The run happens in a private clone, which has the bare repository as its remote. So it takes the lease and
-pushes its checkpoints exactly as any other clone does, and the server's own rules for pushes hold for it.
+pushes its checkpoints exactly as any other clone does, and the server's own rules for pushes apply to it.
 """
 
 import shutil
@@ -40,7 +40,7 @@ def runner_of(server: Project) -> Project:
         repo.git("config", "remote.origin.url", str(bare.common_dir))  # it may have been moved
         bases = ("+refs/heads/*:refs/heads/*", f"^{layout.BRANCHES}*")
         repo.git("fetch", "--quiet", "--prune", "--no-tags", "origin", *bases)
-    # The variable reaches the hook that each push fires, which then wakes nobody.
+    # The variable reaches the hook that each push fires, which then starts no run.
     return replace(server, repo=repo, remote=Remote(repo, "origin", {"VIBE_INSIDE": "1"}), unattended=True)
 
 

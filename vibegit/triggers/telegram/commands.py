@@ -139,7 +139,7 @@ def _command(view: TaskView, request: ChatRequest) -> Command:
         refuse_finished(view.id, state)
         if state.status is Status.WAITING and state.questions:
             raise VibeError("The task waits for an answer.", "Say: /answer TEXT")
-        return command.but(verb=Verb.REQUEUE)  # a watcher continues it, and the queue is how it gets to one
+        return command.but(verb=Verb.REQUEUE)  # so that a watcher picks it up
     return command
 
 

@@ -1,9 +1,9 @@
 """Polls, and works on the tasks that are due, several at once. It keeps nothing that it cannot read again."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -74,9 +74,7 @@ class Watcher:
                 stack.enter_context(project.remote.obeying(self.closing))
             project.cancel_tokens.append(self._wake_up)
             stack.callback(project.cancel_tokens.remove, self._wake_up)
-            listener = self._fork()
-            if listener.remote:
-                stack.enter_context(listener.remote.obeying(self.closing))
+            listener = stack.enter_context(self._fork())
             self._chat = stack.enter_context(listening(listener, self._wake_up, once=self._watch.once))
             pool = stack.enter_context(ThreadPoolExecutor(self._watch.jobs))
             stack.callback(self.closing.cancel, Stop("The watcher is ending."))
@@ -157,21 +155,22 @@ class Watcher:
                 self._process(item, may_run=False)  # a cancel must not wait for the run
         return items
 
-    def _fork(self) -> Project:
+    @contextmanager
+    def _fork(self) -> Iterator[Project]:
         """For one thread, since a repository's handle is not to be shared."""
         project = self._project
         repo = Repository(project.repo.here.cwd)
         remote = Remote(repo, project.remote.name, self._credentials) if project.remote else None
         fork = replace(project, repo=repo, remote=remote, listeners=list(project.listeners))
         fork.files = project.files
-        return fork
+        with remote.obeying(self.closing) if remote else nullcontext():
+            yield fork
 
     def _process(self, item: WorkItem, *, may_run: bool = True) -> SyncResult:
         if self.closing.is_set():
             return SyncResult()
         try:
-            project = self._fork()
-            with project.remote.cancelled_by(self.closing) if project.remote else nullcontext():
+            with self._fork() as project:
                 synced = work.process(project, item, self.closing, may_run=may_run)
         except Stop:
             return SyncResult()
