@@ -43,6 +43,13 @@ class ForgeContext:
     def folder_url(self, view: TaskView) -> str:
         return self.forge.file_url(view.tip, layout.folder(view.id))
 
+    def tasks_of(self, issue: int, *, after: str = "") -> list[TaskView]:
+        """As of the last fetch, oldest first. `after` is a task's id."""
+        tips = self.project.catalog.tips(str(issue))
+        ids = [name for name in tips if name.partition("-")[0] == str(issue) and _order(name) > _order(after)]
+        views = self.project.catalog.views_at({name: tips[name] for name in sorted(ids, key=_order)})
+        return [view for view in views if view.task.origin and view.task.origin.number == issue]
+
     def is_writer(self, person: str) -> bool:
         if person not in self._writers:
             self._writers[person] = self.forge.can_write(person)
@@ -106,18 +113,11 @@ def read_snapshot(context: ForgeContext, view: TaskView) -> ForgeSnapshot:
     if pull and pull.state is PullState.OPEN and view.state.tracked.shipped:
         checks = forge.checks(pull.head, context.own_jobs)
     remarks = forge.remarks(issue, pull)
-    successor = _successor(context, view, issue) if issue else None
+    later = context.tasks_of(issue.number, after=view.id) if issue else []
+    successor = later[0].task.origin if later else None
     return ForgeSnapshot(issue=issue, pull=pull, remarks=remarks, checks=checks, successor=successor)
 
 
-def _successor(context: ForgeContext, view: TaskView, issue: Issue) -> Origin | None:
-    for other in sorted(context.project.catalog.views(f"{issue.number}-"), key=task_order):
-        origin = other.task.origin if task_order(other) > task_order(view) else None
-        if origin and origin.number == issue.number:
-            return origin
-    return None
-
-
-def task_order(view: TaskView) -> tuple[int, str]:
+def _order(task_id: str) -> tuple[int, str]:
     """Orders the tasks of one issue: 7, 7-2, and so on to 7-10."""
-    return len(view.id), view.id
+    return len(task_id), task_id

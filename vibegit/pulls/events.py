@@ -8,7 +8,7 @@ from vibegit.flow.due import is_listening, is_settled
 from vibegit.forges.commands import commands
 from vibegit.forges.errors import ForgeError
 from vibegit.forges.escape import escape
-from vibegit.forges.records import Issue, Label, PullRequest, Subject
+from vibegit.forges.records import Issue, Label, Subject
 from vibegit.pulls import issues
 from vibegit.pulls.context import LABEL, ForgeContext
 from vibegit.pulls.requests import label_key
@@ -94,7 +94,7 @@ def _sync_named(context: ForgeContext, name: str) -> Iterator[Report]:
         yield from _sync_issue(context, int(name))
     else:
         raise VibeError(
-            f"No task {name[:80]!r} has an issue or a pull request.", "Give its id, or an issue's number."
+            f"No task {name[:80]!r} has an issue or a pull request.", "Give its id or issue number."
         )
 
 
@@ -108,7 +108,7 @@ def _sync_issue(context: ForgeContext, number: int) -> Iterator[Report]:
 
 def _new_task(context: ForgeContext, number: int) -> Iterator[Report]:
     issue = context.forge.issue(number)
-    label = issues.new_label(context, issue, issues.tasks_of(context, number))
+    label = issues.new_label(context, issue)
     if label and (task_id := _queue(context, issue, label)):
         yield sync(context, task_id)
 
@@ -131,13 +131,9 @@ def _queue(context: ForgeContext, issue: Issue, label: Label) -> str | None:
 
 def _sync_pull(context: ForgeContext, number: int) -> Iterator[Report]:
     pull = context.forge.pull(number)
-    if pull.from_fork:
-        _refuse_fork(context, pull)
-    else:
+    if not pull.from_fork:
         yield from _sync_branch(context, pull.branch)
-
-
-def _refuse_fork(context: ForgeContext, pull: PullRequest) -> None:
+        return
     context.project.tell(f"{pull.short} is refused: it comes from a fork.")
     remarks = context.forge.remarks(None, pull)
     if any(not said.own and commands(said.body) and context.is_writer(said.author) for said in remarks):

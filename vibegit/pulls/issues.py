@@ -6,8 +6,8 @@ from vibegit.errors import VibeError
 from vibegit.flow.pull_state import Origin
 from vibegit.flow.tags import tag_of
 from vibegit.forges.hidden_text import visible, without_invisibles
-from vibegit.forges.records import Issue, Label, Remark, Wording
-from vibegit.pulls.context import LABEL, ForgeContext, task_order
+from vibegit.forges.records import Issue, Label, Wording
+from vibegit.pulls.context import LABEL, ForgeContext
 from vibegit.pulls.requests import label_key, writers_label
 from vibegit.store import layout
 from vibegit.store.view import TaskView
@@ -21,21 +21,18 @@ class UntrustedIssue(VibeError):
 def tasks_of(context: ForgeContext, number: int) -> list[TaskView]:
     """Oldest first."""
     context.project.catalog.fetch(str(number))
-    views = [view for view in context.project.catalog.views(str(number)) if _is_for(view, number)]
-    return sorted(views, key=task_order)
+    return context.tasks_of(number)
 
 
-def new_label(context: ForgeContext, issue: Issue, tasks: list[TaskView]) -> Label | None:
+def new_label(context: ForgeContext, issue: Issue) -> Label | None:
     """The labelling that asks for a task, if it has not had one."""
-    label = writers_label(context, issue) if issue.open else None
-    if label is None:
+    if not issue.open or (label := writers_label(context, issue)) is None:
         return None
     key = label_key(label)
-    used = any(
-        key in view.state.tracked.handled or (view.task.origin and view.task.origin.label == key)
-        for view in tasks
-    )
-    return None if used else label
+    for view in tasks_of(context, issue.number):
+        if key in view.state.tracked.handled or (view.task.origin and view.task.origin.label == key):
+            return None
+    return label
 
 
 def queue_issue(context: ForgeContext, issue: Issue, label: Label | None, request: NewTask) -> str:
@@ -62,11 +59,6 @@ def queue_issue(context: ForgeContext, issue: Issue, label: Label | None, reques
     return start(project, request, _origin(context, issue, label)).task_id
 
 
-def _is_for(view: TaskView, number: int) -> bool:
-    named = view.id.partition("-")[0] == str(number)
-    return named and view.task.origin is not None and view.task.origin.number == number
-
-
 def _wording(context: ForgeContext, issue: Issue, label: Label | None) -> Wording:
     if label is None:
         return Wording(title=without_invisibles(issue.title), body=visible(issue.body))
@@ -74,9 +66,7 @@ def _wording(context: ForgeContext, issue: Issue, label: Label | None) -> Wordin
     if not all(context.is_writer(edit.by) for edit in issue.edits_since(label.at)):
         raise UntrustedIssue("Someone without write access edited this issue after it was labelled.", again)
     if (wording := issue.as_of(label.at)) is None:
-        raise UntrustedIssue(
-            "What this issue said when it was labelled has been erased from its history.", again
-        )
+        raise UntrustedIssue("The text that was labelled has been erased from the issue's history.", again)
     return wording
 
 
@@ -92,13 +82,9 @@ def _origin(context: ForgeContext, issue: Issue, label: Label | None) -> Origin:
     if label:
         return origin.but(since=label.at, label=label_key(label))
     present = issue.label(LABEL)
-    history: tuple[Remark | Label, ...] = (
-        *context.forge.remarks(issue, None),
-        *issue.labels,
-        *issue.removed_labels,
-    )
-    since = max((event.at for event in history), default=None)
-    return origin.but(since=since, label=label_key(present) if present else None)
+    times = [remark.at for remark in context.forge.remarks(issue, None)]
+    times += (change.at for change in (*issue.labels, *issue.removed_labels))
+    return origin.but(since=max(times, default=None), label=label_key(present) if present else None)
 
 
 def _free_id(context: ForgeContext, number: int, base: str) -> str:

@@ -21,6 +21,7 @@ from vibegit.store.view import TaskView
 from vibegit.tasks.waits import wait_mark
 from vibegit.text import count
 
+_MARK = "status/"
 _NO_CHECKS = (
     "No check had run on this commit when it was pushed. What a job's own token pushes starts no CI: if there "
     "is CI, it needs starting. Approve its waiting runs, push a commit, or give vibe another token."
@@ -40,7 +41,7 @@ def is_shown(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> 
     """The status comment is written last, with a stamp that says what has been shown."""
     if not (snapshot.issue or snapshot.pull):
         return not _wants_pull(view.state)  # there is nowhere to show it yet
-    status = snapshot.own(_status_mark(view.id))
+    status = snapshot.own(_MARK + view.id)
     return status is not None and _stamp(view, snapshot, _delays(context, view, snapshot)) in status.body
 
 
@@ -49,7 +50,7 @@ def show_error(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, error: 
     if run.lock.unpushed:
         body = f"**`{layout.branch(run.task.id)}` stopped, and its last checkpoint is not pushed.**"
         body += f"\n\n{escape(str(error))}"
-        context.post(snapshot.issue or snapshot.pull, _status_mark(run.task.id), body)
+        context.post(snapshot.issue or snapshot.pull, _MARK + run.task.id, body)
     else:
         notes = ["**It cannot go on.** Put this right, then comment `/vibe resume`.", escape(str(error))]
         _show_status(context, run, snapshot, notes, settled=False)
@@ -77,11 +78,7 @@ def _show_status(
     delays = _delays(context, view, snapshot)
     stamp = _stamp(view, snapshot, delays) if settled else ""
     body = messages.status(view, run.state, snapshot.pull, [*notes, *delays])
-    context.post(snapshot.issue or snapshot.pull, _status_mark(run.task.id), f"{stamp}\n{body}")
-
-
-def _status_mark(task_id: str) -> str:
-    return f"status/{task_id}"
+    context.post(snapshot.issue or snapshot.pull, _MARK + run.task.id, f"{stamp}\n{body}")
 
 
 def _delays(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> list[str]:
@@ -135,7 +132,13 @@ def show_pull(
     finished = head is not None and shipping.is_due(run.state)
     if head and finished and context.forge.checks(head, context.own_jobs).state is CheckState.NONE:
         notes = [*notes, _NO_CHECKS]
-    proposal = _proposal(context, view, notes)
+    folder_url = context.folder_url(view)
+    proposal = Proposal(
+        title=escape_line(view.task.title),
+        body=context.project.secrets.redact(messages.pull_request(view, notes, folder_url)),
+        closes=view.task.origin.number if view.task.origin else None,
+        rest_url=folder_url,
+    )
     if pull is None:
         branch = layout.branch(view.id)
         try:
@@ -148,13 +151,3 @@ def show_pull(
         run.state = run.state.handling(key)  # so that a person can make it a draft again
         run.checkpoint(f"ship: {pull.short} is ready for review")
     return pull
-
-
-def _proposal(context: ForgeContext, view: TaskView, notes: list[str]) -> Proposal:
-    origin, folder_url = view.task.origin, context.folder_url(view)
-    return Proposal(
-        title=escape_line(view.task.title),
-        body=context.project.secrets.redact(messages.pull_request(view, notes, folder_url)),
-        closes=origin.number if origin else None,
-        rest_url=folder_url,
-    )

@@ -81,7 +81,10 @@ def _wait_for_respins(context: ForgeContext, synced: SyncResult, since: datetime
 
 def _report(project: Project, job: Job, synced: SyncResult) -> None:
     outputs = _outputs(synced.reports[-1]) if synced.reports else {}
-    parts = [_summary(project, report) for report in synced.reports]
+    parts = []
+    for report in synced.reports:
+        view = project.catalog.find(report.task_id)
+        parts.append(messages.status(view, view.state, None, [report.pull_url or ""]))
     parts += [f"**Stopped.**\n\n{escape(str(error))}" for error in synced.errors]
     if synced.errors and (bundle := _bundle(project, job)):
         outputs["bundle"] = bundle
@@ -99,11 +102,6 @@ def _outputs(report: Report) -> dict[str, str]:
         "pull-request": str(report.pull or ""),
         "cost-usd": "" if report.usage.cost_usd is None else f"{report.usage.cost_usd:.4f}",
     }
-
-
-def _summary(project: Project, report: Report) -> str:
-    view = project.catalog.find(report.task_id)
-    return messages.status(view, view.state, None, [report.pull_url or ""])
 
 
 def _bundle(project: Project, job: Job) -> str | None:

@@ -116,7 +116,7 @@ def _with_retries(project: Project, request: ChatRequest) -> ChatReply:
 def _carry_out(project: Project, view: TaskView, request: ChatRequest) -> ChatReply:
     if isinstance(request.said, Press) and request.command.verb is not Verb.APPROVE:
         _gate(view, request)
-        return ChatReply(messages.why(project, view.id))
+        return ChatReply(messages.about(project, view.id, messages.WHY))
     if request.command.word == HISTORY:
         return ChatReply(messages.history(project, view))
     report = execute(project, view.id, _command(view, request), Options(resume=False))

@@ -17,7 +17,7 @@ from vibegit.text import count, one_line, printable
 _HISTORY = 30
 _HISTORY_LINE = 125
 """So that all of them fit in one message."""
-_WHY = "What is wrong with it? Reply to this message, and the reason goes to the agent."
+WHY = "What is wrong with it? Reply to this message, and the reason goes to the agent."
 _LIMITS = (Pause.TOKENS, Pause.COST, Pause.TIME)
 _NEXT_STEPS = {
     Status.BLOCKED: "Say /resume NOTE to check again, or /accept WHY to overrule the block.",
@@ -84,12 +84,8 @@ def notice(project: Project, view: TaskView, report: Report, content: str) -> Te
     return about(project, view.id, own, _flags(report), document)
 
 
-def why(project: Project, task_id: str) -> Text:
-    return about(project, task_id, _WHY)
-
-
 def asks_why(task_id: str, message: str) -> bool:
-    return message == f"{layout.branch(task_id)}: {_WHY}"
+    return message == f"{layout.branch(task_id)}: {WHY}"
 
 
 def history(project: Project, view: TaskView) -> Text:

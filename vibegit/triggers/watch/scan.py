@@ -44,7 +44,7 @@ class Scanner:
     def in_git(self, project: Project) -> list[WorkItem]:
         """Oldest first."""
         now, tips = project.clock.now(), project.catalog.tips()
-        found, due_views, damage = [], [], {}
+        found, due_ids, damage = [], set(), {}
         for task_id, own in tips.items():
             # A task can be repaired without moving, so a damaged one is read again each time.
             moved = own != self._tips.get(task_id) or task_id in self._damage
@@ -52,15 +52,16 @@ class Scanner:
                 view = _read(project, task_id, own) if moved else self._views.get(task_id)
                 if view:
                     if self._is_due(project, view, own, moved, now):
-                        due_views.append(view)
+                        due_ids.add(view.id)
                     found.append(view)
             except (DamagedTask, LostObject) as error:
                 damage[task_id] = str(error)
                 if damage[task_id] != self._damage.get(task_id):
                     project.tell(str(error))
-        self._views = {view.id: view for view in sorted(found, key=_created_at)}
+        found.sort(key=lambda view: view.task.created_at)
+        self._views = {view.id: view for view in found}
         self._tips, self._damage, self._scanned_at = tips, damage, now
-        return [_item(view) for view in sorted(due_views, key=_created_at)]
+        return [_item(view) for view in found if view.id in due_ids]
 
     def on_forge(self, activity: Activity) -> list[WorkItem]:
         """What has changed, appeared or gone since the last call."""
@@ -109,10 +110,6 @@ class Scanner:
 def _read(project: Project, task_id: str, tips: Tips) -> TaskView | None:
     view = project.catalog.newest(task_id, tips)
     return view if view.is_task and view.task and view.state else None
-
-
-def _created_at(view: TaskView) -> datetime:
-    return view.task.created_at
 
 
 def _item(view: TaskView) -> WorkItem:
