@@ -111,7 +111,7 @@ class Chat:
         if batch.offset is not None:
             self._bot.confirm(batch.offset)
 
-    def _handle(self, said: Press | UserMessage | IgnoredUpdate, changed: list[str]) -> None:
+    def _handle(self, said: Press | TextMessage | IgnoredUpdate, changed: list[str]) -> None:
         if isinstance(said, IgnoredUpdate):
             self._tell("stray", f"Ignored a command from Telegram user {said.user} in chat {said.chat}.")
             if said.query:

@@ -17,7 +17,7 @@ from vibegit.tasks.approve import Outdated
 from vibegit.tasks.execute import execute
 from vibegit.tasks.query import locate
 from vibegit.tasks.waits import Wait, current_wait
-from vibegit.telegram.records import Binding, Press, Text, UserMessage
+from vibegit.telegram.records import Binding, Press, Text, TextMessage
 from vibegit.triggers.telegram import messages
 from vibegit.triggers.telegram.index import IndexEntry, Posts
 
@@ -32,7 +32,7 @@ class ChatReply(NamedTuple):
 class ChatRequest(Frozen):
     task_id: str
     command: SlashCommand
-    said: Press | UserMessage
+    said: Press | TextMessage
     posts: Posts
     """What the chat holds of the task."""
 
@@ -59,7 +59,7 @@ class ChatRequest(Frozen):
 
 
 def request_in(
-    said: Press | UserMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
+    said: Press | TextMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
 ) -> ChatRequest | None:
     """None if it is for no task."""
     if isinstance(said, Press):
@@ -74,7 +74,7 @@ def request_in(
 
 
 def _addressed(
-    said: UserMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
+    said: TextMessage, entries: Mapping[str, IndexEntry], tasks: Collection[str]
 ) -> tuple[str | None, SlashCommand]:
     in_topic = (task for task, entry in entries.items() if said.topic and entry.posts.topic == said.topic)
     here = messages.task_in(said.quoted) or next(in_topic, None)

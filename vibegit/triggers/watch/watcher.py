@@ -71,7 +71,7 @@ class Watcher:
             self._connect(stack)
             stack.enter_context(closing_on(project, self.closing))
             if project.remote:
-                stack.enter_context(project.remote.obeying(self.closing))
+                stack.enter_context(project.remote.cancelled_by(self.closing))
             project.cancel_tokens.append(self._wake_up)
             stack.callback(project.cancel_tokens.remove, self._wake_up)
             listener = stack.enter_context(self._fork())
@@ -163,7 +163,7 @@ class Watcher:
         remote = Remote(repo, project.remote.name, self._credentials) if project.remote else None
         fork = replace(project, repo=repo, remote=remote, listeners=list(project.listeners))
         fork.files = project.files
-        with remote.obeying(self.closing) if remote else nullcontext():
+        with remote.cancelled_by(self.closing) if remote else nullcontext():
             yield fork
 
     def _process(self, item: WorkItem, *, may_run: bool = True) -> SyncResult:
