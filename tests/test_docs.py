@@ -279,6 +279,17 @@ def test_every_source_path_that_a_page_names_exists(page):
     assert missing == []
 
 
+def test_every_name_in_the_architecture_is_in_the_code():
+    quoted = (
+        token.content
+        for token in tokens(DOCS / "contributing/architecture.md")
+        if token.type == "code_inline"
+    )
+    files = [*(ROOT / "vibegit").rglob("*.py"), *(ROOT / "tests/flow").glob("*.py")]
+    words = {word for file in files for word in re.findall(r"\w+", file.read_text())}
+    assert {name for name in quoted if name.isidentifier()} - words == set()
+
+
 def test_the_example_of_the_api_runs(shop, monkeypatch, capsys):
     repo = shop.repo(model=None, providers=None, pipeline={"approvals": ["plan"]})
     monkeypatch.chdir(repo.path)
