@@ -38,7 +38,9 @@ def gate_of(state, decisions=()):
 
 
 def apply(state, verb, *, decisions=(), text="Because", phase="plan"):
-    situation = Situation(TASK, FLOW, PIPELINE, NOW, "code", gate_of(state, decisions), None, "r2", "2")
+    situation = Situation(
+        TASK, lambda: FLOW, PIPELINE, NOW, "code", gate_of(state, decisions), None, "r2", "2"
+    )
     return transition(state, Command(verb=verb, text=text, phase=phase, by="Maintainer"), situation)
 
 

@@ -1,5 +1,7 @@
 """A command has the effect that the person meant, and no more."""
 
+import json
+
 import pytest
 
 from tests.support.workshop import plan
@@ -96,3 +98,24 @@ def test_memory_that_cannot_be_read_is_refused_before_any_call(shop, agent):
 
     assert "notes.md" in repo.run(profile=None, code=2)["error"]
     assert agent.calls == []
+
+
+def test_a_rejection_takes_back_the_approval_and_leaves_the_unread_gate_behind_it_alone(shop, agent):
+    agent.script(planner={"answer": plan("hello")["answer"] | {"spec": "Greet."}})
+    repo = shop.repo(pipeline={"approvals": ["spec", "plan"]})
+    repo.run("--tag", "small", code=3)
+    repo.vibe("approve", "t", "--no-resume")
+
+    repo.vibe("reject", "t", "-m", "The spec is wrong", "--no-resume")
+
+    last = json.loads(repo.stored("approvals.json"))[-1]
+    assert last["shown"]["gate"] == "spec"
+    assert last["verdict"] == "rejected"
+
+
+def test_a_clone_that_lacks_the_tasks_flow_can_cancel_it(shop):
+    repo = shop.shared()
+    repo.write({".vibe/flows/own.toml": '[[steps]]\nname = "spec"\nrole = "gatherer"\n'})
+    repo.run("--queue", "--push", "--flow", "own")
+
+    assert shop.clone("other").report("cancel", "t")["status"] == "cancelled"

@@ -25,7 +25,8 @@ class Situation(NamedTuple):
     """What a transition needs to know besides the state. `tasks/apply.py` looks it up."""
 
     task: Task
-    flow: Flow
+    load_flow: Callable[[], Flow]
+    """Called only if needed, since a clone that lacks the flow can still cancel or answer."""
     pipeline: Pipeline
     now: datetime
     code: str
@@ -34,7 +35,7 @@ class Situation(NamedTuple):
     red_digest: str | None = None
     """For accepting a block: the digest of the code that failed validation, if any did."""
     run_id: str = ""
-    """For a restart: the new run's id. `flow` and `flow_blob` are then the flow as it is today."""
+    """For a restart: the new run's id. The flow and `flow_blob` are then today's."""
     flow_blob: str = ""
 
 
@@ -70,7 +71,7 @@ def _decide_at_gate(state: RunState, command: Command, situation: Situation) -> 
         state = updates.with_review(state, review, situation.code)
         state = state.but(streak_from=len(state.reviews))
     rejected = StepResult(outcome=Outcome.REJECTED, summary=summary)
-    state = decide(situation.flow, state, step, rejected, situation.pipeline)
+    state = decide(situation.load_flow(), state, step, rejected, situation.pipeline)
     event = NewEvent(EventKind.APPROVAL_REFUSED, summary, phase=content.place)
     return Transition(state, f"reject: {summary}", (event,), decision, review)
 
@@ -89,7 +90,7 @@ def _answer(state: RunState, command: Command, situation: Situation) -> Transiti
 def _accept(state: RunState, command: Command, situation: Situation) -> Transition:
     if state.status is not Status.BLOCKED:
         raise wrong_status(situation.task, state, "so there is no block to accept", "not_blocked")
-    flow = situation.flow
+    flow = situation.load_flow()
     step = flow.step(state.step)
     text = f"{command.by} accepted a block at {step.phase} ({state.reason}) because: {command.text}"
     event = NewEvent(EventKind.BLOCK_ACCEPTED, text, phase=state.phase)
@@ -116,7 +117,7 @@ def _requeue(state: RunState, command: Command, situation: Situation) -> Transit
     if not any(subtask.status.lost for subtask in state.subtasks):
         refuse_finished(situation.task.id, state)
     state, queued = lifecycle.requeue(
-        lifecycle.with_note(state, command.text), situation.flow, situation.pipeline
+        lifecycle.with_note(state, command.text), situation.load_flow(), situation.pipeline
     )
     return Transition(state, "requeue: with fresh retry budgets", (queued,))
 
@@ -134,7 +135,7 @@ def _respin(state: RunState, command: Command, situation: Situation) -> Transiti
 
 
 def _restart(state: RunState, command: Command, situation: Situation) -> Transition:
-    flow, task_id = situation.flow, situation.task.id
+    flow, task_id = situation.load_flow(), situation.task.id
     if not command.phase:
         raise VibeError(
             "A restart needs a phase.", f"Choose one of {', '.join(flow.phases)}.", code="no_phase"
@@ -162,7 +163,7 @@ def _restart(state: RunState, command: Command, situation: Situation) -> Transit
 
 def _flag_skipped_checks(state: RunState, target: int, situation: Situation) -> RunState:
     """Flags each build or check that a restart jumps over. The flag is cleared if that step passes later."""
-    flow = situation.flow
+    flow = situation.load_flow()
     if flow.steps[target].detour:
         return state
     reached = flow.index(state.step) if state.step in flow.names else 0

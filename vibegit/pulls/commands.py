@@ -46,7 +46,8 @@ def _command(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> Comman
         refuse_finished(run.task.id, run.state)
     if verb is Verb.REJECT and _stops_the_run(run, request):
         return Command(verb=Verb.CANCEL, by=request.by)
-    if verb in GATE_VERBS and not (verb is Verb.REJECT and unused_approval(run)):
+    takes_approval_back = verb is Verb.REJECT and unused_approval(run)
+    if verb in GATE_VERBS and not takes_approval_back:
         _check_gate(run, snapshot, request)
     elif verb in (Verb.ANSWER, Verb.ACCEPT) and not _follows_notice(run, snapshot, request):
         raise VibeError("The task was not waiting for that when you wrote it.")

@@ -30,11 +30,12 @@ def outdated_wait() -> VibeError:
     )
 
 
-def gate_for(run: Run, verb: Verb) -> ClosedGate | None:
-    """The gate that an approval or a rejection is about."""
+def gate_for(run: Run, command: Command) -> ClosedGate | None:
+    """A rejection takes back an approval that nothing was built on, unless it names the next gate's content."""
     gate = run.closed_gate()
-    if gate is None and verb is Verb.REJECT:
-        return unused_approval(run)
+    names_it = gate and command.content and gate.shown.content.startswith(command.content.casefold())
+    if command.verb is Verb.REJECT and not names_it:
+        return unused_approval(run) or gate
     return gate
 
 
@@ -65,11 +66,11 @@ def _situation(run: Run, command: Command) -> Situation:
         source = project.library.flow_source(state.flow)
         project.library.remember(source)
         flow = project.library.load(source, FlowKind.TASK)
-        situation = Situation(run.task, flow, run.pipeline, project.clock.now(), run.store.code)
+        situation = Situation(run.task, lambda: flow, run.pipeline, project.clock.now(), run.store.code)
         return situation._replace(run_id=new_run_id(project), flow_blob=source.blob)
-    situation = Situation(run.task, run.flow, run.pipeline, project.clock.now(), run.store.code)
+    situation = Situation(run.task, lambda: run.flow, run.pipeline, project.clock.now(), run.store.code)
     if command.verb in GATE_VERBS:
-        return situation._replace(gate=gate_for(run, command.verb))
+        return situation._replace(gate=gate_for(run, command))
     if command.verb is Verb.ACCEPT and state.validation and state.validation.failures:
         return situation._replace(red_digest=digest(run.workspaces, state.validation.tree))
     return situation

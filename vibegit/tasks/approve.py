@@ -30,7 +30,7 @@ def approve_or_reject(project: Project, view: TaskView, command: Command, option
     with locked_run(project, view, options) as run:
         run.follow_base()
         adopt_edits(run)
-        if gate := gate_for(run, command.verb):
+        if gate := gate_for(run, command):
             _refuse_unread(run, gate.shown, command)
         elif _is_harmless_repeat(run, command):
             return _repeat(run, command, options)
