@@ -7,7 +7,7 @@ from vibegit.config import Commands
 from vibegit.detect import python_dependencies as dependencies
 from vibegit.detect import python_tools
 from vibegit.detect.folder import Folder, Value
-from vibegit.detect.python_dependencies import Bundle, Form, distributions
+from vibegit.detect.python_dependencies import Bundle, Declaration, distributions
 from vibegit.detect.python_tools import PYTHON
 
 MANIFESTS: tuple[str, ...] = (
@@ -85,15 +85,15 @@ def _pinned(folder: Folder, tool: str) -> str:
 
 
 def _uv(bundles: list[Bundle], missing: list[str]) -> Commands:
-    options = _flags("--extra", bundles, Form.EXTRA) + _flags("--group", bundles, Form.GROUP)
+    options = _flags("--extra", bundles, Declaration.EXTRA) + _flags("--group", bundles, Declaration.GROUP)
     sync = shlex.join(["uv", "sync", "--frozen", *options])
     unlocked = _unlocked([bundle for bundle in bundles if bundle.name != "uv"], missing)
     return Commands(setup=(sync, *_install("uv pip install --python .venv", unlocked)), lock=("uv lock",))
 
 
 def _poetry(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Commands:
-    options = _flags("--extras", bundles, Form.EXTRA)
-    options += _flags("--with", bundles, Form.GROUP, Form.POETRY_GROUP)
+    options = _flags("--extras", bundles, Declaration.EXTRA)
+    options += _flags("--with", bundles, Declaration.GROUP, Declaration.POETRY_GROUP)
     poetry = "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry"
     install = f"{poetry} {shlex.join(['install', '--no-interaction', *options])}"
     if not locked:
@@ -114,8 +114,8 @@ def _pipenv(bundles: list[Bundle], missing: list[str], *, locked: bool) -> Comma
 
 def _pip(folder: Folder, bundles: list[Bundle], missing: list[str]) -> Commands:
     pyproject = folder.toml("pyproject.toml")
-    extras = list(dict.fromkeys(bundle.name for bundle in bundles if bundle.kind is Form.EXTRA))
-    groups = _flags("--group", bundles, Form.GROUP)
+    extras = list(dict.fromkeys(bundle.name for bundle in bundles if bundle.kind is Declaration.EXTRA))
+    groups = _flags("--group", bundles, Declaration.GROUP)
     setup = ["python3 -m venv .venv", *_install(_PIP, ["pip>=25.1"] if groups else [])]
     wanted = [word for path in _BASE_FILES if folder.has(path) for word in ("-r", path)]
     if folder.has("setup.py") or pyproject["build-system"] or (pyproject["project"] and folder.has("src")):
@@ -135,14 +135,14 @@ def _list_dependencies(extras: list[str]) -> str:
     return f'{PYTHON} -c "{load}; {show}" > .venv/requirements.txt'
 
 
-def _flags(flag: str, bundles: list[Bundle], *kinds: Form) -> list[str]:
+def _flags(flag: str, bundles: list[Bundle], *kinds: Declaration) -> list[str]:
     return [word for bundle in bundles if bundle.kind in kinds for word in (flag, bundle.name)]
 
 
 def _unlocked(bundles: list[Bundle], missing: list[str]) -> list[str]:
     """What no lock file covers, as arguments for pip."""
-    listed = [line for bundle in bundles if bundle.kind is Form.LIST for line in bundle.requirements]
-    return [*_flags("-r", bundles, Form.FILE), *listed, *missing]
+    listed = [line for bundle in bundles if bundle.kind is Declaration.LIST for line in bundle.requirements]
+    return [*_flags("-r", bundles, Declaration.FILE), *listed, *missing]
 
 
 def _install(installer: str, arguments: list[str]) -> list[str]:

@@ -23,7 +23,7 @@ _FILE_SHAPES = (
 _DISTRIBUTION = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 
-class Form(Enum):
+class Declaration(Enum):
     EXTRA = auto()
     GROUP = auto()
     POETRY_GROUP = auto()
@@ -35,7 +35,7 @@ class Form(Enum):
 class Bundle:
     """One list of requirements, such as an extra, a group or a file."""
 
-    kind: Form
+    kind: Declaration
     name: str
     purpose: str
     requirements: tuple[str, ...]
@@ -75,7 +75,7 @@ def _extras(folder: Folder) -> Iterator[Bundle]:
         _setup_py_extras(folder.text("setup.py")),
     ):
         for name in filter(_DISTRIBUTION.fullmatch, table.names):
-            yield Bundle(Form.EXTRA, name, name, tuple(table[name].lines))
+            yield Bundle(Declaration.EXTRA, name, name, tuple(table[name].lines))
 
 
 def _setup_py_extras(source: str) -> Value:
@@ -101,14 +101,14 @@ def _strings(tree: ast.AST) -> list[str]:
 def _groups(pyproject: Value) -> Iterator[Bundle]:
     groups = pyproject["dependency-groups"]
     for name in groups.names:
-        yield Bundle(Form.GROUP, name, name, tuple(_group_members(groups, name)))
+        yield Bundle(Declaration.GROUP, name, name, tuple(_group_members(groups, name)))
     poetry = pyproject["tool"]["poetry"]
     for name in poetry["group"].names:
-        yield Bundle(Form.POETRY_GROUP, name, name, tuple(poetry["group"][name]["dependencies"].names))
+        yield Bundle(Declaration.POETRY_GROUP, name, name, tuple(poetry["group"][name]["dependencies"].names))
     if poetry["dev-dependencies"]:
-        yield Bundle(Form.POETRY_GROUP, "dev", "dev", tuple(poetry["dev-dependencies"].names))
+        yield Bundle(Declaration.POETRY_GROUP, "dev", "dev", tuple(poetry["dev-dependencies"].names))
     if pyproject["tool"]["uv"]["dev-dependencies"]:
-        yield Bundle(Form.LIST, "uv", "dev", tuple(pyproject["tool"]["uv"]["dev-dependencies"].lines))
+        yield Bundle(Declaration.LIST, "uv", "dev", tuple(pyproject["tool"]["uv"]["dev-dependencies"].lines))
 
 
 def _group_members(groups: Value, name: str) -> Iterator[str]:
@@ -123,7 +123,7 @@ def files(folder: Folder) -> Iterator[Bundle]:
     for purpose in (*_FOR_TESTS, *_FOR_DEVELOPERS, "lint", "typing"):
         for path in (shape.format(purpose) for shape in _FILE_SHAPES):
             if folder.has(path):
-                yield Bundle(Form.FILE, path, purpose, tuple(Value(folder.text(path)).lines))
+                yield Bundle(Declaration.FILE, path, purpose, tuple(Value(folder.text(path)).lines))
 
 
 def _tox(folder: Folder) -> Iterator[Bundle]:
@@ -134,4 +134,4 @@ def _tox(folder: Folder) -> Iterator[Bundle]:
     ]
     unconditional = tuple(line for line in lines if _DISTRIBUTION.match(line) and not re.search("[:{]", line))
     if unconditional:
-        yield Bundle(Form.LIST, "tox", "tox", unconditional)
+        yield Bundle(Declaration.LIST, "tox", "tox", unconditional)

@@ -30,7 +30,7 @@ def _at_gate(run: Run, gate: Step) -> None:
 def _at_stop(run: Run) -> None:
     if shipping.is_due(run.state):
         shipping.ship(run)
-    run.store.announce_caveats()
+    run.store.announce_flags()
     run.stage(lifecycle.stop(run.state, run.state.status, run.state.reason, run.state.phase))
 
 

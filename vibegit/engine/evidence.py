@@ -19,7 +19,9 @@ class Untrustworthy(VibeError):
     """The commands could not be run in a way that proves anything."""
 
 
-def gather(workspaces: Workspaces, code: Oid, base: Oid, claims: Sequence[Proof], log: Path) -> Evidence:
+def collect_evidence(
+    workspaces: Workspaces, code: Oid, base: Oid, claims: Sequence[Proof], log: Path
+) -> Evidence:
     """Only the criterion and the command of each claim are used."""
     objects = workspaces.project.repo.objects
     base_tree = layout.code_of(objects, base)

@@ -217,7 +217,7 @@ class Executor(ExitStack):
 
     def _cancel_running(self) -> None:
         if self._running:
-            self._owner.cancel_token.cancel(Cancelled("The step was broken off."))
+            self._owner.cancel_token.cancel(Cancelled("The step was stopped."))
             futures.wait(self._running)
 
 
@@ -257,7 +257,7 @@ class SharedExecutor(Executor):
                 authors.append(result)
         for result in authors or successes:
             result.change = change
-            change = change._replace(left_out=(), unkept=())
+            change = change._replace(left_out=(), lost_files=())
 
 
 @contextmanager

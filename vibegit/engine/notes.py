@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable
 
-from vibegit.engine.changes.left_out import Unkept
+from vibegit.engine.changes.left_out import LostFile
 from vibegit.engine.changes.patches import save_patch
 from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.run import Run
@@ -52,7 +52,7 @@ def has_left_out(run: Run) -> bool:
 
 
 def _report_protected(run: Run, change: Change) -> None:
-    edits = [edit for edit in change.unkept if not edit.is_ignored]
+    edits = [edit for edit in change.lost_files if not edit.is_ignored]
     if not change.left_out and not edits:
         return
     patch = _patch(run, edits)
@@ -72,7 +72,7 @@ def _report_ignored(run: Run, change: Change) -> None:
         if run.repo.objects.entry(change.code, path):
             run.state = run.state.flagged(Flag.IGNORED_FILE, None, path)
             run.store.remove(_patch_name(path))
-    files = [file for file in change.unkept if file.is_ignored]
+    files = [file for file in change.lost_files if file.is_ignored]
     groups = [[file] for file in files] if len(files) <= _MAX_IGNORED_FLAGS else [files]
     for group in groups:
         if patch := _patch(run, group):
@@ -87,7 +87,7 @@ def _patch_name(path: str) -> str:
     return f"protected/ignored-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.patch"
 
 
-def _patch(run: Run, files: Iterable[Unkept]) -> str:
+def _patch(run: Run, files: Iterable[LostFile]) -> str:
     differences = {file.path: file.difference for file in files if file.difference}
     if not differences:
         return ""
@@ -97,7 +97,7 @@ def _patch(run: Run, files: Iterable[Unkept]) -> str:
     return diffs.patch(run.repo, old, new, binary=True)
 
 
-def _flag(run: Run, flag: Flag, paths: str, text: str, files: Iterable[Unkept], *, saved: bool) -> None:
+def _flag(run: Run, flag: Flag, paths: str, text: str, files: Iterable[LostFile], *, saved: bool) -> None:
     if withheld := ", ".join(file.path for file in files if not file.difference):
         text += f" No patch holds {one_line(withheld, 300)}, because of a secret in it or its size."
     if saved:

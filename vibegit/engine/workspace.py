@@ -96,7 +96,7 @@ class Workspaces:
             if failure := self._first_failure(self.commands.lock, worktree, log, Network.REGISTRIES):
                 raise AgentError(f"The lock file could not be updated. {describe(failure)}")
             change = self.snapshot(worktree, start)
-        return change._replace(unkept=lost)
+        return change._replace(lost_files=lost)
 
     def snapshot(self, worktree: Worktree, start: Oid) -> Change:
         end = layout.code_of(self._objects, worktree.snapshot())

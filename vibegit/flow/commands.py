@@ -79,7 +79,7 @@ class Options(Strict):
     push: bool = False
     merge: bool = False
     resolve: bool = False
-    """For a merge: have the resolver mend a conflict with the base."""
+    """For a merge: have the resolver resolve a conflict with the base."""
     take_over: bool = False
     model: str | None = None
     max_tokens: PositiveInt | None = None

@@ -21,7 +21,7 @@ class Unusable(Exception):
     """Why one image is left out."""
 
 
-def gather(urls: list[str], attached: list[str], download: Callable[[str], bytes], home: str) -> Images:
+def download_all(urls: list[str], attached: list[str], download: Callable[[str], bytes], home: str) -> Images:
     """Downloads the `attached` ones of `urls`. `home` says where attachments are, for the message."""
     fetched, skipped = [], []
     for url in attached[:MAX_IMAGES]:

@@ -134,7 +134,7 @@ class Pool:
 
     def _release(self, worktree: Worktree) -> None:
         record = _FreeSlot(installed=worktree.installed)
-        with suppress(OSError):  # without the record it is merely made anew
+        with suppress(OSError):  # without the record it is just rebuilt
             worktree.release()
             (worktree.path.parent / _RECORD).write_text(record.model_dump_json(), encoding="utf-8")
 

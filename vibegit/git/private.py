@@ -1,6 +1,6 @@
 """The `.git` that commands find in a worktree: a repository of their own, which borrows the user's objects.
 
-Anything may be written there, so vibe never runs git in it. It is made anew for each use.
+Anything may be written there, so vibe never runs git in it. It is rebuilt for each use.
 """
 
 import os

@@ -32,7 +32,7 @@ class ForgeContext:
     """The checks that are vibe's own."""
     closing: CancelToken = field(default_factory=CancelToken)
     """Once it is set, no further run is started."""
-    sweeps: bool = False
+    may_requeue: bool = False
     """Failed runs are requeued too."""
     _writers: dict[str, bool] = field(default_factory=dict)
 

@@ -52,7 +52,7 @@ def show_error(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, error: 
         body += f"\n\n{escape(str(error))}"
         context.post(snapshot.issue or snapshot.pull, _MARK + run.task.id, body)
     else:
-        notes = ["**It cannot go on.** Put this right, then comment `/vibe resume`.", escape(str(error))]
+        notes = ["**It cannot go on.** Fix this, then comment `/vibe resume`.", escape(str(error))]
         _show_status(context, run, snapshot, notes, settled=False)
 
 

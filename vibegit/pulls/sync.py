@@ -110,7 +110,7 @@ class _SyncPass:
             return partial(self._respond, snapshot, next(begun, unread[0]))
         if self._resume and state.status is not Status.DONE:
             return partial(self._continue, snapshot, Need.RUN)
-        may_requeue = context.sweeps and (snapshot.issue is None or snapshot.issue.open)
+        may_requeue = context.may_requeue and (snapshot.issue is None or snapshot.issue.open)
         if need := due.need(state, now, may_requeue=may_requeue, has_run=self._has_run):
             return partial(self._continue, snapshot, need)
         if not self._side_flows_wait and reflect.is_due(context.project, view):

@@ -20,7 +20,7 @@ class Joined(NamedTuple):
     """Files changed on both sides, where a person's version won."""
 
 
-def gather(repo: Repository, task_id: str, tips: Tips) -> Joined:
+def join_tips(repo: Repository, task_id: str, tips: Tips) -> Joined:
     """One commit that holds all that the task's refs hold."""
     branches = list(filter(None, (tips.branch, tips.unsaved, tips.remote_branch)))
     archives = list(filter(None, (tips.archive, tips.remote_archive)))
@@ -105,19 +105,19 @@ def join(
     objects, parents = repo.objects, [ours, theirs]
     since = since or _original_checkpoint(repo, task_id, ours, theirs)
     ancestor = objects.tree_of(since) if since else common_tree(repo, ours, theirs)
-    ledger = layout.ledger(task_id)
+    records = layout.records(task_id)
     before, *after = (TaskView(repo, task_id, side).blob_id(layout.RUN) for side in (ancestor, *parents))
     if not holding and before not in after:
         tree, overruled = _with_manual_commits(repo, task_id, ours, theirs)
         return Joined(repo.commit(tree, parents, "sync: take up the run as it went on elsewhere"), overruled)
     by_hand = ours if not holding and after[0] == before != after[1] else theirs
     merged = merge_trees(repo, ancestor, objects.tree_of(ours), objects.tree_of(theirs))
-    overruled = tuple(path for path in merged.conflicts if path not in ledger)
+    overruled = tuple(path for path in merged.conflicts if path not in records)
     tree = layout.with_files_of(objects, merged.tree, by_hand, overruled)
     if holding:
-        tree = layout.with_files_of(objects, tree, ours, ledger)
+        tree = layout.with_files_of(objects, tree, ours, records)
     else:
-        tree = layout.with_files_of(objects, tree, theirs, set(ledger).intersection(merged.conflicts))
+        tree = layout.with_files_of(objects, tree, theirs, set(records).intersection(merged.conflicts))
     return Joined(repo.commit(tree, parents, "sync: merge in commits made by hand"), overruled)
 
 
@@ -150,7 +150,7 @@ def _with_manual_commits(repo: Repository, task_id: str, lost: Oid, kept: Oid) -
         merged = merge_trees(repo, before, tree, objects.tree_of(after))
         tree = layout.with_files_of(objects, merged.tree, after, merged.conflicts)
         overruled += merged.conflicts
-    return Merged(layout.with_files_of(objects, tree, kept, layout.ledger(task_id)), tuple(overruled))
+    return Merged(layout.with_files_of(objects, tree, kept, layout.records(task_id)), tuple(overruled))
 
 
 def _checkpoints(repo: Repository, task_id: str, tip: Oid, without: Oid) -> list[TaskView]:

@@ -26,7 +26,7 @@ PROGRESS = "progress.md"
 PATTERNS = "memory/patterns.md"
 GOTCHAS = "memory/gotchas.md"
 
-LEDGER = (TASK, RUN, EVENTS, APPROVALS)
+RECORDS = (TASK, RUN, EVENTS, APPROVALS)
 """The files that only the engine writes."""
 
 _ID = re.compile(r"(?!.*\.\.|.*\.lock$|.*\.$)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -40,8 +40,8 @@ def folder(task_id: str) -> str:
     return f"{TASKS}/{task_id}"
 
 
-def ledger(task_id: str) -> list[str]:
-    return [f"{folder(task_id)}/{name}" for name in LEDGER]
+def records(task_id: str) -> list[str]:
+    return [f"{folder(task_id)}/{name}" for name in RECORDS]
 
 
 def response(comment: str) -> str:

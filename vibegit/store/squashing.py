@@ -26,8 +26,8 @@ def squash_unpushed(repo: Repository, task_id: str, tip: Oid, state: RunState, t
 
 
 def _new_files(repo: Repository, task_id: str, tip: Oid, parents: list[Oid]) -> set[Oid]:
-    """The blobs that a push would send, apart from the ledger, which every checkpoint changes."""
-    ledger = layout.ledger(task_id)
+    """The blobs that a push would send, apart from the records, which every checkpoint changes."""
+    records = layout.records(task_id)
     listing = repo.git("rev-list", "--objects", "--filter=object:type=blob", tip, "--not", *parents, "--")
     entries = (line.partition(" ") for line in listing.split("\n"))
-    return {oid for oid, _, path in entries if path and path not in ledger}
+    return {oid for oid, _, path in entries if path and path not in records}

@@ -101,17 +101,17 @@ class TaskWriter:
         for listener in self._listeners:
             listener(event)
 
-    def announce_caveats(self) -> None:
+    def announce_flags(self) -> None:
         """Each flag and warning becomes an event once, wherever it was raised."""
-        caveats = dict.fromkeys(self.state.warnings, EventKind.WARNING)
-        caveats |= dict.fromkeys(self.state.flags.values(), EventKind.FLAG_RAISED)
-        for text, kind in caveats.items():
+        kinds = dict.fromkeys(self.state.warnings, EventKind.WARNING)
+        kinds |= dict.fromkeys(self.state.flags.values(), EventKind.FLAG_RAISED)
+        for text, kind in kinds.items():
             if text not in self._announced:
                 self.emit(kind, text)
-        self._announced = set(caveats)
+        self._announced = set(kinds)
 
     def checkpoint(self, message: str) -> None:
-        self.announce_caveats()
+        self.announce_flags()
         self.state = updates.at_checkpoint(self.state, self._clock.now(), self.code)
         self.write_record(layout.RUN, self.state)
         earlier = self.view.data(layout.EVENTS) or b""

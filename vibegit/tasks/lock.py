@@ -13,7 +13,7 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Tips
-from vibegit.store.diverged import gather
+from vibegit.store.diverged import join_tips
 from vibegit.store.refs import Publisher
 from vibegit.store.task_lock import TaskLock
 from vibegit.store.view import TaskView
@@ -55,7 +55,7 @@ def locked_run(project: Project, view: TaskView, options: Options) -> Iterator[R
         task_lock(project, view.id, cancel_token, push=push, take_over=options.take_over) as lock,
     ):
         tips = project.catalog.tips_of(view.id)
-        joined = gather(project.repo, view.id, tips)
+        joined = join_tips(project.repo, view.id, tips)
         view = TaskView(project.repo, view.id, joined.tip)
         state = lifecycle.locked(view.state, push=push)
         store = new_writer(project, view, state, lock, tips)
@@ -73,5 +73,8 @@ def _follow_the_winner(project: Project, task_id: str) -> None:
         project.catalog.fetch(task_id)
         if (tips := project.catalog.tips_of(task_id)).branch:
             advance(
-                project.repo, layout.BRANCHES + task_id, tips.branch, gather(project.repo, task_id, tips).tip
+                project.repo,
+                layout.BRANCHES + task_id,
+                tips.branch,
+                join_tips(project.repo, task_id, tips).tip,
             )

@@ -3,7 +3,7 @@
 from vibegit.errors import DamagedTask, RepositoryError, VibeError
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.diverged import gather
+from vibegit.store.diverged import join_tips
 from vibegit.store.local_lock import LocalLock
 from vibegit.store.refs import Publisher
 from vibegit.store.salvage import Salvage
@@ -23,11 +23,11 @@ def restore(project: Project, task: str) -> Report:
     push = _last_good(view).state.push
     with project.cancellable() as cancel_token, task_lock(project, view.id, cancel_token, push=push) as lock:
         tips = project.catalog.tips_of(view.id)
-        tip = gather(repo, view.id, tips).tip
+        tip = join_tips(repo, view.id, tips).tip
         good = _last_good(TaskView(repo, view.id, tip))
         folder = layout.folder(view.id)
         if repo.objects.entry(tip, folder):
-            records = {f"{folder}/{name}": repo.objects.entry(good.folder, name) for name in layout.LEDGER}
+            records = {f"{folder}/{name}": repo.objects.entry(good.folder, name) for name in layout.RECORDS}
         else:
             records = {folder: repo.objects.entry(good.tip, folder)}
         if (tree := repo.objects.edit(tip, records)) == repo.objects.tree_of(tip):

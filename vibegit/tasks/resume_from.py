@@ -24,7 +24,7 @@ def seeded(
         for name in DOCUMENTS_OF.get(roles[step.role].answer, (step.writes or step.name,))
     }
     wanted = (layout.PATTERNS, *(f"{name}.{ending}" for name in names for ending in ("md", "json")))
-    files = {name: data for name in wanted if name not in layout.LEDGER and (data := other.data(name))}
+    files = {name: data for name in wanted if name not in layout.RECORDS and (data := other.data(name))}
     if first.kind is StepKind.BUILD and "plan.json" not in files:
         raise VibeError(f"Task {other.id} has no plan to build.", "Start earlier: --resume-stage plan")
     # The other task's ids, so that an edit that it never adopted is adopted here.

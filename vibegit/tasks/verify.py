@@ -1,6 +1,6 @@
 """`vibe verify`: runs a task's evidence again, in any clone and with no model."""
 
-from vibegit.engine.evidence import Untrustworthy, gather
+from vibegit.engine.evidence import Untrustworthy, collect_evidence
 from vibegit.engine.workspace import Workspaces
 from vibegit.flow.documents.evidence import Evidence, ProofStatus
 from vibegit.models import Frozen
@@ -41,7 +41,7 @@ def verify(project: Project, view: TaskView) -> Verified:
         workspaces = Workspaces(project, project.shell(cancel_token), project.commands(base), base)
         workspaces.shell.preflight()
         try:
-            seen = gather(workspaces, view.code, recorded.base_commit, recorded.criteria, log)
+            seen = collect_evidence(workspaces, view.code, recorded.base_commit, recorded.criteria, log)
         except Untrustworthy as error:
             return _fault(str(error))
     faults = []

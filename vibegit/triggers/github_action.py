@@ -7,7 +7,7 @@ from vibegit.errors import VibeError
 from vibegit.flow.commands import Options
 from vibegit.flow.state import Status
 from vibegit.forges.escape import escape
-from vibegit.forges.github.job import Job
+from vibegit.forges.github.job import ActionsJob
 from vibegit.forges.records import Subject
 from vibegit.git.remote import Remote
 from vibegit.project.project import Project
@@ -24,10 +24,10 @@ _POLL_SECS = 60
 _UNFINISHED = (Status.INTERRUPTED, Status.QUEUED)
 
 
-def handle(project: Project, job: Job, minutes: float) -> SyncResult:
+def handle(project: Project, job: ActionsJob, minutes: float) -> SyncResult:
     subject = job.subject()
     with open_forge(project, Options()) as context:
-        context.own_jobs, context.sweeps = (job.name,), subject == Subject()
+        context.own_jobs, context.may_requeue = (job.name,), subject == Subject()
         branch = context.forge.default_branch()
         _use_default_branch(context, branch)
         with (
@@ -46,7 +46,7 @@ def handle(project: Project, job: Job, minutes: float) -> SyncResult:
         _report(project, job, synced)
         if late and not stuck:
             left = [report for report in synced.reports if report.status in _UNFINISHED or report.respin_at]
-            inputs = {"task": left[0].task_id} if len(left) == 1 and not context.sweeps else {}
+            inputs = {"task": left[0].task_id} if len(left) == 1 and not context.may_requeue else {}
             context.forge.dispatch(job.workflow, branch, inputs)
             project.tell("Out of time. The next job is started, and goes on from the checkpoint.")
     return synced
@@ -79,7 +79,7 @@ def _wait_for_respins(context: ForgeContext, synced: SyncResult, since: datetime
             synced.add(handle_event(context, Subject(task=task_id)))
 
 
-def _report(project: Project, job: Job, synced: SyncResult) -> None:
+def _report(project: Project, job: ActionsJob, synced: SyncResult) -> None:
     outputs = _outputs(synced.reports[-1]) if synced.reports else {}
     parts = []
     for report in synced.reports:
@@ -104,7 +104,7 @@ def _outputs(report: Report) -> dict[str, str]:
     }
 
 
-def _bundle(project: Project, job: Job) -> str | None:
+def _bundle(project: Project, job: ActionsJob) -> str | None:
     """All that the tasks' refs have here and lack on the remote. Git makes no bundle if that is nothing."""
     repo, remote = project.repo, project.needed_remote()
     places = (layout.BRANCHES, layout.ARCHIVES)

@@ -14,12 +14,12 @@ def command(
     ] = 330,
 ) -> None:
     from vibegit.cli import render, session
-    from vibegit.forges.github.job import Job, PlainLog
+    from vibegit.forges.github.job import ActionsJob, PlainLog
     from vibegit.triggers.github_action import handle
 
     # Never restored, so that the message of a fatal error goes through it too.
     sys.stdout, sys.stderr = PlainLog(sys.stdout), PlainLog(sys.stderr)
-    job = Job(os.environ)
+    job = ActionsJob(os.environ)
     project = session.open_project()
     with session.running(project, keyboard=False):
         synced = handle(project, job, minutes)

@@ -14,7 +14,7 @@ from vibegit.process.secrets import Secrets
 _MAX_BYTES = 5_000_000
 
 
-class Unkept(NamedTuple):
+class LostFile(NamedTuple):
     path: str
     is_ignored: bool
     """Or else it is in a submodule."""
@@ -22,11 +22,11 @@ class Unkept(NamedTuple):
     """None if no patch may hold it, because it has a secret or is too large."""
 
 
-def find(objects: Objects, worktree: Worktree, start: Oid, code: Oid, secrets: Secrets) -> Iterator[Unkept]:
+def find(objects: Objects, worktree: Worktree, start: Oid, code: Oid, secrets: Secrets) -> Iterator[LostFile]:
     """Call it after a snapshot, which made the tree `code` of the tree `start`."""
     for edit in worktree.submodule_edits():
         if edit.old is not None or not _is_by_product(edit):
-            yield Unkept(edit.path, False, _difference(objects, edit, secrets))
+            yield LostFile(edit.path, False, _difference(objects, edit, secrets))
     files = {file.path: file for file in worktree.ignored_files()}
     if not files:
         return
@@ -38,7 +38,7 @@ def find(objects: Objects, worktree: Worktree, start: Oid, code: Oid, secrets: S
     )
     for path in needed:
         if objects.entry(start, path) is None:  # or else the agent took it out of git
-            yield Unkept(path, True, _difference(objects, files[path], secrets))
+            yield LostFile(path, True, _difference(objects, files[path], secrets))
 
 
 def _is_by_product(new: Uncommittable) -> bool:

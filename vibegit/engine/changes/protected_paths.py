@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from vibegit.engine.changes.left_out import Unkept
+from vibegit.engine.changes.left_out import LostFile
 from vibegit.engine.changes.secret_scan import refuse_secrets
 from vibegit.flow import paths
 from vibegit.git.objects import Difference, Objects, Oid
@@ -19,7 +19,7 @@ class Change(NamedTuple):
     whole: Oid
     """The tree with the changes to protected paths still in it."""
     left_out: tuple[str, ...] = ()
-    unkept: tuple[Unkept, ...] = ()
+    lost_files: tuple[LostFile, ...] = ()
 
 
 def vet(objects: Objects, start: Oid, end: Oid, protected: Iterable[str], secrets: Secrets) -> Change:

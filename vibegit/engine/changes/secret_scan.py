@@ -89,7 +89,7 @@ def _texts(objects: Objects, start: Oid, likely: Iterable[Entry | None]) -> Iter
 
 
 def _holds(text: str, value: str) -> bool:
-    """Line by line, so that a long value may be indented or escaped anew."""
+    """Line by line, so that a long value may be indented or escaped differently."""
     if value in text:
         return True
     lines = _BETWEEN_LINES.split(value)

@@ -130,7 +130,7 @@ class _Build:
         notes.remember(run, layout.GOTCHAS, work.gotchas)
         if change is None:
             raise AgentError(f"The coder gave up: {work.summary}")
-        if change.whole == start and not change.unkept and work.status == "done":
+        if change.whole == start and not change.lost_files and work.status == "done":
             raise AgentError(
                 "The coder said done, but changed no file.",
                 "A new file that git ignores counts only after `git add -f`.",

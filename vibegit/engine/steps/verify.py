@@ -10,7 +10,7 @@ from pathlib import Path
 from vibegit import tomlfile
 from vibegit.agents.call import Image
 from vibegit.engine import attachments
-from vibegit.engine.evidence import Untrustworthy, gather
+from vibegit.engine.evidence import Untrustworthy, collect_evidence
 from vibegit.engine.run import Run
 from vibegit.engine.workspace import CANNOT_START, describe
 from vibegit.flow import updates
@@ -38,7 +38,9 @@ def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
     if outcome not in (Outcome.FAILED, Outcome.NEEDS_HUMAN):
         claims = _claims(run, answer)
         try:
-            found = gather(run.workspaces, run.store.code, run.state.fork, claims, run.log("evidence"))
+            found = collect_evidence(
+                run.workspaces, run.store.code, run.state.fork, claims, run.log("evidence")
+            )
         except Untrustworthy as error:
             outcome, summary = Outcome.NEEDS_HUMAN, one_line(str(error), 600)
         else:

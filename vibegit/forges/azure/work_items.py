@@ -12,7 +12,7 @@ from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.html import from_html
 from vibegit.forges.azure.models import Account, Many, Numbered, Payload
 from vibegit.forges.hidden_text import image_urls
-from vibegit.forges.images import content, gather
+from vibegit.forges.images import content, download_all
 from vibegit.forges.records import Edit, Images, Issue, Label, Part
 
 AREA_VARIABLE = "VIBE_AZURE_AREA"
@@ -207,7 +207,7 @@ def _link(file: _Relation) -> str:
 def fetch_images(api: Api, text: str) -> Images:
     urls = image_urls(text)
     ids = {url: found[1] for url in urls if (found := _ATTACHMENT.fullmatch(api.site.within(url) or ""))}
-    return gather(urls, list(ids), lambda url: _download(api, ids[url]), "in this organization")
+    return download_all(urls, list(ids), lambda url: _download(api, ids[url]), "in this organization")
 
 
 def _download(api: Api, attachment: str) -> bytes:

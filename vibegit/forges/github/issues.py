@@ -12,7 +12,7 @@ from vibegit.forges.github.api import Api, origin
 from vibegit.forges.github.graphql import ACTOR, Actor, Node, login, read, read_all
 from vibegit.forges.github.urls import PUBLIC, Site
 from vibegit.forges.hidden_text import image_urls
-from vibegit.forges.images import Unusable, content, gather
+from vibegit.forges.images import Unusable, content, download_all
 from vibegit.forges.records import Edit, Images, Issue, Label, Part
 
 _ISSUE = f"""url closed title body createdAt lastEditedAt author {ACTOR} editor {ACTOR}
@@ -133,7 +133,7 @@ def fetch_images(api: Api, number: int, text: str) -> Images:
     urls = image_urls(text)
     attached = [url for url in urls if _is_attachment(api.site, url)]
     signed = _signed_urls(api, number) if attached else []
-    return gather(urls, attached, lambda url: _download(api, _source(url, signed)), "on GitHub")
+    return download_all(urls, attached, lambda url: _download(api, _source(url, signed)), "on GitHub")
 
 
 def _is_attachment(site: Site, address: str) -> bool:

@@ -46,7 +46,7 @@ class _JobEvent(Frozen):
     inputs: _Inputs | None = None
 
 
-class Job:
+class ActionsJob:
     def __init__(self, environ: Mapping[str, str]) -> None:
         if not environ.get("GITHUB_EVENT_PATH"):
             raise ConfigError(

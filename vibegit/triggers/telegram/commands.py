@@ -38,7 +38,7 @@ class ChatRequest(Frozen):
 
     @property
     def key(self) -> str:
-        """Not the update's id, since those start anew."""
+        """Not the update's id, since those restart."""
         said = self.said
         return f"telegram-press-{said.query}" if isinstance(said, Press) else f"telegram-{said.message}"
 
@@ -94,7 +94,7 @@ def carry_out(project: Project, request: ChatRequest) -> ChatReply:
     try:
         return _with_retries(project, request)
     except Outdated as error:
-        refusal = VibeError(error.cause, "If it is not shown here anew, say /resume.")
+        refusal = VibeError(error.cause, "If it is not shown here again, say /resume.")
     except VibeError as error:
         refusal = error
     return ChatReply(messages.refusal(project, request.task_id, refusal))

@@ -24,7 +24,7 @@ _POSTING = timedelta(minutes=3)
 """How long one watcher has the sole right to post. Longer than its requests can take."""
 
 
-class _Content(NamedTuple):
+class _Draft(NamedTuple):
     view: TaskView
     report: Report
     status: Text
@@ -67,13 +67,13 @@ class Display:
         # A run can lose its process while no ref moves.
         self._settled = None if content.view.state.status is Status.RUNNING else tips
 
-    def _content(self) -> _Content:
+    def _content(self) -> _Draft:
         catalog = self.project.catalog
         view = catalog.newest(self.task_id, catalog.tips_of(self.task_id))
         found = report(self.project, view)
-        return _Content(view, found, messages.status(self.project, found), current_wait(view))
+        return _Draft(view, found, messages.status(self.project, found), current_wait(view))
 
-    def _is_shown(self, content: _Content) -> bool:
+    def _is_shown(self, content: _Draft) -> bool:
         if self._edited:
             return self._edited == content.stamp
         posts, state = self.index.read(self.task_id).posts, content.view.state
@@ -81,7 +81,7 @@ class Display:
             return posts.stamp == content.stamp
         return state.status in _OVER and self.project.clock.now() - state.updated_at > _TOO_OLD
 
-    def _edit(self, content: _Content, posts: Posts) -> bool:
+    def _edit(self, content: _Draft, posts: Posts) -> bool:
         """An edit can be repeated, so a run's progress is not recorded in the index."""
         in_progress = content.report.status is Status.RUNNING and not posts.notice
         if posts.status and (in_progress or posts.stamp == content.stamp):
@@ -91,7 +91,7 @@ class Display:
                 return True
         return False
 
-    def _post(self, content: _Content, entry: IndexEntry) -> bool:
+    def _post(self, content: _Draft, entry: IndexEntry) -> bool:
         """Only one watcher at a time may send, or a message would show twice."""
         now = self.project.clock.now()
         if entry.posting_until and now < entry.posting_until:
@@ -115,7 +115,7 @@ class Display:
         self._edited = content.stamp
         return True
 
-    def _write(self, content: _Content, posts: Posts, topics: bool) -> None:
+    def _write(self, content: _Draft, posts: Posts, topics: bool) -> None:
         """Records each message once it is sent, since the next may fail."""
         if topics and not posts.topic and not posts.status:
             topic = self.bot.open_topic(messages.title(self.project, content.view))
@@ -129,14 +129,14 @@ class Display:
             posts = posts.but(notice=self._notice(content, wait, posts.place))
         self._unsaved = posts.but(stamp=content.stamp)
 
-    def _status(self, content: _Content, posts: Posts) -> int:
+    def _status(self, content: _Draft, posts: Posts) -> int:
         if posts.status:
             with suppress(Gone):
                 self.bot.edit(posts.status, content.status)
                 return posts.status
         return self.bot.send(content.status, Destination(topic=posts.topic))
 
-    def _notice(self, content: _Content, wait: Wait, place: Destination) -> PostedNotice:
+    def _notice(self, content: _Draft, wait: Wait, place: Destination) -> PostedNotice:
         verbs = (Verb.APPROVE, Verb.REJECT) if wait.content else ()
         buttons = [Binding.of(verb, self.task_id, wait.key) for verb in verbs]
         text = messages.notice(self.project, content.view, content.report, wait.content)

@@ -21,7 +21,7 @@ def process(project: Project, item: WorkItem, closing: CancelToken, *, may_run: 
     if not item.tracked and item.task:
         return _without_forge(project, item.task)
     with open_forge(project, Options(resume=may_run)) as context:
-        context.closing, context.sweeps = closing, True
+        context.closing, context.may_requeue = closing, True
         return handle_event(context, Subject(task=item.task, issue=item.issue))
 
 
