@@ -35,7 +35,7 @@ def _at_stop(run: Run) -> None:
 
 
 def _before_phase(run: Run, phase: str) -> None:
-    for output in _failures(run, run.project.config.hooks.before_phase, {"VIBE_PHASE": phase}):
+    if output := next(_failures(run, run.project.config.hooks.before_phase, {"VIBE_PHASE": phase}), None):
         raise Cancelled(f"A before_phase hook stopped the run at {phase}: {output}")
 
 
@@ -63,4 +63,4 @@ def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> I
 
 
 SIDE_FLOW = Callbacks(_before_phase, _after_phase, _before_step)
-TASK_FLOW = SIDE_FLOW._replace(before_turn=adopt_edits, at_gate=_at_gate, at_stop=_at_stop)
+TASK_FLOW = Callbacks(_before_phase, _after_phase, _before_step, adopt_edits, _at_gate, _at_stop)

@@ -89,7 +89,7 @@ def run_jobs(
                     errors.append(error)
     if errors:
         # A stop must reach the runner, even if another job merely failed first.
-        raise min(errors, key=lambda error: isinstance(error, AgentError))
+        raise next((error for error in errors if not isinstance(error, AgentError)), errors[0])
     return accepted
 
 

@@ -139,6 +139,10 @@ class GateContent(Frozen):
     """The ids of the documents behind the earlier gates."""
 
     @property
+    def subject(self) -> str:
+        return "code" if self.shows == DIFF else self.shows
+
+    @property
     def place(self) -> str:
         return f"{self.gate} gate"
 

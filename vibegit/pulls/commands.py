@@ -70,7 +70,7 @@ def _check_gate(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> Non
         raise VibeError(f"The task is {state.status}, and no gate waits.")
     is_announced = gate.shown == state.gate and _follows_notice(run, snapshot, request)
     if not is_announced or not _was_on_the_page(run, request, gate.shown):
-        raise VibeError(f"The {gate.shown.gate} changed after you read it.", "Read it, and say so again.")
+        raise VibeError(f"The {gate.shown.subject} changed after you read it.", "Read it, and say so again.")
 
 
 def _follows_notice(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> bool:

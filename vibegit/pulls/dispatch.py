@@ -5,7 +5,6 @@ The rest of `pulls/` is imported only then, since most commands never need it.
 
 from vibegit.flow.commands import Command, Options, Verb
 from vibegit.project.project import Project
-from vibegit.store.view import TaskView
 from vibegit.tasks import execute as tasks
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
@@ -22,7 +21,12 @@ def run(project: Project, request: NewTask) -> Report:
 
 
 def execute(project: Project, task: str, command: Command, options: Options) -> Report:
-    return update_forge(project, tasks.execute(project, task, command, options, _handle))
+    view, command = tasks.prepare(project, task, command)
+    if view.state.tracking is None or command.verb not in _READ_THE_FORGE_FIRST:
+        return update_forge(project, tasks.handle(project, view, command, options))
+    from vibegit.pulls import checkout
+
+    return update_forge(project, checkout.handle(project, view, command, options))
 
 
 def update_forge(project: Project, report: Report) -> Report:
@@ -31,11 +35,3 @@ def update_forge(project: Project, report: Report) -> Report:
     from vibegit.pulls import checkout
 
     return checkout.update_forge(project, report)
-
-
-def _handle(project: Project, view: TaskView, command: Command, options: Options) -> Report:
-    if view.state.tracking is None or command.verb not in _READ_THE_FORGE_FIRST:
-        return tasks.handle(project, view, command, options)
-    from vibegit.pulls import checkout
-
-    return checkout.handle(project, view, command, options)

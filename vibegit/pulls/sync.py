@@ -4,8 +4,7 @@ An approving review goes down this file: `_catch_up` records it as a `Command`, 
 step, which permits the merge, and the `_update_forge` that follows merges the pull request.
 """
 
-from collections.abc import Callable
-from functools import partial
+from enum import Enum, auto
 
 from vibegit.engine.run import Run
 from vibegit.errors import RemoteError, TaskHeld, VibeError
@@ -16,7 +15,7 @@ from vibegit.flow.events import PhaseReport
 from vibegit.flow.state import Status
 from vibegit.forges.errors import ForgeError, PullsForbidden
 from vibegit.forges.escape import escape_line
-from vibegit.forges.records import Checks, CheckState, Remark
+from vibegit.forges.records import Check, Checks, CheckState, Remark
 from vibegit.pulls import commands, comments, lessons, merge, messages, respin, status
 from vibegit.pulls.context import ForgeContext, ForgeSnapshot, read_snapshot
 from vibegit.pulls.requests import pending_requests
@@ -29,6 +28,16 @@ from vibegit.tasks.respin import beginning
 from vibegit.tasks.resume import continue_run, record_retry
 
 
+class _Due(Enum):
+    REFLECTION = auto()
+    RESPIN = auto()
+    EMPTY_RESPIN = auto()
+
+
+_Work = Remark | Need | list[Check] | _Due
+"""A comment to answer, a run to continue, red checks to fix, or one of the rest."""
+
+
 def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report:
     """Does all that is due, and can be called any number of times. `resume` continues the run too.
 
@@ -36,13 +45,13 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
     """
     sync_pass = _SyncPass(context, resume)
     view, snapshot = _read(context, task_id)
-    is_behind = (
+    needs_lock = (
         resume
         or not status.is_shown(context, view, snapshot)
         or merge.is_permitted(view)
         or _differs_from_remote(context, view)
     )
-    while is_behind or sync_pass.has_work(view, snapshot):
+    while needs_lock or sync_pass.has_work(view, snapshot):
         try:
             with locked_run(context.project, view, context.options) as run:
                 sync_pass.work_on(run)
@@ -53,7 +62,7 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
             raise RemoteError(str(error), f"Task {task_id} is {run.state.status} in this clone only.")
         # A job that found the task locked has left, and relies on this second read.
         view, snapshot = _read(context, task_id)
-        is_behind = merge.is_permitted(view) and snapshot.checks != sync_pass.checks
+        needs_lock = merge.is_permitted(view) and snapshot.checks != sync_pass.checks
     result = report(context.project, view, sync_pass.phases)
     if snapshot.pull:
         result = result.but(pull=snapshot.pull.number, pull_url=snapshot.pull.url)
@@ -84,7 +93,7 @@ class _SyncPass:
         snapshot = _catch_up(self._context, run)
         while not run.lock.unpushed and (work := self._next_work(run.store.view, snapshot)):
             try:
-                work(run)
+                self._do(work, run, snapshot)
             except TaskHeld:
                 raise
             except VibeError as error:
@@ -98,7 +107,7 @@ class _SyncPass:
         if run.lock.unpushed:
             status.show_error(self._context, run, snapshot, run.lock.unpushed)
 
-    def _next_work(self, view: TaskView, snapshot: ForgeSnapshot) -> Callable[[Run], None] | None:
+    def _next_work(self, view: TaskView, snapshot: ForgeSnapshot) -> _Work | None:
         """Comments come first: what is agreed there belongs in whatever runs next."""
         context, state = self._context, view.state
         pipeline, now = context.project.config.pipeline, context.project.clock.now()
@@ -107,29 +116,39 @@ class _SyncPass:
         unread = comments.unanswered(context, view, snapshot)
         if unread and not self._side_flows_wait and not due.why_side_flows_wait(state, pipeline, now):
             begun = (remark for remark in unread if state.side_flow and remark.id == state.side_flow.subject)
-            return partial(self._respond, snapshot, next(begun, unread[0]))
+            return next(begun, unread[0])
         if self._resume and state.status is not Status.DONE:
-            return partial(self._continue, snapshot, Need.RUN)
+            return Need.RUN
         may_requeue = context.may_requeue and (snapshot.issue is None or snapshot.issue.open)
         if need := due.need(state, now, may_requeue=may_requeue, has_run=self._has_run):
-            return partial(self._continue, snapshot, need)
+            return need
         if not self._side_flows_wait and reflect.is_due(context.project, view):
-            return partial(self._reflect, snapshot)
+            return _Due.REFLECTION
         if snapshot.pull and not snapshot.open_pull:
             return None
         if red := respin.red_checks(context, view, snapshot):
-            return partial(respin.request_fixes, context, red)
+            return red
         if due.respin_is_due(state, now, has_unread_comment=bool(unread)):
-            return lambda run: run.save(beginning(run))
+            return _Due.RESPIN
         if state.respins.asked and not state.respins.waiting and not unread:
-            return partial(respin.drop_request, context, snapshot)
+            return _Due.EMPTY_RESPIN
         return None
 
-    def _respond(self, snapshot: ForgeSnapshot, remark: Remark, run: Run) -> None:
-        self._side_flows_wait = not comments.respond(self._context, run, snapshot, remark, self.phases)
-
-    def _reflect(self, snapshot: ForgeSnapshot, run: Run) -> None:
-        self._side_flows_wait = not lessons.reflect_and_propose(self._context, run, snapshot, self.phases)
+    def _do(self, work: _Work, run: Run, snapshot: ForgeSnapshot) -> None:
+        context = self._context
+        match work:
+            case Remark():
+                self._side_flows_wait = not comments.respond(context, run, snapshot, work, self.phases)
+            case Need():
+                self._continue(snapshot, work, run)
+            case list():
+                respin.request_fixes(context, work, run)
+            case _Due.REFLECTION:
+                self._side_flows_wait = not lessons.reflect_and_propose(context, run, snapshot, self.phases)
+            case _Due.RESPIN:
+                run.save(beginning(run))
+            case _Due.EMPTY_RESPIN:
+                respin.drop_request(context, snapshot, run)
 
     def _continue(self, snapshot: ForgeSnapshot, need: Need, run: Run) -> None:
         context = self._context

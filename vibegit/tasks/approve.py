@@ -67,7 +67,7 @@ def _repeat(run: Run, command: Command, options: Options) -> Report:
 
 
 def _refuse_unread(run: Run, gate: GateContent, command: Command) -> None:
-    cause = f"The {gate.gate} changed after you read it, and is now {gate.content[:12]}."
+    cause = f"The {gate.subject} changed after you read it, and is now {gate.content[:12]}."
     if command.content is not None:
         if len(command.content) >= _SHORTEST_ID and gate.content.startswith(command.content.casefold()):
             return

@@ -1,4 +1,4 @@
-"""Carries out a `Command` on a task. Every verb starts here, whoever gave it."""
+"""Carries out a `Command` on a task. A forge's comments come in lower, at `apply`, since the sync has the lock."""
 
 from collections.abc import Callable
 
@@ -12,9 +12,7 @@ from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 
-Handler = Callable[[Project, TaskView, Command, Options], Report]
-
-_HANDLERS: dict[Verb, Handler] = {
+_HANDLERS: dict[Verb, Callable[[Project, TaskView, Command, Options], Report]] = {
     Verb.APPROVE: approve.approve_or_reject,
     Verb.REJECT: approve.approve_or_reject,
     Verb.CANCEL: cancel.cancel,
@@ -27,13 +25,13 @@ _HANDLERS: dict[Verb, Handler] = {
 """For the verbs that need more than their transition."""
 
 
-def handle(project: Project, view: TaskView, command: Command, options: Options) -> Report:
-    return _HANDLERS.get(command.verb, _apply_and_continue)(project, view, command, options)
+def execute(project: Project, task: str, command: Command, options: Options) -> Report:
+    view, command = prepare(project, task, command)
+    return handle(project, view, command, options)
 
 
-def execute(
-    project: Project, task: str, command: Command, options: Options, handler: Handler = handle
-) -> Report:
+def prepare(project: Project, task: str, command: Command) -> tuple[TaskView, Command]:
+    """Finds the task, and adds to the command who gave it and what they could have read."""
     command.check_text()
     identity = project.repo.identity
     if not command.by:
@@ -44,7 +42,11 @@ def execute(
     known = project.catalog.tips() if command.verb in GATE_VERBS else {}
     view = locate(project, task)
     seen = tuple(tip for tip in known.get(view.id, ()) if tip)
-    return handler(project, view, command.but(seen=seen), options)
+    return view, command.but(seen=seen)
+
+
+def handle(project: Project, view: TaskView, command: Command, options: Options) -> Report:
+    return _HANDLERS.get(command.verb, _apply_and_continue)(project, view, command, options)
 
 
 def _apply_and_continue(project: Project, view: TaskView, command: Command, options: Options) -> Report:

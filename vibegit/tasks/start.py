@@ -92,18 +92,17 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         project.needed_remote()
         project.catalog.fetch(task.id)
     _refuse_used_id(project, task)
-    state = lifecycle.with_options(first_state(project, task, flow, source), request)
-    state = lifecycle.with_until(lifecycle.locked(state, push=push), request.until)
-    if request.pr:
-        state = lifecycle.with_pull_request(state, task, flow)
+
+    state = _first_state(project, request, task, flow, source, push=push)
     if other:
         state, documents = seeded(project, other, flow, request.resume_stage or "", state)
         files = (files or attachments.stored(other)) | documents
+
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:
         state = _preflight(project, task, flow, state, cancel_token)
     lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
-    _refuse_used_id(project, task)
+    _refuse_used_id(project, task)  # another run may have taken it during the preflight
     project.library.remember(source)
     store = new_writer(project, TaskView(project.repo, task.id, base.tip), state, lock, Tips())
     store.write_record(layout.TASK, task)
@@ -116,16 +115,16 @@ def new_run_id(project: Project) -> str:
     return f"{project.clock.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def first_state(project: Project, task: Task, flow: Flow, source: Source) -> RunState:
-    return lifecycle.first_state(
-        task,
-        flow,
-        project.config.pipeline,
-        flow_name=source.name,
-        flow_blob=source.blob,
-        run_id=new_run_id(project),
-        now=project.clock.now(),
+def _first_state(
+    project: Project, request: NewTask, task: Task, flow: Flow, source: Source, *, push: bool
+) -> RunState:
+    pipeline, now, run_id = project.config.pipeline, project.clock.now(), new_run_id(project)
+    state = lifecycle.first_state(
+        task, flow, pipeline, flow_name=source.name, flow_blob=source.blob, run_id=run_id, now=now
     )
+    state = lifecycle.locked(lifecycle.with_options(state, request), push=push)
+    state = lifecycle.with_until(state, request.until)
+    return lifecycle.with_pull_request(state, task, flow) if request.pr else state
 
 
 def _seed_task(project: Project, request: NewTask) -> TaskView | None:

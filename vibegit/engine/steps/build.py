@@ -72,7 +72,8 @@ class _Build:
         subtask = run.state.subtasks[index]
         number = subtask.attempts + 1
         role = step.role or ""
-        if step.last_role and number >= run.pipeline.max_subtask_attempts > 1:
+        limit = run.pipeline.max_subtask_attempts
+        if step.last_role and limit > 1 and number >= limit:
             role = step.last_role
         label = f"s{index + 1}-a{number}"
         run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
@@ -130,7 +131,8 @@ class _Build:
         notes.remember(run, layout.GOTCHAS, work.gotchas)
         if change is None:
             raise AgentError(f"The coder gave up: {work.summary}")
-        if change.whole == start and not change.lost_files and work.status == "done":
+        changed_nothing = change.whole == start and not change.lost_files
+        if changed_nothing and work.status == "done":
             raise AgentError(
                 "The coder said done, but changed no file.",
                 "A new file that git ignores counts only after `git add -f`.",
