@@ -189,4 +189,4 @@ def test_nothing_is_due_for_a_cancelled_task(chance):
     for _, verb, change in histories(chance):
         if verb is Verb.CANCEL:
             assert due.need(change.state, NOW) is None
-            assert not due.respin_is_due(change.state, NOW)
+            assert not due.respin_is_due(change.state, NOW, has_unread_comment=False)
