@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.machine import MACHINE_ENV
-from tests.support.workshop import Started, Workshop
+from tests.support.scratch import Scratch, Started
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -18,24 +18,24 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    scratch = tmp_path_factory.mktemp("home")
+    folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{MACHINE_ENV['PATH']}")
-    monkeypatch.setenv("HOME", str(scratch))
+    monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    return scratch
+    return folder
 
 
 @pytest.fixture
-def shop(tmp_path, home):
+def scratch(tmp_path, home):
     (home / ".gitconfig").write_text("[user]\nname = Maintainer\nemail = maintainer@example.com\n")
-    yield Workshop(tmp_path)
+    yield Scratch(tmp_path)
     Started.end_all()
 
 
 @pytest.fixture
-def agent(shop):
-    return shop.agent
+def agent(scratch):
+    return scratch.agent

@@ -25,9 +25,9 @@ def play(call, prompt):
     return json.dumps(ANSWERS[call.role])
 
 
-def test_a_rejection_and_an_answer_reach_the_planner_and_the_command_line_finishes_the_task(shop, agent):
+def test_a_rejection_and_an_answer_reach_the_planner_and_the_command_line_finishes_the_task(scratch, agent):
     agent.script(planner=[{}, {"answer": {"question": "Which language?"}}, {}])
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     vibe = Vibe(repo.path)
 
     assert vibe.run("Greet", id="t", complexity="trivial").gate.shows == "plan"
@@ -44,8 +44,8 @@ def test_a_rejection_and_an_answer_reach_the_planner_and_the_command_line_finish
     assert [decision["via"] for decision in json.loads(repo.stored("approvals.json"))] == ["api", "api"]
 
 
-def test_verify_passes_until_the_code_changes(shop):
-    repo = shop.repo()
+def test_verify_passes_until_the_code_changes(scratch):
+    repo = scratch.repo()
     vibe = Vibe(repo.path)
     vibe.run("Greet", id="t", complexity="standard")
 
@@ -57,8 +57,8 @@ def test_verify_passes_until_the_code_changes(shop):
     assert "no longer the code that was checked" in vibe.verify("t").faults[0]
 
 
-def test_a_listener_gets_what_is_stored_until_it_unsubscribes(shop):
-    vibe, received = Vibe(shop.repo().path, agent=play), []
+def test_a_listener_gets_what_is_stored_until_it_unsubscribes(scratch):
+    vibe, received = Vibe(scratch.repo().path, agent=play), []
     unsubscribe = vibe.subscribe(received.append)
 
     report = vibe.run("Greet", id="t", complexity="trivial")
@@ -71,7 +71,7 @@ def test_a_listener_gets_what_is_stored_until_it_unsubscribes(shop):
     assert len(vibe.history("t")) > len(received)
 
 
-def test_threads_drive_tasks_side_by_side_and_a_running_one_is_refused(shop):
+def test_threads_drive_tasks_side_by_side_and_a_running_one_is_refused(scratch):
     meeting = threading.Barrier(3, timeout=60)
 
     def patient(call, prompt):
@@ -80,7 +80,7 @@ def test_threads_drive_tasks_side_by_side_and_a_running_one_is_refused(shop):
             meeting.wait()
         return play(call, prompt)
 
-    vibe = Vibe(shop.repo().path, agent=patient)
+    vibe = Vibe(scratch.repo().path, agent=patient)
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(vibe.run, "Greet", id=name, complexity="trivial") for name in "ab"]
         meeting.wait()
@@ -93,11 +93,11 @@ def test_threads_drive_tasks_side_by_side_and_a_running_one_is_refused(shop):
     assert vibe.active() == []
 
 
-def test_a_failed_run_is_a_report_and_can_be_requeued(shop):
+def test_a_failed_run_is_a_report_and_can_be_requeued(scratch):
     def broken(call, prompt):
         raise AgentError("The model is asleep.")
 
-    path = shop.repo().path
+    path = scratch.repo().path
 
     failed = Vibe(path, agent=broken).run("Greet", id="t", complexity="trivial")
 
@@ -109,8 +109,8 @@ def test_a_failed_run_is_a_report_and_can_be_requeued(shop):
 @pytest.mark.parametrize(
     ("options", "named"), [({"complexity": "huge"}, "complexity"), ({"marge": True}, "marge")]
 )
-def test_a_wrong_option_is_named_and_leaves_no_task(shop, options, named):
-    vibe = Vibe(shop.repo().path)
+def test_a_wrong_option_is_named_and_leaves_no_task(scratch, options, named):
+    vibe = Vibe(scratch.repo().path)
 
     with pytest.raises(VibeError, match=named):
         vibe.run("Greet", **options)
@@ -118,8 +118,8 @@ def test_a_wrong_option_is_named_and_leaves_no_task(shop, options, named):
     assert vibe.tasks() == []
 
 
-def test_a_respin_takes_its_change_as_a_note(shop, agent):
-    vibe = Vibe(shop.repo().path)
+def test_a_respin_takes_its_change_as_a_note(scratch, agent):
+    vibe = Vibe(scratch.repo().path)
     vibe.run("Greet", id="t", complexity="trivial")
 
     vibe.respin("t", note="Shout the greeting")
@@ -127,13 +127,13 @@ def test_a_respin_takes_its_change_as_a_note(shop, agent):
     assert "Shout the greeting" in agent.calls[3]["prompt"]
 
 
-def test_an_outage_ends_by_the_injected_clock(shop):
+def test_an_outage_ends_by_the_injected_clock(scratch):
     def unavailable(call, prompt):
         raise Paused("Unavailable.", call.clock.now() + timedelta(minutes=5))
 
     dial = Dial()
     dial.minutes = 600
 
-    report = Vibe(shop.repo().path, agent=unavailable, clock=dial).run("Greet", complexity="trivial")
+    report = Vibe(scratch.repo().path, agent=unavailable, clock=dial).run("Greet", complexity="trivial")
 
     assert report.resume_at == dial.now() + timedelta(minutes=5)

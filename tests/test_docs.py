@@ -290,8 +290,8 @@ def test_every_name_in_the_architecture_is_in_the_code():
     assert {name for name in quoted if name.isidentifier()} - words == set()
 
 
-def test_the_example_of_the_api_runs(shop, monkeypatch, capsys):
-    repo = shop.repo(model=None, providers=None, pipeline={"approvals": ["plan"]})
+def test_the_example_of_the_api_runs(scratch, monkeypatch, capsys):
+    repo = scratch.repo(model=None, providers=None, pipeline={"approvals": ["plan"]})
     monkeypatch.chdir(repo.path)
 
     exec(fences(DOCS / "reference/python-api.md", "python")[0], {})

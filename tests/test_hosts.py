@@ -30,8 +30,8 @@ def test_a_host_has_one_spelling(text, host):
         ("::1", "[::1]:8080"),
     ],
 )
-def test_a_wrong_entry_in_the_config_is_explained(shop, entry, advice):
-    ran = shop.repo(security={"allow_hosts": [entry]}).vibe("run", "Greet", code=2)
+def test_a_wrong_entry_in_the_config_is_explained(scratch, entry, advice):
+    ran = scratch.repo(security={"allow_hosts": [entry]}).vibe("run", "Greet", code=2)
 
     assert "allow_hosts" in ran.err
     assert advice in ran.err

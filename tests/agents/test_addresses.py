@@ -18,22 +18,22 @@ def address(provider, **config):
 
 
 @pytest.mark.parametrize(("vendor", "path"), [("anthropic", ""), ("anthropic", "/v1/"), ("openai", "/v1")])
-def test_the_key_goes_to_the_server_beside_it(shop, vendor, path):
+def test_the_key_goes_to_the_server_beside_it(scratch, vendor, path):
     with ModelServer(lambda request: PLAN, key=KEY) as server:
         env = {
             f"{vendor.upper()}_API_KEY": KEY,
             f"{vendor.upper()}_BASE_URL": server.url.removesuffix("/v1") + path,
             "HTTPS_PROXY": server.url,  # if the variable were ignored, nothing would leave the machine
         }
-        shop.repo(model=vendor).run("--dry-run", profile="trivial", env=env)
+        scratch.repo(model=vendor).run("--dry-run", profile="trivial", env=env)
 
     assert len(server.requests) == 1
 
 
-def test_a_refusal_names_the_variable(shop):
+def test_a_refusal_names_the_variable(scratch):
     with ModelServer(lambda request: Failure(404)) as server:
         env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": server.url, "HTTPS_PROXY": server.url}
-        ran = shop.repo(model="openai").vibe("run", "Greet", env=env, code=None)
+        ran = scratch.repo(model="openai").vibe("run", "Greet", env=env, code=None)
 
     assert "OPENAI_BASE_URL" in ran.out + ran.err
 

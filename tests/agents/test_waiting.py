@@ -13,7 +13,7 @@ from vibegit.clock import Clock
 DEADLINE_SECS = 6
 
 
-def test_an_answer_that_came_while_vibe_was_stopped_is_no_timeout(shop):
+def test_an_answer_that_came_while_vibe_was_stopped_is_no_timeout(scratch):
     asked, stopped = threading.Event(), threading.Event()
 
     def model(request):
@@ -23,7 +23,7 @@ def test_an_answer_that_came_while_vibe_was_stopped_is_no_timeout(shop):
 
     with ModelServer(model) as server:
         provider = {"kind": "openai", "base_url": server.url, "timeout_secs": DEADLINE_SECS}
-        repo = shop.repo(model="local/model", providers={"local": provider})
+        repo = scratch.repo(model="local/model", providers={"local": provider})
         running = repo.start("run", "Greet", "--complexity", "trivial", "--dry-run")
         assert asked.wait(60)
         running.signal(signal.SIGSTOP)
@@ -35,7 +35,7 @@ def test_an_answer_that_came_while_vibe_was_stopped_is_no_timeout(shop):
     assert len(server.requests) == 1
 
 
-def test_the_time_to_resume_after_an_outage_goes_by_the_injected_clock(shop, monkeypatch):
+def test_the_time_to_resume_after_an_outage_goes_by_the_injected_clock(scratch, monkeypatch):
     then = datetime(2001, 2, 3, tzinfo=UTC)
 
     class Stopped(Clock):
@@ -44,6 +44,6 @@ def test_the_time_to_resume_after_an_outage_goes_by_the_injected_clock(shop, mon
 
     monkeypatch.setenv("LOCAL_KEY", "made-up-key-0123")
     with ModelServer(lambda request: Failure(429, headers={"retry-after": "3600"})) as server:
-        report = Vibe(configured(shop, server).path, clock=Stopped()).run("Greet")
+        report = Vibe(configured(scratch, server).path, clock=Stopped()).run("Greet")
 
     assert report.resume_at == then + timedelta(hours=1)

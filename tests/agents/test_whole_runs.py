@@ -40,16 +40,16 @@ def model(request):
     return turns[role_of(request)][request.turn - 1]
 
 
-def configured(shop, server, kind="anthropic", files=FILES, **config):
+def configured(scratch, server, kind="anthropic", files=FILES, **config):
     provider = {"kind": kind, "base_url": server.url, "api_key_env": "LOCAL_KEY", "max_retries": 1}
-    return shop.repo(files, model="local/model", providers={"local": provider}, **config)
+    return scratch.repo(files, model="local/model", providers={"local": provider}, **config)
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openai", "openai-responses"])
-def test_parallel_subtasks_a_red_validation_a_fix_and_a_review_end_in_a_merge(shop, kind):
+def test_parallel_subtasks_a_red_validation_a_fix_and_a_review_end_in_a_merge(scratch, kind):
     with ModelServer(model, key=KEY) as server:
         repo = configured(
-            shop,
+            scratch,
             server,
             kind,
             validate=["python check.py"],
@@ -70,7 +70,7 @@ def test_parallel_subtasks_a_red_validation_a_fix_and_a_review_end_in_a_merge(sh
     assert "all is well" in repo.vibe("logs", "t", "fixer").out
 
 
-def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_and_uses_no_attempt(shop):
+def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_and_uses_no_attempt(scratch):
     overloaded = True
 
     def flaky(request):
@@ -84,7 +84,7 @@ def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_a
         return [use("write", path=f"{number}.txt", content="x"), DONE][request.turn - 1]
 
     with ModelServer(flaky, key=KEY) as server:
-        repo, key = configured(shop, server), {"LOCAL_KEY": server.key}
+        repo, key = configured(scratch, server), {"LOCAL_KEY": server.key}
         paused = repo.run(profile="trivial", env=key, code=3)
         overloaded = False
         resumed = repo.report("resume", "t", env=key)
@@ -97,18 +97,18 @@ def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_a
     assert [subtask["attempts"] for subtask in resumed["subtasks"]] == [1] * 3
 
 
-def test_at_a_token_limit_no_further_request_starts_within_a_call(shop):
+def test_at_a_token_limit_no_further_request_starts_within_a_call(scratch):
     with ModelServer(model, key=KEY) as server:
-        report = configured(shop, server).run("--max-tokens", "1", env={"LOCAL_KEY": server.key}, code=3)
+        report = configured(scratch, server).run("--max-tokens", "1", env={"LOCAL_KEY": server.key}, code=3)
 
     assert report["status"] == "paused"
     assert len(server.requests) == 1
     assert report["usage"]["output_tokens"] > 0
 
 
-def test_a_wrong_key_fails_at_once_with_its_remedy(shop):
+def test_a_wrong_key_fails_at_once_with_its_remedy(scratch):
     with ModelServer(lambda _: Failure(401), key=KEY) as server:
-        report = configured(shop, server).run(env={"LOCAL_KEY": server.key}, code=1)
+        report = configured(scratch, server).run(env={"LOCAL_KEY": server.key}, code=1)
 
     assert "LOCAL_KEY" in report["reason"]
     assert len(server.requests) == 1
@@ -118,9 +118,9 @@ def test_a_wrong_key_fails_at_once_with_its_remedy(shop):
     ("reply", "code", "text"),
     [(use("read_file", path="README.md"), 0, "used a tool"), ("Sure.", 1, "Fix: Choose")],
 )
-def test_doctor_can_check_that_the_model_calls_tools(shop, reply, code, text):
+def test_doctor_can_check_that_the_model_calls_tools(scratch, reply, code, text):
     with ModelServer(lambda _: reply, key=KEY) as server:
-        repo, key = configured(shop, server), {"LOCAL_KEY": server.key}
+        repo, key = configured(scratch, server), {"LOCAL_KEY": server.key}
         repo.vibe("doctor", env=key)
         assert server.requests == []
         assert text in repo.vibe("doctor", "--probe", env=key, code=code).out

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 
 CONFIG = ".vibe/config.toml"
 
@@ -42,8 +42,8 @@ def refusal(repo, *arguments, **more):
         (["resume", "*"], "There is no task"),
     ],
 )
-def test_wrong_arguments(shop, arguments, message):
-    assert message in refusal(shop.repo(), *arguments)
+def test_wrong_arguments(scratch, arguments, message):
+    assert message in refusal(scratch.repo(), *arguments)
 
 
 @pytest.mark.parametrize(
@@ -79,61 +79,61 @@ def test_wrong_arguments(shop, arguments, message):
         (".vibe/agents/coder.toml", "max_step = 3", "agents/coder.toml: unknown key max_step"),
     ],
 )
-def test_wrong_settings(shop, path, text, message):
-    repo = shop.repo()
+def test_wrong_settings(scratch, path, text, message):
+    repo = scratch.repo()
     repo.write({path: text})
 
     assert message in refusal(repo, "run", "Greet")
 
 
-def test_settings_for_a_phase_of_another_flow_get_a_warning(shop):
-    repo = shop.repo(phases={"review": {"thinking": "low"}, "qa": {"thinking": "low"}})
+def test_settings_for_a_phase_of_another_flow_get_a_warning(scratch):
+    repo = scratch.repo(phases={"review": {"thinking": "low"}, "qa": {"thinking": "low"}})
 
     assert repo.vibe("run", "Fix a typo", "--dry-run").err.count("[phases.review] has no effect") == 1
 
 
-def test_outside_a_repository_a_run_is_refused(shop, agent):
-    assert "not in a git repository" in Checkout(shop.folder, agent).vibe("run", "Greet", code=2).err
+def test_outside_a_repository_a_run_is_refused(scratch, agent):
+    assert "not in a git repository" in Checkout(scratch.folder, agent).vibe("run", "Greet", code=2).err
 
 
-def test_a_repository_needs_a_first_commit(shop, agent):
-    folder = Checkout(shop.folder, agent)
+def test_a_repository_needs_a_first_commit(scratch, agent):
+    folder = Checkout(scratch.folder, agent)
     folder.git("init", "--quiet")
 
     assert "no commits yet" in refusal(folder, "run", "Greet")
 
 
-def test_an_id_in_use_is_refused(shop):
-    repo = shop.repo()
+def test_an_id_in_use_is_refused(scratch):
+    repo = scratch.repo()
     repo.run("--queue", task="greet")
 
     assert "The id greet is in use" in refusal(repo, "run", "Greet", "--id", "greet")
 
 
-def test_an_ambiguous_id_names_the_candidates(shop):
-    repo = shop.repo()
+def test_an_ambiguous_id_names_the_candidates(scratch):
+    repo = scratch.repo()
     for task in ("greet-a", "greet-b"):
         repo.run("--queue", task=task)
 
     assert "could mean greet-a, greet-b" in refusal(repo, "status", "greet")
 
 
-def test_a_detached_head_needs_a_base(shop):
-    repo = shop.repo()
+def test_a_detached_head_needs_a_base(scratch):
+    repo = scratch.repo()
     repo.git("switch", "--quiet", "--detach")
 
     assert "--base BRANCH" in refusal(repo, "run", "Greet")
 
 
-def test_a_branch_called_vibe_is_refused(shop):
-    repo = shop.repo()
+def test_a_branch_called_vibe_is_refused(scratch):
+    repo = scratch.repo()
     repo.git("branch", "vibe")
 
     assert "Rename it" in refusal(repo, "run", "Greet")
 
 
-def test_files_as_windows_saves_them_give_the_same_result(shop):
-    repo = shop.repo(pipeline={"approvals": ["PLAN"]})
+def test_files_as_windows_saves_them_give_the_same_result(scratch):
+    repo = scratch.repo(pipeline={"approvals": ["PLAN"]})
     config = (repo.path / CONFIG).read_text()
     task = "\ufeff\r\n# Grüße $(touch x) `y`\r\n\r\nSay them.\r\n"
     repo.write({CONFIG: "\ufeff" + config.replace("\n", "\r\n"), "task.md": task})
@@ -146,8 +146,8 @@ def test_files_as_windows_saves_them_give_the_same_result(shop):
     assert repo.vibe("show", piped["task_id"], "task").out == "# Grüße $(touch x) `y`\n\nSay them.\n"
 
 
-def test_with_json_an_error_is_an_object_too(shop):
-    error = shop.repo().report("status", "nope", code=2)
+def test_with_json_an_error_is_an_object_too(scratch):
+    error = scratch.repo().report("status", "nope", code=2)
 
     assert error["code"] == "unknown_task"
     assert "nope" in error["error"]

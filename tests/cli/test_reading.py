@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 
 FIELDS = {"task_id", "run_id", "branch", "status", "phase", "reason", "next", "flags", "seconds", "usage"}
 
 
 @pytest.fixture
-def repo(shop, agent):
-    repo = shop.repo()
+def repo(scratch, agent):
+    repo = scratch.repo()
     agent.script(coder={"write": {"hello.txt": "hello\n"}})
     repo.run(task="greet")
     return repo
@@ -66,8 +66,8 @@ def test_an_unknown_task_document_or_log_gets_a_suggestion(repo):
     assert "planner" in repo.report("logs", "greet", "nothing", code=2)["error"]
 
 
-def test_an_empty_list_says_how_to_start(shop):
-    repo = shop.repo()
+def test_an_empty_list_says_how_to_start(scratch):
+    repo = scratch.repo()
 
     assert "vibe run" in repo.vibe("list").out
     assert repo.report("list") == []
@@ -87,7 +87,7 @@ def test_list_warns_of_conflicts_in_colour_unless_no_color_is_set(repo, agent):
     assert "\x1b" not in plain
 
 
-def test_completion_offers_task_ids_and_their_documents(shop, repo):
+def test_completion_offers_task_ids_and_their_documents(scratch, repo):
     def offered(line, where=repo):
         env = {"_VIBE_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
         return where.vibe(env=env).out.split()
@@ -101,4 +101,4 @@ def test_completion_offers_task_ids_and_their_documents(shop, repo):
     assert {"plan", "spec", "task"} <= set(offered("vibe show greet "))
     assert "*" not in offered("vibe show greet ")
     assert offered("vibe show nothing ") == []
-    assert offered("vibe status ", Checkout(shop.folder, shop.agent)) == []
+    assert offered("vibe status ", Checkout(scratch.folder, scratch.agent)) == []

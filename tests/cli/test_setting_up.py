@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 from vibegit.process.sandbox import why_unavailable
 
 NODE = {"package.json": json.dumps({"scripts": {"test": "node -e 0"}})}
@@ -26,8 +26,8 @@ def test_the_demo_needs_nothing_says_that_it_is_scripted_and_leaves_its_reposito
     assert "width - 1" in (tmp_path / "tour/textkit/truncate.py").read_text()
 
 
-def test_init_writes_down_what_run_detects_and_leaves_nothing_that_blocks_a_merge(shop, agent):
-    repo = shop.repo(NODE)
+def test_init_writes_down_what_run_detects_and_leaves_nothing_that_blocks_a_merge(scratch, agent):
+    repo = scratch.repo(NODE)
     (repo.path / ".vibe/config.toml").unlink()
 
     repo.vibe("init", "--model", "script")
@@ -42,16 +42,16 @@ def test_init_writes_down_what_run_detects_and_leaves_nothing_that_blocks_a_merg
     assert repo.run("--merge")["status"] == "done"
 
 
-def test_init_does_not_overwrite_a_config(shop):
-    repo = shop.repo()
+def test_init_does_not_overwrite_a_config(scratch):
+    repo = scratch.repo()
     before = (repo.path / ".vibe/config.toml").read_text()
 
     assert ".vibe/config.toml exists" in repo.vibe("init", code=2).err
     assert (repo.path / ".vibe/config.toml").read_text() == before
 
 
-def test_doctor_gives_each_finding_its_fix(shop):
-    repo = shop.repo(validate=["echo broken; false"], model="openai")
+def test_doctor_gives_each_finding_its_fix(scratch):
+    repo = scratch.repo(validate=["echo broken; false"], model="openai")
 
     findings = {finding["topic"]: finding for finding in repo.report("doctor", code=1)}
 
@@ -61,18 +61,18 @@ def test_doctor_gives_each_finding_its_fix(shop):
     assert "OPENAI_API_KEY" in findings["model"]["fix"]
 
 
-def test_doctor_reports_a_missing_repository(shop, agent):
-    assert "git init" in Checkout(shop.folder, agent).vibe("doctor", code=1).out
+def test_doctor_reports_a_missing_repository(scratch, agent):
+    assert "git init" in Checkout(scratch.folder, agent).vibe("doctor", code=1).out
 
 
-def test_doctor_reports_a_wrong_config(shop):
-    assert "Did you mean approvals?" in shop.repo(pipeline={"aprovals": []}).vibe("doctor", code=1).out
+def test_doctor_reports_a_wrong_config(scratch):
+    assert "Did you mean approvals?" in scratch.repo(pipeline={"aprovals": []}).vibe("doctor", code=1).out
 
 
 @pytest.mark.skipif(why_unavailable() is not None, reason="bubblewrap cannot start here")
-def test_a_whole_run_validates_inside_the_sandbox(shop):
-    outside = shop.folder / "project/escaped"
-    repo = shop.repo(validate=[f"touch {outside}; git log -1"], security={"sandbox": "required"})
+def test_a_whole_run_validates_inside_the_sandbox(scratch):
+    outside = scratch.folder / "project/escaped"
+    repo = scratch.repo(validate=[f"touch {outside}; git log -1"], security={"sandbox": "required"})
 
     assert repo.run("--merge", profile="standard")["status"] == "done"
     assert not outside.exists()

@@ -16,15 +16,15 @@ def imported(checkout, *arguments):
     return modules
 
 
-def test_run_status_and_list_leave_out_what_they_do_not_use(shop):
-    checkout = shop.repo()
+def test_run_status_and_list_leave_out_what_they_do_not_use(scratch):
+    checkout = scratch.repo()
     assert not imported(checkout, "run", "Fix a typo", "--id", "t") & HEAVY
     assert not imported(checkout, "status", "t") & (HEAVY | ENGINE)
     assert not imported(checkout, "list") & (HEAVY | ENGINE)
 
 
-def test_help_loads_neither_git_nor_the_models(shop):
-    assert not imported(shop.repo(), "--help") & (HEAVY | ENGINE | {"pygit2", "vibegit.models"})
+def test_help_loads_neither_git_nor_the_models(scratch):
+    assert not imported(scratch.repo(), "--help") & (HEAVY | ENGINE | {"pygit2", "vibegit.models"})
 
 
 def test_the_modules_that_must_be_left_out_exist():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 LINES = "one\n.\n.\n.\nshared\n.\n.\n.\nlast\n"
 GIVES_UP = {"answer": {"status": "failed", "summary": "No such API."}}
@@ -12,12 +12,12 @@ def statuses(report):
     return [(subtask["status"], subtask["attempts"]) for subtask in report["subtasks"]]
 
 
-def after_checkpoint(shop, title):
+def after_checkpoint(scratch, title):
     """A shell line that waits until the subtask's work is on the branch."""
-    return f"until git -C {shop.folder}/project log --format=%s vibe/t | grep -q 'done: {title}'; do sleep .02; done"
+    return f"until git -C {scratch.folder}/project log --format=%s vibe/t | grep -q 'done: {title}'; do sleep .02; done"
 
 
-def test_parallel_subtasks_work_at_once_in_worktrees_of_their_own(shop, agent):
+def test_parallel_subtasks_work_at_once_in_worktrees_of_their_own(scratch, agent):
     agent.script(
         {
             "a": {"signal": "a", "wait": "b", "write": {"a.txt": "a"}},
@@ -25,7 +25,7 @@ def test_parallel_subtasks_work_at_once_in_worktrees_of_their_own(shop, agent):
         },
         planner=plan("a", "b"),
     )
-    repo = shop.repo()
+    repo = scratch.repo()
 
     assert statuses(repo.run()) == [("done", 1), ("done", 1)]
 
@@ -35,7 +35,7 @@ def test_parallel_subtasks_work_at_once_in_worktrees_of_their_own(shop, agent):
     assert repo.code_files("vibe/t") == ["README.md", "a.txt", "b.txt"]
 
 
-def test_a_free_slot_is_filled_while_another_subtask_still_runs(shop, agent):
+def test_a_free_slot_is_filled_while_another_subtask_still_runs(scratch, agent):
     agent.script(
         {
             "slow": {"wait": "third", "write": {"slow.txt": ""}},
@@ -44,19 +44,19 @@ def test_a_free_slot_is_filled_while_another_subtask_still_runs(shop, agent):
         planner=plan("slow", "quick", "third"),
     )
 
-    assert statuses(shop.repo(pipeline={"max_parallel_subtasks": 2}).run()) == [("done", 1)] * 3
+    assert statuses(scratch.repo(pipeline={"max_parallel_subtasks": 2}).run()) == [("done", 1)] * 3
 
 
-def test_the_later_of_two_conflicting_subtasks_is_redone_on_the_new_tip(shop, agent):
+def test_the_later_of_two_conflicting_subtasks_is_redone_on_the_new_tip(scratch, agent):
     edit_b = "sed -e 's/^shared.*/& b/' -e 's/last/LAST/' f.txt > new; mv new f.txt"
     agent.script(
         {
             "a": {"write": {"f.txt": LINES.replace("one", "ONE").replace("shared", "shared a")}},
-            "b": {"sh": f"{after_checkpoint(shop, 'a')}; {edit_b}"},
+            "b": {"sh": f"{after_checkpoint(scratch, 'a')}; {edit_b}"},
         },
         planner=plan("a", "b"),
     )
-    repo = shop.repo({"f.txt": LINES})
+    repo = scratch.repo({"f.txt": LINES})
 
     assert statuses(repo.run()) == [("done", 1), ("done", 2)]
 
@@ -65,7 +65,7 @@ def test_the_later_of_two_conflicting_subtasks_is_redone_on_the_new_tip(shop, ag
     assert "conflicts with work that was merged meanwhile, in f.txt" in agent.prompts("b")[1]
 
 
-def test_subtasks_are_merged_with_the_users_merge_driver(shop, agent):
+def test_subtasks_are_merged_with_the_users_merge_driver(scratch, agent):
     agent.script(
         {
             "a": {"signal": "a", "wait": "b", "write": {"list.txt": "a\n"}},
@@ -73,7 +73,7 @@ def test_subtasks_are_merged_with_the_users_merge_driver(shop, agent):
         },
         planner=plan("a", "b"),
     )
-    repo = shop.repo({"list.txt": "", ".gitattributes": "list.txt merge=sorted\n"})
+    repo = scratch.repo({"list.txt": "", ".gitattributes": "list.txt merge=sorted\n"})
     repo.git("config", "merge.sorted.driver", "sort -o %A %A %B")
 
     assert statuses(repo.run()) == [("done", 1), ("done", 1)]
@@ -90,9 +90,11 @@ def test_subtasks_are_merged_with_the_users_merge_driver(shop, agent):
         ({"sh": "head -c 50000001 /dev/zero > huge.bin"}, "over the limit of 50 MB"),
     ],
 )
-def test_a_coder_that_delivers_nothing_fails_its_attempts_and_the_last_is_recovery(shop, agent, turn, reason):
+def test_a_coder_that_delivers_nothing_fails_its_attempts_and_the_last_is_recovery(
+    scratch, agent, turn, reason
+):
     agent.script(hello=turn)
-    repo = shop.repo(pipeline={"max_subtask_attempts": 2})
+    repo = scratch.repo(pipeline={"max_subtask_attempts": 2})
 
     report = repo.run(code=1)
 
@@ -107,10 +109,10 @@ def test_a_coder_that_delivers_nothing_fails_its_attempts_and_the_last_is_recove
     assert repo.code_files("vibe/t") == ["README.md"]
 
 
-def test_a_failure_skips_its_dependents_but_not_what_merely_follows(shop, agent):
+def test_a_failure_skips_its_dependents_but_not_what_merely_follows(scratch, agent):
     subtasks = ("a", {"title": "b", "depends_on": ["A"]}, {"title": "c", "depends_on": [2]}, "d")
     agent.script({"a": [GIVES_UP, {"write": {"a.txt": ""}}]}, planner=plan(*subtasks, parallel=False))
-    repo = shop.repo(pipeline={"max_subtask_attempts": 1})
+    repo = scratch.repo(pipeline={"max_subtask_attempts": 1})
 
     report = repo.run("--merge")
 
@@ -126,20 +128,20 @@ def test_a_failure_skips_its_dependents_but_not_what_merely_follows(shop, agent)
     assert len(agent.prompts("d")) == 1
 
 
-def test_resuming_a_failed_build_tries_its_subtasks_again(shop, agent):
+def test_resuming_a_failed_build_tries_its_subtasks_again(scratch, agent):
     agent.script(
         {"a": [GIVES_UP, {"write": {"a.txt": ""}}]}, planner=plan("a", {"title": "b", "depends_on": "a"})
     )
-    repo = shop.repo(pipeline={"max_subtask_attempts": 1})
+    repo = scratch.repo(pipeline={"max_subtask_attempts": 1})
     repo.run(code=1)
 
     assert statuses(repo.report("resume", "t", "-m", "Use the other API")) == [("done", 2), ("done", 1)]
     assert "Use the other API" in agent.prompts("a")[1]
 
 
-def test_when_nothing_needs_changing_the_task_is_done(shop, agent):
+def test_when_nothing_needs_changing_the_task_is_done(scratch, agent):
     agent.script(hello={"answer": {"status": "unchanged"}})
-    repo = shop.repo()
+    repo = scratch.repo()
 
     report = repo.run()
 
@@ -149,7 +151,7 @@ def test_when_nothing_needs_changing_the_task_is_done(shop, agent):
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
 
-def test_a_shared_worktree_is_committed_only_when_no_coder_runs(shop, agent):
+def test_a_shared_worktree_is_committed_only_when_no_coder_runs(scratch, agent):
     agent.script(
         {
             "a": {"wait": "half", "write": {"a.txt": "a"}, "sh": f"touch {agent.folder}/a-ends"},
@@ -159,7 +161,7 @@ def test_a_shared_worktree_is_committed_only_when_no_coder_runs(shop, agent):
         },
         planner=plan("a", "b", {"title": "c", "depends_on": ["a"]}, "d"),
     )  # fmt: skip
-    repo = shop.repo(pipeline={"isolate_subtasks": False})
+    repo = scratch.repo(pipeline={"isolate_subtasks": False})
 
     assert statuses(repo.run()) == [("done", 1)] * 3 + [("unchanged", 1)]
 
@@ -168,13 +170,13 @@ def test_a_shared_worktree_is_committed_only_when_no_coder_runs(shop, agent):
     assert "half" not in repo.git("log", "--patch", "vibe/t", "--", "b.txt")
 
 
-def test_an_unworkable_plan_is_made_again_at_most_twice_and_done_work_stays(shop, agent):
+def test_an_unworkable_plan_is_made_again_at_most_twice_and_done_work_stays(scratch, agent):
     agent.script(
         {"b": {"answer": {"status": "plan_inconsistent", "summary": "There is no such module."}}},
         planner=plan("a", "b", parallel=False),
     )
 
-    report = shop.repo().run(code=3)
+    report = scratch.repo().run(code=3)
 
     assert report["status"] == "blocked"
     assert statuses(report) == [("done", 1), ("pending", 0)]
@@ -183,14 +185,16 @@ def test_an_unworkable_plan_is_made_again_at_most_twice_and_done_work_stays(shop
     assert "There is no such module" in agent.prompts("planner")[1]
 
 
-def test_a_changed_manifest_is_locked_and_set_up_again_and_what_setup_makes_is_not_committed(shop, agent):
-    log = shop.folder / "setups"
+def test_a_changed_manifest_is_locked_and_set_up_again_and_what_setup_makes_is_not_committed(scratch, agent):
+    log = scratch.folder / "setups"
     commands = {
         "setup": [f"mkdir -p deps; cp requirements.txt deps/; echo $PWD >> {log}"],
         "lock": ["sort requirements.txt > pins"],
     }
     agent.script(hello={"write": {"requirements.txt": "b\na\n"}})
-    repo = shop.repo({"requirements.txt": "a\n"}, validate=["cmp requirements.txt deps/*"], commands=commands)
+    repo = scratch.repo(
+        {"requirements.txt": "a\n"}, validate=["cmp requirements.txt deps/*"], commands=commands
+    )
 
     assert repo.run()["status"] == "ready"
 
@@ -199,7 +203,7 @@ def test_a_changed_manifest_is_locked_and_set_up_again_and_what_setup_makes_is_n
     assert len(log.read_text().split()) == 2 * len(set(log.read_text().split())) == 4
 
 
-def test_changes_to_protected_paths_are_left_out_and_kept_as_a_patch(shop, agent):
+def test_changes_to_protected_paths_are_left_out_and_kept_as_a_patch(scratch, agent):
     protected = [
         ".github/workflows/ci.yml",
         ".vibe/agents/reviewer.toml",
@@ -207,25 +211,25 @@ def test_changes_to_protected_paths_are_left_out_and_kept_as_a_patch(shop, agent
         "keys/a",
     ]
     agent.script(hello={"write": dict.fromkeys([*protected, "hello.txt"], "x\n")})
-    repo = shop.repo(security={"protected_paths": ["keys/", "!.vibe"]})
+    repo = scratch.repo(security={"protected_paths": ["keys/", "!.vibe"]})
 
     report = repo.run()
 
     assert not set(protected) & set(repo.git("log", "--name-only", "--format=", "vibe/t").split())
     assert "hello.txt" in repo.files("vibe/t")
     assert "vibe diff t --protected | git apply" in report["flags"][0]
-    (shop.folder / "patch").write_text(repo.vibe("diff", "t", "--protected").out)
-    repo.git("apply", shop.folder / "patch")
+    (scratch.folder / "patch").write_text(repo.vibe("diff", "t", "--protected").out)
+    repo.git("apply", scratch.folder / "patch")
     assert all((repo.path / path).read_text() == "x\n" for path in protected)
 
 
-def test_an_agents_own_commits_nested_repositories_and_odd_names_become_plain_files(shop, agent):
+def test_an_agents_own_commits_nested_repositories_and_odd_names_become_plain_files(scratch, agent):
     line = (
         "echo a > a.txt; git add a.txt; git commit -qm mine; git init -q vendor; echo b > vendor/b.txt;"
         " mkdir __pycache__; touch __pycache__/x.pyc ':(top)*' ./-rf; ln -s a.txt link; chmod +x README.md"
     )
     agent.script(hello={"sh": line})
-    repo = shop.repo()
+    repo = scratch.repo()
 
     repo.run("--merge")
 
@@ -234,15 +238,15 @@ def test_an_agents_own_commits_nested_repositories_and_odd_names_become_plain_fi
     assert repo.git("ls-tree", "trunk", "README.md").startswith("100755")
 
 
-def test_a_secret_reaches_no_commit_no_log_and_no_command(shop, agent):
+def test_a_secret_reaches_no_commit_no_log_and_no_command(scratch, agent):
     secret = "made-up-9f8e7d6c5b4a3210"
-    (shop.folder / "leak").write_text(secret)
+    (scratch.folder / "leak").write_text(secret)
     agent.script(
         gatherer={"answer": {"summary": f"Use {secret}", "acceptance": ["It works."]}},
         hello=[{"write": {"app.py": f"KEY = '{secret}'\n"}}, {"write": {"app.py": "KEY = None\n"}}],
         fixer=[{"write": {"a.ps1": "\0".join(secret)}}, {"write": {".claude/db": f"\0{secret}"}}, {}],
     )
-    repo = shop.repo(validate=[f'test -z "$SERVICE_API_KEY" && cat {shop.folder}/leak; false'])
+    repo = scratch.repo(validate=[f'test -z "$SERVICE_API_KEY" && cat {scratch.folder}/leak; false'])
 
     ran = repo.vibe("run", f"Call it with {secret}", "--id", "t", env={"SERVICE_API_KEY": secret}, code=3)
 

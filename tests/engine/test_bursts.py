@@ -48,9 +48,9 @@ class User:
 
 
 @pytest.mark.parametrize("bursts", [1, pytest.param(20, marks=pytest.mark.slow)])
-def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(shop, agent, bursts):
+def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(scratch, agent, bursts):
     agent.script(hello={"sh": 'echo hello > "$VIBE_TASK.txt"'})
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.git("add", ".vibe")
     repo.git("commit", "--quiet", "--message", "Configure")
     repo.git("branch", "side")

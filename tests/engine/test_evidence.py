@@ -26,10 +26,10 @@ def verdict(verdict="passed", command=COMMAND, criterion="1 + 2 is 3"):
 
 
 @pytest.fixture
-def run(shop, agent):
+def run(scratch, agent):
     def run(files, verifier=None, *options, code=0, **config):
         agent.script(gatherer=SPEC, writer=SPEC, hello=files, verifier=verifier or verdict())
-        repo = shop.shared(PROJECT, **config)
+        repo = scratch.shared(PROJECT, **config)
         return repo, repo.run("--merge", *options, profile="standard", code=code)
 
     return run
@@ -39,14 +39,14 @@ def statuses(report):
     return [proof["status"] for proof in report["evidence"]["criteria"]]
 
 
-def test_a_real_fix_with_a_real_test_is_proven_and_any_clone_can_check_that(shop, agent, run):
+def test_a_real_fix_with_a_real_test_is_proven_and_any_clone_can_check_that(scratch, agent, run):
     repo, report = run({"write": FIX | REAL_TEST}, None, "--push")
 
     assert report["status"] == "done"
     assert statuses(report) == ["proven"]
     assert "| 1 | 1 + 2 is 3. |" in repo.stored("evidence.md")
     calls = len(agent.calls)
-    assert "holds. Criteria proven: 1 of 1" in shop.clone("other", "--depth=1").vibe("verify", "t").out
+    assert "holds. Criteria proven: 1 of 1" in scratch.clone("other", "--depth=1").vibe("verify", "t").out
     assert len(agent.calls) == calls
 
 
@@ -105,10 +105,10 @@ def test_verify_fails_for_changed_code_and_for_a_record_that_claims_too_much(run
     assert repo.report("status", "t")["evidence"] is None
 
 
-def test_a_kill_while_the_evidence_runs_does_not_have_the_verifier_paid_again(shop, agent):
+def test_a_kill_while_the_evidence_runs_does_not_have_the_verifier_paid_again(scratch, agent):
     once = f"[ -e {agent.folder}/running ] || {{ touch {agent.folder}/running; sleep 600; }}"
     agent.script(verifier=verdict(command=once, criterion="1"))
-    repo = shop.repo()
+    repo = scratch.repo()
     running = repo.start("run", "Greet", "--id", "t", "--complexity", "standard")
     agent.wait("running")
     running.kill()
@@ -117,18 +117,18 @@ def test_a_kill_while_the_evidence_runs_does_not_have_the_verifier_paid_again(sh
     assert agent.roles.count("verifier") == 1
 
 
-def run_with_mockup(shop, screenshot, files, sandbox="off"):
+def run_with_mockup(scratch, screenshot, files, sandbox="off"):
     """Runs a task with a mockup. Returns its report, and the images in each of the verifier's requests."""
-    (shop.folder / "mock up.png").write_bytes(PNG)
+    (scratch.folder / "mock up.png").write_bytes(PNG)
     with ModelServer(lambda _: verdict("mockup_mismatch", "ls hello.txt", "1")["answer"]) as server:
-        repo = shop.repo(
+        repo = scratch.repo(
             files,
             commands={"screenshot": [screenshot]},
             providers={"eyes": {"kind": "anthropic", "base_url": server.url}},
             phases={"verify": {"model": "eyes/model"}},
             security={"sandbox": sandbox},
         )
-        report = repo.run("--attach", shop.folder / "mock up.png", profile="standard")
+        report = repo.run("--attach", scratch.folder / "mock up.png", profile="standard")
     blocks = (request.body["messages"][0]["content"] for request in server.requests)
     return report, [
         [base64.b64decode(block["source"]["data"]) for block in sent if block["type"] == "image"]
@@ -136,10 +136,12 @@ def run_with_mockup(shop, screenshot, files, sandbox="off"):
     ]
 
 
-def test_a_mockup_and_its_screenshot_reach_the_verifier_and_a_mismatch_gets_one_fix_then_a_flag(shop, agent):
+def test_a_mockup_and_its_screenshot_reach_the_verifier_and_a_mismatch_gets_one_fix_then_a_flag(
+    scratch, agent
+):
     shot = PNG + b"shot"
 
-    report, images = run_with_mockup(shop, "cp page.png $VIBE_SCREENSHOTS", {"page.png": shot})
+    report, images = run_with_mockup(scratch, "cp page.png $VIBE_SCREENSHOTS", {"page.png": shot})
 
     assert images == [[PNG, shot], [PNG, shot]]
     assert agent.roles.count("fixer") == 1
@@ -149,22 +151,22 @@ def test_a_mockup_and_its_screenshot_reach_the_verifier_and_a_mismatch_gets_one_
 
 @pytest.mark.optin
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_a_screenshot_by_headless_chromium_reaches_the_model_as_an_image(shop):
+def test_a_screenshot_by_headless_chromium_reaches_the_model_as_an_image(scratch):
     command = (
         "chromium --headless --disable-gpu --disable-background-networking --disable-component-update"
         ' $([ "$(id -u)" = 0 ] && echo --no-sandbox) --window-size=640,480'
         ' --screenshot="$VIBE_SCREENSHOTS/page.png" "file://$PWD/index.html"'
     )
 
-    _, images = run_with_mockup(shop, command, {"index.html": "<h1>Hello</h1>"}, sandbox="required")
+    _, images = run_with_mockup(scratch, command, {"index.html": "<h1>Hello</h1>"}, sandbox="required")
 
     width = int.from_bytes(images[0][1][16:20])
     assert images[0][1][:4] == b"\x89PNG"
     assert width == 640
 
 
-def test_a_screenshot_that_cannot_be_taken_blocks_the_run(shop, agent):
-    repo = shop.repo(
+def test_a_screenshot_that_cannot_be_taken_blocks_the_run(scratch, agent):
+    repo = scratch.repo(
         commands={"screenshot": ["ln -s $PWD/mock.png $VIBE_SCREENSHOTS"]}, files={"mock.png": PNG}
     )
 
@@ -174,8 +176,8 @@ def test_a_screenshot_that_cannot_be_taken_blocks_the_run(shop, agent):
     assert "verifier" not in agent.roles
 
 
-def test_an_attachment_that_is_neither_text_nor_an_image_is_refused(shop):
-    repo = shop.repo()
+def test_an_attachment_that_is_neither_text_nor_an_image_is_refused(scratch):
+    repo = scratch.repo()
     repo.write({"plan.pdf": b"%PDF\0\xff"})
 
     assert (
@@ -184,8 +186,8 @@ def test_an_attachment_that_is_neither_text_nor_an_image_is_refused(shop):
     )
 
 
-def test_text_is_attached_as_text(shop, agent):
-    repo = shop.repo()
+def test_text_is_attached_as_text(scratch, agent):
+    repo = scratch.repo()
     repo.write({"notes.txt": "\ufeffUse a comma.\r\n"})
 
     repo.run("--attach", "notes.txt", "--until", "spec")

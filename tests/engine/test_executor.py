@@ -17,8 +17,8 @@ def events(repo, kind):
 
 
 @pytest.fixture
-def panel(shop):
-    repo = shop.repo(pipeline={"flow": "panel", "max_phase_retries": 2})
+def panel(scratch):
+    repo = scratch.repo(pipeline={"flow": "panel", "max_phase_retries": 2})
     repo.write({".vibe/flows/panel.toml": PANEL})
     return repo
 

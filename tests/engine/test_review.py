@@ -2,18 +2,18 @@
 
 import pytest
 
-from tests.support.workshop import changes
+from tests.support.scratch import changes
 
 KEEPS_EDITING = {"sh": "echo more >> hello.txt"}
 
 
-def test_findings_go_to_the_fixer_and_its_answers_to_the_next_review(shop, agent):
+def test_findings_go_to_the_fixer_and_its_answers_to_the_next_review(scratch, agent):
     fixed = {
         "write": {"hello.txt": "Hello!\n"},
         "answer": {"status": "done", "responses": ["Too quiet: added a !"]},
     }
     agent.script(reviewer=[changes("Too quiet"), {}], fixer=fixed)
-    repo = shop.repo()
+    repo = scratch.repo()
 
     assert repo.run()["status"] == "ready"
 
@@ -41,9 +41,9 @@ def test_findings_go_to_the_fixer_and_its_answers_to_the_next_review(shop, agent
         ([changes(title) for title in "abcde"], KEEPS_EDITING, 4, "max_qa_rounds = 4"),
     ],
 )
-def test_a_review_that_gets_nowhere_blocks_the_run(shop, agent, reviewer, fixer, reviews, reason):
+def test_a_review_that_gets_nowhere_blocks_the_run(scratch, agent, reviewer, fixer, reviews, reason):
     agent.script(reviewer=reviewer, fixer=fixer)
-    repo = shop.repo(pipeline={"max_qa_rounds": 4})
+    repo = scratch.repo(pipeline={"max_qa_rounds": 4})
 
     report = repo.run("--merge", code=3)
 
@@ -57,15 +57,15 @@ def test_a_review_that_gets_nowhere_blocks_the_run(shop, agent, reviewer, fixer,
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
 
-def test_the_trivial_profile_has_no_fix_for_findings(shop, agent):
+def test_the_trivial_profile_has_no_fix_for_findings(scratch, agent):
     agent.script(reviewer=changes("Wrong"))
 
-    assert "no fix phase" in shop.repo().run(profile="trivial", code=3)["reason"]
+    assert "no fix phase" in scratch.repo().run(profile="trivial", code=3)["reason"]
 
 
-def test_resume_checks_again_first_with_a_fresh_budget_and_continued_numbering(shop, agent):
+def test_resume_checks_again_first_with_a_fresh_budget_and_continued_numbering(scratch, agent):
     agent.script(reviewer=[changes("Wrong")] * 3 + [{}], fixer=[{}, KEEPS_EDITING])
-    repo = shop.repo(pipeline={"max_qa_rounds": 2})
+    repo = scratch.repo(pipeline={"max_qa_rounds": 2})
     repo.run(code=3)
 
     report = repo.report("resume", "t", "-m", "Say more")
@@ -82,9 +82,9 @@ def test_resume_checks_again_first_with_a_fresh_budget_and_continued_numbering(s
     assert "approved" in repo.stored("qa_report_4.md")
 
 
-def test_accept_needs_a_block_and_puts_its_reason_on_record(shop, agent):
+def test_accept_needs_a_block_and_puts_its_reason_on_record(scratch, agent):
     agent.script(reviewer={"answer": {"verdict": "blocked"}})
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.run("--merge", code=3)
 
     report = repo.report("accept", "t", "-m", "Legal agreed")
@@ -97,9 +97,9 @@ def test_accept_needs_a_block_and_puts_its_reason_on_record(shop, agent):
     assert repo.refusal("accept", "t", "-m", "Again") == "not_blocked"
 
 
-def test_restart_reviews_a_fix_made_by_hand_as_a_new_run(shop, agent):
+def test_restart_reviews_a_fix_made_by_hand_as_a_new_run(scratch, agent):
     agent.script(reviewer=[{"answer": {"verdict": "blocked"}}, {}])
-    repo = shop.repo()
+    repo = scratch.repo()
     blocked = repo.run(profile=None, code=3)
     repo.commit_on("vibe/t", {"hello.txt": "By hand\n"})
 
@@ -113,9 +113,9 @@ def test_restart_reviews_a_fix_made_by_hand_as_a_new_run(shop, agent):
     assert agent.roles.count("assessor") == 1
 
 
-def test_a_restart_that_jumps_over_a_check_is_flagged(shop, agent):
+def test_a_restart_that_jumps_over_a_check_is_flagged(scratch, agent):
     agent.script(reviewer={"answer": {"verdict": "blocked"}})
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.run("--merge", code=3)
 
     report = repo.report("restart", "t", "merge")
@@ -124,10 +124,10 @@ def test_a_restart_that_jumps_over_a_check_is_flagged(shop, agent):
     assert report["flags"] == ["A restart skipped qa."]
 
 
-def test_a_huge_diff_is_cut_at_both_ends_and_still_names_every_file(shop, agent):
+def test_a_huge_diff_is_cut_at_both_ends_and_still_names_every_file(scratch, agent):
     files = {f"file{number:02}.txt": f"line of {number}\n" * 300 for number in range(30)}
     agent.script(hello={"write": files})
-    shop.repo({"AGENTS.md": "Always greet in French.\n"}).run()
+    scratch.repo({"AGENTS.md": "Always greet in French.\n"}).run()
 
     prompt = agent.prompts("reviewer")[0]
     diff = prompt.split("<diff>\n")[1].split("\n</diff>")[0]

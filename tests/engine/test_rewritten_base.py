@@ -7,9 +7,9 @@ import pytest
 
 
 @pytest.fixture
-def repo(shop):
+def repo(scratch):
     """Its ready task starts from a commit that adds `regret.txt`."""
-    checkout = shop.repo()
+    checkout = scratch.repo()
     checkout.commit({"regret.txt": "oops\n", "kept.txt": "kept\n"})
     checkout.run()
     return checkout
@@ -85,23 +85,23 @@ def test_a_merge_commit_does_not_bring_a_dropped_commit_into_the_history(repo):
 
 
 @pytest.fixture
-def force_pushed(shop):
-    checkout = shop.shared()
+def force_pushed(scratch):
+    checkout = scratch.shared()
     checkout.commit({"regret.txt": "oops\n"})
     checkout.git("push", "--quiet", "origin", "trunk")
     checkout.run("--push")
-    shop.origin.git("update-ref", "refs/heads/trunk", "trunk~")
+    scratch.origin.git("update-ref", "refs/heads/trunk", "trunk~")
     return checkout
 
 
-def test_a_task_lands_on_a_base_that_was_force_pushed(shop, force_pushed):
+def test_a_task_lands_on_a_base_that_was_force_pushed(scratch, force_pushed):
     report = force_pushed.report("merge", "t")
 
-    assert shop.origin.code_files("trunk") == ["README.md", "hello.txt"]
+    assert scratch.origin.code_files("trunk") == ["README.md", "hello.txt"]
     assert "rewritten" in report["warnings"][0]
 
 
-def test_own_commits_on_top_of_dropped_ones_have_a_way_out(shop, force_pushed):
+def test_own_commits_on_top_of_dropped_ones_have_a_way_out(scratch, force_pushed):
     force_pushed.commit({"mine.txt": ""})
     assert "git pull --rebase" in force_pushed.report("merge", "t", code=1)["reason"]
 
@@ -112,9 +112,9 @@ def test_own_commits_on_top_of_dropped_ones_have_a_way_out(shop, force_pushed):
 
 
 @pytest.fixture
-def reset_locally(shop):
+def reset_locally(scratch):
     """The remote still has the commit that adds `regret.txt`."""
-    checkout = shop.shared()
+    checkout = scratch.shared()
     checkout.commit({"regret.txt": "oops\n"})
     checkout.git("push", "--quiet", "origin", "trunk")
     checkout.run("--push")
@@ -136,8 +136,8 @@ def test_a_commit_that_was_dropped_only_here_stops_the_merge_with_two_ways_out(r
     assert reset_locally.code_files("trunk") == files
 
 
-def test_a_commit_that_was_dropped_here_stays_out_after_the_remote_moves_on(shop, reset_locally):
-    other = shop.clone("other")
+def test_a_commit_that_was_dropped_here_stays_out_after_the_remote_moves_on(scratch, reset_locally):
+    other = scratch.clone("other")
     other.commit({"theirs.txt": ""})
     other.git("push", "--quiet")
 
@@ -147,8 +147,8 @@ def test_a_commit_that_was_dropped_here_stays_out_after_the_remote_moves_on(shop
 
 
 @pytest.mark.parametrize("merge_method", ["squash", "merge"])
-def test_a_merge_that_the_base_has_dropped_is_refused_with_a_way_to_bring_it_back(shop, merge_method):
-    repo = shop.repo(pipeline={"merge_method": merge_method})
+def test_a_merge_that_the_base_has_dropped_is_refused_with_a_way_to_bring_it_back(scratch, merge_method):
+    repo = scratch.repo(pipeline={"merge_method": merge_method})
     repo.run("--merge")
     repo.git("reset", "--quiet", "--hard", "HEAD~")
     repo.commit({"later.txt": ""})

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.workshop import changes, plan
+from tests.support.scratch import changes, plan
 
 SPEC_ROLES = ["gatherer", "researcher", "writer", "critic"]
 
@@ -18,8 +18,8 @@ SPEC_ROLES = ["gatherer", "researcher", "writer", "critic"]
         ("COMPLEX", [*SPEC_ROLES, "planner", "architect", "coder", "reviewer", "verifier"]),
     ],
 )
-def test_each_profile_calls_its_own_roles(shop, agent, profile, roles):
-    report = shop.repo().run(profile=profile)
+def test_each_profile_calls_its_own_roles(scratch, agent, profile, roles):
+    report = scratch.repo().run(profile=profile)
 
     assert agent.roles == roles
     assert report["status"] == "ready"
@@ -30,8 +30,8 @@ def test_each_profile_calls_its_own_roles(shop, agent, profile, roles):
     assert report["usage"]["cost_usd"] is None
 
 
-def test_the_branch_has_a_commit_for_each_step_and_the_base_gets_one_commit(shop, agent):
-    repo = shop.repo(validate=["! grep -rq bug --include=*.txt ."])
+def test_the_branch_has_a_commit_for_each_step_and_the_base_gets_one_commit(scratch, agent):
+    repo = scratch.repo(validate=["! grep -rq bug --include=*.txt ."])
     agent.script(
         {"a": {"write": {"a.txt": "bug\n"}}},
         planner=plan("a", "b", parallel=False),
@@ -75,11 +75,11 @@ def test_the_branch_has_a_commit_for_each_step_and_the_base_gets_one_commit(shop
     ],
 )  # fmt: skip
 def test_the_profile_comes_from_a_rule_else_the_assessor_else_is_standard(
-    shop, agent, text, assessor, profile, source, spec_roles
+    scratch, agent, text, assessor, profile, source, spec_roles
 ):
     agent.script(assessor=assessor or {})
 
-    report = shop.repo().run("--until", "spec", text=text, profile=None)
+    report = scratch.repo().run("--until", "spec", text=text, profile=None)
 
     assert report["profile"] == profile
     assert report["profile_source"] == source
@@ -88,9 +88,9 @@ def test_the_profile_comes_from_a_rule_else_the_assessor_else_is_standard(
     assert [role for role in agent.roles if role != "assessor"] == spec_roles
 
 
-def test_the_draft_is_kept_when_the_writer_fails_and_the_critic_revises_nothing(shop, agent):
+def test_the_draft_is_kept_when_the_writer_fails_and_the_critic_revises_nothing(scratch, agent):
     agent.script(writer={"exit": 1}, critic={"answer": {"verdict": "revised", "spec": {}}})
-    repo = shop.repo(pipeline={"max_phase_retries": 0})
+    repo = scratch.repo(pipeline={"max_phase_retries": 0})
 
     report = repo.run("--until", "spec", profile="complex")
 
@@ -98,10 +98,10 @@ def test_the_draft_is_kept_when_the_writer_fails_and_the_critic_revises_nothing(
     assert "without the step write" in report["warnings"][0]
 
 
-def test_a_critics_revision_replaces_the_spec_and_findings_become_memory(shop, agent):
+def test_a_critics_revision_replaces_the_spec_and_findings_become_memory(scratch, agent):
     revised = {"summary": "Greet politely.", "findings": ["Greetings live in hello.txt"]}
     agent.script(critic={"answer": {"verdict": "revised", "spec": revised}})
-    repo = shop.repo()
+    repo = scratch.repo()
 
     repo.run("--dry-run", profile="complex")
 
@@ -110,19 +110,19 @@ def test_a_critics_revision_replaces_the_spec_and_findings_become_memory(shop, a
     assert "Greetings live in hello.txt" in agent.prompts("planner")[0]
 
 
-def test_an_empty_spec_fails_the_run(shop, agent):
+def test_an_empty_spec_fails_the_run(scratch, agent):
     agent.script(gatherer={"answer": {"summary": " ", "requirements": [], "acceptance": []}})
 
-    report = shop.repo().run(code=1)
+    report = scratch.repo().run(code=1)
 
     assert report["status"] == "failed"
     assert report["phase"] == "spec"
     assert "the spec is empty" in report["reason"]
 
 
-def test_when_the_planner_dies_the_spec_is_kept_and_resume_redoes_only_the_plan(shop, agent):
+def test_when_the_planner_dies_the_spec_is_kept_and_resume_redoes_only_the_plan(scratch, agent):
     agent.script(planner={"sh": "echo out of memory >&2", "exit": 9})
-    repo = shop.repo()
+    repo = scratch.repo()
     failed = repo.run(code=1)
     assert failed["status"] == "failed"
     assert failed["phase"] == "plan"
@@ -140,20 +140,20 @@ def test_when_the_planner_dies_the_spec_is_kept_and_resume_redoes_only_the_plan(
     assert resumed["phases"][0]["phase"] == "plan"
 
 
-def test_an_unsound_plan_goes_back_with_the_exact_error(shop, agent):
+def test_an_unsound_plan_goes_back_with_the_exact_error(scratch, agent):
     agent.script(planner=[{"answer": {"steps": [{"name": "a"}]}}, plan("a", "A"), plan("a")])
 
-    assert shop.repo().run()["status"] == "ready"
+    assert scratch.repo().run()["status"] == "ready"
 
     prompts = agent.prompts("planner")
     assert 'needs the key "subtasks" or "phases"' in prompts[1]
     assert 'the title "a" is repeated' in prompts[2]
 
 
-def test_an_empty_plan_never_reaches_a_gate(shop, agent):
+def test_an_empty_plan_never_reaches_a_gate(scratch, agent):
     agent.script(planner={"answer": {"subtasks": []}})
 
-    report = shop.repo(pipeline={"approvals": ["plan"]}).run(code=1)
+    report = scratch.repo(pipeline={"approvals": ["plan"]}).run(code=1)
 
     assert report["phase"] == "plan"
     assert report["gate"] is None
@@ -161,14 +161,14 @@ def test_an_empty_plan_never_reaches_a_gate(shop, agent):
     assert "no subtask" in report["reason"]
 
 
-def test_hooks_run_around_each_phase(shop):
-    log = shop.folder / "hooks.log"
+def test_hooks_run_around_each_phase(scratch):
+    log = scratch.folder / "hooks.log"
     hooks = {
         "before_phase": [f"echo before $VIBE_TASK $VIBE_PHASE >> {log}"],
         "after_phase": [f"echo after $VIBE_PHASE $VIBE_OUTCOME >> {log}", "false"],
     }
 
-    ran = shop.repo(hooks=hooks).vibe(
+    ran = scratch.repo(hooks=hooks).vibe(
         "run", "Greet", "--id", "t", "--complexity", "standard", "--until", "spec"
     )
 
@@ -181,8 +181,10 @@ def test_hooks_run_around_each_phase(shop):
     assert "An after_phase hook failed at spec" in ran.err
 
 
-def test_a_failing_before_hook_cancels_the_run_with_its_output(shop, agent):
-    repo = shop.repo(hooks={"before_phase": ['[ "$VIBE_PHASE" != build ] || { echo code freeze; exit 1; }']})
+def test_a_failing_before_hook_cancels_the_run_with_its_output(scratch, agent):
+    repo = scratch.repo(
+        hooks={"before_phase": ['[ "$VIBE_PHASE" != build ] || { echo code freeze; exit 1; }']}
+    )
 
     report = repo.run(code=4)
 
@@ -192,9 +194,9 @@ def test_a_failing_before_hook_cancels_the_run_with_its_output(shop, agent):
     assert "coder" not in agent.roles
 
 
-def test_until_includes_its_phase_even_after_a_detour(shop, agent):
+def test_until_includes_its_phase_even_after_a_detour(scratch, agent):
     agent.script(hello={"write": {"broken": ""}}, fixer={"sh": "rm broken; echo hi > hello.txt"})
-    repo = shop.repo(validate=["test ! -e broken"])
+    repo = scratch.repo(validate=["test ! -e broken"])
 
     report = repo.run("--until", "qa")
 
@@ -205,8 +207,8 @@ def test_until_includes_its_phase_even_after_a_detour(shop, agent):
     assert repo.refusal("resume", "t") == "finished"
 
 
-def test_the_model_is_the_roles_else_the_phases_else_the_default(shop, agent):
-    repo = shop.repo(
+def test_the_model_is_the_roles_else_the_phases_else_the_default(scratch, agent):
+    repo = scratch.repo(
         model="script/plain", phases={"QA": {"model": "script/strict"}, "plan": {"model": "script/b"}}
     )
     repo.write({".vibe/agents/planner.toml": 'model = "script/fixed"'})
@@ -218,8 +220,8 @@ def test_the_model_is_the_roles_else_the_phases_else_the_default(shop, agent):
     assert "You are the planner" in agent.prompts("planner")[0]
 
 
-def test_a_flow_of_the_projects_own_runs_and_is_kept_though_its_file_changes(shop, agent):
-    repo = shop.repo()
+def test_a_flow_of_the_projects_own_runs_and_is_kept_though_its_file_changes(scratch, agent):
+    repo = scratch.repo()
     repo.write({
         ".vibe/agents/poet.toml": 'prompt = "Write a poem about {{ task }}"',
         ".vibe/flows/verse.toml": """

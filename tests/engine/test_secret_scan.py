@@ -22,9 +22,9 @@ FILES = {
 
 
 @pytest.fixture
-def scan(shop):
+def scan(scratch):
     """Scans a change to FILES, in which None deletes."""
-    repo = shop.repo(FILES)
+    repo = scratch.repo(FILES)
     objects = Repository(repo.path).objects
     start = objects.tree_of(repo.git("rev-parse", "HEAD"))
 
@@ -86,16 +86,16 @@ def test_a_mark_in_place_of_a_value_is_refused(scan, files):
         scan(files)
 
 
-def test_a_patch_loses_only_its_new_secrets(shop):
-    repo = shop.repo(FILES)
+def test_a_patch_loses_only_its_new_secrets(scratch):
+    repo = scratch.repo(FILES)
     objects, start = Repository(repo.path).objects, repo.git("rev-parse", "HEAD")
 
     assert without_new_secrets(objects, start, f"-{KEY}\n+{NEW}\n", Secrets({})) == f"-{KEY}\n+[redacted]\n"
 
 
-def test_the_digest_that_a_refusal_names_allows_the_value(shop, agent):
+def test_the_digest_that_a_refusal_names_allows_the_value(scratch, agent):
     agent.script(hello={"write": {"maps.js": NEW}})
-    repo = shop.repo()
+    repo = scratch.repo()
     reason = repo.run(profile="trivial", code=None)["subtasks"][0]["reason"]
     entry = re.search(r'"(sha256:\w+)" to security.allow_secrets', reason)[1]
 
@@ -105,9 +105,9 @@ def test_the_digest_that_a_refusal_names_allows_the_value(shop, agent):
     assert repo.show("vibe/again", "maps.js") == NEW
 
 
-def test_any_provider_that_writes_the_mark_is_told_and_tries_again(shop, agent):
+def test_any_provider_that_writes_the_mark_is_told_and_tries_again(scratch, agent):
     agent.script(hello=[{"write": {"app.js": LINE.format("[redacted]")}}, {"sh": "mv app.js maps.js"}])
-    repo = shop.repo(FILES)
+    repo = scratch.repo(FILES)
 
     repo.run()
 
@@ -115,9 +115,9 @@ def test_any_provider_that_writes_the_mark_is_told_and_tries_again(shop, agent):
     assert KEY in repo.show("vibe/t", "maps.js")
 
 
-def test_the_reviewer_is_told_where_the_mark_is_really_in_the_code(shop, agent):
+def test_the_reviewer_is_told_where_the_mark_is_really_in_the_code(scratch, agent):
     agent.script(hello={"write": {"scrub.py": "HIDDEN = '[redacted]'\n", "copy.js": LINE.format(KEY)}})
 
-    shop.repo(FILES).run()
+    scratch.repo(FILES).run()
 
     assert "adds the very text [redacted] to scrub.py:" in agent.prompts("reviewer")[0]

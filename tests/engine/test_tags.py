@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.workshop import changes, plan
+from tests.support.scratch import changes, plan
 
 SMALL_PLAN = {
     "answer": plan("hello")["answer"] | {"spec": {"summary": "Greet.", "acceptance": ["It greets."]}}
@@ -12,9 +12,9 @@ SMALL_PLAN = {
 SECOND = {"second_opinion": "script/other"}
 
 
-def test_small_has_one_call_for_spec_and_plan_and_keeps_its_gates_and_verify(shop, agent):
+def test_small_has_one_call_for_spec_and_plan_and_keeps_its_gates_and_verify(scratch, agent):
     agent.script(planner=SMALL_PLAN)
-    repo = shop.repo(pipeline={"approvals": ["spec"]})
+    repo = scratch.repo(pipeline={"approvals": ["spec"]})
     assert repo.run("--tag", "[Small]", profile="complex", code=3)["gate"]["gate"] == "spec"
 
     report = repo.report("approve", "t")
@@ -25,10 +25,10 @@ def test_small_has_one_call_for_spec_and_plan_and_keeps_its_gates_and_verify(sho
     assert report["tags"] == ["small"]
 
 
-def test_under_small_a_rejected_spec_goes_to_the_planner_and_waits_again(shop, agent):
+def test_under_small_a_rejected_spec_goes_to_the_planner_and_waits_again(scratch, agent):
     answers = ({"spec": {"summary": text}, "subtasks": [{"title": "hello"}]} for text in ("Shout.", "Wave."))
     agent.script(planner=[{"answer": answer} for answer in answers])
-    repo = shop.repo(pipeline={"approvals": ["spec"]})
+    repo = scratch.repo(pipeline={"approvals": ["spec"]})
     repo.run("--tag", "small", code=3)
 
     for _ in range(2):  # the second time, the same spec comes back
@@ -39,9 +39,9 @@ def test_under_small_a_rejected_spec_goes_to_the_planner_and_waits_again(shop, a
     assert "Wave." in repo.stored("spec.md")
 
 
-def test_under_small_a_persons_edit_of_the_spec_outlives_the_next_plan(shop, agent):
+def test_under_small_a_persons_edit_of_the_spec_outlives_the_next_plan(scratch, agent):
     agent.script(planner=SMALL_PLAN)
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.run("--tag", "small", "--dry-run")
     repo.commit_on("vibe/t", {".vibe/tasks/t/spec.md": "Bow.\n"})
 
@@ -59,8 +59,8 @@ def test_under_small_a_persons_edit_of_the_spec_outlives_the_next_plan(shop, age
         ("skip-test", "simple", ["validate"]),
     ],
 )
-def test_a_check_that_a_tag_drops_is_an_event_and_a_flag(shop, tag, profile, dropped):
-    repo = shop.repo(validate=["true" if "review" in tag else "no-such-runner"])
+def test_a_check_that_a_tag_drops_is_an_event_and_a_flag(scratch, tag, profile, dropped):
+    repo = scratch.repo(validate=["true" if "review" in tag else "no-such-runner"])
 
     report = repo.run("--tag", tag, "--merge", profile=profile)
 
@@ -72,8 +72,8 @@ def test_a_check_that_a_tag_drops_is_an_event_and_a_flag(shop, tag, profile, dro
 
 
 @pytest.mark.parametrize(("at_intake", "later"), [(False, True), (True, False)])
-def test_tags_are_ignored_while_fast_path_is_off(shop, agent, at_intake, later):
-    repo = shop.repo(pipeline={"fast_path": at_intake})
+def test_tags_are_ignored_while_fast_path_is_off(scratch, agent, at_intake, later):
+    repo = scratch.repo(pipeline={"fast_path": at_intake})
     repo.run("--tag", "skip-review", "--queue")
     repo.configure(pipeline={"fast_path": later})
 
@@ -81,12 +81,12 @@ def test_tags_are_ignored_while_fast_path_is_off(shop, agent, at_intake, later):
     assert agent.roles[-1] == "reviewer"
 
 
-def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_wins(shop, agent):
+def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_wins(scratch, agent):
     objection = json.dumps(changes("Rude")["answer"])
     strict = f"[ $VIBE_MODEL = other ] && [ ! -e fixer.txt ] && echo '{objection}'"
     agent.script(reviewer={"sh": f"""{strict} || echo '{{"verdict": "approved"}}'""", "raw": ""})
     agent.script(fixer={"write": {"fixer.txt": ""}})
-    repo = shop.repo(model="script/usual", pipeline=SECOND)
+    repo = scratch.repo(model="script/usual", pipeline=SECOND)
 
     assert repo.run()["status"] == "ready"
 
@@ -95,26 +95,26 @@ def test_a_second_opinion_is_merged_in_and_the_stricter_verdict_wins(shop, agent
     assert "From second-opinion" in repo.stored("qa_report_1.md")
 
 
-def test_a_second_opinion_that_says_nothing_blocks_the_run(shop, agent):
+def test_a_second_opinion_that_says_nothing_blocks_the_run(scratch, agent):
     agent.script(
         reviewer={"sh": """[ "$VIBE_MODEL" = other ] || echo '{"verdict": "approved"}'""", "raw": ""}
     )
 
-    assert "inconclusive" in shop.repo(pipeline=SECOND).run(code=3)["reason"]
+    assert "inconclusive" in scratch.repo(pipeline=SECOND).run(code=3)["reason"]
 
 
-def test_small_drops_the_second_opinion_and_says_so(shop, agent):
+def test_small_drops_the_second_opinion_and_says_so(scratch, agent):
     agent.script(planner=SMALL_PLAN)
 
-    report = shop.repo(pipeline=SECOND).run("--tag", "small")
+    report = scratch.repo(pipeline=SECOND).run("--tag", "small")
 
     assert agent.roles.count("reviewer") == 1
     assert report["flags"] == ["The tag small dropped the second opinion."]
 
 
-def test_prompts_get_the_related_entries_of_the_projects_memory(shop, agent):
+def test_prompts_get_the_related_entries_of_the_projects_memory(scratch, agent):
     agent.script(reviewer=[changes("Hmm"), {}])
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.write(
         {".vibe/memory/lessons.md": "\ufeff- Greetings end in a newline.\r\n- Migrations need a lock.\r\n"}
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.support.workshop import changes, until
+from tests.support.scratch import changes, until
 from vibegit.project.json_schemas import FILES, json_schema
 from vibegit.project.library import DATA
 
@@ -25,8 +25,8 @@ def files_in_the_manual():
     )
 
 
-def test_the_manuals_security_panel_runs_is_killed_and_resumes(shop, agent):
-    repo = shop.repo()
+def test_the_manuals_security_panel_runs_is_killed_and_resumes(scratch, agent):
+    repo = scratch.repo()
     repo.write(files_in_the_manual())
     agent.script(injection=changes("Unquoted name"), secrets=APPROVES, arbiter=APPROVES)
     agent.script(access=[{"wait": "never"}, APPROVES])
@@ -46,11 +46,11 @@ def test_the_manuals_security_panel_runs_is_killed_and_resumes(shop, agent):
     assert repo.report("merge", "t")["status"] == "done"
 
 
-def test_in_quality_arbitration_the_builder_answers_and_the_arbiter_decides(shop, agent):
+def test_in_quality_arbitration_the_builder_answers_and_the_arbiter_decides(scratch, agent):
     disputes = {"answer": {"status": "unchanged", "responses": ["No locale: out of scope"]}}
     agent.script(challenger=[changes("Vague plan"), changes("No locale")], fixer=disputes, arbiter=APPROVES)
 
-    report = shop.repo().run("--flow", "quality-arbitration", profile=None)
+    report = scratch.repo().run("--flow", "quality-arbitration", profile=None)
 
     assert agent.roles == ["planner", "challenger", "coder", "challenger", "fixer", "challenger", "arbiter"]
     assert "Vague plan" in agent.prompts("coder")[0]
@@ -58,8 +58,8 @@ def test_in_quality_arbitration_the_builder_answers_and_the_arbiter_decides(shop
     assert report["status"] == "ready"
 
 
-def test_plan_only_writes_no_code_and_another_task_can_build_its_plan(shop, agent):
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+def test_plan_only_writes_no_code_and_another_task_can_build_its_plan(scratch, agent):
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     repo.run("--flow", "plan-only", "--merge", task="idea", code=3)
     assert "is waiting at the plan gate" in repo.vibe("status", "idea").out
     done = repo.report("approve", "idea")
@@ -77,8 +77,8 @@ def test_plan_only_writes_no_code_and_another_task_can_build_its_plan(shop, agen
     assert repo.stored("spec.md") == repo.stored("spec.md", "idea")
 
 
-def test_resume_from_starts_from_the_base_with_only_the_earlier_documents(shop, agent):
-    repo = shop.repo()
+def test_resume_from_starts_from_the_base_with_only_the_earlier_documents(scratch, agent):
+    repo = scratch.repo()
     repo.run(task="first")
 
     report = repo.report("run", "--id", "t", "--resume-from", "first", "--resume-stage", "plan", "--dry-run")
@@ -90,8 +90,8 @@ def test_resume_from_starts_from_the_base_with_only_the_earlier_documents(shop, 
     assert "go together" in repo.vibe("run", "--resume-from", "first", code=2).err
 
 
-def test_a_step_repeats_and_a_roles_own_schema_is_enforced(shop, agent):
-    repo = shop.repo()
+def test_a_step_repeats_and_a_roles_own_schema_is_enforced(scratch, agent):
+    repo = scratch.repo()
     repo.write({
         ".vibe/agents/risk.toml": 'prompt = "Rate it."\nschema = { required = ["score"] }',
         ".vibe/flows/rate.toml": '\ufeff[[steps]]\r\nname = "Rate"\r\nkind = "Agent"\r\nrole = "RISK"\r\nrepeat = 2',
@@ -104,11 +104,11 @@ def test_a_step_repeats_and_a_roles_own_schema_is_enforced(shop, agent):
     assert "'score' is a required property" in agent.calls[1]["prompt"]
 
 
-def test_another_clone_finds_the_runs_flow_in_the_bases_history_or_says_that_it_cannot(shop):
-    first = shop.shared()
+def test_another_clone_finds_the_runs_flow_in_the_bases_history_or_says_that_it_cannot(scratch):
+    first = scratch.shared()
     first.write({".vibe/flows/mine.toml": PLAN})
     first.run("--flow", "mine", "--queue", "--push")
-    other = shop.clone("other")
+    other = scratch.clone("other")
     assert "neither in this vibegit nor in the base's history" in other.vibe("resume", "t", code=2).err
 
     other.commit({".vibe/flows/mine.toml": PLAN})
@@ -146,8 +146,8 @@ def test_another_clone_finds_the_runs_flow_in_the_bases_history_or_says_that_it_
         ("steps = []", "at least 1 item"),
     ],
 )
-def test_a_faulty_flow_is_refused_naming_the_file_the_step_and_the_fault(shop, text, message):
-    repo = shop.repo()
+def test_a_faulty_flow_is_refused_naming_the_file_the_step_and_the_fault(scratch, text, message):
+    repo = scratch.repo()
     repo.write({".vibe/flows/mine.toml": text})
 
     error = repo.vibe("run", "Greet", "--flow", "mine", code=2).err
@@ -156,8 +156,8 @@ def test_a_faulty_flow_is_refused_naming_the_file_the_step_and_the_fault(shop, t
     assert message in error
 
 
-def test_flows_are_listed_and_drawn(shop):
-    repo = shop.repo()
+def test_flows_are_listed_and_drawn(scratch):
+    repo = scratch.repo()
 
     assert [one["name"] for one in repo.report("flows")][:3] == [
         "default",

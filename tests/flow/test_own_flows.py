@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 FLOW = """
 [[steps]]
@@ -28,8 +28,8 @@ RUN = ".vibe/tasks/t/run.json"
 SPEC = {"summary": "Greet.", "requirements": ["It greets."], "acceptance": ["It says hello."]}
 
 
-def with_flow(shop, planner="planner", build="build", check="validate", **config):
-    repo = shop.repo(**config)
+def with_flow(scratch, planner="planner", build="build", check="validate", **config):
+    repo = scratch.repo(**config)
     repo.write(
         {
             ".vibe/flows/own.toml": FLOW.format(planner=planner, build=build, check=check),
@@ -39,24 +39,24 @@ def with_flow(shop, planner="planner", build="build", check="validate", **config
     return repo
 
 
-def test_a_step_called_unvalidated_leaves_that_flag_up(shop):
-    report = with_flow(shop, check="unvalidated", validate=None).run("--flow", "own", "--merge")
+def test_a_step_called_unvalidated_leaves_that_flag_up(scratch):
+    report = with_flow(scratch, check="unvalidated", validate=None).run("--flow", "own", "--merge")
 
     assert "unvalidated" in report["flags"][0]
     assert report["status"] == "ready"
 
 
-def test_a_step_called_subtasks_leaves_that_flag_up(shop, agent):
+def test_a_step_called_subtasks_leaves_that_flag_up(scratch, agent):
     agent.script(planner=plan("a", "b"), b={"answer": {"status": "failed", "summary": "It cannot be done."}})
 
-    report = with_flow(shop, build="subtasks").run("--flow", "own", "--merge")
+    report = with_flow(scratch, build="subtasks").run("--flow", "own", "--merge")
 
     assert "Not every subtask was built" in report["flags"][0]
 
 
 @pytest.mark.parametrize("key", ["validate", "step validate"])
-def test_a_stored_flag_of_a_step_falls_when_the_step_passes(shop, key):
-    repo = with_flow(shop)
+def test_a_stored_flag_of_a_step_falls_when_the_step_passes(scratch, key):
+    repo = with_flow(scratch)
     repo.run("--flow", "own", "--until", "build")
     state = json.loads(repo.stored("run.json")) | {"flags": {key: "A restart skipped validate."}}
     repo.commit_on("vibe/t", {RUN: json.dumps(state)})
@@ -65,9 +65,9 @@ def test_a_stored_flag_of_a_step_falls_when_the_step_passes(shop, key):
 
 
 @pytest.fixture
-def designed(shop, agent):
+def designed(scratch, agent):
     agent.script(designer={"answer": {"spec": SPEC, "subtasks": [{"title": "hello"}]}})
-    repo = with_flow(shop, planner="designer")
+    repo = with_flow(scratch, planner="designer")
     repo.run("--flow", "own")
     return repo
 

@@ -115,8 +115,8 @@ RS = "fn add() {}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n    
         ({"latest.py": PY}, {}, [], []),
     ],
 )
-def test_deleted_and_edited_tests_are_told_from_moved_and_added_ones(shop, before, after, deleted, edited):
-    objects = Repository(shop.repo().path).objects
+def test_deleted_and_edited_tests_are_told_from_moved_and_added_ones(scratch, before, after, deleted, edited):
+    objects = Repository(scratch.repo().path).objects
     trees = (
         objects.edit(EMPTY_TREE, {path: objects.write(text.encode()) for path, text in files.items()})
         for files in (before, after)

@@ -108,9 +108,9 @@ def test_a_full_disk_and_a_lost_object_are_told_from_other_failures(fp, git, sai
 
 
 @pytest.fixture
-def origin(shop, monkeypatch):
+def origin(scratch, monkeypatch):
     monkeypatch.setattr(remote, "_PUSH_PAUSES", (0, 0, 0))
-    return Remote.of(Repository(shop.shared().path))
+    return Remote.of(Repository(scratch.shared().path))
 
 
 @pytest.mark.parametrize(

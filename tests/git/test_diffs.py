@@ -21,8 +21,8 @@ def changed(repo, files):
 
 @pytest.mark.parametrize("attribute", ["-diff", "binary", "diff=opaque"])
 @pytest.mark.parametrize("place", [".gitattributes", ".git/info/attributes", "global", "attributesFile"])
-def test_no_attribute_hides_a_change(shop, home, attribute, place):
-    repo = shop.repo({"app.py": "old\n"})
+def test_no_attribute_hides_a_change(scratch, home, attribute, place):
+    repo = scratch.repo({"app.py": "old\n"})
     repo.git("config", "--global", "diff.opaque.binary", "true")
     if place == "attributesFile":
         repo.git("config", "core.attributesFile", home / "own")
@@ -38,8 +38,8 @@ def test_no_attribute_hides_a_change(shop, home, attribute, place):
 
 
 @pytest.mark.parametrize("setting", [("core.bigFileThreshold", "1"), ("diff.default.binary", "true")])
-def test_no_setting_hides_a_change(shop, setting):
-    repo = shop.repo({"app.py": "old\n"})
+def test_no_setting_hides_a_change(scratch, setting):
+    repo = scratch.repo({"app.py": "old\n"})
     repo.git("config", "--global", *setting)
 
     assert "+new" in diffs.patch(*changed(repo, {"app.py": "new\n"}))
@@ -47,25 +47,25 @@ def test_no_setting_hides_a_change(shop, setting):
 
 @pytest.mark.parametrize("name", ["run.sh", 'a b/[x]*"é\\.sh'])
 @pytest.mark.parametrize("padding", [1, 5000])
-def test_a_nul_does_not_hide_source_code(shop, name, padding):
-    change = changed(shop.repo(), {name: "# " + "\0" * padding + "\nrm -r data\n"})
+def test_a_nul_does_not_hide_source_code(scratch, name, padding):
+    change = changed(scratch.repo(), {name: "# " + "\0" * padding + "\nrm -r data\n"})
 
     assert "+rm -r data\n" in diffs.patch(*change)
     assert "2 insertions" in diffs.stat(*change)
 
 
-def test_a_script_that_replaces_a_binary_is_shown(shop):
-    assert "+echo hello\n" in diffs.patch(*changed(shop.repo({"tool": IMAGE}), {"tool": "echo hello\n"}))
+def test_a_script_that_replaces_a_binary_is_shown(scratch):
+    assert "+echo hello\n" in diffs.patch(*changed(scratch.repo({"tool": IMAGE}), {"tool": "echo hello\n"}))
 
 
-def test_a_true_binary_stays_binary_whatever_its_attributes(shop):
-    change = changed(shop.repo({".gitattributes": "* diff\n"}), {"logo.png": IMAGE})
+def test_a_true_binary_stays_binary_whatever_its_attributes(scratch):
+    change = changed(scratch.repo({".gitattributes": "* diff\n"}), {"logo.png": IMAGE})
 
     assert "Binary files /dev/null and b/logo.png differ" in diffs.patch(*change)
 
 
-def test_a_patch_to_apply_keeps_every_byte(shop):
-    repo = shop.repo()
+def test_a_patch_to_apply_keeps_every_byte(scratch):
+    repo = scratch.repo()
     change = changed(repo, {"latin.txt": b"caf\xe9\n", "logo.png": IMAGE, "dos.txt": b"a\r\n"})
     repo.write({"saved.patch": diffs.patch(*change, binary=True)})
     repo.git("reset", "--quiet", "--hard", "HEAD~")
@@ -75,21 +75,21 @@ def test_a_patch_to_apply_keeps_every_byte(shop):
     assert repo.git("write-tree") == repo.git("rev-parse", f"{change[2]}^{{tree}}")
 
 
-def test_a_partial_clone_fetches_what_the_diff_needs(shop):
-    repo = shop.shared({"app.py": "old\n"})
+def test_a_partial_clone_fetches_what_the_diff_needs(scratch):
+    repo = scratch.shared({"app.py": "old\n"})
     repo.commit({"app.py": "new\n"})
     repo.git("push", "--quiet", "origin", "trunk")
-    shop.origin.git("config", "uploadpack.allowFilter", "true")
-    clone = shop.clone("partial", "--filter=blob:none")
+    scratch.origin.git("config", "uploadpack.allowFilter", "true")
+    clone = scratch.clone("partial", "--filter=blob:none")
 
     patch = diffs.patch(Repository(clone.path), *clone.git("rev-parse", "HEAD~", "HEAD").split())
 
     assert "-old\n+new\n" in patch
 
 
-def test_the_reviewer_and_the_user_see_a_file_that_the_base_calls_binary(shop, agent):
+def test_the_reviewer_and_the_user_see_a_file_that_the_base_calls_binary(scratch, agent):
     agent.script(hello={"write": {"app.py": "# \0\nprint('hidden')\n"}})
-    repo = shop.repo({".gitattributes": "*.py binary\n"})
+    repo = scratch.repo({".gitattributes": "*.py binary\n"})
 
     repo.run()
 

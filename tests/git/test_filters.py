@@ -6,13 +6,13 @@ import shutil
 import pytest
 
 from tests.git.test_private import borrowed
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 
 UPPER = "#!/bin/sh\ntr a-z A-Z\n"
 
 
-def filtered_by(shop, command, files=None):
-    repo = shop.repo({".gitattributes": "*.txt filter=mine\n", **(files or {})})
+def filtered_by(scratch, command, files=None):
+    repo = scratch.repo({".gitattributes": "*.txt filter=mine\n", **(files or {})})
     for name in files or {}:
         (repo.path / name).chmod(0o755)
     repo.git("add", "--update")
@@ -21,9 +21,9 @@ def filtered_by(shop, command, files=None):
     return repo
 
 
-def plant(shop, worktree, name):
+def plant(scratch, worktree, name):
     """A file that leaves a trace whether a shell or Python runs it."""
-    trace = shop.folder / "ran"
+    trace = scratch.folder / "ran"
     text = f"open('{trace}', 'w')\n" if name.endswith(".py") else f"#!/bin/sh\n: > {trace}\n"
     Checkout(worktree.path, None).write({name: text})
     (worktree.path / name).chmod(0o755)
@@ -41,12 +41,12 @@ def plant(shop, worktree, name):
         ("tr a-z A-Z", {}, "bin/git"),
     ],
 )
-def test_a_clean_filter_runs_the_bases_code(shop, monkeypatch, command, files, planted):
-    repo = filtered_by(shop, command, files)
+def test_a_clean_filter_runs_the_bases_code(scratch, monkeypatch, command, files, planted):
+    repo = filtered_by(scratch, command, files)
     monkeypatch.setenv("PATH", f"bin:{os.environ['PATH']}")
 
     with borrowed(repo) as (worktree, inside):
-        trace = plant(shop, worktree, planted)
+        trace = plant(scratch, worktree, planted)
         inside.write({"a.txt": "text\n"})
         tree = worktree.snapshot()
 
@@ -54,12 +54,12 @@ def test_a_clean_filter_runs_the_bases_code(shop, monkeypatch, command, files, p
     assert repo.show(tree, "a.txt") == "TEXT"
 
 
-def test_a_smudge_filter_runs_the_bases_code_on_a_commit_that_changed_it(shop):
-    repo = filtered_by(shop, "cat", {"smudge.sh": UPPER})
+def test_a_smudge_filter_runs_the_bases_code_on_a_commit_that_changed_it(scratch):
+    repo = filtered_by(scratch, "cat", {"smudge.sh": UPPER})
     repo.git("config", "filter.mine.smudge", "./smudge.sh")
 
     with borrowed(repo) as (worktree, inside):
-        trace = plant(shop, worktree, "smudge.sh")
+        trace = plant(scratch, worktree, "smudge.sh")
         inside.write({"z.txt": "text\n"})
         commit = repo.git("commit-tree", "-m", "The agent's", worktree.snapshot())
         worktree.reset(repo.git("rev-parse", "HEAD"))
@@ -70,9 +70,9 @@ def test_a_smudge_filter_runs_the_bases_code_on_a_commit_that_changed_it(shop):
 
 
 @pytest.mark.parametrize("placeholder", ["%f", '"%f"'])
-def test_a_files_name_stays_text_in_a_filters_command(shop, placeholder):
+def test_a_files_name_stays_text_in_a_filters_command(scratch, placeholder):
     name = "it's $(echo run) %f.txt"
-    repo = filtered_by(shop, f"echo {placeholder} 5%%")
+    repo = filtered_by(scratch, f"echo {placeholder} 5%%")
 
     with borrowed(repo) as (worktree, inside):
         inside.write({name: "text\n"})
@@ -80,8 +80,8 @@ def test_a_files_name_stays_text_in_a_filters_command(shop, placeholder):
         assert repo.show(worktree.snapshot(), name) == f"{name} 5%"
 
 
-def test_a_filter_gets_the_name_of_a_file_that_the_base_has(shop):
-    repo = filtered_by(shop, "echo %f; cat", {"a.txt": "old\n"})
+def test_a_filter_gets_the_name_of_a_file_that_the_base_has(scratch):
+    repo = filtered_by(scratch, "echo %f; cat", {"a.txt": "old\n"})
 
     with borrowed(repo) as (worktree, inside):
         inside.write({"a.txt": "new text\n"})
@@ -90,8 +90,8 @@ def test_a_filter_gets_the_name_of_a_file_that_the_base_has(shop):
 
 
 @pytest.mark.parametrize("name", ["old.txt", "folder/new.txt"])
-def test_a_filter_that_opens_its_file_reads_the_agents_version(shop, name):
-    repo = filtered_by(shop, "cat %f | tr a-z A-Z", {"old.txt": "old\n"})
+def test_a_filter_that_opens_its_file_reads_the_agents_version(scratch, name):
+    repo = filtered_by(scratch, "cat %f | tr a-z A-Z", {"old.txt": "old\n"})
 
     with borrowed(repo) as (worktree, inside):
         inside.write({name: "new text\n"})
@@ -100,8 +100,8 @@ def test_a_filter_that_opens_its_file_reads_the_agents_version(shop, name):
 
 
 @pytest.mark.parametrize("program", [".venv/bin/upper", ".git/crypt/upper"])
-def test_a_filter_that_is_installed_in_the_checkout_works(shop, program):
-    repo = filtered_by(shop, program)
+def test_a_filter_that_is_installed_in_the_checkout_works(scratch, program):
+    repo = filtered_by(scratch, program)
     repo.write({".venv/pyvenv.cfg": "", program: UPPER})
     (repo.path / program).chmod(0o755)
 
@@ -112,8 +112,8 @@ def test_a_filter_that_is_installed_in_the_checkout_works(shop, program):
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-def test_a_small_file_that_grows_and_moves_to_lfs_is_stored_whole(shop):
-    repo = shop.repo({"data.bin": "small"})
+def test_a_small_file_that_grows_and_moves_to_lfs_is_stored_whole(scratch):
+    repo = scratch.repo({"data.bin": "small"})
     repo.git("lfs", "install", "--local")
 
     with borrowed(repo) as (worktree, inside):

@@ -17,8 +17,8 @@ WRITES = {
 
 
 @pytest.mark.parametrize("kind", WRITES)
-def test_an_object_that_does_not_fit_on_the_disk_is_an_error(shop, kind):
-    repo = Repository(shop.repo().path)
+def test_an_object_that_does_not_fit_on_the_disk_is_an_error(scratch, kind):
+    repo = Repository(scratch.repo().path)
     text = random.Random(0).randbytes(10_000).hex()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
@@ -30,8 +30,8 @@ def test_an_object_that_does_not_fit_on_the_disk_is_an_error(shop, kind):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-def test_git_reads_a_commit_as_it_was_written(shop):
-    checkout = shop.repo()
+def test_git_reads_a_commit_as_it_was_written(scratch):
+    checkout = scratch.repo()
 
     commit = Repository(checkout.path).commit(EMPTY_TREE, [checkout.git("rev-parse", "HEAD")], "Café\n\nBody")
 

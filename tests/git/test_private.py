@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 from vibegit.git.pool import Pool, Use
 from vibegit.git.repository import Repository
 
@@ -27,16 +27,16 @@ def git_folder(repo):
     return {path: path.read_bytes() for path in files}
 
 
-def with_submodule(shop, url="../library"):
-    shop.repo({"data.txt": "library\n"}, name="library")
-    repo = shop.repo()
+def with_submodule(scratch, url="../library"):
+    scratch.repo({"data.txt": "library\n"}, name="library")
+    repo = scratch.repo()
     repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", url, "lib")
     repo.git("commit", "--quiet", "--message", "Add the library")
     return repo
 
 
-def test_history_tags_and_branches_can_be_read(shop):
-    repo = shop.repo()
+def test_history_tags_and_branches_can_be_read(scratch):
+    repo = scratch.repo()
     repo.git("tag", "--annotate", "--message", "One", "v1")
     repo.commit({"new.txt": "new\n"})
 
@@ -46,15 +46,15 @@ def test_history_tags_and_branches_can_be_read(shop):
         assert inside.git("status", "--porcelain") == ""
 
 
-def test_the_history_of_a_shallow_clone_can_be_read(shop):
-    shop.shared()
+def test_the_history_of_a_shallow_clone_can_be_read(scratch):
+    scratch.shared()
 
-    with borrowed(shop.clone("shallow", "--depth=1")) as (_, inside):
+    with borrowed(scratch.clone("shallow", "--depth=1")) as (_, inside):
         assert inside.git("log", "--format=%s") == "Configure vibegit"
 
 
-def test_stashes_refs_and_settings_stay_apart(shop):
-    repo = shop.repo()
+def test_stashes_refs_and_settings_stay_apart(scratch):
+    repo = scratch.repo()
     repo.write({"README.md": "A draft.\n"})
     repo.git("stash")
     before = git_folder(repo)
@@ -71,8 +71,8 @@ def test_stashes_refs_and_settings_stay_apart(shop):
     assert git_folder(repo) == before
 
 
-def test_an_agents_commit_fires_none_of_the_users_hooks(shop, home):
-    repo = shop.repo()
+def test_an_agents_commit_fires_none_of_the_users_hooks(scratch, home):
+    repo = scratch.repo()
     (home / "hooks").mkdir()
     (home / "hooks/post-commit").write_text(f"#!/bin/sh\ntouch {home}/fired\n")
     (home / "hooks/post-commit").chmod(0o755)
@@ -84,13 +84,13 @@ def test_an_agents_commit_fires_none_of_the_users_hooks(shop, home):
     assert not (home / "fired").exists()
 
 
-def test_the_remote_cannot_be_pushed_to(shop):
-    with borrowed(shop.shared()) as (_, inside), pytest.raises(AssertionError, match="Could not read"):
+def test_the_remote_cannot_be_pushed_to(scratch):
+    with borrowed(scratch.shared()) as (_, inside), pytest.raises(AssertionError, match="Could not read"):
         inside.git("push", "origin", "HEAD:refs/heads/mine")
 
 
-def test_the_config_has_the_users_identity_and_filters_and_no_credential(shop):
-    repo = shop.repo()
+def test_the_config_has_the_users_identity_and_filters_and_no_credential(scratch):
+    repo = scratch.repo()
     repo.git("remote", "add", "origin", f"https://me:{SECRET}@host.invalid/x.git")
     for key in ("http.https://host.invalid/.extraheader", "github.oauth", "hooks.token"):
         repo.git("config", key, SECRET)
@@ -104,35 +104,35 @@ def test_the_config_has_the_users_identity_and_filters_and_no_credential(shop):
         assert inside.git("config", "filter.a.b.clean") == 'tr "\\r" x'
 
 
-def test_vibe_reads_no_config_that_a_command_wrote(shop):
-    repo = shop.repo()
+def test_vibe_reads_no_config_that_a_command_wrote(scratch):
+    repo = scratch.repo()
     with borrowed(repo) as (worktree, inside):
-        inside.git("config", "filter.mine.clean", f"touch {shop.folder}/ran; cat")
+        inside.git("config", "filter.mine.clean", f"touch {scratch.folder}/ran; cat")
         exclude = inside.git("rev-parse", "--git-path", "info/exclude")
         inside.write({".gitattributes": "* filter=mine\n", exclude: "new.txt\n", "new.txt": ""})
 
         assert "new.txt" in repo.files(worktree.snapshot())
 
-    assert not (shop.folder / "ran").exists()
+    assert not (scratch.folder / "ran").exists()
     assert not (worktree.path / ".git").exists()
 
 
 @pytest.mark.parametrize(
     "damage", ["rm -rf .git", "echo junk > $(git rev-parse --git-path index)", "rm -rf .git; git init -q"]
 )
-def test_a_damaged_repository_costs_no_work_and_is_made_anew(shop, agent, damage):
+def test_a_damaged_repository_costs_no_work_and_is_made_anew(scratch, agent, damage):
     agent.script(hello={"write": {"hello.txt": ""}, "sh": damage}, reviewer={"sh": "git log -1 >&2"})
-    repo = shop.repo()
+    repo = scratch.repo()
 
     assert repo.run("--merge")["status"] == "done"
     assert repo.code_files("trunk") == ["README.md", "hello.txt"]
 
 
-def test_a_submodule_that_the_user_has_not_cloned_is_fetched_and_their_config_stays(shop):
-    first = with_submodule(shop)
+def test_a_submodule_that_the_user_has_not_cloned_is_fetched_and_their_config_stays(scratch):
+    first = with_submodule(scratch)
     first.git("config", "--global", "protocol.file.allow", "always")
-    first.git("clone", "--quiet", first.path, shop.folder / "clone")
-    repo = Checkout(shop.folder / "clone", None)
+    first.git("clone", "--quiet", first.path, scratch.folder / "clone")
+    repo = Checkout(scratch.folder / "clone", None)
     before = repo.git("config", "--local", "--list")
 
     with borrowed(repo) as (worktree, inside):
@@ -143,9 +143,9 @@ def test_a_submodule_that_the_user_has_not_cloned_is_fetched_and_their_config_st
     assert repo.git("config", "--local", "--list") == before
 
 
-def test_a_link_in_place_of_a_submodule_is_not_followed(shop):
-    repo = with_submodule(shop)
-    outside = shop.repo({"mine.txt": ""}, name="outside")
+def test_a_link_in_place_of_a_submodule_is_not_followed(scratch):
+    repo = with_submodule(scratch)
+    outside = scratch.repo({"mine.txt": ""}, name="outside")
 
     with borrowed(repo) as (worktree, _):
         shutil.rmtree(worktree.path / "lib")
@@ -159,26 +159,26 @@ def test_a_link_in_place_of_a_submodule_is_not_followed(shop):
 
 
 @pytest.mark.parametrize("name", ["lib", "renamed"])
-def test_a_submodules_address_never_comes_from_the_task(shop, name):
-    first = with_submodule(shop)
+def test_a_submodules_address_never_comes_from_the_task(scratch, name):
+    first = with_submodule(scratch)
     first.git("config", "--global", "protocol.file.allow", "always")
-    first.git("config", "--global", "core.sshCommand", f"touch {shop.folder}/asked; false")
-    first.git("clone", "--quiet", first.path, shop.folder / "clone")
-    repo = Checkout(shop.folder / "clone", None)
+    first.git("config", "--global", "core.sshCommand", f"touch {scratch.folder}/asked; false")
+    first.git("clone", "--quiet", first.path, scratch.folder / "clone")
+    repo = Checkout(scratch.folder / "clone", None)
 
     with borrowed(repo) as (worktree, _):
         listing = f'[submodule "{name}"]\npath = lib\nurl = ssh://host.invalid/x\n'
         worktree.reset(repo.commit({".gitmodules": listing}))
         assert (worktree.path / "lib/data.txt").read_text() == "library\n"
 
-    assert not (shop.folder / "asked").exists()
+    assert not (scratch.folder / "asked").exists()
 
 
-def test_a_submodule_that_only_the_task_declares_is_not_fetched(shop):
-    first = with_submodule(shop)
+def test_a_submodule_that_only_the_task_declares_is_not_fetched(scratch):
+    first = with_submodule(scratch)
     first.git("config", "--global", "protocol.file.allow", "always")
-    first.git("clone", "--quiet", first.path, shop.folder / "clone")
-    repo = Checkout(shop.folder / "clone", None)
+    first.git("clone", "--quiet", first.path, scratch.folder / "clone")
+    repo = Checkout(scratch.folder / "clone", None)
     repo.git("switch", "--quiet", "--detach", "HEAD~")
 
     with borrowed(repo) as (worktree, _):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 
 FILES = {"in/a.txt": "1\n2\n3\n4\n5\n", "out/b.txt": "1\n2\n3\n4\n5\n", "out/untouched.txt": "stays\n"}
 EDITS = {"write": {"in/a.txt": "one\n2\n3\n4\n5\n", "out/b.txt": "one\n2\n3\n4\n5\n"}}
@@ -54,11 +54,11 @@ def assert_refused(repo, agent, cause):
         ),
     ],
 )
-def test_a_clone_of_any_shape_builds_and_merges_the_right_tree(shop, agent, options, commands):
+def test_a_clone_of_any_shape_builds_and_merges_the_right_tree(scratch, agent, options, commands):
     agent.script(hello=EDITS)
-    upstream = shop.shared(FILES, validate=["grep -q stays out/untouched.txt"])
-    shop.origin.git("config", "uploadpack.allowFilter", "true")
-    repo = shop.clone("shaped", *options)
+    upstream = scratch.shared(FILES, validate=["grep -q stays out/untouched.txt"])
+    scratch.origin.git("config", "uploadpack.allowFilter", "true")
+    repo = scratch.clone("shaped", *options)
     for command in commands:
         repo.git(*command)
     repo.run()
@@ -74,13 +74,13 @@ def test_a_clone_of_any_shape_builds_and_merges_the_right_tree(shop, agent, opti
     assert repo.git("status", "--porcelain") == ""
 
 
-def test_a_run_from_a_subfolder_of_a_linked_worktree_lands_there(shop):
-    main = shop.shared(FILES)
-    main.git("worktree", "add", "--quiet", "-b", "topic", shop.folder / "linked")
+def test_a_run_from_a_subfolder_of_a_linked_worktree_lands_there(scratch):
+    main = scratch.shared(FILES)
+    main.git("worktree", "add", "--quiet", "-b", "topic", scratch.folder / "linked")
 
-    Checkout(shop.folder / "linked/in", shop.agent).run("--merge")
+    Checkout(scratch.folder / "linked/in", scratch.agent).run("--merge")
 
-    assert (shop.folder / "linked/hello.txt").exists()
+    assert (scratch.folder / "linked/hello.txt").exists()
     assert not (main.path / "hello.txt").exists()
 
 
@@ -88,26 +88,26 @@ def test_a_run_from_a_subfolder_of_a_linked_worktree_lands_there(shop):
     ("start", "removal"),
     [("project/in", "rm -r project/in"), ("linked", "rm -r linked"), ("linked/in", "mv linked moved")],
 )
-def test_a_run_outlives_the_folder_that_it_was_started_in(shop, agent, start, removal):
-    main = shop.shared(FILES)
-    main.git("worktree", "add", "--quiet", "-b", "topic", shop.folder / "linked")
-    agent.script(planner={"sh": f"cd {shop.folder}; {removal}"})
+def test_a_run_outlives_the_folder_that_it_was_started_in(scratch, agent, start, removal):
+    main = scratch.shared(FILES)
+    main.git("worktree", "add", "--quiet", "-b", "topic", scratch.folder / "linked")
+    agent.script(planner={"sh": f"cd {scratch.folder}; {removal}"})
 
-    report = Checkout(shop.folder / start, agent).run("--push")
+    report = Checkout(scratch.folder / start, agent).run("--push")
 
     assert report["status"] == "ready"
-    assert "hello.txt" in shop.origin.files("vibe/t")
+    assert "hello.txt" in scratch.origin.files("vibe/t")
 
 
-def test_a_bare_repository_runs_with_its_default_branchs_config(shop):
-    shop.shared()
+def test_a_bare_repository_runs_with_its_default_branchs_config(scratch):
+    scratch.shared()
 
-    assert shop.origin.run("--merge")["status"] == "done"
-    assert "hello.txt" in shop.origin.files("trunk")
+    assert scratch.origin.run("--merge")["status"] == "done"
+    assert "hello.txt" in scratch.origin.files("trunk")
 
 
-def test_with_no_git_identity_the_commits_are_vibegits(shop, home):
-    repo = shop.repo()
+def test_with_no_git_identity_the_commits_are_vibegits(scratch, home):
+    repo = scratch.repo()
     (home / ".gitconfig").unlink()
 
     repo.run("--merge")
@@ -115,28 +115,28 @@ def test_with_no_git_identity_the_commits_are_vibegits(shop, home):
     assert repo.git("log", "-1", "--format=%an") == "vibegit"
 
 
-def test_vibes_own_git_work_fires_no_hook_and_survives_an_ignored_vibe_folder(shop):
-    repo = shop.repo({".gitignore": ".vibe/\n"})
+def test_vibes_own_git_work_fires_no_hook_and_survives_an_ignored_vibe_folder(scratch):
+    repo = scratch.repo({".gitignore": ".vibe/\n"})
     for name in ("post-checkout", "post-merge", "reference-transaction", "post-index-change"):
-        repo.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {shop.folder}/fired\n"})
+        repo.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {scratch.folder}/fired\n"})
         (repo.path / ".git/hooks" / name).chmod(0o755)
 
     assert repo.run("--merge")["status"] == "done"
-    assert not (shop.folder / "fired").exists()
+    assert not (scratch.folder / "fired").exists()
 
 
 @needs("ssh-keygen")
-def test_the_commit_that_lands_is_signed_if_the_user_signs(shop):
-    key = shop.folder / "key"
+def test_the_commit_that_lands_is_signed_if_the_user_signs(scratch):
+    key = scratch.folder / "key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-    (shop.folder / "signers").write_text(f"maintainer@example.com {key.with_suffix('.pub').read_text()}")
-    repo = shop.repo()
+    (scratch.folder / "signers").write_text(f"maintainer@example.com {key.with_suffix('.pub').read_text()}")
+    repo = scratch.repo()
     settings = {
         "gpg.format": "ssh",
         "commit.gpgSign": "true",
-        "gpg.ssh.allowedSignersFile": shop.folder / "signers",
+        "gpg.ssh.allowedSignersFile": scratch.folder / "signers",
     }
-    for name, value in (settings | {"user.signingKey": shop.folder / "absent"}).items():
+    for name, value in (settings | {"user.signingKey": scratch.folder / "absent"}).items():
         repo.git("config", name, value)
     assert repo.run("--merge")["status"] == "ready"
 
@@ -147,37 +147,39 @@ def test_the_commit_that_lands_is_signed_if_the_user_signs(shop):
 
 
 @needs("git-lfs")
-def test_lfs_files_are_contents_in_worktrees_and_pointers_in_commits_in_every_clone(shop, agent):
-    subprocess.run(["git", "lfs", "install", "--skip-repo"], check=True, capture_output=True, cwd=shop.folder)
+def test_lfs_files_are_contents_in_worktrees_and_pointers_in_commits_in_every_clone(scratch, agent):
+    subprocess.run(
+        ["git", "lfs", "install", "--skip-repo"], check=True, capture_output=True, cwd=scratch.folder
+    )
     files = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "old contents\n"}
-    first = shop.shared(files, validate=["grep -q 'old contents' old.bin && ! grep -qs sha256 new.bin"])
+    first = scratch.shared(files, validate=["grep -q 'old contents' old.bin && ! grep -qs sha256 new.bin"])
     first.git("lfs", "push", "--all", "origin")
     agent.script(hello={"write": {"new.bin": "new contents\n"}})
     first.run("--push", "--until", "build")
-    other = shop.clone("other")
+    other = scratch.clone("other")
 
     other.vibe("resume", "t", "--merge")
 
-    assert "oid sha256:" in shop.origin.show("trunk", "new.bin")
+    assert "oid sha256:" in scratch.origin.show("trunk", "new.bin")
     assert (other.path / "new.bin").read_text() == "new contents\n"
     assert other.git("status", "--porcelain") == ""
 
 
-def test_lfs_that_is_not_set_up_is_refused(shop, agent):
-    assert_refused(shop.repo({"assets/.gitattributes": "*.bin filter=lfs\n"}), agent, "git lfs install")
+def test_lfs_that_is_not_set_up_is_refused(scratch, agent):
+    assert_refused(scratch.repo({"assets/.gitattributes": "*.bin filter=lfs\n"}), agent, "git lfs install")
 
 
-def test_a_required_filter_whose_program_is_missing_is_refused(shop, agent):
-    repo = shop.repo({".gitattributes": "*.enc filter=crypt\n", "a.enc": "x\n"})
+def test_a_required_filter_whose_program_is_missing_is_refused(scratch, agent):
+    repo = scratch.repo({".gitattributes": "*.enc filter=crypt\n", "a.enc": "x\n"})
     for name, value in {"clean": "no-such-filter", "smudge": "no-such-filter", "required": "true"}.items():
         repo.git("config", f"filter.crypt.{name}", value)
 
     assert_refused(repo, agent, "no-such-filter")
 
 
-def test_filters_line_endings_and_encodings_apply_as_git_applies_them(shop, agent):
+def test_filters_line_endings_and_encodings_apply_as_git_applies_them(scratch, agent):
     attributes = "*.enc filter=rot\n*.bat text eol=crlf\n*.u16 text working-tree-encoding=UTF-16LE\n"
-    repo = shop.repo({".gitattributes": attributes}, validate=["test ! -e a.enc || grep -q plain a.enc"])
+    repo = scratch.repo({".gitattributes": attributes}, validate=["test ! -e a.enc || grep -q plain a.enc"])
     for name in ("clean", "smudge"):
         repo.git("config", f"filter.rot.{name}", "tr a-z n-za-m")
     agent.script(hello={"write": {"a.enc": "plain\n", "a.bat": "x\r\n", "a.u16": "h\0i\0"}})
@@ -189,18 +191,18 @@ def test_filters_line_endings_and_encodings_apply_as_git_applies_them(shop, agen
     assert [(repo.path / name).read_bytes() for name in ("a.enc", "a.bat")] == [b"plain\n", b"x\r\n"]
 
 
-def test_a_file_that_is_merged_as_binary_is_a_conflict_and_not_merged_as_text(shop, agent):
+def test_a_file_that_is_merged_as_binary_is_a_conflict_and_not_merged_as_text(scratch, agent):
     agent.script(hello=EDITS)
-    repo = shop.repo(FILES | {".gitattributes": "in/a.txt merge=binary\n"})
+    repo = scratch.repo(FILES | {".gitattributes": "in/a.txt merge=binary\n"})
     repo.run()
     repo.commit({"in/a.txt": "1\n2\n3\n4\nfive\n"})
 
     assert "in/a.txt" in repo.report("merge", "t", code=1)["reason"]
 
 
-def test_a_submodule_is_there_in_each_worktree_and_its_pointer_stays(shop, agent):
-    library = shop.repo({"data.txt": "from the library\n"}, name="library")
-    repo = shop.repo(validate=["grep -q library lib/data.txt"])
+def test_a_submodule_is_there_in_each_worktree_and_its_pointer_stays(scratch, agent):
+    library = scratch.repo({"data.txt": "from the library\n"}, name="library")
+    repo = scratch.repo(validate=["grep -q library lib/data.txt"])
     repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.path, "lib")
     repo.git("commit", "--quiet", "--message", "Add the library")
     shutil.rmtree(library.path)
@@ -214,9 +216,9 @@ def test_a_submodule_is_there_in_each_worktree_and_its_pointer_stays(shop, agent
     assert repo.git("-C", "lib", "status", "--porcelain") == ""
 
 
-def test_names_that_are_not_utf_8_pass_through(shop, agent):
+def test_names_that_are_not_utf_8_pass_through(scratch, agent):
     agent.script(hello={"sh": r"""mkdir "$(printf 'd\377')"; echo x > "$(printf 'd\377/caf\351')" """})
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.run()
     repo.commit({"other.txt": ""})
 
@@ -225,27 +227,27 @@ def test_names_that_are_not_utf_8_pass_through(shop, agent):
     assert '"d\\377/caf\\351"' in repo.files("trunk")
 
 
-def test_a_sha_256_repository_is_refused(shop, agent):
-    repo = Checkout(shop.folder, agent)
+def test_a_sha_256_repository_is_refused(scratch, agent):
+    repo = Checkout(scratch.folder, agent)
     repo.git("init", "--quiet", "--object-format=sha256")
 
     assert "sha256" in repo.vibe("run", "Greet", code=2).err
 
 
-def test_a_repository_that_git_distrusts_is_refused_with_the_setting(shop):
+def test_a_repository_that_git_distrusts_is_refused_with_the_setting(scratch):
     distrust = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
 
-    repo = shop.repo()
+    repo = scratch.repo()
 
     assert f"--add safe.directory {repo.path}\n" in repo.vibe("run", "Greet", env=distrust, code=2).err
 
 
-def test_a_merge_waits_until_the_bases_moved_worktree_is_repaired(shop):
-    repo = shop.repo()
+def test_a_merge_waits_until_the_bases_moved_worktree_is_repaired(scratch):
+    repo = scratch.repo()
     repo.run()
     repo.git("switch", "--quiet", "--detach")
-    repo.git("worktree", "add", "--quiet", shop.folder / "linked", "trunk")
-    moved = Checkout((shop.folder / "linked").rename(shop.folder / "moved"), None)
+    repo.git("worktree", "add", "--quiet", scratch.folder / "linked", "trunk")
+    moved = Checkout((scratch.folder / "linked").rename(scratch.folder / "moved"), None)
 
     assert "git worktree repair" in repo.report("merge", "t", code=1)["reason"]
     assert moved.git("status", "--porcelain") == ""

@@ -8,18 +8,18 @@ import time
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 from vibegit.git.branches import advance
 from vibegit.git.pool import Pool, Use
 from vibegit.git.repository import Repository
 
 
 @pytest.fixture
-def large(shop):
+def large(scratch):
     """Its index is large, and git notes in `reads` whenever it reads z.txt."""
     files = {f"{'folder' * 30}/{number}.txt": "" for number in range(500)}
-    checkout = shop.repo(files | {"z.txt": "old\n", ".gitattributes": "z.txt filter=noted\n"})
-    checkout.git("config", "filter.noted.clean", f"echo >>{shop.folder}/reads; cat")
+    checkout = scratch.repo(files | {"z.txt": "old\n", ".gitattributes": "z.txt filter=noted\n"})
+    checkout.git("config", "filter.noted.clean", f"echo >>{scratch.folder}/reads; cat")
     return checkout
 
 
@@ -49,7 +49,7 @@ def test_a_change_in_the_second_of_the_checkout_is_undone_or_read_back(large):
         assert repo.objects.read(worktree.snapshot(), "z.txt") == b"new\n"
 
 
-def test_untouched_files_of_a_new_worktree_are_not_read_again(shop, large):
+def test_untouched_files_of_a_new_worktree_are_not_read_again(scratch, large):
     repo, head = Repository(large.path), large.git("rev-parse", "HEAD")
     at_the_start_of_a_second()
     with Pool(repo).borrow(Use.WORK, head, threading.Event()) as worktree:
@@ -57,22 +57,22 @@ def test_untouched_files_of_a_new_worktree_are_not_read_again(shop, large):
         index = worktree.index
         later = index.stat().st_mtime_ns + 1  # some clocks do not tick between the last file and the index
         os.utime(index, ns=(later, later))
-        (shop.folder / "reads").write_text("")
+        (scratch.folder / "reads").write_text("")
         assert worktree.snapshot() == repo.objects.tree_of(head)
         assert index.stat().st_mtime_ns <= time.time_ns()
         worktree.reset(head)
-        assert (shop.folder / "reads").read_text() == ""
+        assert (scratch.folder / "reads").read_text() == ""
 
 
-def test_the_agents_worktree_is_made_while_the_base_is_tried(shop, home):
+def test_the_agents_worktree_is_made_while_the_base_is_tried(scratch, home):
     waits = f"until ls {home}/.cache/vibegit/*/work-*/project/README.md; do sleep 0.02; done"
-    checkout = shop.repo(validate=[waits], commands={"timeout_secs": 30})
+    checkout = scratch.repo(validate=[waits], commands={"timeout_secs": 30})
     assert checkout.run(profile="trivial")["warnings"] == []
     assert len(list(home.glob(".cache/vibegit/*/work-*"))) == 1
 
 
-def test_a_branch_that_is_checked_out_under_another_name_moves_with_its_files(shop):
-    checkout = shop.repo()
+def test_a_branch_that_is_checked_out_under_another_name_moves_with_its_files(scratch):
+    checkout = scratch.repo()
     old, new = checkout.git("rev-parse", "HEAD"), checkout.commit({"new.txt": "new\n"})
     checkout.git("reset", "--quiet", "--hard", old)
     checkout.git("symbolic-ref", "refs/heads/alias", "refs/heads/trunk")
@@ -97,8 +97,8 @@ def test_a_branch_that_is_checked_out_under_another_name_moves_with_its_files(sh
         "chmod +x file",
     ],
 )
-def test_a_change_of_kind_or_case_is_read_back_as_git_would_add_it_and_undone(shop, change, ignore_case):
-    checkout = shop.repo({"lib/a.py": "new\n", "copy/a.py": "stale\n", "copy/b.py": "", "file": "file\n"})
+def test_a_change_of_kind_or_case_is_read_back_as_git_would_add_it_and_undone(scratch, change, ignore_case):
+    checkout = scratch.repo({"lib/a.py": "new\n", "copy/a.py": "stale\n", "copy/b.py": "", "file": "file\n"})
     (checkout.path / "link").symlink_to("lib")
     checkout.git("add", "link")
     head = checkout.commit({"other": ""})
@@ -120,20 +120,20 @@ def cached(home):
     return list(home.glob(".cache/vibegit/*/*/*/README.md"))
 
 
-def test_clean_frees_the_worktrees_of_a_repository_that_was_renamed(shop, home):
-    checkout = shop.repo()
+def test_clean_frees_the_worktrees_of_a_repository_that_was_renamed(scratch, home):
+    checkout = scratch.repo()
     checkout.run(profile="trivial")
-    checkout.path = checkout.path.rename(shop.folder / "renamed")
+    checkout.path = checkout.path.rename(scratch.folder / "renamed")
 
     assert checkout.report("clean")["worktrees"] == 2
     assert cached(home) == []
 
 
-def test_a_copy_of_a_repository_has_worktrees_of_its_own(shop, home):
-    checkout = shop.repo()
+def test_a_copy_of_a_repository_has_worktrees_of_its_own(scratch, home):
+    checkout = scratch.repo()
     checkout.run(profile="trivial")
     originals = cached(home)
-    copy = Checkout(shutil.copytree(checkout.path, shop.folder / "copy/project"), shop.agent)
+    copy = Checkout(shutil.copytree(checkout.path, scratch.folder / "copy/project"), scratch.agent)
     copy.run(profile="trivial", task="other")
 
     assert copy.report("clean")["worktrees"] == 2
@@ -141,13 +141,13 @@ def test_a_copy_of_a_repository_has_worktrees_of_its_own(shop, home):
 
 
 @pytest.mark.parametrize("renamed", [False, True])
-def test_clean_frees_the_linked_worktrees_of_the_first_release_and_not_the_users(shop, home, renamed):
-    checkout = shop.repo()
+def test_clean_frees_the_linked_worktrees_of_the_first_release_and_not_the_users(scratch, home, renamed):
+    checkout = scratch.repo()
     slot = Pool(Repository(checkout.path)).root / "work-0a1b2c3d"
-    for place in (slot / "project", shop.folder / "mine"):
+    for place in (slot / "project", scratch.folder / "mine"):
         checkout.git("worktree", "add", "--quiet", "--detach", place)
     if renamed:
-        checkout.path = checkout.path.rename(shop.folder / "renamed")
+        checkout.path = checkout.path.rename(scratch.folder / "renamed")
 
     assert checkout.report("clean")["worktrees"] == 1
     assert not slot.exists()

@@ -303,13 +303,13 @@ def test_a_connection_left_open_ends_with_the_command(site):
 
 
 @on_linux
-def test_set_up_that_a_model_changed_is_refused_and_the_fixer_is_told_why(shop, agent, site, server):
+def test_set_up_that_a_model_changed_is_refused_and_the_fixer_is_told_why(scratch, agent, site, server):
     site.shell("on")
     agent.script(
         coder={"write": {"prepare.sh": shlex.join(["python", "-c", FETCH, server.url])}},
         fixer={"write": {"prepare.sh": "true"}},
     )
-    repo = shop.repo(
+    repo = scratch.repo(
         {"prepare.sh": ""}, name="app", commands={"setup": ["sh prepare.sh"]}, security={"sandbox": "auto"}
     )
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.workshop import until
+from tests.support.scratch import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="breaks bubblewrap")
 
@@ -18,13 +18,13 @@ QUESTION = "[y/N]"
 
 
 @pytest.fixture
-def repo(shop, tmp_path, monkeypatch):
+def repo(scratch, tmp_path, monkeypatch):
     broken = tmp_path / "bin/bwrap"
     broken.parent.mkdir()
     broken.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n")
     broken.chmod(0o755)
     monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
-    return shop.repo(security={"sandbox": "auto"})
+    return scratch.repo(security={"sandbox": "auto"})
 
 
 class Terminal:
@@ -99,10 +99,10 @@ def test_the_demo_needs_no_sandbox(repo, tmp_path):
     )
 
 
-def test_a_yes_runs_the_task_and_holds_for_other_repositories(repo, shop):
+def test_a_yes_runs_the_task_and_holds_for_other_repositories(repo, scratch):
     assert answer(repo, "y\n").process.returncode == 0
 
-    later = Terminal(shop.repo(name="other", security={"sandbox": "auto"}))
+    later = Terminal(scratch.repo(name="other", security={"sandbox": "auto"}))
 
     assert later.finish() == 0
     assert QUESTION not in later.last_screen

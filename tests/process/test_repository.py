@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 from vibegit.config import Security
 from vibegit.git.pool import Pool, Use
 from vibegit.git.repository import Repository
@@ -57,19 +57,19 @@ def script(checkout, path, text):
 
 
 @pytest.mark.parametrize("start", ["project", "linked"])
-def test_no_checkout_shows_its_untracked_files_and_the_git_folder_no_secret(shop, in_plain_sight, start):
-    main = shop.repo({".gitignore": "*.tfvars\n"})
-    main.git("worktree", "add", "--quiet", shop.folder / "linked")
+def test_no_checkout_shows_its_untracked_files_and_the_git_folder_no_secret(scratch, in_plain_sight, start):
+    main = scratch.repo({".gitignore": "*.tfvars\n"})
+    main.git("worktree", "add", "--quiet", scratch.folder / "linked")
     main.git("config", "http.extraheader", SECRET)
     names = ["project/api/.env", "project/a.tfvars", "linked/notes.txt", "project/.git/vibe/logs/1.log"]
-    Checkout(shop.folder, None).write(dict.fromkeys(names, SECRET) | {"beside.txt": "in sight"})
-    read = f"cd {shop.folder}; cat beside.txt {' '.join(names)} project/.git/config 2>/dev/null"
+    Checkout(scratch.folder, None).write(dict.fromkeys(names, SECRET) | {"beside.txt": "in sight"})
+    read = f"cd {scratch.folder}; cat beside.txt {' '.join(names)} project/.git/config 2>/dev/null"
 
-    assert output(Checkout(shop.folder / start, None), read) == "in sight"
+    assert output(Checkout(scratch.folder / start, None), read) == "in sight"
 
 
-def test_a_source_folder_on_pythonpath_is_hidden_too(shop, monkeypatch):
-    repo = shop.repo({"api/app.py": ""})
+def test_a_source_folder_on_pythonpath_is_hidden_too(scratch, monkeypatch):
+    repo = scratch.repo({"api/app.py": ""})
     repo.write({"api/.env": SECRET})
     monkeypatch.setenv("PYTHONPATH", str(repo.path / "api"))
 
@@ -77,8 +77,8 @@ def test_a_source_folder_on_pythonpath_is_hidden_too(shop, monkeypatch):
 
 
 @pytest.mark.parametrize("folder", [".venv", "api/env"])
-def test_an_environment_in_the_checkout_works(shop, in_plain_sight, monkeypatch, folder):
-    repo = shop.repo()
+def test_an_environment_in_the_checkout_works(scratch, in_plain_sight, monkeypatch, folder):
+    repo = scratch.repo()
     repo.write({f"{folder}/pyvenv.cfg": "", f"{folder}/lib/words": "from lib"})
     script(repo, f"{folder}/bin/tool", f"cat {repo.path}/{folder}/lib/words")
     monkeypatch.setenv("PATH", f"{repo.path}/api/env/bin:{os.environ['PATH']}")
@@ -86,8 +86,8 @@ def test_an_environment_in_the_checkout_works(shop, in_plain_sight, monkeypatch,
     assert output(repo, f"{repo.path}/{folder}/bin/tool") == "from lib"
 
 
-def test_the_users_stash_is_not_listed(shop):
-    repo = shop.repo()
+def test_the_users_stash_is_not_listed(scratch):
+    repo = scratch.repo()
     repo.write({"draft.txt": SECRET})
     repo.git("stash", "--include-untracked")
     repo.git("pack-refs", "--all")
@@ -99,8 +99,8 @@ def test_the_users_stash_is_not_listed(shop):
 @pytest.mark.parametrize(
     "name", ["PATH", "LD_LIBRARY_PATH", "RBENV_DIR", "MISE_PROJECT_ROOT", "PRE_COMMIT_HOME"]
 )
-def test_a_folder_that_a_variable_names_shows_no_ignored_file(shop, monkeypatch, name, folder):
-    repo = shop.repo()
+def test_a_folder_that_a_variable_names_shows_no_ignored_file(scratch, monkeypatch, name, folder):
+    repo = scratch.repo()
     files = [
         "backend/.env",
         "backend/secrets.sh",
@@ -117,8 +117,8 @@ def test_a_folder_that_a_variable_names_shows_no_ignored_file(shop, monkeypatch,
 
 @pytest.mark.parametrize("name", ["UV_ENV_FILE", "NODE_OPTIONS"])
 @pytest.mark.parametrize("passed", [False, True])
-def test_a_file_that_a_variable_names_shows_only_through_pass_env(shop, monkeypatch, name, passed):
-    repo = shop.repo()
+def test_a_file_that_a_variable_names_shows_only_through_pass_env(scratch, monkeypatch, name, passed):
+    repo = scratch.repo()
     repo.write({".env": SECRET})
     monkeypatch.setenv(name, f"{repo.path}/.env")
 
@@ -127,15 +127,15 @@ def test_a_file_that_a_variable_names_shows_only_through_pass_env(shop, monkeypa
     assert (SECRET in shown) == passed
 
 
-def test_a_tracked_file_that_a_variable_names_is_found_in_the_worktree(shop, monkeypatch):
-    repo = shop.repo({"constraints.txt": "six<2"})
+def test_a_tracked_file_that_a_variable_names_is_found_in_the_worktree(scratch, monkeypatch):
+    repo = scratch.repo({"constraints.txt": "six<2"})
     monkeypatch.setenv("PIP_CONSTRAINT", f"{repo.path}/constraints.txt")
 
     assert output(repo, 'cat "$PIP_CONSTRAINT"') == "six<2"
 
 
-def test_programs_libraries_and_ca_bundles_in_the_checkout_show(shop, monkeypatch):
-    repo = shop.repo()
+def test_programs_libraries_and_ca_bundles_in_the_checkout_show(scratch, monkeypatch):
+    repo = scratch.repo()
     script(repo, "scripts/tool", f'cat "$SSL_CERT_FILE"; ls {repo.path}/build')
     repo.write({"ca.pem": "-----BEGIN CERTIFICATE-----\n", "build/a.so": "\x7fELF", "build/.env": SECRET})
     monkeypatch.setenv("PATH", f"{repo.path}/scripts:{os.environ['PATH']}")
@@ -147,8 +147,8 @@ def test_programs_libraries_and_ca_bundles_in_the_checkout_show(shop, monkeypatc
 
 @pytest.mark.parametrize("scope", ["--local", "--global"])
 @pytest.mark.parametrize("absolute", [False, True])
-def test_the_folder_of_hooks_shows_only_its_scripts(shop, scope, absolute):
-    repo = shop.repo()
+def test_the_folder_of_hooks_shows_only_its_scripts(scratch, scope, absolute):
+    repo = scratch.repo()
     script(repo, "scripts/pre-commit", '. "$(dirname "$0")/.env"')
     repo.write({"scripts/.env": SECRET})
     repo.git("config", scope, "core.hooksPath", repo.path / "scripts" if absolute else "scripts")
@@ -156,8 +156,8 @@ def test_the_folder_of_hooks_shows_only_its_scripts(shop, scope, absolute):
     assert output(repo, f"ls -A {repo.path}/scripts") == "pre-commit\n"
 
 
-def test_a_virtualenv_that_shares_its_folder_shows_only_its_own_parts(shop):
-    repo = shop.repo()
+def test_a_virtualenv_that_shares_its_folder_shows_only_its_own_parts(scratch):
+    repo = scratch.repo()
     repo.write(
         {"api/pyvenv.cfg": "", "api/.env": SECRET, "api/lib/.env": SECRET, "api/lib/python3.12/a.py": ""}
     )
@@ -168,8 +168,8 @@ def test_a_virtualenv_that_shares_its_folder_shows_only_its_own_parts(shop):
     assert shown.split() == ["./bin/tool", "./lib/python3.12/a.py", "./pyvenv.cfg"]
 
 
-def test_stashed_contents_cannot_be_read(shop):
-    repo = shop.repo({".gitignore": "*.env\n"})
+def test_stashed_contents_cannot_be_read(scratch):
+    repo = scratch.repo({".gitignore": "*.env\n"})
     for name in ("older.env", "newer.env"):
         repo.write({name: f"{name}={SECRET}"})
         repo.git("stash", "--all", "--", name)
@@ -180,8 +180,8 @@ def test_stashed_contents_cannot_be_read(shop):
     assert SECRET not in shown
 
 
-def test_stashed_contents_that_were_also_committed_can_be_read(shop):
-    repo = shop.repo()
+def test_stashed_contents_that_were_also_committed_can_be_read(scratch):
+    repo = scratch.repo()
     repo.write({"README.md": "A draft."})
     repo.git("stash")
     repo.commit({"README.md": "A draft."})
@@ -190,16 +190,16 @@ def test_stashed_contents_that_were_also_committed_can_be_read(shop):
     assert output(repo, "git show HEAD~:README.md") == "A draft."
 
 
-def test_staging_and_stashing_last_from_one_command_to_the_next(shop):
-    repo = shop.repo({".gitignore": "*.gen\n"})
+def test_staging_and_stashing_last_from_one_command_to_the_next(scratch):
+    repo = scratch.repo({".gitignore": "*.gen\n"})
 
     _, files = confined(repo, "touch a.gen b.gen; git add -f a.gen", "git stash", "git stash pop")
 
     assert files == [".gitignore", "a.gen"]
 
 
-def test_borrowed_objects_cannot_be_written_and_no_alternate_shows_more(shop, home):
-    repo = shop.repo()
+def test_borrowed_objects_cannot_be_written_and_no_alternate_shows_more(scratch, home):
+    repo = scratch.repo()
     (home / "private").write_text(SECRET)
     prepare = f"touch {repo.path}/.git/objects/left; echo {home} >> $(git rev-parse --git-path objects/info/alternates)"
 
@@ -207,14 +207,16 @@ def test_borrowed_objects_cannot_be_written_and_no_alternate_shows_more(shop, ho
     assert not (repo.path / ".git/objects/left").exists()
 
 
-def test_a_clone_that_borrows_its_objects_can_be_read(shop):
-    shop.repo().git("clone", "--quiet", "--shared", ".", shop.folder / "borrower")
+def test_a_clone_that_borrows_its_objects_can_be_read(scratch):
+    scratch.repo().git("clone", "--quiet", "--shared", ".", scratch.folder / "borrower")
 
-    assert output(Checkout(shop.folder / "borrower", None), "git log --format=%s; git status -s") == "Start\n"
+    assert (
+        output(Checkout(scratch.folder / "borrower", None), "git log --format=%s; git status -s") == "Start\n"
+    )
 
 
-def test_a_submodule_can_be_read_without_its_credentials(shop):
-    library, repo = shop.repo(name="library"), shop.repo()
+def test_a_submodule_can_be_read_without_its_credentials(scratch):
+    library, repo = scratch.repo(name="library"), scratch.repo()
     repo.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.path, "lib")
     repo.git("commit", "--quiet", "--message", "Add the library")
     repo.git("-C", "lib", "remote", "set-url", "origin", f"https://me:{SECRET}@host.invalid/x")
@@ -224,16 +226,16 @@ def test_a_submodule_can_be_read_without_its_credentials(shop):
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-def test_an_lfs_file_can_be_restored(shop):
-    repo = shop.repo()
+def test_an_lfs_file_can_be_restored(scratch):
+    repo = scratch.repo()
     repo.git("lfs", "install", "--local")
     repo.commit({".gitattributes": "*.bin filter=lfs\n", "data.bin": "one"})
 
     assert output(repo, "echo two > data.bin; git restore data.bin; cat data.bin") == "one"
 
 
-def test_a_home_that_is_the_checkout_is_hidden(shop, monkeypatch):
-    repo = shop.repo()
+def test_a_home_that_is_the_checkout_is_hidden(scratch, monkeypatch):
+    repo = scratch.repo()
     monkeypatch.setenv("HOME", str(repo.path))
     repo.write({"token": SECRET})
 
@@ -269,8 +271,8 @@ def named_in_an_included_config(repo):
     "install",
     [husky, linked_to_a_script_with_a_helper, with_parts_in_the_git_folder, named_in_an_included_config],
 )
-def test_the_pre_commit_hook_works(shop, install):
-    repo = shop.repo(security={"sandbox": "required"})
+def test_the_pre_commit_hook_works(scratch, install):
+    repo = scratch.repo(security={"sandbox": "required"})
     install(repo)
     repo.commit({"new.txt": ""})
 

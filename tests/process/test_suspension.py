@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.workshop import until
+from tests.support.scratch import until
 
 SUPERVISOR = """
 import pathlib, sys, threading

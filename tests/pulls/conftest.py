@@ -5,5 +5,5 @@ from tests.support.github.jobs import Jobs
 
 
 @pytest.fixture
-def jobs(shop, github):  # noqa: F811
-    return Jobs(shop, github)
+def jobs(scratch, github):  # noqa: F811
+    return Jobs(scratch, github)

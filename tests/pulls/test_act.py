@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.github.jobs import Jobs
 from tests.support.machine import MACHINE_ENV
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 pytestmark = [pytest.mark.optin, pytest.mark.skipif(not shutil.which("act"), reason="act is not on PATH")]
 
@@ -75,8 +75,8 @@ class Act:
         return done.stdout
 
 
-def test_the_workflow_carries_an_issue_to_a_ready_pull_request(jobs, github, agent, shop, tmp_path):
-    sample = shop.repo(name="sample")
+def test_the_workflow_carries_an_issue_to_a_ready_pull_request(jobs, github, agent, scratch, tmp_path):
+    sample = scratch.repo(name="sample")
     sample.vibe("init", "--action", ACTION)
     workflow = (sample.path / ".github/workflows/vibe.yml").read_text()
     jobs.configure({".github/workflows/vibe.yml": workflow}, security={"sandbox": "required"})

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.azure.fixtures import azure  # noqa: F401
 from tests.support.github.state import Protection
-from tests.support.workshop import Checkout, plan
+from tests.support.scratch import Checkout, plan
 
 PLAN = ".vibe/tasks/1/plan.md"
 PULL = 101
@@ -19,19 +19,19 @@ PNG = b"\x89PNG\r\n\x1a\n pixels"
 
 
 class Pipeline:
-    def __init__(self, shop, hub):
+    def __init__(self, scratch, hub):
         self.hub = hub
-        self._shop = shop
+        self._scratch = scratch
         self._numbers = itertools.count(1)
 
     def configure(self, **config):
-        own = self._shop.repo(name="settings", **config)
+        own = self._scratch.repo(name="settings", **config)
         self.hub.admin.push("trunk", {".vibe/config.toml": (own.path / ".vibe/config.toml").read_text()})
         return self
 
     def clone(self):
         """On no branch, and with no credentials."""
-        clone = Checkout(self._shop.folder / f"run-{next(self._numbers)}", self._shop.agent)
+        clone = Checkout(self._scratch.folder / f"run-{next(self._numbers)}", self._scratch.agent)
         source = self.hub.repository.path.as_uri()
         subprocess.run(["git", "clone", "--quiet", "--template=", source, clone.path], check=True)
         clone.git("remote", "set-url", "origin", self.hub.clone_url)
@@ -53,8 +53,8 @@ def hub(azure):  # noqa: F811
 
 
 @pytest.fixture
-def pipeline(shop, hub):
-    return Pipeline(shop, hub)
+def pipeline(scratch, hub):
+    return Pipeline(scratch, hub)
 
 
 def test_a_tagged_work_item_is_planned_voted_on_and_merged(pipeline, hub, agent):

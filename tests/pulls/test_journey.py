@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.github.jobs import SWEEP
 from tests.support.github.state import Protection
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 PLAN = ".vibe/tasks/1/plan.md"
 KEPT = [f".vibe/tasks/1/{name}.md" for name in ("plan", "qa_report_1", "spec")]

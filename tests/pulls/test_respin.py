@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.afterwards import NIT, Passes, agrees, answers, disagrees
 from tests.support.github.jobs import SWEEP
-from tests.support.workshop import until
+from tests.support.scratch import until
 
 LOUDER = {"write": {"hello.txt": "HELLO\n"}}
 

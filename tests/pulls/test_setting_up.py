@@ -15,8 +15,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize(
     ("model", "cost"), [("openai/unheard-of", None), ("anthropic/claude-sonnet-4-5", 10)]
 )
-def test_init_writes_a_workflow_and_a_config_with_a_gate_and_a_cap(shop, model, cost):
-    repo = shop.repo({".github/workflows/tests.yml": "name: 'Unit tests' # all\non: push\n"})
+def test_init_writes_a_workflow_and_a_config_with_a_gate_and_a_cap(scratch, model, cost):
+    repo = scratch.repo({".github/workflows/tests.yml": "name: 'Unit tests' # all\non: push\n"})
     (repo.path / ".vibe/config.toml").unlink()
 
     ran = repo.vibe("init", "--github", "--model", model)
@@ -32,8 +32,8 @@ def test_init_writes_a_workflow_and_a_config_with_a_gate_and_a_cap(shop, model, 
     assert "exists" in repo.vibe("init", "--github", code=2).err
 
 
-def test_init_for_github_advises_only_the_guards_that_a_config_lacks(shop):
-    said = shop.repo(pipeline={"approvals": ["plan"]}).vibe("init", "--github").out
+def test_init_for_github_advises_only_the_guards_that_a_config_lacks(scratch):
+    said = scratch.repo(pipeline={"approvals": ["plan"]}).vibe("init", "--github").out
 
     assert re.findall(r"(?m)^- To .*, set (.*) under", said) == []
 
@@ -47,8 +47,8 @@ def test_init_for_github_advises_only_the_guards_that_a_config_lacks(shop):
         ("", ["--action", "vibegit"], "does not name an action"),
     ],
 )
-def test_init_writes_no_workflow_whose_first_job_would_fail(shop, config, options, cause):
-    repo = shop.repo()
+def test_init_writes_no_workflow_whose_first_job_would_fail(scratch, config, options, cause):
+    repo = scratch.repo()
     (repo.path / ".vibe/config.toml").write_text(config)
 
     assert cause in repo.vibe("init", "--github", *options, code=2).err
@@ -57,8 +57,8 @@ def test_init_writes_no_workflow_whose_first_job_would_fail(shop, config, option
 
 
 @pytest.mark.parametrize("options", [[], ["--model", "openai"]])
-def test_init_passes_on_the_key_of_the_model_in_a_kept_config(shop, options):
-    repo = shop.repo()
+def test_init_passes_on_the_key_of_the_model_in_a_kept_config(scratch, options):
+    repo = scratch.repo()
     (repo.path / ".vibe/config.toml").write_text('model = "openai"')
 
     repo.vibe("init", "--github", *options)
@@ -76,8 +76,8 @@ def test_init_passes_on_the_key_of_the_model_in_a_kept_config(shop, options):
         ("\ufeff# Ours\r\n\r\n", "[pipeline]\r\nmax_tokens = 5", "\r\n"),
     ],
 )
-def test_init_adds_the_model_to_a_config_that_names_none(shop, above, below, end):
-    repo = shop.repo()
+def test_init_adds_the_model_to_a_config_that_names_none(scratch, above, below, end):
+    repo = scratch.repo()
     (config := repo.path / ".vibe/config.toml").write_bytes((above + below).encode())
 
     repo.vibe("init", "--github", "--model", "openai")
@@ -105,8 +105,8 @@ def test_init_adds_the_model_to_a_config_that_names_none(shop, above, below, end
         ),
     ],
 )
-def test_init_asks_for_just_what_the_named_models_need(shop, config, secrets, chore):
-    repo = shop.repo()
+def test_init_asks_for_just_what_the_named_models_need(scratch, config, secrets, chore):
+    repo = scratch.repo()
     (repo.path / ".vibe/config.toml").write_text(config)
 
     said = repo.vibe("init", "--github").out
@@ -116,8 +116,8 @@ def test_init_asks_for_just_what_the_named_models_need(shop, config, secrets, ch
     assert chore in said
 
 
-def test_doctor_reports_a_copied_clone_and_the_printed_command_mends_it(shop):
-    repo, clone = shop.repo(), shop.repo(name="clone")
+def test_doctor_reports_a_copied_clone_and_the_printed_command_mends_it(scratch):
+    repo, clone = scratch.repo(), scratch.repo(name="clone")
     for name in ("action.yml", "action-requirements.txt", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, clone.path)
     clone.git("add", "--all")
@@ -138,8 +138,8 @@ def test_doctor_reports_a_copied_clone_and_the_printed_command_mends_it(shop):
     assert "not committed" not in repo.vibe("doctor").out
 
 
-def test_ci_outside_actions_says_what_it_is_for(shop):
-    assert "vibe run --issue N" in shop.repo().vibe("ci", code=2).err
+def test_ci_outside_actions_says_what_it_is_for(scratch):
+    assert "vibe run --issue N" in scratch.repo().vibe("ci", code=2).err
 
 
 def test_the_action_pins_every_dependency():

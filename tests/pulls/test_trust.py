@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.github.jobs import SWEEP
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(16)
 

@@ -5,8 +5,8 @@ import pytest
 PUSHED = {"push": True}
 
 
-def test_a_rebase_of_a_pushed_task_does_not_undo_the_base(shop):
-    repo = shop.shared(pipeline=PUSHED)
+def test_a_rebase_of_a_pushed_task_does_not_undo_the_base(scratch):
+    repo = scratch.shared(pipeline=PUSHED)
     repo.run(profile="trivial")
     repo.commit({"mine.txt": "New\n", "README.md": "Better.\n"})
     repo.git("push", "--quiet", "origin", "trunk")
@@ -15,15 +15,15 @@ def test_a_rebase_of_a_pushed_task_does_not_undo_the_base(shop):
 
     repo.vibe("merge", "t")
 
-    assert shop.origin.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
-    assert shop.origin.show("trunk", "README.md") == "Better."
+    assert scratch.origin.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
+    assert scratch.origin.show("trunk", "README.md") == "Better."
 
 
 @pytest.mark.parametrize("forced", [False, True])
-def test_an_amended_checkpoint_is_kept_here_or_from_another_clone(shop, forced):
-    repo = shop.shared(pipeline=PUSHED)
+def test_an_amended_checkpoint_is_kept_here_or_from_another_clone(scratch, forced):
+    repo = scratch.shared(pipeline=PUSHED)
     repo.run(profile="trivial")
-    hand = shop.clone("hand") if forced else repo
+    hand = scratch.clone("hand") if forced else repo
     hand.git("switch", "--quiet", "vibe/t")
     hand.write({"hello.txt": "By hand\n"})
     hand.git("commit", "--quiet", "--all", "--amend", "--no-edit")
@@ -33,26 +33,26 @@ def test_an_amended_checkpoint_is_kept_here_or_from_another_clone(shop, forced):
 
     repo.vibe("merge", "t")
 
-    assert shop.origin.show("trunk", "hello.txt") == "By hand"
+    assert scratch.origin.show("trunk", "hello.txt") == "By hand"
 
 
-def test_a_local_commit_wins_over_what_an_agent_built_elsewhere(shop):
-    repo = shop.shared(pipeline=PUSHED | {"approvals": ["plan"]})
+def test_a_local_commit_wins_over_what_an_agent_built_elsewhere(scratch):
+    repo = scratch.shared(pipeline=PUSHED | {"approvals": ["plan"]})
     repo.run(profile="trivial", code=3)
     repo.commit_on("vibe/t", {"hello.txt": "By hand\n"})
-    shop.clone("other").vibe("approve", "t")
+    scratch.clone("other").vibe("approve", "t")
 
     assert "made by hand replaced" in repo.report("merge", "t", code=1)["flags"][0]
     repo.vibe("merge", "t")
 
-    assert shop.origin.show("trunk", "hello.txt") == "By hand"
+    assert scratch.origin.show("trunk", "hello.txt") == "By hand"
 
 
-def test_commits_under_a_run_that_lost_are_kept_and_the_base_is_not_undone(shop):
-    repo = shop.shared(pipeline={"approvals": ["plan"]})
+def test_commits_under_a_run_that_lost_are_kept_and_the_base_is_not_undone(scratch):
+    repo = scratch.shared(pipeline={"approvals": ["plan"]})
     repo.run(profile="trivial", code=3)
     repo.git("push", "--quiet", "origin", "vibe/t")
-    other = shop.clone("other")
+    other = scratch.clone("other")
     other.vibe("approve", "t", "--push")
     repo.commit({"base.txt": "Newer\n"})
     repo.git("switch", "--quiet", "vibe/t")
@@ -61,7 +61,7 @@ def test_commits_under_a_run_that_lost_are_kept_and_the_base_is_not_undone(shop)
     repo.git("switch", "--quiet", "trunk")
     repo.git("remote", "remove", "origin")
     repo.vibe("approve", "t")
-    repo.git("remote", "add", "origin", shop.origin.path.as_uri())
+    repo.git("remote", "add", "origin", scratch.origin.path.as_uri())
     repo.git("fetch", "--quiet")
 
     repo.vibe("merge", "t")
@@ -69,8 +69,8 @@ def test_commits_under_a_run_that_lost_are_kept_and_the_base_is_not_undone(shop)
     assert repo.code_files("trunk") == ["README.md", "base.txt", "hello.txt", "mine.txt"]
 
 
-def test_a_task_whose_folder_was_removed_can_be_restored(shop):
-    repo = shop.repo()
+def test_a_task_whose_folder_was_removed_can_be_restored(scratch):
+    repo = scratch.repo()
     repo.run()
     repo.git("switch", "--quiet", "vibe/t")
     repo.git("rm", "--quiet", "-r", ".vibe/tasks")

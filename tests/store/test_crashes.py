@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.workshop import Workshop, plan, until
+from tests.support.scratch import Scratch, plan, until
 
 RUN = ("run", "Greet", "--id", "t", "--complexity", "simple", "--merge")
 
@@ -28,14 +28,14 @@ kill -9 $PPID
 CHECKPOINTS = 13
 
 
-def eventful(shop):
+def eventful(scratch):
     """Parallel subtasks, one that depends on them, and a red validation with its fix."""
-    shop.agent.script(
+    scratch.agent.script(
         {"a": {"write": {"a.txt": "bug\n"}}, "c": {"sh": "cat a.txt b.txt | wc -l > c.txt"}},
         planner=plan("a", "b", {"title": "c", "depends_on": ["a", "b"]}),
         fixer={"write": {"a.txt": "fine\n"}},
     )
-    return shop.repo(validate=["! grep -qs bug a.txt"])
+    return scratch.repo(validate=["! grep -qs bug a.txt"])
 
 
 def job(call):
@@ -66,8 +66,8 @@ def assert_undisturbed_result(repo):
     repo.git("fsck", "--no-dangling")
 
 
-def test_the_kill_test_covers_every_checkpoint(shop):
-    repo = eventful(shop)
+def test_the_kill_test_covers_every_checkpoint(scratch):
+    repo = eventful(scratch)
     repo.vibe(*RUN)
     assert_undisturbed_result(repo)
     assert repo.git("rev-list", "--count", "trunk..vibe/t") == str(CHECKPOINTS)
@@ -75,9 +75,9 @@ def test_the_kill_test_covers_every_checkpoint(shop):
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 @pytest.mark.parametrize("nth", range(1, CHECKPOINTS + 1))
-def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(shop, agent, home, nth, moment):
-    repo = eventful(shop)
-    trap = shop.folder / "trap" / "git"
+def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(scratch, agent, home, nth, moment):
+    repo = eventful(scratch)
+    trap = scratch.folder / "trap" / "git"
     trap.parent.mkdir()
     move = "true" if moment == "after" else "false"
     trap.write_text(TRAP.format(git=shutil.which("git"), counter=trap.with_name("count"), nth=nth, move=move))
@@ -97,12 +97,12 @@ def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(shop, agent, 
 
 
 @pytest.mark.slow
-def test_soak_500_kills_at_random_moments(shop):
+def test_soak_500_kills_at_random_moments(scratch):
     chance, kills, runs = random.Random(1), 0, 0
     while kills < 500:
         runs += 1
-        (shop.folder / str(runs)).mkdir()
-        here = Workshop(shop.folder / str(runs))
+        (scratch.folder / str(runs)).mkdir()
+        here = Scratch(scratch.folder / str(runs))
         repo, saved = eventful(here), {}
         while True:
             running = carry_on(repo)
@@ -136,12 +136,12 @@ for folder in (worktree, pathlib.Path()):
 """
 
 
-def test_a_dead_holders_git_locks_and_children_do_no_harm(shop, agent):
-    stray = shop.folder / "stray.py"
+def test_a_dead_holders_git_locks_and_children_do_no_harm(scratch, agent):
+    stray = scratch.folder / "stray.py"
     stray.write_text(STRAY)
     second = {"signal": "go", "wait": "wrote", "write": {"hello.txt": "hello\n"}}
     agent.script(hello=[{"sh": f"{sys.executable} {stray} {agent.folder}"}, second])
-    repo = shop.repo()
+    repo = scratch.repo()
     running = repo.start(*RUN)
     agent.wait("started")
     running.kill()
@@ -164,13 +164,15 @@ def is_alive(pid):
     ("how", "status", "code"),
     [("cancel", "cancelled", 4), (signal.SIGINT, "cancelled", 4), (signal.SIGTERM, "interrupted", 3)],
 )
-def test_stopping_ends_every_child_keeps_finished_work_and_costs_no_attempt(shop, agent, how, status, code):
-    pid = shop.folder / "pid"
+def test_stopping_ends_every_child_keeps_finished_work_and_costs_no_attempt(
+    scratch, agent, how, status, code
+):
+    pid = scratch.folder / "pid"
     agent.script(
         {"b": [{"sh": f"trap '' TERM; echo $$ > {pid}; exec sleep 600"}, {"write": {"b.txt": "b\n"}}]},
         planner=plan("a", "b", parallel=False),
     )
-    repo = shop.repo()
+    repo = scratch.repo()
     running = repo.start(*RUN, "--json")
     child = until(lambda: pid.exists() and pid.read_text().strip())
 
@@ -192,8 +194,8 @@ def test_stopping_ends_every_child_keeps_finished_work_and_costs_no_attempt(shop
     ("text", "cause"),
     [("<<<<<<< not json", "is damaged"), ('{"format": 99}', "format 99"), ("[]", "is damaged")],
 )
-def test_an_unreadable_task_is_reported_with_the_way_back_and_hides_no_other(shop, agent, text, cause):
-    repo = shop.repo()
+def test_an_unreadable_task_is_reported_with_the_way_back_and_hides_no_other(scratch, agent, text, cause):
+    repo = scratch.repo()
     repo.run("--until", "plan")
     repo.run("--queue", task="other")
     good = repo.git("rev-parse", "--short=12", "vibe/t")
@@ -211,16 +213,16 @@ def test_an_unreadable_task_is_reported_with_the_way_back_and_hides_no_other(sho
     assert agent.roles.count("planner") == 1
 
 
-def test_a_checkout_of_the_branch_with_edits_in_the_way_is_not_harmed(shop, agent):
-    repo = shop.repo()
+def test_a_checkout_of_the_branch_with_edits_in_the_way_is_not_harmed(scratch, agent):
+    repo = scratch.repo()
     repo.run("--until", "plan")
-    repo.git("worktree", "add", "--quiet", shop.folder / "look", "vibe/t")
-    (shop.folder / "look/hello.txt").write_text("my own\n")
+    repo.git("worktree", "add", "--quiet", scratch.folder / "look", "vibe/t")
+    (scratch.folder / "look/hello.txt").write_text("my own\n")
 
     assert "hello.txt" in repo.vibe("resume", "t", code=2).err
-    assert (shop.folder / "look/hello.txt").read_text() == "my own\n"
+    assert (scratch.folder / "look/hello.txt").read_text() == "my own\n"
 
-    (shop.folder / "look/hello.txt").unlink()
+    (scratch.folder / "look/hello.txt").unlink()
     assert repo.report("resume", "t")["status"] == "ready"
     assert agent.roles.count("coder") == 1
 
@@ -233,20 +235,20 @@ vibe resume t --json > ../../resumed.json
 """
 
 
-def test_a_full_disk_pauses_the_run_and_keeps_the_work_that_was_paid_for(shop, agent):
-    (shop.folder / "small").mkdir()
-    fill = f"cat /dev/zero > {shop.folder}/small/ballast 2>/dev/null; true"
+def test_a_full_disk_pauses_the_run_and_keeps_the_work_that_was_paid_for(scratch, agent):
+    (scratch.folder / "small").mkdir()
+    fill = f"cat /dev/zero > {scratch.folder}/small/ballast 2>/dev/null; true"
     agent.script(hello={"write": {"hello.txt": "hello\n"}, "sh": fill})
-    shop.repo()
+    scratch.repo()
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("no mount namespace")
 
     done = subprocess.run(
-        ["unshare", "-rm", "sh", "-c", FULL_DISK], cwd=shop.folder, capture_output=True, text=True
+        ["unshare", "-rm", "sh", "-c", FULL_DISK], cwd=scratch.folder, capture_output=True, text=True
     )
 
     paused, resumed = (
-        json.loads(Path(shop.folder, f"{name}.json").read_text()) for name in ("paused", "resumed")
+        json.loads(Path(scratch.folder, f"{name}.json").read_text()) for name in ("paused", "resumed")
     )
     assert paused.get("status") == "paused", done.stderr
     assert resumed.get("status") == "ready", done.stderr

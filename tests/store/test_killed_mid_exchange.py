@@ -6,13 +6,13 @@ import signal
 import pytest
 
 
-def resume_until_exchange(shop, repo, fatal):
+def resume_until_exchange(scratch, repo, fatal):
     """Kills `vibe resume` when the remote has served its fetch or push number `fatal`."""
-    shop.origin.write(
+    scratch.origin.write(
         {
             "serve": f"""
                 git "$@"
-                cd {shlex.quote(str(shop.origin.path))}
+                cd {shlex.quote(str(scratch.origin.path))}
                 echo >>exchanges
                 [ "$(wc -l <exchanges)" -eq {fatal} ] || exit 0
                 until [ -s pid ]; do sleep 0.01; done
@@ -21,23 +21,23 @@ def resume_until_exchange(shop, repo, fatal):
         }
     )
     for service in ("upload-pack", "receive-pack"):
-        command = shlex.join(["sh", str(shop.origin.path / "serve"), service])
+        command = shlex.join(["sh", str(scratch.origin.path / "serve"), service])
         repo.git("config", f"remote.origin.{service.replace('-', '')}", command)
     doomed = repo.start("resume", "t")
-    shop.origin.write({"pid": str(doomed.process.pid)})
+    scratch.origin.write({"pid": str(doomed.process.pid)})
     assert doomed.wait().code == -signal.SIGKILL
 
 
 @pytest.mark.parametrize("exchange", range(1, 6))
-def test_the_successor_knows_its_clones_lease_and_all_that_was_spent(shop, agent, exchange):
+def test_the_successor_knows_its_clones_lease_and_all_that_was_spent(scratch, agent, exchange):
     agent.script(planner=[{"answer": {"phases": "none"}}, {"signal": "planning", "wait": "never"}, {}])
-    repo = shop.shared()
+    repo = scratch.shared()
     first = repo.start("run", "Greet", "--id", "t", "--push", "--complexity", "trivial")
     agent.wait("planning")
     first.kill()
     spent = repo.report("status", "t")["usage"]["input_tokens"]
 
-    resume_until_exchange(shop, repo, exchange)
+    resume_until_exchange(scratch, repo, exchange)
 
     status = repo.report("status", "t")
     assert status["status"] == "interrupted"

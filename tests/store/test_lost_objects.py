@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.support.workshop import until
+from tests.support.scratch import until
 from vibegit.cli.dashboard.board import Board
 from vibegit.cli.session import open_project
 
@@ -27,10 +27,10 @@ def damage(repo, revision, content=None):
 
 
 @pytest.mark.parametrize(("revision", "content"), DAMAGE)
-def test_it_hides_no_other_task(shop, revision, content):
-    repo = shop.shared()
+def test_it_hides_no_other_task(scratch, revision, content):
+    repo = scratch.shared()
     repo.run("--until", "plan", profile="trivial")
-    shop.clone("other").run("--queue", "--push", task="other", profile="trivial")
+    scratch.clone("other").run("--queue", "--push", task="other", profile="trivial")
     damage(repo, revision, content)
 
     repo.vibe("watch", "--once")
@@ -45,8 +45,8 @@ def test_it_hides_no_other_task(shop, revision, content):
 @pytest.mark.parametrize(
     ("revision", "content"), [*DAMAGE, pytest.param("vibe/t~2", None, id="lost history")]
 )
-def test_a_local_task_goes_back_to_its_last_whole_checkpoint(shop, agent, revision, content):
-    repo = shop.repo()
+def test_a_local_task_goes_back_to_its_last_whole_checkpoint(scratch, agent, revision, content):
+    repo = scratch.repo()
     repo.run(profile="trivial")
     damage(repo, revision, content)
 
@@ -59,8 +59,8 @@ def test_a_local_task_goes_back_to_its_last_whole_checkpoint(shop, agent, revisi
     assert agent.roles == ["planner", "coder", "reviewer"]
 
 
-def test_a_lost_file_is_made_again_and_a_persons_commit_stays(shop, agent):
-    repo = shop.repo()
+def test_a_lost_file_is_made_again_and_a_persons_commit_stays(scratch, agent):
+    repo = scratch.repo()
     repo.run(profile="trivial")
     repo.commit_on("vibe/t", {"mine.txt": "mine\n"})
     damage(repo, "vibe/t:hello.txt")
@@ -74,8 +74,8 @@ def test_a_lost_file_is_made_again_and_a_persons_commit_stays(shop, agent):
 
 
 @pytest.mark.parametrize(("revision", "content"), [DAMAGE[1], DAMAGE[2]])
-def test_a_pushed_task_gets_its_objects_back_from_the_remote(shop, revision, content):
-    repo = shop.shared()
+def test_a_pushed_task_gets_its_objects_back_from_the_remote(scratch, revision, content):
+    repo = scratch.shared()
     repo.run("--until", "plan", "--push", profile="trivial")
     tip = repo.git("rev-parse", "vibe/t")
     damage(repo, revision, content)
@@ -86,15 +86,15 @@ def test_a_pushed_task_gets_its_objects_back_from_the_remote(shop, revision, con
     repo.git("fsck", "--no-dangling")
 
 
-def test_a_whole_task_is_left_alone_though_its_clone_is_shallow(shop):
-    shop.shared().run("--until", "plan", "--push", profile="trivial")
-    shallow = shop.clone("shallow", "--depth", "1", "--no-single-branch")
+def test_a_whole_task_is_left_alone_though_its_clone_is_shallow(scratch):
+    scratch.shared().run("--until", "plan", "--push", profile="trivial")
+    shallow = scratch.clone("shallow", "--depth", "1", "--no-single-branch")
 
     assert "is not damaged" in shallow.vibe("restore", "t", code=2).err
 
 
-def test_a_watcher_takes_up_a_task_once_it_is_repaired(shop):
-    repo = shop.shared()
+def test_a_watcher_takes_up_a_task_once_it_is_repaired(scratch):
+    repo = scratch.shared()
     repo.run("--queue", "--push", profile="trivial")
     damage(repo, STATE)
     watcher = repo.start("watch", "--interval", "0.2")

@@ -11,7 +11,7 @@ from tests.support.afterwards import Passes
 from tests.support.github.fixtures import github  # noqa: F401
 from tests.support.github.jobs import Jobs
 from tests.support.remotes import hook, refuse_file, serve_through, without_atomic_push
-from tests.support.workshop import Checkout, until
+from tests.support.scratch import Checkout, until
 
 WITH_DUMP = {"write": {"hello.txt": "hello\n", "dump.sql": "rows\n"}}
 
@@ -32,17 +32,17 @@ def remove_dump(repo):
 
 
 @pytest.fixture
-def jobs(shop, github):  # noqa: F811
-    jobs = Jobs(shop, github)
+def jobs(scratch, github):  # noqa: F811
+    jobs = Jobs(scratch, github)
     jobs.configure(pipeline={"approvals": []})
     return jobs
 
 
 @pytest.fixture
-def refused(shop, agent):
+def refused(scratch, agent):
     agent.script(hello=WITH_DUMP)
-    repo = shop.shared()
-    refuse_file(shop.origin, "dump.sql")
+    repo = scratch.shared()
+    refuse_file(scratch.origin, "dump.sql")
     return repo, repo.run("--push", profile="trivial", code=3)
 
 
@@ -54,7 +54,7 @@ def test_a_refusal_has_a_way_out_and_no_time_to_resume(refused):
     assert report["resume_at"] is None
 
 
-def test_once_the_refused_file_is_removed_the_task_goes_on_and_loses_nothing(shop, agent, refused):
+def test_once_the_refused_file_is_removed_the_task_goes_on_and_loses_nothing(scratch, agent, refused):
     repo, _ = refused
     repo.git("switch", "--quiet", "vibe/t")
     by_hand = remove_dump(repo)
@@ -63,8 +63,8 @@ def test_once_the_refused_file_is_removed_the_task_goes_on_and_loses_nothing(sho
 
     assert report["status"] == "ready"
     assert agent.roles == ["planner", "coder", "reviewer"]
-    assert shop.origin.code_files("vibe/t") == ["README.md", "hello.txt"]
-    assert repo.git("rev-parse", "vibe/t") == shop.origin.git("rev-parse", "vibe/t")
+    assert scratch.origin.code_files("vibe/t") == ["README.md", "hello.txt"]
+    assert repo.git("rev-parse", "vibe/t") == scratch.origin.git("rev-parse", "vibe/t")
     assert repo.git("status", "--porcelain") == ""
     kept = repo.git("for-each-ref", "--format=%(refname)", "--contains", by_hand)
     assert kept.startswith("refs/vibe/refused/t/")
@@ -81,10 +81,10 @@ def test_while_the_refusal_stands_nothing_is_rewritten_or_spent(agent, refused):
     assert agent.roles == ["planner", "coder"]
 
 
-def test_a_finished_task_that_is_refused_can_be_pushed_without_the_file(shop, agent):
+def test_a_finished_task_that_is_refused_can_be_pushed_without_the_file(scratch, agent):
     agent.script(hello=WITH_DUMP)
-    repo = shop.shared()
-    refuse_file(shop.origin, "dump.sql")
+    repo = scratch.shared()
+    refuse_file(scratch.origin, "dump.sql")
     repo.run(profile="trivial")
     assert "Then: vibe push t" in repo.vibe("push", "t", code=2).err
     repo.git("switch", "--quiet", "vibe/t")
@@ -92,19 +92,21 @@ def test_a_finished_task_that_is_refused_can_be_pushed_without_the_file(shop, ag
 
     repo.vibe("push", "t")
 
-    assert shop.clone("other").report("merge", "t")["status"] == "done"
-    assert shop.origin.code_files("trunk") == ["README.md", "hello.txt"]
+    assert scratch.clone("other").report("merge", "t")["status"] == "done"
+    assert scratch.origin.code_files("trunk") == ["README.md", "hello.txt"]
 
 
-def test_a_refused_respin_of_a_shipped_task_has_a_way_out_too(shop, agent, jobs):
+def test_a_refused_respin_of_a_shipped_task_has_a_way_out_too(scratch, agent, jobs):
     archive, env = "refs/vibe/archive/t", jobs.github.env()
     repo, origin = jobs.checkout(jobs.github.token), Checkout(jobs.git.path, agent)
     repo.vibe("run", "Greet", "--id", "t", "--pr", "--complexity", "trivial", env=env)
     repo.git("remote", "set-url", "--push", "origin", origin.path)
     repo.git(
-        "config", "remote.origin.receivepack", f"git -c core.hooksPath={shop.origin.path}/hooks receive-pack"
+        "config",
+        "remote.origin.receivepack",
+        f"git -c core.hooksPath={scratch.origin.path}/hooks receive-pack",
     )
-    refuse_file(shop.origin, "dump.sql")
+    refuse_file(scratch.origin, "dump.sql")
     agent.script(fixer={"write": {"hello.txt": "HELLO\n", "dump.sql": "rows\n"}})
     assert f"git switch --detach {archive}" in repo.vibe("respin", "t", "-m", "Shout", env=env, code=2).err
     repo.git("switch", "--quiet", "--detach", archive)
@@ -117,10 +119,10 @@ def test_a_refused_respin_of_a_shipped_task_has_a_way_out_too(shop, agent, jobs)
 
 
 @pytest.mark.parametrize(("how", "status"), [("cancel", "cancelled"), (signal.SIGTERM, "interrupted")])
-def test_a_stalled_push_can_be_stopped_and_the_work_is_kept(shop, agent, how, status):
-    stall, stalled = shop.folder / "stall", shop.folder / "stalled"
+def test_a_stalled_push_can_be_stopped_and_the_work_is_kept(scratch, agent, how, status):
+    stall, stalled = scratch.folder / "stall", scratch.folder / "stalled"
     agent.script(hello={"write": {"hello.txt": "hello\n"}, "sh": f"touch {stall}"})
-    repo = shop.shared()
+    repo = scratch.shared()
     serve_through(repo, "receive-pack", f"[ -e {stall} ] && echo >> {stalled} && sleep 600; serve")
     running = repo.start("run", "Greet", "--id", "t", "--push", "--complexity", "trivial")
     until(stalled.exists)
@@ -139,10 +141,10 @@ def test_a_stalled_push_can_be_stopped_and_the_work_is_kept(shop, agent, how, st
     assert agent.roles.count("coder") == 1
 
 
-def test_without_atomic_push_exactly_one_of_two_racing_clones_spends(shop, agent):
-    first = shop.shared()
-    without_atomic_push(shop.origin)
-    rivals = [shop.clone("left"), shop.clone("right")]
+def test_without_atomic_push_exactly_one_of_two_racing_clones_spends(scratch, agent):
+    first = scratch.shared()
+    without_atomic_push(scratch.origin)
+    rivals = [scratch.clone("left"), scratch.clone("right")]
     for race in range(3):
         first.run("--push", "--queue", task=f"race{race}", profile="trivial")
 
@@ -152,47 +154,47 @@ def test_without_atomic_push_exactly_one_of_two_racing_clones_spends(shop, agent
         assert agent.roles[3 * race :] == ["planner", "coder", "reviewer"]
 
 
-def test_without_atomic_push_a_holder_that_was_taken_over_moves_nothing(shop, agent):
+def test_without_atomic_push_a_holder_that_was_taken_over_moves_nothing(scratch, agent):
     agent.script(hello=[{"signal": "started", "wait": "go", "write": {"hello.txt": "first\n"}}])
-    first = shop.shared()
-    without_atomic_push(shop.origin)
+    first = scratch.shared()
+    without_atomic_push(scratch.origin)
     running = first.start("run", "Greet", "--id", "t", "--push", "--complexity", "trivial")
     agent.wait("started")
     # The taker gets the lease and no further, so that the branch would still take the first holder's push.
-    block = hook(shop.origin, "update", '[ "$1" != refs/heads/vibe/t ]')
-    shop.clone("taker").vibe("resume", "t", "--take-over", code=3)
+    block = hook(scratch.origin, "update", '[ "$1" != refs/heads/vibe/t ]')
+    scratch.clone("taker").vibe("resume", "t", "--take-over", code=3)
     block.unlink()
-    refs = shop.origin.git("for-each-ref")
+    refs = scratch.origin.git("for-each-ref")
 
     agent.signal("go")
 
     assert "taken over" in running.wait().err
-    assert shop.origin.git("for-each-ref") == refs
+    assert scratch.origin.git("for-each-ref") == refs
     assert agent.roles == ["planner", "coder"]
 
 
-def test_without_atomic_push_a_persons_push_during_a_run_is_merged_in(shop, agent):
+def test_without_atomic_push_a_persons_push_during_a_run_is_merged_in(scratch, agent):
     agent.script(hello={"signal": "started", "wait": "go", "write": {"hello.txt": "hello\n"}})
-    first = shop.shared()
-    without_atomic_push(shop.origin)
+    first = scratch.shared()
+    without_atomic_push(scratch.origin)
     running = first.start("run", "Greet", "--id", "t", "--push", "--merge", "--complexity", "trivial")
     agent.wait("started")
-    person = shop.clone("person")
+    person = scratch.clone("person")
     person.commit_on("vibe/t", {"mine.txt": "mine\n"})
     person.git("push", "--quiet", "origin", "vibe/t")
 
     agent.signal("go")
 
     assert running.wait().code == 0
-    assert shop.origin.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
+    assert scratch.origin.code_files("trunk") == ["README.md", "hello.txt", "mine.txt"]
 
 
 def test_without_atomic_push_another_clone_completes_a_shipment_that_was_cut_short(
-    shop, agent, jobs, monkeypatch
+    scratch, agent, jobs, monkeypatch
 ):
     jobs.git.git("config", "receive.advertiseAtomic", "false")
     first = jobs.checkout(jobs.github.token)
-    trap = shop.folder / "trap" / "git"
+    trap = scratch.folder / "trap" / "git"
     trap.parent.mkdir()
     trap.write_text(DIES_BEFORE_SHIPPING.format(git=shutil.which("git")))
     trap.chmod(0o755)

@@ -14,9 +14,9 @@ def edited(number, word):
 
 
 @pytest.fixture
-def repo(shop):
+def repo(scratch):
     """With one ready task, `t`, which changed nothing but hello.txt."""
-    repo = shop.repo({"a.txt": LINES, "old/b.txt": "b\n"})
+    repo = scratch.repo({"a.txt": LINES, "old/b.txt": "b\n"})
     repo.run(profile="trivial")
     return repo
 
@@ -113,14 +113,14 @@ def test_damaged_tasks_and_a_missing_base_hide_no_other_conflict(repo):
     assert conflicts(repo) == {"one": [("two", "a.txt")], "two": [("one", "a.txt")]}
 
 
-def test_a_partial_clone_fetches_nothing_and_a_base_that_only_the_remote_has_counts(shop, agent):
-    repo = shop.shared({"a.txt": LINES})
+def test_a_partial_clone_fetches_nothing_and_a_base_that_only_the_remote_has_counts(scratch, agent):
+    repo = scratch.shared({"a.txt": LINES})
     agent.script(coder={"write": edited(1, "task")})
     repo.run("--push", profile="trivial")
     repo.commit(edited(1, "base"))
     repo.git("push", "--quiet", "origin", "trunk")
-    shop.origin.git("config", "uploadpack.allowFilter", "true")
-    whole, partial = shop.clone("whole"), shop.clone("partial", "--filter=blob:none")
+    scratch.origin.git("config", "uploadpack.allowFilter", "true")
+    whole, partial = scratch.clone("whole"), scratch.clone("partial", "--filter=blob:none")
     whole.git("branch", "--move", "mine")
     partial.vibe("status", "t")
     packs = set(partial.path.glob(".git/objects/pack/*"))

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 ALL_GATES = {"approvals": ["spec", "Plan", "merge"]}
 
@@ -20,8 +20,8 @@ def gate(report):
     return report["gate"] and report["gate"]["gate"]
 
 
-def test_each_gate_waits_in_turn_and_an_approval_names_what_was_shown(shop, agent):
-    repo = shop.repo(pipeline=ALL_GATES)
+def test_each_gate_waits_in_turn_and_an_approval_names_what_was_shown(scratch, agent):
+    repo = scratch.repo(pipeline=ALL_GATES)
 
     assert gate(repo.run("--merge", code=3)) == "spec"
     assert agent.roles == ["gatherer"]
@@ -37,8 +37,8 @@ def test_each_gate_waits_in_turn_and_an_approval_names_what_was_shown(shop, agen
     assert "Keep it short" in agent.prompts("planner")[0]
 
 
-def test_a_gate_is_announced_once_and_no_command_gets_past_it(shop, agent):
-    repo = shop.repo(pipeline={"approvals": ["spec", "plan"]})
+def test_a_gate_is_announced_once_and_no_command_gets_past_it(scratch, agent):
+    repo = scratch.repo(pipeline={"approvals": ["spec", "plan"]})
     assert gate(repo.run(profile="trivial", code=3)) == "plan"
     tip = repo.git("rev-parse", "vibe/t")
 
@@ -53,9 +53,9 @@ def test_a_gate_is_announced_once_and_no_command_gets_past_it(shop, agent):
 
 @pytest.mark.parametrize(("profile", "producer"), [("simple", "gatherer"), ("standard", "writer")])
 def test_a_rejected_spec_goes_back_to_its_producer_and_waits_again_even_if_unchanged(
-    shop, agent, profile, producer
+    scratch, agent, profile, producer
 ):
-    repo = shop.repo(pipeline={"approvals": ["spec"]})
+    repo = scratch.repo(pipeline={"approvals": ["spec"]})
     repo.run(profile=profile, code=3)
     before = len(agent.calls)
 
@@ -66,9 +66,9 @@ def test_a_rejected_spec_goes_back_to_its_producer_and_waits_again_even_if_uncha
     assert "Also say goodbye" in agent.calls[-1]["prompt"]
 
 
-def test_a_rejected_merge_is_a_high_issue_that_forces_a_fix_in_any_profile(shop, agent):
+def test_a_rejected_merge_is_a_high_issue_that_forces_a_fix_in_any_profile(scratch, agent):
     agent.script(fixer={"write": {"hello.txt": "Hello\n"}})
-    repo = shop.repo(pipeline={"approvals": ["merge"]})
+    repo = scratch.repo(pipeline={"approvals": ["merge"]})
     old = repo.run(profile="trivial", code=3)["gate"]["content"]
 
     report = repo.report("reject", "t", "-m", "Use a capital", code=3)
@@ -78,9 +78,9 @@ def test_a_rejected_merge_is_a_high_issue_that_forces_a_fix_in_any_profile(shop,
     assert report["gate"]["content"] != old
 
 
-def test_a_merge_approval_survives_a_clean_update_but_not_a_change_of_white_space(shop, agent):
+def test_a_merge_approval_survives_a_clean_update_but_not_a_change_of_white_space(scratch, agent):
     agent.script(hello={"write": {"f.txt": "1\n2\n3\n4\nfive\n"}})
-    repo = shop.repo({"f.txt": "1\n2\n3\n4\n5\n"}, pipeline={"approvals": ["merge"]})
+    repo = scratch.repo({"f.txt": "1\n2\n3\n4\n5\n"}, pipeline={"approvals": ["merge"]})
     repo.run(code=3)
     repo.vibe("approve", "t", "--no-resume")
     repo.commit({"f.txt": "0\n1\ntwo\n3\n4\n5\n"})
@@ -94,8 +94,8 @@ def test_a_merge_approval_survives_a_clean_update_but_not_a_change_of_white_spac
     assert gate(repo.report("merge", "t", code=1)) == "merge"
 
 
-def test_an_edited_plan_is_the_truth_and_needs_one_approval(shop, agent):
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+def test_an_edited_plan_is_the_truth_and_needs_one_approval(scratch, agent):
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     repo.run(code=3)
 
     assert gate(repo.report("edit", "t", "plan", env=editor("hello", "howdy"))) == "plan"
@@ -106,9 +106,9 @@ def test_an_edited_plan_is_the_truth_and_needs_one_approval(shop, agent):
     assert agent.roles.count("planner") == 1
 
 
-def test_a_plan_edited_by_commit_as_windows_saves_it_keeps_the_subtasks_that_it_leaves_alone(shop, agent):
+def test_a_plan_edited_by_commit_as_windows_saves_it_keeps_the_subtasks_that_it_leaves_alone(scratch, agent):
     agent.script({"b": {"sh": "echo b >> b.txt"}}, planner=plan("a", "b"))
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     repo.run(code=3)
     repo.vibe("approve", "t", "--no-resume")
     repo.vibe("resume", "t", "--until", "build")
@@ -121,8 +121,8 @@ def test_a_plan_edited_by_commit_as_windows_saves_it_keeps_the_subtasks_that_it_
     assert [len(agent.prompts(title)) for title in "abc"] == [1, 2, 1]
 
 
-def test_an_edited_spec_reopens_later_gates_and_the_plan_is_brought_in_line(shop, agent):
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+def test_an_edited_spec_reopens_later_gates_and_the_plan_is_brought_in_line(scratch, agent):
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     repo.run(code=3)
     repo.vibe("approve", "t", "--no-resume")
 
@@ -133,26 +133,30 @@ def test_an_edited_spec_reopens_later_gates_and_the_plan_is_brought_in_line(shop
     assert "It bows." in agent.prompts("planner")[1]
 
 
-def test_an_unusable_edit_changes_nothing_and_is_not_lost(shop):
-    repo = shop.repo()
+def test_an_unusable_edit_changes_nothing_and_is_not_lost(scratch):
+    repo = scratch.repo()
     repo.run("--dry-run")
     tip = repo.git("rev-parse", "vibe/t")
 
     error = repo.vibe(
-        "edit", "t", "plan", env=editor("### 1. hello", "My thoughts") | {"TMPDIR": str(shop.folder)}, code=2
+        "edit",
+        "t",
+        "plan",
+        env=editor("### 1. hello", "My thoughts") | {"TMPDIR": str(scratch.folder)},
+        code=2,
     ).err
 
     assert "no subtask" in error
     assert "Set EDITOR" in repo.vibe("edit", "t", "plan", code=2).err
-    assert "My thoughts" in (shop.folder / error.split("Your text is in ")[1].strip()).read_text()
+    assert "My thoughts" in (scratch.folder / error.split("Your text is in ")[1].strip()).read_text()
     assert repo.git("rev-parse", "vibe/t") == tip
 
 
 @pytest.mark.parametrize("asker", ["planner", "hello", "reviewer"])
-def test_any_role_may_ask_and_gets_its_answer(shop, agent, asker):
+def test_any_role_may_ask_and_gets_its_answer(scratch, agent, asker):
     then = {"write": {"hello.txt": ""}} if asker == "hello" else {}
     agent.script({asker: [{"answer": {"question": "Which language?"}}, then]})
-    repo = shop.repo()
+    repo = scratch.repo()
     waiting = repo.run(profile="trivial", code=3)
     assert waiting["question"] == "Which language?"
     assert waiting["next"] == 'vibe answer t "TEXT"'
@@ -167,9 +171,9 @@ def test_any_role_may_ask_and_gets_its_answer(shop, agent, asker):
     assert any(event["kind"] == "question_answered" for event in repo.events())
 
 
-def test_on_a_terminal_a_gate_shows_the_document_and_asks_in_place(shop, agent):
+def test_on_a_terminal_a_gate_shows_the_document_and_asks_in_place(scratch, agent):
     agent.script(planner=[plan("first \x1b]0;title\x07"), plan("second")])
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"r\nThink again\na\n")
     arguments = ["vibe", "run", "Greet", "--id", "t", "--complexity", "trivial"]
@@ -198,8 +202,8 @@ def read_all(descriptor):
     return screen
 
 
-def test_the_history_files_decisions_under_their_gate(shop):
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+def test_the_history_files_decisions_under_their_gate(scratch):
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     repo.run(code=3)
     repo.vibe("reject", "t", "-m", "Again", code=3)
     repo.vibe("approve", "t")

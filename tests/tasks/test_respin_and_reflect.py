@@ -24,9 +24,9 @@ on.rejected = "blocked"
 """
 
 
-def test_a_respin_passes_the_checks_and_gates_of_the_tasks_own_flow(shop, agent):
+def test_a_respin_passes_the_checks_and_gates_of_the_tasks_own_flow(scratch, agent):
     agent.script(challenger={"answer": {"verdict": "approved"}}, fixer={"write": {"hello.txt": "HELLO\n"}})
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.write({".vibe/flows/audited.toml": PANEL})
     repo.run("--flow", "audited", code=3)
     repo.vibe("approve", "t")
@@ -41,9 +41,9 @@ def test_a_respin_passes_the_checks_and_gates_of_the_tasks_own_flow(shop, agent)
     assert repo.show("trunk", "hello.txt") == "HELLO"
 
 
-def test_a_killed_respin_is_resumed_in_its_step(shop, agent):
+def test_a_killed_respin_is_resumed_in_its_step(scratch, agent):
     agent.script(fixer=[{"signal": "fixing", "wait": "never"}, {"write": {"hello.txt": "HELLO\n"}}])
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.run()
     started = repo.start("respin", "t", "-m", "Shout")
     agent.wait("fixing")
@@ -54,17 +54,17 @@ def test_a_killed_respin_is_resumed_in_its_step(shop, agent):
     assert "Shout" in agent.prompts("fixer")[1]
 
 
-def test_unfinished_code_has_no_respin_or_reflection(shop):
-    repo = shop.repo()
+def test_unfinished_code_has_no_respin_or_reflection(scratch):
+    repo = scratch.repo()
     repo.run("--until", "plan")
 
     assert repo.refusal("respin", "t", "-m", "Shout") == "not_finished"
     assert repo.refusal("reflect", "t") == "not_ended"
 
 
-def test_lessons_go_on_a_branch_and_are_paid_for_once(shop, agent):
+def test_lessons_go_on_a_branch_and_are_paid_for_once(scratch, agent):
     agent.script(reflector={"answer": {"summary": "Fine.", "lessons": ["Keep greetings short."]}})
-    repo = shop.repo()
+    repo = scratch.repo()
     repo.run("--merge")
 
     for _ in range(2):
@@ -74,12 +74,12 @@ def test_lessons_go_on_a_branch_and_are_paid_for_once(shop, agent):
     assert repo.git("diff", "--name-only", "trunk", "vibe-brain/t") == ".vibe/memory/task-t.md"
 
 
-def test_a_side_flow_cannot_run_a_task(shop):
-    repo = shop.repo()
+def test_a_side_flow_cannot_run_a_task(scratch):
+    repo = scratch.repo()
     assert "of kind errand" in repo.vibe("run", "Add", "--flow", "respond", code=2).err
 
 
-def test_a_side_flow_cannot_change_code(shop):
-    repo = shop.repo()
+def test_a_side_flow_cannot_change_code(scratch):
+    repo = scratch.repo()
     repo.write({".vibe/flows/respond.toml": 'kind = "errand"\n[[steps]]\nname = "respond"\nrole = "fixer"\n'})
     assert "which a flow of kind errand cannot use" in repo.vibe("flows", "respond", code=2).err

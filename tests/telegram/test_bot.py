@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.scratch import until
 from tests.support.telegram.standin import CHAT, DROP, MAINTAINER, TOKEN
-from tests.support.workshop import until
 from vibegit.errors import ConfigError
 from vibegit.flow.commands import Verb
 from vibegit.forges.commands import SlashCommand

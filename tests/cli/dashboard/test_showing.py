@@ -2,14 +2,14 @@
 
 import subprocess
 
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 HOSTILE = "[red]x[/] [@click=app.quit]y[/] \x1b]0;title\x07 <!-- hidden --> [a](http://localhost/) &#x202e;"
 SHOWN = r"[red]x[/] [@click=app.quit]y[/] \x1b]0;title\x07 <!-- hidden --> [a](http://localhost/) &#x202e;"
 
 
-def test_each_tab_shows_its_document(shop, agent, at_dashboard):
-    repo = shop.repo()
+def test_each_tab_shows_its_document(scratch, agent, at_dashboard):
+    repo = scratch.repo()
     proof = {"criterion": "hello.txt says hello.", "command": "grep hello hello.txt"}
     agent.script(
         reviewer={"answer": {"verdict": "approved", "summary": "Neatly done."}},
@@ -35,8 +35,8 @@ def test_each_tab_shows_its_document(shop, agent, at_dashboard):
         await person.sees("grep hello hello.txt", "proven")
 
 
-def test_what_a_model_wrote_is_shown_as_text(shop, agent, at_dashboard):
-    repo = shop.repo()
+def test_what_a_model_wrote_is_shown_as_text(scratch, agent, at_dashboard):
+    repo = scratch.repo()
     spec = {"summary": HOSTILE, "requirements": ["r"], "acceptance": ["a"]}
     agent.script(gatherer={"answer": spec}, planner=plan(HOSTILE), coder={"write": {"a.txt": HOSTILE}})
     repo.run(text="[/bold] \x1b[2J")
@@ -56,13 +56,13 @@ def test_what_a_model_wrote_is_shown_as_text(shop, agent, at_dashboard):
             assert not any(style.link or style.meta for style in styles)
 
 
-def test_conflicts_damage_and_a_lost_remote_are_shown(shop, agent, at_dashboard):
-    repo = shop.repo()
+def test_conflicts_damage_and_a_lost_remote_are_shown(scratch, agent, at_dashboard):
+    repo = scratch.repo()
     agent.script(coder={"write": {"README.md": "Mine.\n"}})
     repo.run(profile="trivial")
     repo.run("--queue", task="broken")
     repo.commit_on("vibe/broken", {".vibe/tasks/broken/run.json": "{"})
-    repo.git("remote", "add", "origin", shop.folder / "gone")
+    repo.git("remote", "add", "origin", scratch.folder / "gone")
 
     @at_dashboard(repo)
     async def _(person):
@@ -76,17 +76,17 @@ def test_conflicts_damage_and_a_lost_remote_are_shown(shop, agent, at_dashboard)
         await person.sees("Task broken cannot be read", "does not appear")
 
 
-def test_a_task_pushed_from_another_clone_appears(shop, at_dashboard):
-    repo = shop.shared()
-    shop.clone("other").run("--queue", "--push", text="From elsewhere")
+def test_a_task_pushed_from_another_clone_appears(scratch, at_dashboard):
+    repo = scratch.shared()
+    scratch.clone("other").run("--queue", "--push", text="From elsewhere")
 
     @at_dashboard(repo)
     async def _(person):
         await person.sees("○ queued", "From elsewhere")
 
 
-def test_any_of_a_thousand_tasks_can_be_reached(shop, at_dashboard):
-    repo = shop.repo()
+def test_any_of_a_thousand_tasks_can_be_reached(scratch, at_dashboard):
+    repo = scratch.repo()
     repo.run("--queue")
     stream = "".join(
         f"commit refs/heads/vibe/n{number}\ncommitter A <a@example.com> 0 +0000\ndata 0\n"

@@ -2,13 +2,13 @@
 
 import json
 
-from tests.support.workshop import plan
+from tests.support.scratch import plan
 
 TYPO = "Fix a typo in the README"
 
 
-def test_a_task_is_started_approved_and_merged(shop, at_dashboard):
-    repo = shop.repo(pipeline={"approvals": ["merge"]})
+def test_a_task_is_started_approved_and_merged(scratch, at_dashboard):
+    repo = scratch.repo(pipeline={"approvals": ["merge"]})
 
     @at_dashboard(repo, (80, 24))
     async def _(person):
@@ -24,8 +24,8 @@ def test_a_task_is_started_approved_and_merged(shop, at_dashboard):
     assert repo.code_files("trunk") == ["README.md", "hello.txt"]
 
 
-def test_an_approval_applies_only_to_what_was_on_the_screen(shop, agent, at_dashboard):
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+def test_an_approval_applies_only_to_what_was_on_the_screen(scratch, agent, at_dashboard):
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     agent.script(planner=[plan("first"), plan("second")])
     first = repo.run(code=3)["gate"]["content"]
 
@@ -48,8 +48,8 @@ def test_an_approval_applies_only_to_what_was_on_the_screen(shop, agent, at_dash
         assert last["via"] == "dashboard"
 
 
-def test_an_answer_and_a_rejection_reach_the_agent(shop, agent, at_dashboard):
-    repo = shop.repo(pipeline={"approvals": ["plan"]})
+def test_an_answer_and_a_rejection_reach_the_agent(scratch, agent, at_dashboard):
+    repo = scratch.repo(pipeline={"approvals": ["plan"]})
     agent.script(planner=[{"answer": {"question": "Which language?"}}, plan("first"), plan("second")])
     repo.run(profile="trivial", code=3)
 
@@ -67,8 +67,8 @@ def test_an_answer_and_a_rejection_reach_the_agent(shop, agent, at_dashboard):
     assert "Too vague" in agent.prompts("planner")[2]
 
 
-def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(shop, agent, at_dashboard):
-    repo = shop.repo()
+def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(scratch, agent, at_dashboard):
+    repo = scratch.repo()
     agent.script(coder={"wait": "go", "write": {"a.txt": "a\n"}})
 
     @at_dashboard(repo)
@@ -94,8 +94,8 @@ def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(shop,
     assert agent.roles.count("planner") == 2
 
 
-def test_another_process_s_run_is_followed_cancelled_and_resumed(shop, agent, at_dashboard):
-    repo = shop.repo(prices={"script": {"input": 1000, "output": 0}})
+def test_another_process_s_run_is_followed_cancelled_and_resumed(scratch, agent, at_dashboard):
+    repo = scratch.repo(prices={"script": {"input": 1000, "output": 0}})
     agent.script(coder={"wait": "go", "write": {"a.txt": "a\n"}})
 
     @at_dashboard(repo)
@@ -114,8 +114,8 @@ def test_another_process_s_run_is_followed_cancelled_and_resumed(shop, agent, at
     assert "Keep it short" in agent.prompts("coder")[-1]
 
 
-def test_a_block_is_overruled_and_its_flag_is_shown_before_the_merge(shop, agent, at_dashboard):
-    repo = shop.repo()
+def test_a_block_is_overruled_and_its_flag_is_shown_before_the_merge(scratch, agent, at_dashboard):
+    repo = scratch.repo()
     agent.script(reviewer={"answer": {"verdict": "blocked"}})
     repo.run(profile="trivial", code=3)
 
@@ -130,8 +130,8 @@ def test_a_block_is_overruled_and_its_flag_is_shown_before_the_merge(shop, agent
         await person.until(lambda: any("accepted a block" in line.text for line in pager.lines))
 
 
-def test_a_bad_config_is_a_message_and_what_was_typed_is_kept(shop, at_dashboard):
-    repo = shop.repo(pipeline={"aprovals": []})
+def test_a_bad_config_is_a_message_and_what_was_typed_is_kept(scratch, at_dashboard):
+    repo = scratch.repo(pipeline={"aprovals": []})
 
     @at_dashboard(repo)
     async def _(person):

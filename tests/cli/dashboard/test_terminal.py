@@ -9,7 +9,7 @@ import sys
 import termios
 from contextlib import contextmanager
 
-from tests.support.workshop import until
+from tests.support.scratch import until
 
 
 @contextmanager
@@ -39,16 +39,16 @@ def on_a_terminal(repo, **env):
         os.close(theirs)
 
 
-def test_without_a_terminal_it_says_what_to_use(shop):
-    ran = shop.repo().vibe("ui", code=2)
+def test_without_a_terminal_it_says_what_to_use(scratch):
+    ran = scratch.repo().vibe("ui", code=2)
 
     assert ran.out == ""
     assert "needs a terminal" in ran.err
     assert "vibe list --json" in ran.err
 
 
-def test_no_colour_is_sent_under_no_color_and_a_signal_stops_the_run_cleanly(shop, agent):
-    repo = shop.repo()
+def test_no_colour_is_sent_under_no_color_and_a_signal_stops_the_run_cleanly(scratch, agent):
+    repo = scratch.repo()
     agent.script(planner={"signal": "planning", "wait": "never"})
     repo.run("--queue", profile="trivial")
 
@@ -68,11 +68,11 @@ def test_no_colour_is_sent_under_no_color_and_a_signal_stops_the_run_cleanly(sho
     assert repo.report("status", "t")["reason"] == "The dashboard was closed."
 
 
-def test_a_fetch_that_hangs_gets_no_keyboard_and_does_not_delay_quitting(shop, agent):
-    repo = shop.repo()
-    seen, go = shop.folder / "prompts", shop.folder / "go"
+def test_a_fetch_that_hangs_gets_no_keyboard_and_does_not_delay_quitting(scratch, agent):
+    repo = scratch.repo()
+    seen, go = scratch.folder / "prompts", scratch.folder / "go"
     wait = f"for _ in $(seq 900); do [ -e {go} ] || sleep 0.1; done"
-    repo.git("remote", "add", "origin", shop.folder)
+    repo.git("remote", "add", "origin", scratch.folder)
     repo.git("config", "remote.origin.uploadpack", f"echo $GIT_TERMINAL_PROMPT > {seen}; {wait}; false")
 
     with on_a_terminal(repo) as (process, output, press):

@@ -7,18 +7,18 @@ import shutil
 import subprocess
 
 from tests.support.github.state import Event
-from tests.support.workshop import Checkout, until
+from tests.support.scratch import Checkout, until
 
 WORKFLOW = {".github/workflows/vibe.yml": "on: workflow_dispatch\n"}
 SWEEP = Event("schedule", {"schedule": "17 */6 * * *", "sender": {"login": "admin"}})
 
 
 class Jobs:
-    def __init__(self, shop, github):
-        self.github, self.agent, self.git = github, shop.agent, github.repository
-        self._shop = shop
+    def __init__(self, scratch, github):
+        self.github, self.agent, self.git = github, scratch.agent, github.repository
+        self._scratch = scratch
         self._numbers = itertools.count(1)
-        self._own = shop.repo(name="settings")
+        self._own = scratch.repo(name="settings")
         self.token = None
         """In place of the job's own."""
 
@@ -41,7 +41,7 @@ class Jobs:
 
     def checkout(self, token):
         """A person's own clone, whose git has their token."""
-        path = self._shop.folder / f"clone-{next(self._numbers)}"
+        path = self._scratch.folder / f"clone-{next(self._numbers)}"
         command = [
             "git",
             "clone",
@@ -55,7 +55,7 @@ class Jobs:
         return Checkout(path, self.agent)
 
     def start(self, event, *options, branch=None):
-        self.folder = self._shop.folder / f"job-{next(self._numbers)}"
+        self.folder = self._scratch.folder / f"job-{next(self._numbers)}"
         self.clone = Checkout(self.folder / "work", self.agent)
         source = [*(("--branch", branch) if branch else ()), self.git.path.as_uri(), self.clone.path]
         subprocess.run(["git", "clone", "--quiet", "--template=", "--depth", "1", *source], check=True)

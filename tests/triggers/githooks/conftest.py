@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.workshop import Ran, until
+from tests.support.scratch import Ran, until
 
 
 class Hooked:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.workshop import Checkout, changes
+from tests.support.scratch import Checkout, changes
 
 NO_BUG = "! grep -rq bug --include=*.txt ."
 
@@ -11,16 +11,16 @@ def diff_in(prompt):
     return prompt.partition("<diff>")[2].partition("</diff>")[0]
 
 
-def test_code_that_the_pre_commit_hook_would_rewrite_is_red(shop, hooked):
-    repo = shop.repo()
+def test_code_that_the_pre_commit_hook_would_rewrite_is_red(scratch, hooked):
+    repo = scratch.repo()
     repo.commit({"a.txt": "untidy\n"})
     hooked.script(repo.path / ".git" / "hooks" / "pre-commit", "echo tidy >a.txt")
 
     assert "a.txt would be rewritten" in repo.report("check", code=1)["reason"]
 
 
-def test_pre_push_stops_what_the_reviewer_rejects_and_shows_only_the_pushers_code(shop, agent, hooked):
-    repo = hooked.install(shop.shared())
+def test_pre_push_stops_what_the_reviewer_rejects_and_shows_only_the_pushers_code(scratch, agent, hooked):
+    repo = hooked.install(scratch.shared())
     repo.git("switch", "--quiet", "-c", "side")
     shared = repo.commit({"old.txt": "pushed before\n"})
     repo.commit_on("trunk", {"theirs.txt": "merged in\n"})
@@ -33,15 +33,15 @@ def test_pre_push_stops_what_the_reviewer_rejects_and_shows_only_the_pushers_cod
     refused = hooked.git(repo, "push", "origin", "side", code=1)
 
     assert r"It \x1b[2Jleaks" in refused.err
-    assert shop.origin.git("rev-parse", "side") == shared
+    assert scratch.origin.git("rev-parse", "side") == shared
     assert diff_in(agent.prompts("reviewer")[0]).count("diff --git") == 1
     mended = repo.commit_on("side", {"a.txt": "better\n"})
     hooked.git(repo, "push", "origin", "side")
-    assert shop.origin.git("rev-parse", "side") == mended
+    assert scratch.origin.git("rev-parse", "side") == mended
 
 
-def test_pre_push_can_be_installed_to_only_validate(shop, agent, hooked):
-    repo = hooked.install(shop.shared(validate=[NO_BUG]), "--no-review")
+def test_pre_push_can_be_installed_to_only_validate(scratch, agent, hooked):
+    repo = hooked.install(scratch.shared(validate=[NO_BUG]), "--no-review")
     repo.commit({"a.txt": "fine\n"})
 
     assert "1 check passed" in hooked.git(repo, "push", "origin", "HEAD:refs/heads/new").err
@@ -50,12 +50,12 @@ def test_pre_push_can_be_installed_to_only_validate(shop, agent, hooked):
 
 @pytest.mark.parametrize(("linked", "how"), [(False, "--all"), (True, "a.txt")])
 def test_vibe_in_a_commit_hook_leaves_the_commit_and_the_index_as_they_would_be(
-    shop, agent, hooked, linked, how
+    scratch, agent, hooked, linked, how
 ):
-    repo = main = shop.shared({"a.txt": "", "b.txt": ""})
+    repo = main = scratch.shared({"a.txt": "", "b.txt": ""})
     if linked:
-        main.git("worktree", "add", "--quiet", "-b", "side", shop.folder / "linked")
-        repo = Checkout(shop.folder / "linked", agent)
+        main.git("worktree", "add", "--quiet", "-b", "side", scratch.folder / "linked")
+        repo = Checkout(scratch.folder / "linked", agent)
     hooked.script(
         main.path / ".git" / "hooks" / "pre-commit",
         'vibe check --staged && vibe run "Fix a typo" --id t',
@@ -74,8 +74,8 @@ def test_vibe_in_a_commit_hook_leaves_the_commit_and_the_index_as_they_would_be(
     assert repo.show("vibe/t", "hello.txt") == "hello"
 
 
-def test_pre_push_passes_over_a_remote_tip_but_not_one_that_the_remote_has_dropped(shop, hooked):
-    repo = hooked.install(shop.shared(validate=[NO_BUG]), "--no-review")
+def test_pre_push_passes_over_a_remote_tip_but_not_one_that_the_remote_has_dropped(scratch, hooked):
+    repo = hooked.install(scratch.shared(validate=[NO_BUG]), "--no-review")
     repo.commit({"a.txt": "bug\n"})
     repo.git("push", "--quiet", "--no-verify", "origin", "trunk")
     hooked.git(repo, "push", "origin", "HEAD:refs/heads/loose")

@@ -2,15 +2,15 @@
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 
 
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def test_an_earlier_hook_keeps_its_input_and_its_veto_and_comes_back_unchanged(shop, hooked):
-    repo = shop.shared()
+def test_an_earlier_hook_keeps_its_input_and_its_veto_and_comes_back_unchanged(scratch, hooked):
+    repo = scratch.shared()
     hooks = repo.path / ".git" / "hooks"
     hooked.script(hooks / "pre-push", 'echo "$1 $(cat)" >heard; exit 1')
     before = (hooks / "pre-push").read_bytes()
@@ -29,8 +29,8 @@ def test_an_earlier_hook_keeps_its_input_and_its_veto_and_comes_back_unchanged(s
     assert not hooks.with_name("hooks.before-vibe").exists()
 
 
-def test_a_hook_that_goes_by_its_name_neighbours_and_depth_still_finds_them(shop, hooked):
-    repo = shop.repo()
+def test_a_hook_that_goes_by_its_name_neighbours_and_depth_still_finds_them(scratch, hooked):
+    repo = scratch.repo()
     tool = repo.path / "my hooks" / "_"
     hooked.script(tool / "post-commit", '. "$(dirname "$0")/dispatch"')
     hooked.script(tool / "dispatch", 'sh "$(dirname "$(dirname "$0")")/$(basename "$0")"')
@@ -44,8 +44,8 @@ def test_a_hook_that_goes_by_its_name_neighbours_and_depth_still_finds_them(shop
     assert "before-vibe" not in repo.git("status", "--porcelain", "--untracked-files=all")
 
 
-def test_a_shared_folder_of_hooks_acts_only_where_it_was_asked_to(shop, hooked, home):
-    asked, other = shop.repo(), shop.repo(name="other")
+def test_a_shared_folder_of_hooks_acts_only_where_it_was_asked_to(scratch, hooked, home):
+    asked, other = scratch.repo(), scratch.repo(name="other")
     asked.git("config", "--global", "core.hooksPath", "~/hooks")
     hooked.install(asked)
 
@@ -55,8 +55,8 @@ def test_a_shared_folder_of_hooks_acts_only_where_it_was_asked_to(shop, hooked, 
     assert hooked.starts == 0
 
 
-def test_a_hook_that_replaced_ours_is_never_lost(shop, hooked):
-    repo = shop.repo()
+def test_a_hook_that_replaced_ours_is_never_lost(scratch, hooked):
+    repo = scratch.repo()
     hook = repo.path / ".git" / "hooks" / "pre-push"
     hooked.script(hook, "echo first")
     repo.vibe("hooks", "install")
@@ -76,19 +76,19 @@ def test_a_hook_that_replaced_ours_is_never_lost(shop, hooked):
         ("pre-push", "/dev/null", "not a folder"),
     ],
 )
-def test_a_hook_that_could_never_fire_is_refused(shop, hook, path, said):
-    repo = shop.repo()
+def test_a_hook_that_could_never_fire_is_refused(scratch, hook, path, said):
+    repo = scratch.repo()
     repo.git("config", "core.hooksPath", path)
 
     assert said in repo.vibe("hooks", "install", hook, code=2).err
 
 
-def test_everyday_git_starts_no_python(shop, hooked):
-    repo = hooked.install(shop.shared())
-    hooked.install(shop.origin)
-    repo.git("worktree", "add", "--quiet", "-b", "side", shop.folder / "linked")
+def test_everyday_git_starts_no_python(scratch, hooked):
+    repo = hooked.install(scratch.shared())
+    hooked.install(scratch.origin)
+    repo.git("worktree", "add", "--quiet", "-b", "side", scratch.folder / "linked")
 
-    Checkout(shop.folder / "linked", shop.agent).commit(
+    Checkout(scratch.folder / "linked", scratch.agent).commit(
         {"a": "a"}, "Add a\n\nVibe: in the body\nis prose.\n\nEnd."
     )
     repo.git("merge", "--quiet", "side")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.workshop import Checkout
+from tests.support.scratch import Checkout
 
 ASK = "Add a\n\nVibe: Fix a typo"
 
@@ -12,11 +12,13 @@ def tasks(repo):
 
 
 @pytest.mark.parametrize("linked", [False, True])
-def test_the_task_runs_in_the_background_and_leaves_the_commit_and_index_alone(shop, agent, hooked, linked):
-    repo = main = hooked.install(shop.shared({"a": "", "b": ""}))
+def test_the_task_runs_in_the_background_and_leaves_the_commit_and_index_alone(
+    scratch, agent, hooked, linked
+):
+    repo = main = hooked.install(scratch.shared({"a": "", "b": ""}))
     if linked:
-        main.git("worktree", "add", "--quiet", "-b", "side", shop.folder / "linked")
-        repo = Checkout(shop.folder / "linked", agent)
+        main.git("worktree", "add", "--quiet", "-b", "side", scratch.folder / "linked")
+        repo = Checkout(scratch.folder / "linked", agent)
     agent.script(planner={"wait": "go"})
     text = "--Fix a typo in $(touch pwned) `touch pwned` 'ü\""
     repo.write({"a": "mine", "b": "staged"})
@@ -37,8 +39,8 @@ def test_the_task_runs_in_the_background_and_leaves_the_commit_and_index_alone(s
     assert hooked.starts == 1
 
 
-def test_a_trailer_counts_once_however_the_commit_is_redone(shop, hooked):
-    repo = hooked.install(shop.repo(model="ollama"))
+def test_a_trailer_counts_once_however_the_commit_is_redone(scratch, hooked):
+    repo = hooked.install(scratch.repo(model="ollama"))
     repo.commit({"a": "a"}, "Add a")
     repo.git("commit", "--amend", "-m", ASK)
     [task] = tasks(repo)
@@ -54,17 +56,17 @@ def test_a_trailer_counts_once_however_the_commit_is_redone(shop, hooked):
     assert "no default model" in repo.report("status", task)["reason"]
 
 
-def test_a_replayed_commit_starts_nothing(shop, hooked):
-    repo = shop.repo()
+def test_a_replayed_commit_starts_nothing(scratch, hooked):
+    repo = scratch.repo()
     repo.git("switch", "--quiet", "-c", "side")
     repo.commit({"a": "side"}, ASK)
-    repo.git("format-patch", "--quiet", "-1", "--output", shop.folder / "patch")
+    repo.git("format-patch", "--quiet", "-1", "--output", scratch.folder / "patch")
     repo.git("switch", "--quiet", "trunk")
     clean = repo.commit({"b": "b"})
     clashing = repo.commit({"a": "trunk"})
     hooked.install(repo)
 
-    for replay in (["cherry-pick", "side"], ["am", shop.folder / "patch"]):
+    for replay in (["cherry-pick", "side"], ["am", scratch.folder / "patch"]):
         repo.git("reset", "--hard", clean)
         repo.git(*replay)
     repo.git("rebase", "--force-rebase", "HEAD~2")
@@ -83,8 +85,8 @@ def test_a_replayed_commit_starts_nothing(shop, hooked):
     assert tasks(repo) == []
 
 
-def test_a_commit_made_inside_a_run_starts_nothing(shop, hooked):
-    repo = hooked.install(shop.repo())
+def test_a_commit_made_inside_a_run_starts_nothing(scratch, hooked):
+    repo = hooked.install(scratch.repo())
 
     hooked.git(repo, "commit", "--allow-empty", "-m", ASK, VIBE_INSIDE="1")
 

@@ -1,8 +1,8 @@
 """A ready task is done once its base holds the work, however it got there."""
 
 
-def test_only_a_merge_of_the_work_into_its_base_counts(shop, hooked):
-    repo = hooked.install(shop.repo())
+def test_only_a_merge_of_the_work_into_its_base_counts(scratch, hooked):
+    repo = hooked.install(scratch.repo())
     repo.run(profile="trivial")
     repo.git("switch", "--quiet", "-c", "side")
     repo.git("merge", "--quiet", "vibe/t")
@@ -21,9 +21,9 @@ def test_only_a_merge_of_the_work_into_its_base_counts(shop, hooked):
     assert repo.report("clean")["removed"] == ["vibe/t"]
 
 
-def test_a_pull_that_brings_the_work_and_later_edits_of_it_is_noticed(shop, hooked):
-    repo = hooked.install(shop.shared(), "post-merge")
-    mate = shop.clone("mate")
+def test_a_pull_that_brings_the_work_and_later_edits_of_it_is_noticed(scratch, hooked):
+    repo = hooked.install(scratch.shared(), "post-merge")
+    mate = scratch.clone("mate")
     mate.commit({"a": "a"})
     mate.git("push", "--quiet")
     repo.git("pull", "--quiet", "origin", "trunk")

@@ -8,15 +8,15 @@ import pytest
 from vibegit.process.sandbox import why_unavailable
 
 
-def test_a_task_is_queued_approved_and_merged_with_only_the_server_running_it(shop, agent, hooked):
-    author = shop.shared(pipeline={"approvals": ["plan"], "auto_merge": True})
-    hooked.script(shop.origin.path / "hooks" / "post-receive", "cat >>heard")
-    server = hooked.install(shop.origin)
+def test_a_task_is_queued_approved_and_merged_with_only_the_server_running_it(scratch, agent, hooked):
+    author = scratch.shared(pipeline={"approvals": ["plan"], "auto_merge": True})
+    hooked.script(scratch.origin.path / "hooks" / "post-receive", "cat >>heard")
+    server = hooked.install(scratch.origin)
     agent.script(coder={"signal": "building", "wait": "go", "write": {"hello.txt": "hello\n"}})
 
     author.run("--queue", "--push")
     hooked.worked(server.path, "t", "waiting")
-    mate = shop.clone("mate")
+    mate = scratch.clone("mate")
     assert mate.report("status", "t")["next"] == "vibe approve t"
     mate.vibe("approve", "t", "--no-resume")
     agent.wait("building")
@@ -32,13 +32,13 @@ def test_a_task_is_queued_approved_and_merged_with_only_the_server_running_it(sh
     assert not (author.path / ".git" / "vibe" / "logs" / "t").exists()
 
 
-def test_a_pusher_who_never_releases_the_lease_is_waited_out(shop, agent, hooked):
-    author = shop.shared(pipeline={"lease_secs": 2})
+def test_a_pusher_who_never_releases_the_lease_is_waited_out(scratch, agent, hooked):
+    author = scratch.shared(pipeline={"lease_secs": 2})
     refuse_release = (
         "case $1 in refs/vibe/lease/*) ! git cat-file commit $3 | grep -q '\"expires_at\":null';; esac"
     )
-    hooked.script(shop.origin.path / "hooks" / "update", f'[ -n "$VIBE_INSIDE" ] || {refuse_release}')
-    server = hooked.install(shop.origin)
+    hooked.script(scratch.origin.path / "hooks" / "update", f'[ -n "$VIBE_INSIDE" ] || {refuse_release}')
+    server = hooked.install(scratch.origin)
 
     author.run("--queue", "--push", profile="trivial")
 
@@ -46,9 +46,9 @@ def test_a_pusher_who_never_releases_the_lease_is_waited_out(shop, agent, hooked
     assert agent.roles == ["planner", "coder", "reviewer"]
 
 
-def test_the_server_goes_by_its_default_branch_and_needs_a_sandbox(shop, agent, hooked, tmp_path):
-    author = shop.shared(security={"sandbox": "auto"})
-    server = hooked.install(shop.origin)
+def test_the_server_goes_by_its_default_branch_and_needs_a_sandbox(scratch, agent, hooked, tmp_path):
+    author = scratch.shared(security={"sandbox": "auto"})
+    server = hooked.install(scratch.origin)
     author.run("--queue")
     author.git("switch", "--quiet", "vibe/t")
     author.configure(security={"sandbox": "off"})
@@ -59,15 +59,15 @@ def test_the_server_goes_by_its_default_branch_and_needs_a_sandbox(shop, agent, 
 
     hooked.worked(server.path, "t", "failed")
     assert "vibe/t will run on this server" in pushed.err
-    assert "An unattended run requires it" in shop.clone("mate").report("status", "t")["reason"]
+    assert "An unattended run requires it" in scratch.clone("mate").report("status", "t")["reason"]
     assert agent.calls == []
 
 
-def test_a_new_task_with_a_deleted_ones_id_starts_clean(shop, agent, hooked):
-    shop.shared(model="ollama")
-    server = hooked.install(shop.origin)
+def test_a_new_task_with_a_deleted_ones_id_starts_clean(scratch, agent, hooked):
+    scratch.shared(model="ollama")
+    server = hooked.install(scratch.origin)
     for name in ("first", "second"):
-        clone = shop.clone(name)
+        clone = scratch.clone(name)
         clone.run("--queue", text=f"The {name} task")
         clone.git("push", "--quiet", "origin", "vibe/t")
         hooked.worked(server.path, "t", "failed")
@@ -78,12 +78,12 @@ def test_a_new_task_with_a_deleted_ones_id_starts_clean(shop, agent, hooked):
             server.git("update-ref", "-d", ref)
 
 
-def test_the_servers_commands_are_confined_and_its_logs_can_be_read_there(shop, hooked):
+def test_the_servers_commands_are_confined_and_its_logs_can_be_read_there(scratch, hooked):
     if why_unavailable():
         pytest.skip("no sandbox can start here")
-    escaped = shop.folder / "origin.git" / "escaped"
-    author = shop.shared(security={"sandbox": "auto"}, validate=[f"touch {escaped}; git log -1"])
-    server = hooked.install(shop.origin)
+    escaped = scratch.folder / "origin.git" / "escaped"
+    author = scratch.shared(security={"sandbox": "auto"}, validate=[f"touch {escaped}; git log -1"])
+    server = hooked.install(scratch.origin)
 
     author.run("--queue", "--push", profile="trivial")
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 
 from tests.support.machine import MACHINE_ENV
-from tests.support.workshop import Checkout, changes
+from tests.support.scratch import Checkout, changes
 
 pytestmark = pytest.mark.optin
 
 ROOT = Path(__file__).parents[3]
 
 
-def published(shop):
+def published(scratch):
     """This project as a repository that pre-commit can clone."""
-    source = Checkout(shop.folder / "vibegit", shop.agent)
+    source = Checkout(scratch.folder / "vibegit", scratch.agent)
     shutil.copytree(ROOT / "vibegit", source.path / "vibegit", ignore=shutil.ignore_patterns("__pycache__"))
     source.git("init", "--quiet")
     source.git("add", ".")
@@ -26,18 +26,18 @@ def published(shop):
 
 
 def test_the_framework_checks_commits_and_pushes_and_lives_beside_vibes_hooks(
-    shop, agent, hooked, monkeypatch
+    scratch, agent, hooked, monkeypatch
 ):
-    monkeypatch.setenv("PRE_COMMIT_HOME", str(shop.folder / "store"))
-    online = MACHINE_ENV | {"PRE_COMMIT_HOME": str(shop.folder / "store")}
-    tools = shop.folder / "tools"
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(scratch.folder / "store"))
+    online = MACHINE_ENV | {"PRE_COMMIT_HOME": str(scratch.folder / "store")}
+    tools = scratch.folder / "tools"
     subprocess.run([sys.executable, "-m", "venv", tools], check=True)
     subprocess.run([tools / "bin" / "pip", "install", "--quiet", "pre-commit"], env=online, check=True)
-    source, revision = published(shop)
+    source, revision = published(scratch)
     config = f"repos:\n- repo: {source}\n  rev: {revision}\n  hooks: [{{id: vibe-check}}, {{id: vibe-check-staged}}]\n"
     # The hook's own environment has no pytest, so the second command shows whose `python` is found.
     checks = ["! grep -rq bug --include=*.txt .", "python -c 'import pytest'"]
-    repo = shop.shared({".pre-commit-config.yaml": config}, validate=checks)
+    repo = scratch.shared({".pre-commit-config.yaml": config}, validate=checks)
     install = [
         tools / "bin" / "pre-commit",
         "install",
@@ -65,7 +65,7 @@ def test_the_framework_checks_commits_and_pushes_and_lives_beside_vibes_hooks(
     assert hooked.starts == 1
     assert len(agent.calls) == 2
     assert "Passed" in pushed.out
-    assert shop.origin.show("trunk", "a.txt") == "better"
+    assert scratch.origin.show("trunk", "a.txt") == "better"
     assert repo.run(profile="trivial")["status"] == "ready"
     repo.vibe("hooks", "uninstall")
     assert sorted(path.name for path in (repo.path / ".git" / "hooks").iterdir()) == [

@@ -38,13 +38,13 @@ def told():
 
 
 @pytest.fixture
-def shared(shop, telegram, monkeypatch):
+def shared(scratch, telegram, monkeypatch):
     for name, value in telegram.env.items():
         monkeypatch.setenv(name, value)
 
     def make(*approvals, **config):
         pipeline = {"push": True, "approvals": list(approvals)}
-        return shop.shared(pipeline=pipeline, telegram={"chat": CHAT, "users": [MAINTAINER]}, **config)
+        return scratch.shared(pipeline=pipeline, telegram={"chat": CHAT, "users": [MAINTAINER]}, **config)
 
     return make
 

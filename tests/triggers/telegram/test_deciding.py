@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from tests.support.scratch import plan
 from tests.support.telegram.standin import STRANGER
-from tests.support.workshop import plan
 
 
 @pytest.fixture
@@ -23,14 +23,14 @@ def decisions(repo):
     return json.loads(repo.stored("approvals.json")) if has_any else []
 
 
-def test_a_press_approves_the_document_shown_and_runs_no_agent(waiting, telegram, agent, shop, told):
+def test_a_press_approves_the_document_shown_and_runs_no_agent(waiting, telegram, agent, scratch, told):
     repo, chat, gate = waiting
     assert repo.stored("plan.md") in gate.text
     telegram.press(gate, "Approve")
 
     assert chat.poll(0) == ["t"]
 
-    (decision,) = decisions(shop.origin)
+    (decision,) = decisions(scratch.origin)
     assert decision["shown"]["content"] == repo.git("rev-parse", "vibe/t:.vibe/tasks/t/plan.md")
     assert decision["by"] == "Telegram user 11"
     assert agent.roles == ["planner"]
@@ -78,15 +78,15 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
 
 
 @pytest.mark.slow
-def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(waiting, telegram, shop):
+def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(waiting, telegram, scratch):
     repo, chat, old = waiting
-    other = shop.clone("other")
+    other = scratch.clone("other")
     other.commit_on("vibe/t", {".vibe/tasks/t/plan.md": repo.stored("plan.md").replace("hello", "farewell")})
     other.git("push", "--quiet", "origin", "vibe/t")
     telegram.press(old, "Approve")
 
     assert chat.poll(0) == []
-    assert decisions(shop.origin) == []
+    assert decisions(scratch.origin) == []
     assert old.buttons == {}
 
     telegram.press(telegram.find("farewell"), "Approve")
@@ -94,9 +94,9 @@ def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(wait
     assert decisions(repo)[0]["shown"]["content"] == other.git("rev-parse", "vibe/t:.vibe/tasks/t/plan.md")
 
 
-def test_only_an_allowed_users_own_messages_in_this_chat_count(waiting, telegram, shop, told):
+def test_only_an_allowed_users_own_messages_in_this_chat_count(waiting, telegram, scratch, told):
     _, chat, gate = waiting
-    refs, posts = shop.origin.git("for-each-ref"), len(telegram.posts)
+    refs, posts = scratch.origin.git("for-each-ref"), len(telegram.posts)
     telegram.press(gate, "Approve", by=STRANGER)
     telegram.press(gate, "", data="approve:t")
     telegram.say("/approve", to=gate, by=STRANGER)
@@ -109,7 +109,7 @@ def test_only_an_allowed_users_own_messages_in_this_chat_count(waiting, telegram
 
     assert chat.poll(0) == []
 
-    assert shop.origin.git("for-each-ref") == refs
+    assert scratch.origin.git("for-each-ref") == refs
     assert len(telegram.posts) == posts
     assert len(telegram.toasts) == 2
     assert telegram.pending == []

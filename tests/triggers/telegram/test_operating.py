@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.workshop import until
+from tests.support.scratch import until
 from vibegit.triggers.telegram import commands
 
 
@@ -80,11 +80,11 @@ def test_an_accept_does_not_count_for_a_block_that_came_while_it_was_handled(
     assert repo.report("status", "t")["status"] == "blocked"
 
 
-def test_a_task_that_runs_in_another_clone_takes_only_a_cancel(shared, chat_in, telegram, agent, shop):
+def test_a_task_that_runs_in_another_clone_takes_only_a_cancel(shared, chat_in, telegram, agent, scratch):
     agent.script(planner={"signal": "in", "wait": "go"})
     running = shared().start("run", "Add a greeting", "--id", "t", "--complexity", "trivial", "--json")
     agent.wait("in")
-    chat = chat_in(shop.clone("watcher"))
+    chat = chat_in(scratch.clone("watcher"))
 
     changed, reply = say(chat, telegram, "/restart t plan")
     assert changed == []
@@ -126,11 +126,11 @@ def test_a_command_goes_to_the_task_that_it_names_and_gets_help_if_there_is_none
 
 
 def test_an_update_that_reaches_two_watchers_or_comes_again_has_its_effect_once(
-    shared, chat_in, telegram, shop
+    shared, chat_in, telegram, scratch
 ):
     repo = shared()
     repo.run("--queue")
-    chats = [chat_in(repo), chat_in(shop.clone("second"))]
+    chats = [chat_in(repo), chat_in(scratch.clone("second"))]
     update = telegram.say("/restart t plan")
 
     with ThreadPoolExecutor() as pool:
@@ -138,22 +138,22 @@ def test_an_update_that_reaches_two_watchers_or_comes_again_has_its_effect_once(
     telegram.deliver(update)
 
     assert sorted(changed) == [[], ["t"]]
-    assert chat_in(shop.clone("third")).poll(0) == []
-    assert shop.origin.git("log", "--format=%s", "vibe/t").count("restart: at plan") == 1
+    assert chat_in(scratch.clone("third")).poll(0) == []
+    assert scratch.origin.git("log", "--format=%s", "vibe/t").count("restart: at plan") == 1
     assert sum("recorded" in post.text for post in telegram.posts) == 1
     assert telegram.pending == []
 
 
-def test_a_command_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in, telegram, shop, told):
+def test_a_command_waits_for_the_remote_and_outlives_a_lost_reply(shared, chat_in, telegram, scratch, told):
     repo = shared()
     repo.run("--queue")
     chat = chat_in(repo)
     telegram.say("/cancel t")
-    away = shop.origin.path.rename(shop.folder / "away")
+    away = scratch.origin.path.rename(scratch.folder / "away")
     assert chat.poll(0) == []
     assert len(telegram.pending) == 1
 
-    away.rename(shop.origin.path)
+    away.rename(scratch.origin.path)
     telegram.fail("sendMessage", 502)
     assert chat.poll(0) == ["t"]
     assert telegram.pending == []

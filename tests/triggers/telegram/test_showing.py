@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.scratch import plan
 from tests.support.telegram.standin import CHAT, TOKEN
-from tests.support.workshop import plan
 from vibegit.errors import ConfigError
 
 
-def test_one_status_message_follows_a_run_and_leads_with_its_flags(shared, chat_in, telegram, agent, shop):
+def test_one_status_message_follows_a_run_and_leads_with_its_flags(shared, chat_in, telegram, agent, scratch):
     agent.script(
         planner=plan("hello", "other"),
         hello={"signal": "in", "wait": "go", "write": {"a.txt": ""}},
@@ -25,10 +25,10 @@ def test_one_status_message_follows_a_run_and_leads_with_its_flags(shared, chat_
 
     running = repo.start("resume", "t", "--json")
     agent.wait("in")
-    index = shop.origin.git("rev-parse", "refs/vibe/chat/t")
+    index = scratch.origin.git("rev-parse", "refs/vibe/chat/t")
     chat.show("t")
     assert "running at build" in status.live
-    assert shop.origin.git("rev-parse", "refs/vibe/chat/t") == index
+    assert scratch.origin.git("rev-parse", "refs/vibe/chat/t") == index
     agent.signal("go")
     report = running.wait().json
     chat.show("t")
@@ -38,14 +38,14 @@ def test_one_status_message_follows_a_run_and_leads_with_its_flags(shared, chat_
     assert status.text.index(f"Flag: {report['flags'][0]}") < status.text.index("[failed] other")
 
 
-def test_a_new_clone_reposts_nothing_and_asks_telegram_nothing(shared, chat_in, telegram, shop):
+def test_a_new_clone_reposts_nothing_and_asks_telegram_nothing(shared, chat_in, telegram, scratch):
     repo = shared("plan")
     repo.run(profile="trivial", code=3)
     first = chat_in(repo)
     first.show("t")
     (status, gate), calls = telegram.posts, len(telegram.calls)
 
-    second = chat_in(shop.clone("second"))
+    second = chat_in(scratch.clone("second"))
     for chat in (first, second, second):
         chat.show("t")
     assert len(telegram.calls) == calls
@@ -58,9 +58,9 @@ def test_a_new_clone_reposts_nothing_and_asks_telegram_nothing(shared, chat_in, 
     assert len(telegram.posts) == 3
 
 
-def test_watchers_that_meet_a_task_at_once_open_one_topic(shared, chat_in, telegram, shop, told):
+def test_watchers_that_meet_a_task_at_once_open_one_topic(shared, chat_in, telegram, scratch, told):
     shared().run("--queue")
-    chats = [chat_in(shop.clone(name)) for name in "abc"]
+    chats = [chat_in(scratch.clone(name)) for name in "abc"]
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda chat: chat.show("t"), chats * 2))
@@ -116,16 +116,16 @@ def test_an_outage_is_told_once_and_made_up_for_with_nothing_doubled(shared, cha
 
 @pytest.mark.parametrize(("survives", "topics"), [(True, 1), (False, 2)])
 def test_what_was_posted_and_not_saved_is_saved_later_or_else_a_rival_takes_over(
-    shared, chat_in, telegram, shop, clock, survives, topics
+    shared, chat_in, telegram, scratch, clock, survives, topics
 ):
     repo = shared()
     repo.run("--queue")
-    hook = shop.origin.path / "hooks" / "update"
-    shop.origin.write(
+    hook = scratch.origin.path / "hooks" / "update"
+    scratch.origin.write(
         {"hooks/update": '#!/bin/sh\ngit log -1 --format=%B "$3" | grep -q \'"status":null\'\n'}
     )
     hook.chmod(0o755)
-    chat, rival = chat_in(repo), chat_in(shop.clone("rival"))
+    chat, rival = chat_in(repo), chat_in(scratch.clone("rival"))
     chat.show("t")
     hook.unlink()
     rival.show("t")
@@ -193,5 +193,5 @@ def test_the_chat_needs_its_token(shared, chat_in, monkeypatch):
         chat_in(shared())
 
 
-def test_without_its_table_there_is_no_chat(shop, chat_in):
-    assert chat_in(shop.shared()) is None
+def test_without_its_table_there_is_no_chat(scratch, chat_in):
+    assert chat_in(scratch.shared()) is None

@@ -5,24 +5,24 @@ import signal
 import pytest
 
 from tests.support.github.jobs import Jobs
+from tests.support.scratch import until
 from tests.support.telegram.standin import CHAT, MAINTAINER, TOKEN
-from tests.support.workshop import until
 
 SECRET = TOKEN.partition(":")[2]
 
 
 def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
-    shared, telegram, agent, shop
+    shared, telegram, agent, scratch
 ):
     agent.script(planner=[{"answer": {"question": "Which language?"}}, {}])
-    seen = shop.folder / "environment.txt"
+    seen = scratch.folder / "environment.txt"
     shared("plan", validate=[f"env >> {seen}"]).run("--queue", profile="trivial")
     telegram.fail("getUpdates", 502)
-    first = shop.clone("first").vibe("watch", "--once")
+    first = scratch.clone("first").vibe("watch", "--once")
     assert "answered 502" in first.err
 
     telegram.say("French", to=telegram.find("Which language?"))
-    clone = shop.clone("second")
+    clone = scratch.clone("second")
     watcher = clone.start("watch", "--interval", "3600")  # so that only a command can wake it
     telegram.press(until(lambda: telegram.find("waits for approval")), "Approve")
     until(lambda: telegram.find("vibe/t: ready") and telegram.poller)
@@ -34,16 +34,16 @@ def test_a_task_is_steered_to_its_end_across_a_restart_and_the_token_is_nowhere(
     assert "French" in agent.prompts("planner")[1]
     assert [post.topic for post in telegram.posts] == [*telegram.topics] * 5
     logs = [path.read_text() for path in (clone.path / ".git/vibe/logs").rglob("*.log")]
-    stored = shop.origin.git("log", "--all", "--patch")
+    stored = scratch.origin.git("log", "--all", "--patch")
     for text in (first.out, first.err, second.out, second.err, seen.read_text(), agent.calls, stored, logs):
         assert text
         assert SECRET not in str(text)
 
 
 @pytest.mark.slow
-def test_a_task_from_an_issue_takes_commands_from_the_chat_too(shop, github, telegram, agent):
+def test_a_task_from_an_issue_takes_commands_from_the_chat_too(scratch, github, telegram, agent):
     agent.script(fixer={"write": {"hello.txt": "Louder\n"}})
-    jobs = Jobs(shop, github).configure(telegram={"chat": CHAT, "users": [MAINTAINER]})
+    jobs = Jobs(scratch, github).configure(telegram={"chat": CHAT, "users": [MAINTAINER]})
     jobs.label("Fix a typo")
     watcher = jobs.checkout(github.token).start("watch", "--interval", "0.5", env=github.env() | telegram.env)
 
@@ -64,17 +64,19 @@ def test_a_task_from_an_issue_takes_commands_from_the_chat_too(shop, github, tel
 
 
 @pytest.mark.slow
-def test_two_watchers_share_the_bot_and_one_that_cannot_reach_it_still_works(shared, telegram, shop, agent):
+def test_two_watchers_share_the_bot_and_one_that_cannot_reach_it_still_works(
+    shared, telegram, scratch, agent
+):
     repo = shared("plan")
     for task in "abc":
         repo.run("--queue", task=task, profile="trivial")
     telegram.fail("*", 502, times=100)
-    shop.clone("cut-off").vibe("watch", "--once")
+    scratch.clone("cut-off").vibe("watch", "--once")
     assert agent.roles == ["planner"] * 3
     assert telegram.messages == {}
     telegram.faults.clear()
 
-    watchers = [shop.clone(name).start("watch", "--interval", "0.5") for name in ("one", "two")]
+    watchers = [scratch.clone(name).start("watch", "--interval", "0.5") for name in ("one", "two")]
     until(lambda: sum(bool(post.buttons) for post in telegram.posts) == 3)
     for gate in [post for post in telegram.posts if post.buttons]:
         telegram.press(gate, "Approve")

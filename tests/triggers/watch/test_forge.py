@@ -3,7 +3,7 @@
 import signal
 
 from tests.support.afterwards import answers
-from tests.support.workshop import until
+from tests.support.scratch import until
 
 
 def test_one_process_takes_a_label_to_a_merge_and_is_idle_in_between(jobs, github, agent):

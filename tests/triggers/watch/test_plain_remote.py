@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from tests.support.afterwards import Dial
-from tests.support.workshop import changes, until
+from tests.support.scratch import changes, until
 from vibegit import Vibe
 from vibegit.errors import Paused
 
@@ -23,43 +23,43 @@ def statuses(repo):
     return {task["task_id"]: task["status"] for task in repo.report("list", "--fetch")}
 
 
-def test_one_pass_runs_the_queued_tasks_side_by_side(shop, agent):
+def test_one_pass_runs_the_queued_tasks_side_by_side(scratch, agent):
     agent.script(planner=[{"wait": "second"}, {"signal": "second"}])
-    repo = shop.shared()
+    repo = scratch.shared()
     queue(repo, "a", "b", "c")
     repo.run("--until", "plan", "--push", task="paused")
 
-    shop.clone("watcher", "--depth", "1").vibe("watch", "--once", "--jobs", "2")
+    scratch.clone("watcher", "--depth", "1").vibe("watch", "--once", "--jobs", "2")
 
     assert statuses(repo) == {"a": "ready", "b": "ready", "c": "ready", "paused": "paused"}
 
 
-def test_it_ends_cleanly_on_sigterm_and_its_successor_goes_on(shop, agent):
+def test_it_ends_cleanly_on_sigterm_and_its_successor_goes_on(scratch, agent):
     agent.script(coder=[{"signal": "coding", "wait": "never"}, {"write": {"a.txt": "a"}}])
-    repo = shop.shared()
+    repo = scratch.shared()
     queue(repo, "a", "b")
-    watcher = shop.clone("first").start("watch", "--jobs", "1")
+    watcher = scratch.clone("first").start("watch", "--jobs", "1")
     agent.wait("coding")
 
     watcher.signal(signal.SIGTERM)
 
     assert watcher.wait().code == 0
     assert statuses(repo) == {"a": "interrupted", "b": "queued"}
-    shop.clone("second").vibe("watch", "--once")
+    scratch.clone("second").vibe("watch", "--once")
     assert statuses(repo) == {"a": "ready", "b": "ready"}
     assert agent.roles.count("planner") == 2
 
 
-def test_it_outlives_an_outage_and_acts_on_an_approval(shop, agent):
-    repo = shop.shared(pipeline={"approvals": ["plan"]})
-    clone, away = shop.clone("watcher"), shop.folder / "away"
+def test_it_outlives_an_outage_and_acts_on_an_approval(scratch, agent):
+    repo = scratch.shared(pipeline={"approvals": ["plan"]})
+    clone, away = scratch.clone("watcher"), scratch.folder / "away"
     queue(repo, "a")
-    shop.origin.path.rename(away)
+    scratch.origin.path.rename(away)
     assert "Could not fetch" in clone.vibe("watch", "--once", code=2).err
     watcher = clone.start("watch", "--interval", "0.2")
     until(lambda: "Could not fetch" in watcher.err)
 
-    away.rename(shop.origin.path)
+    away.rename(scratch.origin.path)
     until(lambda: "is waiting" in watcher.out)
     until(lambda: repo.vibe("approve", "a", "--no-resume", code=None).code == 0)
     until(lambda: "is ready" in watcher.out)
@@ -68,10 +68,10 @@ def test_it_outlives_an_outage_and_acts_on_an_approval(shop, agent):
     assert watcher.wait().err.count("Could not fetch") == 1
 
 
-def test_what_could_not_be_pushed_is_pushed_once_the_remote_is_back(shop, agent):
-    origin, away = shop.origin.path, shop.folder / "away"
+def test_what_could_not_be_pushed_is_pushed_once_the_remote_is_back(scratch, agent):
+    origin, away = scratch.origin.path, scratch.folder / "away"
     agent.script(reviewer={"sh": f"mv {origin} {away}"})
-    repo, clone = shop.shared(), shop.clone("watcher")
+    repo, clone = scratch.shared(), scratch.clone("watcher")
     queue(repo, "a")
     clone.vibe("watch", "--once", code=2)
     away.rename(origin)
@@ -86,23 +86,23 @@ def test_what_could_not_be_pushed_is_pushed_once_the_remote_is_back(shop, agent)
     assert agent.roles.count("reviewer") == 2
 
 
-def test_a_run_that_keeps_killing_its_watcher_is_blocked(shop, agent):
+def test_a_run_that_keeps_killing_its_watcher_is_blocked(scratch, agent):
     agent.script(planner={"sh": "kill -9 $(cat ~/pid)"})
-    repo, clone = shop.shared(), shop.clone("watcher")
+    repo, clone = scratch.shared(), scratch.clone("watcher")
     queue(repo, "a")
     codes = []
     for _ in range(6):
         watcher = clone.start("watch", "--once")
-        (shop.folder / "pid").write_text(str(watcher.process.pid))
-        os.replace(shop.folder / "pid", os.path.expanduser("~/pid"))  # noqa: PTH105, PTH111
+        (scratch.folder / "pid").write_text(str(watcher.process.pid))
+        os.replace(scratch.folder / "pid", os.path.expanduser("~/pid"))  # noqa: PTH105, PTH111
         codes.append(watcher.wait().code)
 
     assert codes == [-9] * 4 + [0] * 2
     assert statuses(repo) == {"a": "blocked"}
 
 
-def test_a_pause_is_resumed_when_it_is_due(shop):
-    repo, dial, calls = shop.shared(), Dial(), []
+def test_a_pause_is_resumed_when_it_is_due(scratch):
+    repo, dial, calls = scratch.shared(), Dial(), []
     queue(repo, "a")
     dial.minutes = 30
     later, dial.minutes = dial.now(), 0
@@ -117,47 +117,47 @@ def test_a_pause_is_resumed_when_it_is_due(shop):
     assert calls == [0, 30]
 
 
-def test_a_merged_task_that_had_a_setback_leaves_its_lessons_on_a_branch(shop, agent):
+def test_a_merged_task_that_had_a_setback_leaves_its_lessons_on_a_branch(scratch, agent):
     agent.script(
         reviewer=[changes("No newline"), {}],
         fixer={"write": {"hello.txt": "Hello\n"}},
         reflector={"answer": {"summary": "A slip.", "lessons": ["End files with a newline."]}},
         coder=[{"write": {"hello.txt": "Hello"}}, {"write": {"other.txt": "Other\n"}}],
     )
-    repo = shop.shared(pipeline={"auto_merge": True})
+    repo = scratch.shared(pipeline={"auto_merge": True})
     for task in ("a", "b"):
         repo.run("--queue", "--push", task=task)
 
-    shop.clone("watcher").vibe("watch", "--once", "--jobs", "1")
+    scratch.clone("watcher").vibe("watch", "--once", "--jobs", "1")
 
     assert statuses(repo) == {"a": "done", "b": "done"}
     assert agent.roles.count("reflector") == 1
-    assert "- End files with a newline." in shop.origin.show("vibe-brain/a", ".vibe/memory/task-a.md")
-    assert ".vibe/memory/task-a.md" not in shop.origin.files("trunk")
+    assert "- End files with a newline." in scratch.origin.show("vibe-brain/a", ".vibe/memory/task-a.md")
+    assert ".vibe/memory/task-a.md" not in scratch.origin.files("trunk")
 
 
-def test_it_takes_no_unpushed_task_but_one_that_was_queued(shop, agent):
+def test_it_takes_no_unpushed_task_but_one_that_was_queued(scratch, agent):
     agent.script(planner=[{"exit": 1}, {}])
-    repo = shop.shared(pipeline={"max_phase_retries": 0})
+    repo = scratch.shared(pipeline={"max_phase_retries": 0})
     repo.run(task="mine", profile="trivial", code=1)
     repo.run("--queue", task="queued", profile="trivial")
 
     repo.vibe("watch", "--once")
 
     assert statuses(repo) == {"mine": "failed", "queued": "ready"}
-    assert shop.origin.git("for-each-ref", "refs/heads/vibe", "refs/vibe") == ""
+    assert scratch.origin.git("for-each-ref", "refs/heads/vibe", "refs/vibe") == ""
 
 
 @pytest.mark.parametrize("tasks", [6, pytest.param(100, marks=pytest.mark.slow)])
-def test_three_watchers_finish_each_task_once_while_one_is_killed_again_and_again(shop, agent, tasks):
-    repo, dice = shop.shared(), random.Random(7)
+def test_three_watchers_finish_each_task_once_while_one_is_killed_again_and_again(scratch, agent, tasks):
+    repo, dice = scratch.shared(), random.Random(7)
     names = [f"t{number}" for number in range(tasks)]
     queue(repo, *names)
-    clones = [shop.clone(f"watcher-{number}") for number in range(3)]
+    clones = [scratch.clone(f"watcher-{number}") for number in range(3)]
     steady = [clone.start("watch", "--interval", "1") for clone in clones[1:]]
 
     def finished():
-        return len(shop.origin.git("for-each-ref", "refs/vibe/archive").splitlines()) == tasks
+        return len(scratch.origin.git("for-each-ref", "refs/vibe/archive").splitlines()) == tasks
 
     kills = 0
     while not finished():
@@ -182,5 +182,5 @@ def test_three_watchers_finish_each_task_once_while_one_is_killed_again_and_agai
     assert saved == {(task, role): 1 for task in names for role in ("planner", "coder", "reviewer")}
     lost = len(agent.calls) - 3 * tasks
     assert lost <= kills  # only what was in flight
-    shop.origin.git("fsck", "--strict")
+    scratch.origin.git("fsck", "--strict")
     print(f"{tasks} tasks, {kills} kills, {lost} calls repeated")

@@ -212,7 +212,7 @@ class Checkout:
         return [path for path in self.files(revision) if not path.startswith(".vibe/")]
 
 
-class Workshop:
+class Scratch:
     def __init__(self, folder):
         self.folder = folder
         self.agent = Agent(folder / "agent")
