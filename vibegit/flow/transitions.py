@@ -170,7 +170,7 @@ def _flag_skipped_checks(state: RunState, target: int, situation: Situation) -> 
     if flow.steps[reached].detour:
         reached = flow.index(flow.steps[reached].recheck or state.step)
     for step in flow.steps[reached:target]:
-        is_check = step.kind in (StepKind.BUILD, StepKind.COMMANDS) or step.recheck
+        is_check = step.kind not in (StepKind.AGENT, StepKind.GATE, StepKind.MERGE) or step.recheck
         if is_check and not step.detour and step.applies(traits(state, situation.pipeline)):
             state = state.flagged(Flag.STEP, f"A restart skipped {step.phase}.", step.name)
     return state
