@@ -115,7 +115,10 @@ def _as_answer(fields: dict[str, Any], model: type[Answer], role: Role) -> Answe
     if asking and given.keys() <= {"question", "summary", "usage"}:
         return asking
     try:
-        return _checked(model.model_validate(fields), fields, role)
+        answer = model.model_validate(fields)
+        if role.json_schema:
+            _check_schema(fields, role.json_schema)
+        return answer
     except ValidationError as error:
         if asking:
             return asking
@@ -124,17 +127,15 @@ def _as_answer(fields: dict[str, Any], model: type[Answer], role: Role) -> Answe
         raise InvalidAnswer("the answer is nested too deeply") from None
 
 
-def _checked(answer: Answer, fields: dict[str, Any], role: Role) -> Answer:
-    if role.json_schema:
-        import jsonschema
-        from referencing import Registry
-        from referencing.exceptions import Unresolvable
+def _check_schema(fields: dict[str, Any], schema: dict[str, Any]) -> None:
+    import jsonschema
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
-        validator = jsonschema.Draft202012Validator(role.json_schema, registry=Registry())
-        try:
-            validator.validate({key: value for key, value in fields.items() if key != "usage"})
-        except jsonschema.ValidationError as error:
-            raise InvalidAnswer(f"{error.json_path}: {error.message}") from None
-        except Unresolvable as error:
-            raise InvalidAnswer(f"the role's schema refers to {error.ref}, which it does not hold") from None
-    return answer
+    validator = jsonschema.Draft202012Validator(schema, registry=Registry())
+    try:
+        validator.validate({key: value for key, value in fields.items() if key != "usage"})
+    except jsonschema.ValidationError as error:
+        raise InvalidAnswer(f"{error.json_path}: {error.message}") from None
+    except Unresolvable as error:
+        raise InvalidAnswer(f"the role's schema refers to {error.ref}, which it does not hold") from None

@@ -1,6 +1,7 @@
 """What a model's tokens cost."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
 from vibegit.agents.call import Model
@@ -25,7 +26,11 @@ def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
         return lambda _usage: 0.0
     if model.provider.kind is ProviderKind.COMMAND or not model.name:
         return None
-    return _from_catalogue(model)
+    for pricer in _candidates(model):
+        with suppress(LookupError):
+            pricer(Usage())
+            return pricer
+    return None
 
 
 def reports_cost(model: Model) -> bool:
@@ -43,16 +48,6 @@ def _at_configured_price(price: Price, usage: Usage) -> float:
         + usage.cache_read_tokens * cache_read
         + usage.cache_write_tokens * cache_write
     ) / 1_000_000
-
-
-def _from_catalogue(model: Model) -> Pricer | None:
-    for pricer in _candidates(model):
-        try:
-            pricer(Usage())
-        except LookupError:
-            continue
-        return pricer
-    return None
 
 
 def _candidates(model: Model) -> Iterator[Pricer]:

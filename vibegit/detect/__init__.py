@@ -8,8 +8,6 @@ from vibegit.config import Commands
 from vibegit.detect import go, node, python, rust
 from vibegit.detect.folder import Folder
 
-__all__ = ["detect", "is_manifest"]
-
 
 class _Ecosystem(Protocol):
     MANIFESTS: tuple[str, ...]
@@ -53,8 +51,7 @@ def _projects(ecosystem: _Ecosystem, root: Folder) -> Iterator[Commands]:
     if at_root and at_root.checks:
         return  # they cover the folders below
     for part in _PARTS:
-        below = ecosystem.commands(root.below(part)) if root.has(part) else None
-        if below:
+        if root.has(part) and (below := ecosystem.commands(root.below(part))):
             yield _inside(part, below)
 
 

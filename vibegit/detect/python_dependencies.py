@@ -38,7 +38,7 @@ class Bundle:
     kind: Declaration
     name: str
     purpose: str
-    requirements: tuple[str, ...]
+    requirements: list[str]
 
     @property
     def provides(self) -> set[str]:
@@ -75,7 +75,7 @@ def _extras(folder: Folder) -> Iterator[Bundle]:
         _setup_py_extras(folder.text("setup.py")),
     ):
         for name in filter(_DISTRIBUTION.fullmatch, table.names):
-            yield Bundle(Declaration.EXTRA, name, name, tuple(table[name].lines))
+            yield Bundle(Declaration.EXTRA, name, name, table[name].lines)
 
 
 def _setup_py_extras(source: str) -> Value:
@@ -101,14 +101,14 @@ def _strings(tree: ast.AST) -> list[str]:
 def _groups(pyproject: Value) -> Iterator[Bundle]:
     groups = pyproject["dependency-groups"]
     for name in groups.names:
-        yield Bundle(Declaration.GROUP, name, name, tuple(_group_members(groups, name)))
+        yield Bundle(Declaration.GROUP, name, name, list(_group_members(groups, name)))
     poetry = pyproject["tool"]["poetry"]
     for name in poetry["group"].names:
-        yield Bundle(Declaration.POETRY_GROUP, name, name, tuple(poetry["group"][name]["dependencies"].names))
+        yield Bundle(Declaration.POETRY_GROUP, name, name, poetry["group"][name]["dependencies"].names)
     if poetry["dev-dependencies"]:
-        yield Bundle(Declaration.POETRY_GROUP, "dev", "dev", tuple(poetry["dev-dependencies"].names))
-    if pyproject["tool"]["uv"]["dev-dependencies"]:
-        yield Bundle(Declaration.LIST, "uv", "dev", tuple(pyproject["tool"]["uv"]["dev-dependencies"].lines))
+        yield Bundle(Declaration.POETRY_GROUP, "dev", "dev", poetry["dev-dependencies"].names)
+    if uv := pyproject["tool"]["uv"]["dev-dependencies"]:
+        yield Bundle(Declaration.LIST, "uv", "dev", uv.lines)
 
 
 def _group_members(groups: Value, name: str) -> Iterator[str]:
@@ -123,7 +123,7 @@ def files(folder: Folder) -> Iterator[Bundle]:
     for purpose in (*_FOR_TESTS, *_FOR_DEVELOPERS, "lint", "typing"):
         for path in (shape.format(purpose) for shape in _FILE_SHAPES):
             if folder.has(path):
-                yield Bundle(Declaration.FILE, path, purpose, tuple(Value(folder.text(path)).lines))
+                yield Bundle(Declaration.FILE, path, purpose, Value(folder.text(path)).lines)
 
 
 def _tox(folder: Folder) -> Iterator[Bundle]:
@@ -132,6 +132,6 @@ def _tox(folder: Folder) -> Iterator[Bundle]:
         *folder.ini("tox.ini")["testenv"]["deps"].lines,
         *folder.toml("pyproject.toml")["tool"]["tox"]["env_run_base"]["deps"].lines,
     ]
-    unconditional = tuple(line for line in lines if _DISTRIBUTION.match(line) and not re.search("[:{]", line))
+    unconditional = [line for line in lines if _DISTRIBUTION.match(line) and not re.search("[:{]", line)]
     if unconditional:
         yield Bundle(Declaration.LIST, "tox", "tox", unconditional)

@@ -105,8 +105,7 @@ def _linters(folder: Folder) -> Iterator[CheckLine]:
     tool = folder.toml("pyproject.toml")["tool"]
     if tool["ruff"] or folder.has("ruff.toml", ".ruff.toml"):
         yield CheckLine(f"{PYTHON} -m ruff check .", ("ruff",))
-    flake8 = _section(folder, "flake8", ".flake8", "setup.cfg", "tox.ini")
-    if flake8:
+    if flake8 := _section(folder, "flake8", ".flake8", "setup.cfg", "tox.ini"):
         # The option replaces the project's own list, so that is repeated.
         own = re.findall(r"[^,\s]+", flake8["extend-exclude"].text or flake8["extend_exclude"].text)
         excluded = ",".join([*own, ".venv", ACTION_COPY])

@@ -78,9 +78,8 @@ class ForgeClient(ABC):
             why = redacted(str(error), self.token) or type(error).__name__
             raise kind(f"No answer from {request.url.host}: {why}.") from None
         if response.is_server_error:
-            raise lost(
-                f"{self.service} answered {response.status_code} to {request.method} {request.url.path}."
-            )
+            cause = f"{self.service} answered {response.status_code} to {request.method} {request.url.path}."
+            raise lost(cause)
         return response
 
     def _read(self, shape: type[M], response: httpx.Response) -> M:

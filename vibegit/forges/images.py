@@ -32,9 +32,8 @@ def download_all(urls: list[str], attached: list[str], download: Callable[[str],
             skipped.append(Skipped(url=url, reason=str(why)))
         except httpx.RequestError as error:
             skipped.append(Skipped(url=url, reason=f"the download failed ({type(error).__name__})"))
-    skipped += [
-        Skipped(url=url, reason=f"only {MAX_IMAGES} images are read") for url in attached[MAX_IMAGES:]
-    ]
+    for url in attached[MAX_IMAGES:]:
+        skipped.append(Skipped(url=url, reason=f"only {MAX_IMAGES} images are read"))
     skipped += [Skipped(url=url, reason=f"it is not attached {home}") for url in urls if url not in attached]
     return Images(fetched=tuple(fetched), skipped=tuple(skipped))
 

@@ -43,7 +43,9 @@ class Bot:
     def send(self, text: Text, place: Destination, buttons: Sequence[Binding] = (), *, file: str = "") -> int:
         """Returns the message's id. Text that is too long goes whole as `file` if that is given, or is cut."""
         keys = [{"text": button.verb.capitalize(), "callback_data": button.data} for button in buttons]
-        body = _routing(place)
+        body: dict[str, Any] = {"message_thread_id": place.topic} if place.topic else {}
+        if place.under:
+            body["reply_parameters"] = {"message_id": place.under, "allow_sending_without_reply": True}
         if keys:
             body["reply_markup"] = {"inline_keyboard": [keys]}
         if not file or _units(str(text)) <= _TEXT_LIMIT:
@@ -115,13 +117,6 @@ def _with_entities(text: Text, limit: int) -> tuple[str, list[dict[str, Any]]]:
     shown, start = _cut(str(text), limit), _units(text.own) + 2
     length = _units(shown) - start
     return shown, [{"type": "pre", "offset": start, "length": length}] if length > 0 else []
-
-
-def _routing(place: Destination) -> dict[str, Any]:
-    body: dict[str, Any] = {"message_thread_id": place.topic} if place.topic else {}
-    if place.under:
-        body["reply_parameters"] = {"message_id": place.under, "allow_sending_without_reply": True}
-    return body
 
 
 def _units(text: str) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from vibegit.forges.commands import SlashCommand
 from vibegit.models import Frozen
@@ -58,10 +58,8 @@ class _Content(Frozen):
     callback_query: _Query | None = None
 
 
-class Update(Frozen):
+class Update(Frozen, extra="allow"):
     """Its content is read later, so that one of an unknown shape cannot block later ones."""
-
-    model_config = ConfigDict(extra="allow")
 
     update_id: int
 
@@ -83,9 +81,8 @@ class Audience(NamedTuple):
     def _pressed(self, update: int, query: _Query) -> Press | IgnoredUpdate:
         under, user, binding = query.message, query.sender.id, Binding.parse(query.data)
         if not under or not binding or under.chat.id != self.chat or user not in self.users:
-            return IgnoredUpdate(
-                update=update, user=user, chat=under.chat.id if under else None, query=query.id
-            )
+            chat = under.chat.id if under else None
+            return IgnoredUpdate(update=update, user=user, chat=chat, query=query.id)
         return Press(
             update=update,
             user=user,
@@ -99,13 +96,12 @@ class Audience(NamedTuple):
         # With `sender_chat` the sender is a placeholder, and a forwarded message is somebody else's words.
         if message.sender_chat or message.forward_origin or not message.sender or not message.text:
             return None
+        user = message.sender.id
         found, answered = _command(message), self._answered(message)
         if found and (found["bot"] or self.bot.username).casefold() != self.bot.username.casefold():
             return None
-        if message.chat.id != self.chat or message.sender.id not in self.users:
-            return (
-                IgnoredUpdate(update=update, user=message.sender.id, chat=message.chat.id) if found else None
-            )
+        if message.chat.id != self.chat or user not in self.users:
+            return IgnoredUpdate(update=update, user=user, chat=message.chat.id) if found else None
         if not found and not answered:
             return None
         command = None
@@ -113,7 +109,7 @@ class Audience(NamedTuple):
             command = SlashCommand(word=found["word"].lower(), argument=(found["rest"] or "").strip())
         return TextMessage(
             update=update,
-            user=message.sender.id,
+            user=user,
             message=message.message_id,
             topic=message.topic,
             command=command,

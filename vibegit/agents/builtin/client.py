@@ -33,7 +33,6 @@ from vibegit.process.secrets import without_url_credentials
 from vibegit.text import one_line
 from vibegit.usage import Usage
 
-# The table of model APIs.
 APIS: dict[ProviderKind, type[ModelApi]] = {
     ProviderKind.ANTHROPIC: Anthropic,
     ProviderKind.OPENAI: ChatCompletions,
@@ -59,8 +58,10 @@ class ModelClient:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._model = call.model
+        self._provider = call.model.provider
+        self._address = without_url_credentials(self._provider.base_url or "").partition("?")[0]
         self.deadline = Deadline(call)
-        self._api = APIS[call.model.provider.kind](call.model, call.thinking)
+        self._api = APIS[self._provider.kind](call.model, call.thinking)
         self.window = ContextWindow(call.model, call.thinking)
         self.tokens = 0
         """The size of the last request together with its reply."""
@@ -124,13 +125,13 @@ class ModelClient:
     def _truncated(self, request: ModelRequest, reply: Reply) -> bool:
         """Ollama silently drops what does not fit. A configured window is trusted."""
         impossible = request.chars + reply.chars > self.tokens * _IMPOSSIBLE_CHARS_PER_TOKEN
-        return impossible and not self._model.provider.context_window
+        return impossible and not self._provider.context_window
 
     def _wait(self, failure: Failure, retries: int) -> None:
         backoff = min(2.0 ** min(retries, 10), _LONGEST_WAIT_SECS) * random.uniform(0.75, 1)
         wait = backoff if failure.wait_secs is None else failure.wait_secs
         can_wait = wait <= _LONGEST_WAIT_SECS and wait < self.deadline.seconds_left
-        if retries >= self._model.provider.max_retries or not can_wait:
+        if retries >= self._provider.max_retries or not can_wait:
             pause = _OUTAGE_SECS if failure.wait_secs is None else max(wait, _LONGEST_WAIT_SECS)
             state = "is rate limited" if failure.status == 429 else f"is unavailable at {self._address}"
             until = self._call.clock.now() + timedelta(seconds=pause)
@@ -162,32 +163,28 @@ class ModelClient:
 
     def _advice(self, failure: Failure) -> str:
         table = f"[providers.{self._model.provider_name}] in {PATH}"
-        variable = self._model.provider.api_key_env
+        variable = self._provider.api_key_env
         if failure.status in (401, 403) or "api key" in failure.text:
             if not variable:
                 return f"Name the variable that holds the key as api_key_env under {table}."
             return f"Check the key in {variable}, and what it may use." if self._key() else f"Set {variable}."
-        if "/responses" in failure.text and self._model.provider.kind is ProviderKind.OPENAI:
+        if "/responses" in failure.text and self._provider.kind is ProviderKind.OPENAI:
             return f'Set kind = "openai-responses" under {table}.'
         if source := self._model.address_variable:
             return (
                 f"Check the model's name and {source} ({self._address}). If that server does not speak the "
-                f"format {self._model.provider.kind}, give its kind and base_url under {table}."
+                f"format {self._provider.kind}, give its kind and base_url under {table}."
             )
         if failure.status is None:
             return f"Check base_url ({self._address}), and any proxy or certificate variables."
         return f"Check the model's name, and kind and base_url ({self._address}) under {table}."
 
     def _key(self) -> str:
-        variable = self._model.provider.api_key_env or ""
+        variable = self._provider.api_key_env or ""
         key = os.environ.get(variable, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise ProviderRefused(f"{variable} holds a character that no key has.", "Copy the key again.")
         return key
-
-    @property
-    def _address(self) -> str:
-        return without_url_credentials(self._model.provider.base_url or "").partition("?")[0]
 
     def _quote(self, message: object) -> str:
         text = one_line(self._call.shell.secrets.redact(str(message)), 400)

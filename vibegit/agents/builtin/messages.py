@@ -38,9 +38,8 @@ class ToolCall:
     def of(cls, call_id: str | None, name: str | None, raw: str, *, cut: bool) -> "ToolCall":
         # Local models invent names and omit ids, and servers refuse a history that holds either.
         safe_name = re.sub(r"[^A-Za-z0-9_-]", "_", name or "unnamed")[:64]
-        return cls(
-            call_id or f"call_{uuid.uuid4().hex[:16]}", safe_name, raw, None if cut else parse_object(raw)
-        )
+        call_id = call_id or f"call_{uuid.uuid4().hex[:16]}"
+        return cls(call_id, safe_name, raw, None if cut else parse_object(raw))
 
     @property
     def valid_json(self) -> str:

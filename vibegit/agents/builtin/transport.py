@@ -1,7 +1,6 @@
 """One streamed POST that can be abandoned at any moment."""
 
 import socket
-import ssl
 import struct
 import threading
 from collections.abc import Generator, Mapping
@@ -23,6 +22,7 @@ _POLL_SECS = 0.05
 _MAX_ERROR_BYTES = 100_000
 _MOST_WAITING_EVENTS = 8
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+_tls = cache(httpx.create_ssl_context)
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) -> Generator[str]:
@@ -112,8 +112,3 @@ class _Exchange:
                 self._socket = info["return_value"].get_extra_info("socket").dup()
             if self._abandoned:
                 self.hang_up()
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

@@ -136,13 +136,10 @@ class ClaudeCode(Program):
         arguments = [*_FIXED, "--tools", ",".join(self.tools(_TOOLS)), *self.model_option()]
         if thinking := self.call.thinking:
             arguments += ["--effort", "low" if thinking is Thinking.OFF else thinking.value]
-        return Invocation(arguments, self._message(prompt), self._variables())
-
-    def _message(self, prompt: str) -> str:
         content = [{"type": "text", "text": prompt}, *(image.anthropic_block() for image in self.call.images)]
         # Without client_composed, `@/any/file` in a task's text would send that file to the model.
         message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": content}}
-        return json.dumps(message) + "\n"
+        return Invocation(arguments, json.dumps(message) + "\n", self._variables())
 
     def _variables(self) -> dict[str, str]:
         variables = {

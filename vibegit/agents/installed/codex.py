@@ -178,10 +178,8 @@ class Codex(Program):
 
     def _variables(self) -> dict[str, str]:
         variables = {"CODEX_HOME": str(self._home)} if self.has_private_state else {}
-        if not self.call.shell.unattended:
-            return variables
         # It ignores OPENAI_API_KEY. At a terminal that is good, as a key would override the user's login.
-        key = os.environ.get("OPENAI_API_KEY")
+        key = os.environ.get("OPENAI_API_KEY") if self.call.shell.unattended else None
         if key and not self.provider.api_key_env and not os.environ.get("CODEX_API_KEY"):
             variables["CODEX_API_KEY"] = key
         return variables

@@ -76,10 +76,7 @@ def only(document: object, keys: Iterable[str]) -> Document:
 def merged(first: Document, second: Document) -> Document:
     result = dict(first)
     for key, value in second.items():
-        if isinstance(value, dict):
-            result[key] = merged(table(first.get(key)), value)
-        else:
-            result[key] = value
+        result[key] = merged(table(first.get(key)), value) if isinstance(value, dict) else value
     return result
 
 

@@ -111,8 +111,7 @@ class GeminiCli(Program):
         self.session = Tail(self._home, pattern, self._count)
         self._counted: set[str] = set()
         self._message = bytearray()
-        self._last_error = ""
-        self._last_recorded = ""
+        self._last_error = self._last_recorded = ""
         self._status: int | None = None
 
     def command(self, prompt: str) -> Invocation:
@@ -148,7 +147,14 @@ class GeminiCli(Program):
         if self.gets_settings and not self.provider.base_url:
             own, variables = read_settings(self.user_home / "settings.json"), self._user_variables()
         method = self._login_method(own, {**os.environ, **variables})
-        (self.folder(".gemini") / "settings.json").write_text(json.dumps(self._fresh_settings(own, method)))
+        settings = {
+            "model": only(own.get("model"), ["name"]),
+            "security": {"auth": {"selectedType": method}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "advanced": {"ignoreLocalEnv": True},
+            "tools": {"shell": {"inactivityTimeout": self.call.command_timeout_secs}},
+        }
+        (self.folder(".gemini") / "settings.json").write_text(json.dumps(settings))
         if method == _GOOGLE_LOGIN:
             self.copy_login(LOGIN, self.folder(".gemini") / "oauth_creds.json")
         # Its own sandbox is a container or Seatbelt, and neither can start inside vibe's.
@@ -171,15 +177,6 @@ class GeminiCli(Program):
         if variables.get("GOOGLE_GENAI_USE_GCA") == "true" and self.gets_login:
             return _GOOGLE_LOGIN
         return "vertex-ai" if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else "gemini-api-key"
-
-    def _fresh_settings(self, own: Document, login_method: str) -> Document:
-        return {
-            "model": only(own.get("model"), ["name"]),
-            "security": {"auth": {"selectedType": login_method}},
-            "privacy": {"usageStatisticsEnabled": False},
-            "advanced": {"ignoreLocalEnv": True},
-            "tools": {"shell": {"inactivityTimeout": self.call.command_timeout_secs}},
-        }
 
     def read(self, line: str) -> None:
         match event := self.parse_event(_Event, line):

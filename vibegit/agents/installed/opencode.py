@@ -12,7 +12,6 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.logins import Login
-from vibegit.agents.installed.opencode_home import ShellWrapper
 from vibegit.agents.installed.program import Invocation, Program
 from vibegit.config import ProviderKind, Thinking
 from vibegit.errors import ProviderRefused
@@ -112,10 +111,12 @@ class OpenCode(Program):
 
     def __init__(self, call: Call, scratch: Path) -> None:
         super().__init__(call, scratch)
+        self._model = f"{_NAME}/{call.model.name}" if self.provider.base_url else call.model.name
+        self._effort = "none" if call.thinking is Thinking.OFF else call.thinking
         self._crash = ""
         self._used_a_tool = False
         # When it is ended, it leaves its commands running. The sandbox ends them, if there is one.
-        self._wrapper = None if self.is_confined else ShellWrapper(self.folder("shell"))
+        self._wrapper = None if self.is_confined else opencode_home.ShellWrapper(self.folder("shell"))
 
     @classmethod
     def keys_for(cls, model: Model, /) -> tuple[str, ...]:
@@ -124,14 +125,6 @@ class OpenCode(Program):
             return ()
         vendor = model.name.partition("/")[0] or "opencode"
         return _VENDOR_KEYS.get(vendor, (re.sub(r"\W", "_", vendor.upper()) + "_API_KEY",))
-
-    @property
-    def _model(self) -> str:
-        return f"{_NAME}/{self.call.model.name}" if self.provider.base_url else self.call.model.name
-
-    @property
-    def _effort(self) -> str | None:
-        return "none" if self.call.thinking is Thinking.OFF else self.call.thinking
 
     def command(self, prompt: str) -> Invocation:
         self._check_model_name()
@@ -147,7 +140,8 @@ class OpenCode(Program):
             return Invocation(arguments, prompt, self._variables())
         self._fill_home()
         variables = self._variables() | {"OPENCODE_CONFIG": "", "OPENCODE_CONFIG_DIR": ""}
-        return Invocation(arguments, prompt, variables, launcher=opencode_home.launcher(self.scratch))
+        launcher = ["/bin/sh", "-c", opencode_home.LAUNCHER, "sh", str(self.scratch)]
+        return Invocation(arguments, prompt, variables, launcher=launcher)
 
     def _fill_home(self) -> None:
         data, config, cache = (self.folder(f"{kind}/opencode") for kind in ("data", "config", "cache"))
@@ -218,7 +212,10 @@ class OpenCode(Program):
                 self.transcript.add(part.tool, part.state.input)
                 self.transcript.add("result", part.state.output or part.state.error)
             case _Event(type="step_finish"):
-                self._end_step(event.part)
+                self.failure = None  # after a full context it reports an error, compacts and goes on
+                self.answered(event.part.as_usage())
+                if self._used_a_tool:
+                    self.counter.permit_another()
             case _Event(type="error"):
                 self.failure = event.error.as_failure()
 
@@ -238,9 +235,3 @@ class OpenCode(Program):
     def close(self) -> None:
         if self._wrapper:
             self._wrapper.close()
-
-    def _end_step(self, part: _Part) -> None:
-        self.failure = None  # after a full context it reports an error, compacts and goes on
-        self.answered(part.as_usage())
-        if self._used_a_tool:
-            self.counter.permit_another()

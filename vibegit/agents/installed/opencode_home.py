@@ -7,20 +7,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from vibegit.agents.installed.documents import (
-    Document,
-    merged,
-    only,
-    read_json,
-    read_settings,
-    table,
-    user_folder,
-)
+from vibegit.agents.installed.documents import Document, merged, only, read_json, read_settings, user_folder
 from vibegit.errors import ProviderRefused
 
 # It sets the variables inside the sandbox, because the sandbox finds toolchains by their original values.
 # The links let OpenCode's commands find the toolchains too.
-_LAUNCHER = """\
+LAUNCHER = """\
 scratch=$1; shift
 move() {
     mkdir -p "$scratch/$2/opencode"
@@ -44,10 +36,6 @@ _SCRIPT = """\
 (exec 3<>{pipe} 4<{pipe} 3>&-; read _ <&4; kill -s KILL 0) </dev/null >/dev/null 2>&1 &
 exec {shell} "$@"
 """
-
-
-def launcher(scratch: Path) -> list[str]:
-    return ["/bin/sh", "-c", _LAUNCHER, "sh", str(scratch)]
 
 
 def copy_downloads(cache: Path) -> None:
@@ -112,7 +100,7 @@ def _with_files(settings: Document, folder: Path) -> Document:
     for key, value in settings.items():
         if isinstance(value, str):
             filled[key] = _FILE.sub(content, value)
-        elif table(value):
+        elif isinstance(value, dict):
             filled[key] = _with_files(value, folder)
     return filled
 

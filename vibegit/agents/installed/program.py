@@ -76,7 +76,6 @@ class Program(ABC):
         self.answer = ""
         self.failure: Failure | None = None
         self.retrying: Failure | None = None
-        """The failure that the program is retrying, if any."""
 
     @property
     def is_confined(self) -> bool:
@@ -182,7 +181,6 @@ class Program(ABC):
         return self.call.shell.secrets.redact(text)
 
     def error(self, failure: Failure) -> Exception:
-        """The exception that ends the call."""
         failure = replace(failure, message=self.redact(failure.message))
         reason = one_line(failure.message, 500).rstrip(".")
         if failure.status and str(failure.status) not in failure.message:
@@ -255,14 +253,9 @@ class UsageCounter:
 
     def settle(self, total: Usage) -> None:
         """Spends what the program's closing total holds beyond the requests that were seen."""
-        spent = self._spent
-        rest = Usage(
-            input_tokens=max(total.input_tokens - spent.input_tokens, 0),
-            output_tokens=max(total.output_tokens - spent.output_tokens, 0),
-            cache_read_tokens=max(total.cache_read_tokens - spent.cache_read_tokens, 0),
-            cache_write_tokens=max(total.cache_write_tokens - spent.cache_write_tokens, 0),
-            cost_usd=total.cost_usd,
-        )
+        kinds = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+        unseen = {kind: max(getattr(total, kind) - getattr(self._spent, kind), 0) for kind in kinds}
+        rest = Usage(**unseen, cost_usd=total.cost_usd)
         if rest.tokens or rest.cost_usd:
             self._spend(rest)
 

@@ -11,7 +11,6 @@ from vibegit.agents.installed.json_lines import Lines
 from vibegit.agents.installed.program import Program
 from vibegit.agents.installed.registry import program_class
 from vibegit.errors import AgentError, ProviderRefused
-from vibegit.process.child import Finished
 from vibegit.text import one_line
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -40,7 +39,13 @@ class _ProgramRun:
 
     def answer(self, prompt: str) -> str:
         program = self._program
-        finished = self._run(prompt)
+        command = program.command(prompt)
+        program.transcript.add("prompt", prompt)
+        program.transcript.add("start", shlex.join([program.argv[0], *command.arguments]))
+        stdout, stderr = Lines(program.read, self._dropped), Lines(self._read_stderr)
+        finished = program.start(command, stdout.feed, stderr.feed)
+        stdout.end_line()
+        stderr.end_line()
         if finished.unstartable and not program.failure:
             raise ProviderRefused(
                 f"{program.title} cannot start ({one_line(self._stderr_tail) or finished.exit_code}).",
@@ -51,17 +56,6 @@ class _ProgramRun:
         if failure := program.explain(finished.exit_code, self._stderr_tail):
             raise program.error(failure)
         return self._checked(program.answer)
-
-    def _run(self, prompt: str) -> Finished:
-        program = self._program
-        command = program.command(prompt)
-        program.transcript.add("prompt", prompt)
-        program.transcript.add("start", shlex.join([program.argv[0], *command.arguments]))
-        stdout, stderr = Lines(program.read, self._dropped), Lines(self._read_stderr)
-        finished = program.start(command, stdout.feed, stderr.feed)
-        stdout.end_line()
-        stderr.end_line()
-        return finished
 
     def _read_stderr(self, line: str) -> None:
         if line.lstrip().startswith("at "):  # a stack frame

@@ -5,7 +5,7 @@ from itertools import islice
 from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.checks import posted_statuses
 from vibegit.forges.azure.comments import read_threads
-from vibegit.forges.azure.models import Many, Numbered
+from vibegit.forges.azure.models import Numbered
 from vibegit.forges.azure.pulls import HEADS, Pull, listed
 from vibegit.forges.azure.work_items import tagged
 from vibegit.forges.records import BRANCH_PREFIX, Activity, fingerprint
@@ -59,8 +59,8 @@ class ActivityReader:
 
     def _last_builds(self) -> dict[str, _FinishedBuild]:
         """By branch, the one that finished last."""
-        found = self._api.get(
-            Many[_FinishedBuild],
+        found = self._api.items(
+            _FinishedBuild,
             self._api.site.rest("build", "builds"),
             repositoryId=self._api.repository.id,
             repositoryType="TfsGit",
@@ -68,4 +68,4 @@ class ActivityReader:
             queryOrder="finishTimeDescending",
             top=PAGE,
         )
-        return {build.source_branch: build for build in reversed(found.value)}
+        return {build.source_branch: build for build in reversed(found)}

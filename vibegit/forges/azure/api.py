@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import count
 
 import httpx
 
@@ -55,15 +56,16 @@ class Api(ForgeClient):
     def get(self, shape: type[M], url: str, **query: str | int) -> M:
         return self.send(shape, "GET", url, None, repeatable=True, **query)
 
-    def every(self, shape: type[models.Many[T]], url: str, **query: str | int) -> Iterator[T]:
+    def items(self, shape: type[T], url: str, **query: str | int) -> tuple[T, ...]:
+        return self.get(models.Many[shape], url, **query).value  # type: ignore[valid-type]
+
+    def every(self, shape: type[T], url: str, **query: str | int) -> Iterator[T]:
         """All items of a list that is paged by offset."""
-        skip = 0
-        while True:
-            page = self.get(shape, url, top=PAGE, skip=skip, **query).value
+        for skip in count(step=PAGE):
+            page = self.items(shape, url, top=PAGE, skip=skip, **query)
             yield from page
             if len(page) < PAGE:
                 return
-            skip += PAGE
 
     def send(
         self, shape: type[M], method: str, url: str, body: object, *, repeatable: bool, **query: str | int

@@ -7,7 +7,7 @@ from datetime import datetime
 import httpx
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Many, Numbered, Payload
+from vibegit.forges.azure.models import Numbered, Payload
 from vibegit.forges.azure.pulls import Iteration, head_of, iterations, listed, raw_pull
 from vibegit.forges.errors import ForgeError
 from vibegit.forges.logs import TAIL, tail
@@ -108,7 +108,7 @@ class _Timeline(Payload):
 def policies(api: Api, number: int) -> list[Policy]:
     artifact = f"vstfs:///CodeReview/CodeReviewId/{api.repository.project.id}/{number}"
     url = api.site.rest("policy", "evaluations")
-    found = api.every(Many[Policy], url, artifactId=artifact, version="7.1-preview.1")
+    found = api.every(Policy, url, artifactId=artifact, version="7.1-preview.1")
     return [policy for policy in found if policy.configuration.is_enabled]
 
 
@@ -130,11 +130,11 @@ def posted_statuses(api: Api, number: int, commit: str) -> list[Check]:
 
 def _of_commit(api: Api, commit: str) -> list[Check]:
     url = api.site.git("commits", commit, "statuses")
-    return _latest(api, api.get(Many[_Status], url, latestOnly="true").value)
+    return _latest(api, api.items(_Status, url, latestOnly="true"))
 
 
 def _pull_statuses(api: Api, number: int) -> tuple[_Status, ...]:
-    return api.get(Many[_Status], api.site.git("pullrequests", number, "statuses")).value
+    return api.items(_Status, api.site.pull(number, "statuses"))
 
 
 def _of_pull(api: Api, number: int, commit: str) -> list[Check]:

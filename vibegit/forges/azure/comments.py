@@ -11,11 +11,11 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, AliasPath, Field
 
 from vibegit.forges.azure.api import PAGE, Api
 from vibegit.forges.azure.html import from_html
-from vibegit.forges.azure.models import Account, Many, Numbered, Payload
+from vibegit.forges.azure.models import Account, Numbered, Payload
 from vibegit.forges.azure.pulls import Iteration
 from vibegit.forges.azure.work_items import item_url
 from vibegit.forges.body import fit_utf16, marked
@@ -28,6 +28,7 @@ _VERSION = "7.1-preview.4"
 _LINK = re.compile(r"\[vibe\]\([^\s#)]*#vibe=([^\s,)]+),([0-9a-f]+)((?:,[^\s,)]+)*)\)\s*")
 _NOTE = re.compile(r"<!--.{0,300}-->\s*")
 _MAX_NOTES = 10
+_SHOWN_ITERATION = AliasPath("pullRequestThreadContext", "iterationContext", "secondComparingIteration")
 
 
 class _PullComment(Numbered):
@@ -49,14 +50,6 @@ class _FileRange(Payload):
     left_file_start: _Position | None = None
 
 
-class _Compared(Payload):
-    second_comparing_iteration: int
-
-
-class _Context(Payload):
-    iteration_context: _Compared | None = None
-
-
 class _Property(Payload):
     value: object = Field(default="", alias="$value")
 
@@ -66,7 +59,7 @@ class Thread(Numbered):
     status: str = ""
     comments: tuple[_PullComment, ...] = ()
     thread_context: _FileRange | None = None
-    pull_request_thread_context: _Context | None = None
+    iteration: int | None = Field(None, validation_alias=_SHOWN_ITERATION)
     properties: dict[str, _Property] | None = None
     identities: dict[str, Account] | None = None
     is_deleted: bool = False
@@ -110,14 +103,12 @@ class _Decoded(NamedTuple):
 
 
 def read_threads(api: Api, number: int) -> list[Thread]:
-    found = api.get(Many[Thread], api.site.git("pullrequests", number, "threads")).value
+    found = api.items(Thread, api.site.pull(number, "threads"))
     return sorted((thread for thread in found if not thread.is_deleted), key=lambda thread: thread.id)
 
 
 def thread_remarks(api: Api, pull: PullRequest, thread: Thread, pushes: list[Iteration]) -> list[Remark]:
-    compared = (thread.pull_request_thread_context or _Context()).iteration_context
-    shown = compared.second_comparing_iteration if compared else None
-    commit = next((push.source_ref_commit.commit_id for push in pushes if push.id == shown), None)
+    commit = next((push.source_ref_commit.commit_id for push in pushes if push.id == thread.iteration), None)
     return [_thread_remark(api, pull, thread, comment).but(commit=commit) for comment in thread.by_people]
 
 
@@ -125,7 +116,7 @@ def comment_on_pull(
     api: Api, pull: PullRequest, mark: str, body: str, rest_url: str = "", thread: str | None = None
 ) -> Remark:
     """Comments in `thread`, or in a new thread if that is None or was deleted."""
-    text = _encode(mark, body, pull.url, _LIMIT, rest_url)
+    text = _encode(mark, body, pull.url, rest_url)
     return _thread_remark(api, pull, *api.retry(lambda: _ensure_on_pull(api, pull.number, text, thread)))
 
 
@@ -133,13 +124,13 @@ def resolve(api: Api, pull: PullRequest, thread: str) -> None:
     """A thread that someone has already closed keeps its status."""
     statuses = {str(found.id): found.status for found in read_threads(api, pull.number)}
     if thread in statuses and statuses[thread] not in _RESOLVED:
-        url = api.site.git("pullrequests", pull.number, "threads", thread)
+        url = api.site.pull(pull.number, "threads", thread)
         api.send(Payload, "PATCH", url, {"status": "fixed"}, repeatable=True)
 
 
 def _ensure_on_pull(api: Api, number: int, text: str, within: str | None) -> tuple[Thread, _PullComment]:
     wanted, threads = _decode(text), read_threads(api, number)
-    url = api.site.git("pullrequests", number, "threads")
+    url = api.site.pull(number, "threads")
     for thread in threads:
         for old in thread.by_people:
             found = _decode(old.content, old.author.id == api.me)
@@ -187,12 +178,12 @@ def item_remarks(api: Api, number: int) -> list[Remark]:
 
 
 def comment_on_item(api: Api, number: int, mark: str, body: str, rest_url: str = "") -> Remark:
-    text = _encode(mark, body, item_url(api, number), _LIMIT, rest_url)
+    text = _encode(mark, body, item_url(api, number), rest_url)
     return _item_remark(api, api.retry(lambda: _ensure_on_item(api, number, text)))
 
 
 def _ensure_on_item(api: Api, number: int, text: str) -> _ItemComment:
-    wanted, url = _decode(text), api.site.rest("wit", "workitems", number, "comments")
+    wanted, url = _decode(text), api.site.item(number, "comments")
     matching = (found for found in _item_comments(api, number) if found.decoded(api.me).mark == wanted.mark)
     old = next(matching, None)
     if old and old.decoded(api.me).digest == wanted.digest and old.modified_by.id in ("", api.me):
@@ -204,7 +195,7 @@ def _ensure_on_item(api: Api, number: int, text: str) -> _ItemComment:
 
 
 def _item_comments(api: Api, number: int) -> Iterator[_ItemComment]:
-    url = api.site.rest("wit", "workitems", number, "comments")
+    url = api.site.item(number, "comments")
     more: dict[str, str] = {}
     while True:
         page = api.get(_CommentPage, url, version=_VERSION, top=PAGE, order="asc", **more)
@@ -231,7 +222,7 @@ def _item_remark(api: Api, comment: _ItemComment) -> Remark:
     )
 
 
-def _encode(mark: str, body: str, url: str, limit: int, rest_url: str = "") -> str:
+def _encode(mark: str, body: str, url: str, rest_url: str) -> str:
     if not mark:
         raise ValueError("a comment needs a mark")
     digest = hashlib.sha256(f"{rest_url} {body}".encode(errors="replace")).hexdigest()[:12]
@@ -239,7 +230,7 @@ def _encode(mark: str, body: str, url: str, limit: int, rest_url: str = "") -> s
     notes = {token.map[0]: token.content.strip() for token in found[:_MAX_NOTES] if token.map}
     shown = "\n".join(line for number, line in enumerate(lines_of(body)) if number not in notes)
     fragment = ",".join(quote(part, safe="/:") for part in (mark, digest, *notes.values()))
-    return fit_utf16(f"[vibe]({url}#vibe={fragment})\n\n{shown}", limit, rest_url)
+    return fit_utf16(f"[vibe]({url}#vibe={fragment})\n\n{shown}", _LIMIT, rest_url)
 
 
 def _decode(text: str, own: bool = True) -> _Decoded:

@@ -12,7 +12,6 @@ from vibegit.forges.azure.activity import ActivityReader
 from vibegit.forges.azure.api import SCOPES, Api
 from vibegit.forges.azure.checks import build_log, read_checks
 from vibegit.forges.azure.urls import locate
-from vibegit.forges.azure.work_items import fetch_images
 from vibegit.forges.errors import NotFound
 from vibegit.forges.forge import Forge
 from vibegit.forges.http import git_env_for
@@ -85,7 +84,7 @@ class Azure(Forge):
         return work_items.read_item(self._api, number)
 
     def images(self, issue: Issue, text: str) -> Images:
-        return fetch_images(self._api, text)
+        return work_items.fetch_images(self._api, text)
 
     def remarks(self, issue: Issue | None, pull: PullRequest | None) -> tuple[Remark, ...]:
         found = comments.item_remarks(self._api, issue.number) if issue else []

@@ -50,7 +50,7 @@ def _complete(api: Api, pull: Pull, head: str, options: dict[str, str]) -> None:
         "lastMergeSourceCommit": {"commitId": head},
         "completionOptions": {**options, **fixed},
     }
-    api.send(Payload, "PATCH", api.site.git("pullrequests", pull.pull_request_id), request, repeatable=False)
+    api.send(Payload, "PATCH", api.site.pull(pull.pull_request_id), request, repeatable=False)
 
 
 def _poll(api: Api, number: int, ready: Callable[[Pull], bool]) -> Pull:

@@ -2,7 +2,6 @@
 
 from typing import Generic, TypeVar
 
-from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
 from vibegit.models import Frozen
@@ -10,10 +9,8 @@ from vibegit.models import Frozen
 T = TypeVar("T")
 
 
-class Payload(Frozen):
+class Payload(Frozen, alias_generator=to_camel):
     """The base model. Used directly for a response whose body is not needed."""
-
-    model_config = ConfigDict(alias_generator=to_camel)
 
 
 class Many(Payload, Generic[T]):

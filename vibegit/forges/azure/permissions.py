@@ -43,7 +43,8 @@ def can_write(api: Api, person: str, team: str) -> bool:
     repository = api.repository
     try:
         if team:
-            return _is_member(api, person, team)
+            url = api.site.organization("projects", api.site.project, "teams", team, "members")
+            return any(member.identity.id == person for member in api.every(_Member, url))
         return _contributes(api, person, f"repoV2/{repository.project.id}/{repository.id}")
     except (TokenRejected, Forbidden):
         api.get(Payload, api.site.git())
@@ -54,28 +55,19 @@ def can_write(api: Api, person: str, team: str) -> bool:
         ) from None
 
 
-def _is_member(api: Api, person: str, team: str) -> bool:
-    url = api.site.organization("projects", api.site.project, "teams", team, "members")
-    return any(member.identity.id == person for member in api.every(Many[_Member], url))
-
-
 def _contributes(api: Api, person: str, token: str) -> bool:
-    account = _account(api, person)
-    if not account or not account.is_active or not account.descriptor:
-        return False
-    url = api.site.organization("accesscontrollists", _GIT_NAMESPACE)
-    lists = api.get(Many[_List], url, token=token, descriptors=account.descriptor, includeExtendedInfo="true")
-    return any(
-        entry.extended_info.effective_allow & ~entry.extended_info.effective_deny & _CONTRIBUTE
-        for found in lists.value
-        for descriptor, entry in found.aces_dictionary.items()
-        if descriptor.casefold() == account.descriptor.casefold()
-    )
-
-
-def _account(api: Api, person: str) -> _Profile | None:
     try:
         found = api.get(Many[_Profile | None], f"{api.site.directory}/_apis/identities", identityIds=person)
     except NotFound:
-        return None
-    return next(iter(found.value), None)
+        return False
+    account = next(iter(found.value), None)
+    if not account or not account.is_active or not account.descriptor:
+        return False
+    url = api.site.organization("accesscontrollists", _GIT_NAMESPACE)
+    lists = api.items(_List, url, token=token, descriptors=account.descriptor, includeExtendedInfo="true")
+    return any(
+        entry.extended_info.effective_allow & ~entry.extended_info.effective_deny & _CONTRIBUTE
+        for acl in lists
+        for descriptor, entry in acl.aces_dictionary.items()
+        if descriptor.casefold() == account.descriptor.casefold()
+    )

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from vibegit.forges.azure.api import Api
-from vibegit.forges.azure.models import Account, Commit, Many, Numbered, Payload
+from vibegit.forges.azure.models import Account, Commit, Numbered, Payload
 from vibegit.forges.azure.work_items import link_pull
 from vibegit.forges.body import fit_utf16
 from vibegit.forges.errors import Forbidden, Invalid, NothingToPropose, PullsForbidden
@@ -62,23 +62,22 @@ class _Distance(Payload):
 
 
 def raw_pull(api: Api, number: int) -> Pull:
-    return api.get(Pull, api.site.git("pullrequests", number))
+    return api.get(Pull, api.site.pull(number))
 
 
 def listed(api: Api, **criteria: str) -> list[Pull]:
     """The matching pull requests, with descriptions cut to 400 characters."""
     query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
-    return list(api.every(Many[Pull], api.site.git("pullrequests"), **query))
+    return list(api.every(Pull, api.site.pull(), **query))
 
 
 def iterations(api: Api, number: int) -> list[Iteration]:
-    found = api.get(Many[Iteration], api.site.git("pullrequests", number, "iterations")).value
+    found = api.items(Iteration, api.site.pull(number, "iterations"))
     return sorted(found, key=lambda iteration: iteration.id)
 
 
 def linked_items(api: Api, number: int) -> set[int]:
-    items = api.get(Many[Numbered], api.site.git("pullrequests", number, "workitems")).value
-    return {item.id for item in items}
+    return {item.id for item in api.items(Numbered, api.site.pull(number, "workitems"))}
 
 
 def closed_by(description: str) -> int | None:
@@ -89,8 +88,8 @@ def closed_by(description: str) -> int | None:
 def head_of(api: Api, pull: Pull) -> str:
     if pull.status != "active" or pull.fork_source:
         return pull.known_head
-    alike = api.get(Many[_GitRef], api.site.git("refs"), filter=pull.source_ref_name.removeprefix("refs/"))
-    return next((ref.object_id for ref in alike.value if ref.name == pull.source_ref_name), pull.known_head)
+    alike = api.items(_GitRef, api.site.git("refs"), filter=pull.source_ref_name.removeprefix("refs/"))
+    return next((ref.object_id for ref in alike if ref.name == pull.source_ref_name), pull.known_head)
 
 
 def translate(api: Api, pull: Pull) -> PullRequest:
@@ -135,13 +134,11 @@ def update_pull(api: Api, pull: PullRequest, proposal: Proposal) -> PullRequest:
 
 def set_draft(api: Api, number: int, draft: bool) -> Pull:
     pull = raw_pull(api, number)
-    if pull.is_draft == draft:
-        return pull
-    return _patch(api, number, {"isDraft": draft})
+    return pull if pull.is_draft == draft else _patch(api, number, {"isDraft": draft})
 
 
 def _patch(api: Api, number: int, fields: object) -> Pull:
-    return api.send(Pull, "PATCH", api.site.git("pullrequests", number), fields, repeatable=True)
+    return api.send(Pull, "PATCH", api.site.pull(number), fields, repeatable=True)
 
 
 def _ensure_link(api: Api, item: int, number: int) -> None:
@@ -167,7 +164,7 @@ def _create(api: Api, branch: str, base: str, proposal: Proposal, draft: bool) -
         "workItemRefs": [{"id": str(proposal.closes)}] if proposal.closes else [],
     }
     try:
-        return api.send(Pull, "POST", api.site.git("pullrequests"), request, repeatable=False)
+        return api.send(Pull, "POST", api.site.pull(), request, repeatable=False)
     except Forbidden:
         page = api.site.repository("pullrequestcreate")
         raise PullsForbidden(f"{page}?sourceRef={branch}&targetRef={base}", SETTING) from None

@@ -37,6 +37,12 @@ class Site(Frozen):
     def git(self, *segments: str | int) -> str:
         return self.rest("git", "repositories", self.name, *segments)
 
+    def pull(self, *segments: str | int) -> str:
+        return self.git("pullrequests", *segments)
+
+    def item(self, *segments: str | int) -> str:
+        return self.rest("wit", "workitems", *segments)
+
     def web(self, *segments: str | int) -> str:
         return _under(self.roots[0], self.project, *segments)
 

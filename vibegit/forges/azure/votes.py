@@ -21,7 +21,7 @@ _VERDICTS = {
 def pull_remarks(api: Api, pull: PullRequest) -> list[Remark]:
     threads = read_threads(api, pull.number)
     votes = [thread for thread in threads if _voter(thread)]
-    needed = votes or any(thread.pull_request_thread_context for thread in threads)
+    needed = votes or any(thread.iteration for thread in threads)
     pushes = iterations(api, pull.number) if needed else []
     reviews = _reviews(api, pull, votes, pushes) if votes else []
     comments = (remark for thread in threads for remark in thread_remarks(api, pull, thread, pushes))
@@ -33,7 +33,7 @@ def dismiss(api: Api, pull: PullRequest, review: Remark, why: str) -> bool:
     verdicts = {remark.id: remark.verdict for remark in pull_remarks(api, pull)}
     if verdicts.get(review.id) not in _VERDICTS.values():
         return True
-    url = api.site.git("pullrequests", pull.number, "reviewers")
+    url = api.site.pull(pull.number, "reviewers")
     try:
         api.send(Payload, "PATCH", url, [{"id": review.author, "vote": 0}], repeatable=True)
     except (Forbidden, Invalid, NotFound):

@@ -115,7 +115,7 @@ def tagged(api: Api, tag: str, area: str) -> list[Item]:
 
 
 def read_item(api: Api, number: int) -> Issue:
-    item = api.get(Item, api.site.rest("wit", "workitems", number), expand="all")
+    item = api.get(Item, api.site.item(number), expand="all")
     now = _Revision(item.fields, item.relations)
     steps = _steps(api, item)
     markdown = {name for name, kind in item.multiline_fields_format.items() if kind.lower() == "markdown"}
@@ -140,7 +140,7 @@ def link_pull(api: Api, number: int, pull: int) -> None:
     artifact = f"vstfs:///Git/PullRequestId/{api.repository.project.id}%2F{api.repository.id}%2F{pull}"
     link = {"rel": "ArtifactLink", "url": artifact, "attributes": {"name": "Pull Request"}}
     patch = [{"op": "add", "path": "/relations/-", "value": link}]
-    api.send(Payload, "PATCH", api.site.rest("wit", "workitems", number), patch, repeatable=False)
+    api.send(Payload, "PATCH", api.site.item(number), patch, repeatable=False)
 
 
 def _literal(text: str) -> str:
@@ -148,7 +148,7 @@ def _literal(text: str) -> str:
 
 
 def _summaries(api: Api, numbers: list[int]) -> Iterator[Item]:
-    url, fields = api.site.rest("wit", "workitems"), "System.State,System.WorkItemType,System.ChangedDate"
+    url, fields = api.site.item(), "System.State,System.WorkItemType,System.ChangedDate"
     for start in range(0, len(numbers), PAGE):
         ids = ",".join(map(str, numbers[start : start + PAGE]))
         page = api.get(Many[Item | None], url, ids=ids, fields=fields, errorPolicy="omit")
@@ -157,13 +157,13 @@ def _summaries(api: Api, numbers: list[int]) -> Iterator[Item]:
 
 def _end_states(api: Api, kind: str) -> set[str]:
     """Each process names its own states. Only their categories are fixed."""
-    states = api.get(Many[_State], api.site.rest("wit", "workitemtypes", kind, "states")).value
+    states = api.items(_State, api.site.rest("wit", "workitemtypes", kind, "states"))
     return {state.name for state in states if state.category in ("Completed", "Removed")}
 
 
 def _steps(api: Api, item: Item) -> list[_Step]:
     """Oldest first. Updates made since `item` was read are left out, so that the two agree."""
-    updates = api.every(Many[_Update], api.site.rest("wit", "workitems", item.id, "updates"))
+    updates = api.every(_Update, api.site.item(item.id, "updates"))
     steps, version = [], _Revision(item.fields, item.relations)
     for update in reversed([update for update in updates if update.rev <= item.rev]):
         steps.append(_Step(update.revised_by.id, version.without(update), version))
@@ -212,7 +212,6 @@ def fetch_images(api: Api, text: str) -> Images:
 
 def _download(api: Api, attachment: str) -> bytes:
     """Only the id is taken from the address, which is untrusted. No redirect is followed."""
-    with api.stream(
-        api.site.rest("wit", "attachments", attachment), {"Accept-Encoding": "identity"}
-    ) as response:
+    url = api.site.rest("wit", "attachments", attachment)
+    with api.stream(url, {"Accept-Encoding": "identity"}) as response:
         return content(response, "Azure DevOps")

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from pydantic import ConfigDict
-
 from vibegit.forges.github import models
 from vibegit.forges.github.api import Api
 from vibegit.forges.github.graphql import PAGE_INFO, Connection, Node, in_repository, paginate
@@ -20,10 +18,9 @@ _PULLS = f"""pullRequests(first: 50, after: $after, states: [OPEN]) {{ {PAGE_INF
         checkRunCountsByState {{ state count }} statusContextCountsByState {{ state count }} }} }} }} }}"""
 
 
-class _Listed(Node):
+class _Listed(Node, extra="allow"):
     """Extra fields are kept, so that they go into the fingerprint too."""
 
-    model_config = ConfigDict(extra="allow")
     number: int
     head_ref_name: str = ""
     is_cross_repository: bool = False

@@ -59,9 +59,8 @@ class Api(ForgeClient):
     def write(self, shape: type[M], method: str, url: str, body: Mapping[str, object]) -> M:
         """Only a PATCH is safe to repeat. Other methods raise `Unconfirmed` if the response is lost."""
         self._pace()
-        return self._read(
-            shape, self._exchange(self._request(method, url, body), repeatable=method == "PATCH")
-        )
+        response = self._exchange(self._request(method, url, body), repeatable=method == "PATCH")
+        return self._read(shape, response)
 
     def mutate(self, name: str, key: str, node: str) -> None:
         """Each mutation in use sets the state of one node, so it can be repeated like a query."""
@@ -146,15 +145,11 @@ def _rate_limit_wait(response: httpx.Response, now: float, attempt: int) -> floa
 
 def _is_rate_limited(response: httpx.Response) -> bool:
     if response.status_code == 403:
-        return (
-            "retry-after" in response.headers
-            or "rate limit" in read_leniently(ErrorBody, response).message.lower()
-        )
+        message = read_leniently(ErrorBody, response).message
+        return "retry-after" in response.headers or "rate limit" in message.lower()
     if response.status_code == 200 and response.request.url.path.endswith("/graphql"):
-        return any(
-            fault.type in ("RATE_LIMITED", "RATE_LIMIT")
-            for fault in read_leniently(ErrorBody, response).faults
-        )
+        faults = read_leniently(ErrorBody, response).faults
+        return any(fault.type in ("RATE_LIMITED", "RATE_LIMIT") for fault in faults)
     return response.status_code == 429
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from vibegit.forges.errors import NotFound
@@ -15,8 +15,8 @@ PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 _TYPES = {"owner": "String!", "name": "String!", "number": "Int!", "label": "String!", "after": "String"}
 
 
-class Node(Frozen):
-    model_config = ConfigDict(alias_generator=to_camel)
+class Node(Frozen, alias_generator=to_camel):
+    pass
 
 
 N = TypeVar("N", bound=Node)
@@ -55,7 +55,6 @@ def login(actor: Actor | None) -> str:
 
 
 def in_repository(api: Api, shape: type[N], field: str, **variables: object) -> N | None:
-    """Queries one field of the repository."""
     variables |= {"owner": api.site.owner, "name": api.site.name}
     declared = ", ".join(f"${name}: {_TYPES[name]}" for name in variables)
     query = f"query({declared}) {{ it: repository(owner: $owner, name: $name) {{ it: {field} }} }}"
@@ -65,9 +64,8 @@ def in_repository(api: Api, shape: type[N], field: str, **variables: object) -> 
 
 def read(api: Api, shape: type[N], subject: str, number: int, selection: str, **cursor: str | None) -> N:
     """Fields of the `issue` or `pullRequest` with that number."""
-    found = in_repository(
-        api, shape, f"{subject}(number: $number) {{ {selection} }}", number=number, **cursor
-    )
+    field = f"{subject}(number: $number) {{ {selection} }}"
+    found = in_repository(api, shape, field, number=number, **cursor)
     if found is None:
         raise NotFound(f"GitHub has no #{number} in {api.site.owner}/{api.site.name}.", "Check the number.")
     return found

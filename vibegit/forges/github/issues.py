@@ -78,6 +78,11 @@ def read_issue(api: Api, number: int) -> Issue:
     events = list(read_all(api, _TimelineItem, "issue", number, "timelineItems", _EVENT, _EVENT_KINDS))
     applied, removed = _labels(events, "LabeledEvent"), _labels(events, "UnlabeledEvent")
     names = [label.name for label in issue.labels.nodes]
+    renames = [
+        Edit(part=Part.TITLE, by=login(event.actor), at=event.created_at, before=event.previous_title)
+        for event in events
+        if event.kind == "RenamedTitleEvent"
+    ]
     return Issue(
         number=number,
         url=issue.url,
@@ -88,7 +93,7 @@ def read_issue(api: Api, number: int) -> Issue:
         # A label with no event behind it is credited to nobody, so it starts no task.
         labels=tuple(applied.get(name) or Label(name=name, by="", at=issue.created_at) for name in names),
         removed_labels=tuple(label for name, label in removed.items() if name not in names),
-        edits=tuple(sorted([*_renames(events), *_body_edits(api, number, issue)], key=lambda edit: edit.at)),
+        edits=tuple(sorted(renames + _body_edits(api, number, issue), key=lambda edit: edit.at)),
     )
 
 
@@ -100,14 +105,6 @@ def _labels(events: list[_TimelineItem], kind: str) -> dict[str, Label]:
         for name, event in last.items()
         if event.kind == kind
     }
-
-
-def _renames(events: list[_TimelineItem]) -> list[Edit]:
-    return [
-        Edit(part=Part.TITLE, by=login(event.actor), at=event.created_at, before=event.previous_title)
-        for event in events
-        if event.kind == "RenamedTitleEvent"
-    ]
 
 
 def _body_edits(api: Api, number: int, issue: _IssueNode) -> list[Edit]:

@@ -54,20 +54,11 @@ class ActionsJob:
                 "Set the Action up with vibe init --github. From a checkout, use: vibe run --issue N",
             )
         self._environ = environ
-
-    @property
-    def name(self) -> str:
-        return self._environ.get("GITHUB_JOB") or "vibe"
-
-    @property
-    def workflow(self) -> str:
+        self.name = environ.get("GITHUB_JOB") or "vibe"
+        found = re.search(r"/\.github/workflows/([^/@]+)@", environ.get("GITHUB_WORKFLOW_REF", ""))
+        self.workflow = found[1] if found else "vibe.yml"
         """The name of the file, by which it can be dispatched."""
-        found = re.search(r"/\.github/workflows/([^/@]+)@", self._environ.get("GITHUB_WORKFLOW_REF", ""))
-        return found[1] if found else "vibe.yml"
-
-    @property
-    def scratch(self) -> Path | None:
-        return Path(folder) if (folder := self._environ.get("RUNNER_TEMP")) else None
+        self.scratch = Path(folder) if (folder := environ.get("RUNNER_TEMP")) else None
 
     def subject(self) -> Subject:
         try:

@@ -152,14 +152,11 @@ class _Reader(Reader):
         if event.delta and event.type == "message_delta":
             self._stop = event.delta.stop_reason or self._stop
         elif event.delta and event.index in self._blocks:
-            self._extend(self._pieces[event.index], event.delta)
+            for name in event.delta.model_fields_set - {"stop_reason"}:
+                piece = getattr(event.delta, name)
+                self._pieces[event.index].setdefault(name, []).append(piece)
+                self.chars += len(piece)
         self.over = event.type == "message_stop"
-
-    def _extend(self, pieces: dict[str, list[str]], delta: _Delta) -> None:
-        for name in delta.model_fields_set - {"stop_reason"}:
-            piece = getattr(delta, name)
-            pieces.setdefault(name, []).append(piece)
-            self.chars += len(piece)
 
     def reply(self) -> Reply | None:
         if not self.over:

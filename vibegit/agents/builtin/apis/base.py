@@ -42,7 +42,7 @@ class Reader(ABC):
         self.chars = 0
         """How much the model has written so far."""
         self.usage: Usage | None = None
-        """The latest count that the server gave."""
+        """The server's latest count."""
 
     @abstractmethod
     def feed(self, data: str) -> None:
@@ -63,13 +63,10 @@ class ModelApi(ABC):
     def __init__(self, model: Model, thinking: Thinking | None) -> None:
         self.model = model
         self.thinking = thinking
+        base, mark, query = (model.provider.base_url or "").partition("?")
+        self.url = self._root(base.rstrip("/")) + self.path + mark + query
         self._refused_thinking = 0
         self._refused_extras: set[str] = set()
-
-    @property
-    def url(self) -> str:
-        base, mark, query = (self.model.provider.base_url or "").partition("?")
-        return self._root(base.rstrip("/")) + self.path + mark + query
 
     def body(self, request: ModelRequest, cap: int) -> Json:
         body: Json = {"model": self.model.name, "stream": True}

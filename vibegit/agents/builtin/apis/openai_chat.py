@@ -139,7 +139,7 @@ class _Draft:
 class _Reader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self._text = self._refusal = self._finish = ""
+        self._refusal = self._finish = ""
         self._pieces: dict[str, list[str]] = {"text": [], "reasoning": [], "reasoning_content": []}
         """Joining them as they come would take quadratic time."""
         self._drafts: list[_Draft] = []
@@ -202,7 +202,7 @@ class _Reader(Reader):
             return None
         if self._refusal:
             return Reply(Ending.REFUSED, self._refusal)
-        self._text = "".join(self._pieces["text"])
+        text = "".join(self._pieces["text"])
         for name in ("reasoning", "reasoning_content"):
             if self._pieces[name]:
                 self._kept[name] = "".join(self._pieces[name])
@@ -213,10 +213,9 @@ class _Reader(Reader):
             for draft in self._drafts
         )
         thinking = self._kept.get("reasoning_content") or self._kept.get("reasoning", "")
-        return Reply(ending, self._text, thinking, calls, self._echo(calls))
+        return Reply(ending, text, thinking, calls, self._echo(text if text.strip() else None, calls))
 
-    def _echo(self, calls: tuple[ToolCall, ...]) -> tuple[Json, ...]:
-        text = self._text if self._text.strip() else None
+    def _echo(self, text: str | None, calls: tuple[ToolCall, ...]) -> tuple[Json, ...]:
         message: Json = {"role": "assistant", "content": text, **self._kept}
         for call, draft in zip(calls, self._drafts, strict=True):
             function = {"name": call.name, "arguments": call.valid_json}

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from inspect import cleandoc
 
 from vibegit.agents.builtin.limits import ContextWindow, Deadline
-from vibegit.agents.builtin.messages import Json, ToolSpec
+from vibegit.agents.builtin.messages import ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.paths import WorktreeFiles
 from vibegit.agents.call import Call
@@ -15,8 +15,6 @@ _LONGEST_LINE = 2_000
 
 
 class ToolContext:
-    """All that a tool works with."""
-
     def __init__(self, call: Call, deadline: Deadline, window: ContextWindow) -> None:
         self.call = call
         self.deadline = deadline
@@ -45,12 +43,11 @@ class ToolInput(Strict):
     @classmethod
     def spec(cls, name: str) -> ToolSpec:
         schema = cls.model_json_schema()
-        properties = {name: _plain(field) for name, field in schema["properties"].items()}
+        # Compatible servers differ in how much of JSON Schema they take. All take this much.
+        properties = {
+            name: {"type": field["type"], "description": field["description"]}
+            for name, field in schema["properties"].items()
+        }
         parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
         paragraphs = cleandoc(cls.__doc__ or "").split("\n\n")
         return ToolSpec(name, "\n".join(" ".join(part.split()) for part in paragraphs), parameters)
-
-
-def _plain(field: Json) -> Json:
-    """Compatible servers differ in how much of JSON Schema they take. All take this much."""
-    return {"type": field["type"], "description": field["description"]}

@@ -1,6 +1,6 @@
 """Puts a secret back where the model writes the redaction mark that it was shown."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -41,18 +41,18 @@ class HiddenValues:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._seen: dict[str, set[MarkContext]] = {}
+        self._seen: dict[str, set[MarkContext]] = defaultdict(set)
 
     def mask(self, text: str) -> Masked:
         masked = mask(text, self._secrets)
         for place in mark_contexts(*masked):
-            self._seen.setdefault(place.name, set()).add(place)
+            self._seen[place.name].add(place)
         return masked
 
     def note_output(self, output: str) -> None:
         """A command's output comes redacted. Its marks must not be taken for a known value of the same name."""
         for place in mark_contexts(output, [_UNKNOWN] * output.count(MARK)):
-            self._seen.setdefault(place.name, set()).add(place)
+            self._seen[place.name].add(place)
 
     def restore(
         self, text: str, own: Sequence[MarkContext], *, before: str = "", renames: bool = False
@@ -71,7 +71,7 @@ class HiddenValues:
         for place in wanted:
             named = by_name.get(place.name, [])
             if len(named) < times_wanted[place.name]:  # one of them comes from elsewhere
-                named = [*named, *self._seen.get(place.name, ())]
+                named = [*named, *self._seen[place.name]]
             if renames and len(wanted) == len(own) == 1:
                 named = [*named, *own]
             known = _choose(place, named)

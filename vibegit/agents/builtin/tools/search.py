@@ -46,8 +46,10 @@ class Search(ToolInput):
     def run(self, context: ToolContext) -> str:
         shown: list[str] = []
         left = context.window.tool_chars - _FOOTER_CHARS
+        pattern = _compiled(self.pattern) if self.pattern else None
         try:
-            for line in self._lines(context):
+            paths = self._paths(context)
+            for line in _matches(context, pattern, paths) if pattern else map(str, paths):
                 left -= len(line) + 1
                 if left < 0 or len(shown) == (_MOST_MATCHES if self.pattern else _MOST_FILES):
                     return "\n".join([*shown, "[There is more. Narrow the search.]"])
@@ -55,11 +57,6 @@ class Search(ToolInput):
         except TimeoutError:
             shown.append("[The search took too long and is incomplete. Narrow it, or simplify the pattern.]")
         return "\n".join(shown) or ("No matches." if self.pattern else "No files.")
-
-    def _lines(self, context: ToolContext) -> Iterator[str]:
-        pattern = _compiled(self.pattern) if self.pattern else None
-        paths = self._paths(context)
-        return _matches(context, pattern, paths) if pattern else map(str, paths)
 
     def _paths(self, context: ToolContext) -> Iterator[Path]:
         start = context.files.locate(self.path)
@@ -151,7 +148,9 @@ def walk(files: WorktreeFiles, start: Path, check: Callable[[], None]) -> Iterat
     rules: Rules = ()
     for folder in reversed((start / "_").parents[1:]):
         rules += _rules_in(files, folder)
-    pending = [(start, () if _is_in_ignored_folder(start, rules) else rules)]
+    if any(_ignored(path, True, rules) for path in (start, *start.parents)):
+        rules = ()
+    pending = [(start, rules)]
     while pending:
         folder, rules = pending.pop()
         rules += _rules_in(files, folder)
@@ -188,10 +187,6 @@ def _usable(line: str) -> bool:
     except (ValueError, re.error):
         return False
     return True
-
-
-def _is_in_ignored_folder(folder: Path, rules: Rules) -> bool:
-    return any(_ignored(path, True, rules) for path in (folder, *folder.parents))
 
 
 def _ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
