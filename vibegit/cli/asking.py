@@ -13,8 +13,7 @@ from vibegit.cli import render, session
 from vibegit.engine.documents import EDITABLE
 from vibegit.errors import VibeError
 from vibegit.flow.commands import Command, Options, Verb
-from vibegit.flow.gates import DIFF
-from vibegit.flow.state import Status
+from vibegit.flow.state import DIFF, Status
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
 from vibegit.tasks import query

@@ -18,8 +18,7 @@ def execute(
 
     command = Command(verb=Verb(verb), text=text, phase=phase, content=content)
     given = Options.given(**options)
-    session.exit_if_inside_validation()
-    project = session.open_project()
+    project = session.open_project_to_run()
     report = session.send(project, task, command, given)
     if command.verb in (Verb.CANCEL, Verb.PUSH, Verb.REFLECT):  # they succeed whatever the task's status is
         session.finish(report, as_json=as_json)

@@ -131,9 +131,8 @@ def table(reports: Sequence[Report]) -> None:
 
 
 def event(item: Event) -> str:
-    return printable(
-        f"{item.seq:4}  {item.at.astimezone():%m-%d %H:%M:%S}  {item.phase:10}  {item.kind:18}  {item.message}"
-    )
+    when = f"{item.at.astimezone():%m-%d %H:%M:%S}"
+    return printable(f"{item.seq:4}  {when}  {item.phase:10}  {item.kind:18}  {item.message}")
 
 
 def _alternative(task: Report) -> str:

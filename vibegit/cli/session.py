@@ -36,11 +36,12 @@ def open_task(task: str) -> tuple[Project, TaskView]:
     return project, locate(project, task)
 
 
-def exit_if_inside_validation() -> None:
-    """Otherwise a pre-commit hook that starts a run would start another from within that run."""
+def open_project_to_run() -> Project:
+    """Exits inside a run's validation, or a pre-commit hook that starts a run would start another from there."""
     if os.environ.get("VIBE_PRE_COMMIT"):
         render.tell("Nothing was done: a run is trying this hook as part of its validation.")
         sys.exit(0)
+    return open_project()
 
 
 @contextmanager
@@ -99,7 +100,6 @@ def finish(result: Report, code: int = 0, *, as_json: bool) -> NoReturn:
 
 
 def print_json(project: Project, view: TaskView, **fields: object) -> None:
-    """Prints the task's report, with more fields."""
     render.as_json(report(project, view).model_dump(mode="json") | fields)
 
 

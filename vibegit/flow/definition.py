@@ -208,9 +208,8 @@ class Flow(Strict):
         return self.after(step) if name == NEXT else name
 
     def steps_of(self, phase: str) -> list[Step]:
-        steps = [
-            step for step in self.steps if step.phase == phase.casefold() and step.kind is not StepKind.GATE
-        ]
+        wanted = phase.casefold()
+        steps = [step for step in self.steps if step.phase == wanted and step.kind is not StepKind.GATE]
         if not steps:
             known = f"Its phases are {', '.join(self.phases)}."
             raise VibeError(f"The flow has no phase {phase!r}.", f"{suggest(phase, self.phases)} {known}")

@@ -63,9 +63,8 @@ def closed_gate(
         shown = GateContent(
             gate=step.gate, shows=step.shows, content=current, basis=tuple(filter(None, earlier))
         )
-        verdict = next(
-            (decision.verdict for decision in reversed(decisions) if decision.shown == shown), None
-        )
+        verdicts = (decision.verdict for decision in reversed(decisions) if decision.shown == shown)
+        verdict = next(verdicts, None)
         if verdict is GateVerdict.REJECTED and _is_sent_back(flow, state, pipeline, step):
             return None
         if verdict is not GateVerdict.APPROVED:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 _OUTPUT_FOLDER = re.compile(
     r"(?:^|/)(?:_?build|dist|target|out|output|obj|Debug|Release|coverage|htmlcov|te?mp|logs?|\.?cache|\.?venv"
@@ -163,10 +164,8 @@ def _new_rules(added_lines: Mapping[str, Collection[str]]) -> Callable[[str], bo
     rules = {}
     for path, lines in added_lines.items():
         if posixpath.basename(path) == ".gitignore":
-            try:
+            with suppress(ValueError):  # git passes over a pattern that it cannot read
                 rules[path.removesuffix(".gitignore")] = pathspec.PathSpec.from_lines("gitignore", lines)
-            except ValueError:  # git passes over a pattern that it cannot read
-                continue
     return lambda path: any(
         path.startswith(folder) and spec.match_file(path.removeprefix(folder))
         for folder, spec in rules.items()

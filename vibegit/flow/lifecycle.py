@@ -121,9 +121,8 @@ def reopen(state: RunState, flow: Flow, pipeline: Pipeline) -> RunState:
 def start(state: RunState, title: str, *, is_resumed: bool) -> Transition:
     state = state.with_status(Status.RUNNING)
     if is_resumed:
-        return Transition(
-            state, f"resume: at {state.phase}", (NewEvent(EventKind.RUN_RESUMED, f"at {state.phase}"),)
-        )
+        where = f"at {state.phase}"
+        return Transition(state, f"resume: {where}", (NewEvent(EventKind.RUN_RESUMED, where),))
     return Transition(state, f"start: {title}", (NewEvent(EventKind.RUN_STARTED, title),))
 
 
@@ -145,9 +144,8 @@ def requeue(state: RunState, flow: Flow, pipeline: Pipeline) -> tuple[RunState, 
         subtask if subtask.status.succeeded else subtask.but(attempts=0)
         for subtask in reopened(state.subtasks)
     )
-    return queue_at(
-        state.but(subtasks=subtasks), flow, pipeline, target, "Queued again, with fresh retry budgets."
-    )
+    state = state.but(subtasks=subtasks)
+    return queue_at(state, flow, pipeline, target, "Queued again, with fresh retry budgets.")
 
 
 def wait_at_gate(state: RunState, task_id: str, content: GateContent) -> Transition:
@@ -156,9 +154,8 @@ def wait_at_gate(state: RunState, task_id: str, content: GateContent) -> Transit
     if state.gate == content:  # it was announced before
         return Transition(waiting, f"gate: {reason}")
     request = f"The {content.gate} ({content.content[:12]}) waits for approval."
-    return Transition(
-        waiting, f"gate: {reason}", (NewEvent(EventKind.APPROVAL_REQUESTED, request, content.place),)
-    )
+    event = NewEvent(EventKind.APPROVAL_REQUESTED, request, content.place)
+    return Transition(waiting, f"gate: {reason}", (event,))
 
 
 def wait_for_answer(state: RunState) -> Transition:
@@ -194,6 +191,5 @@ def stop(state: RunState, status: Status, reason: str, topic: str) -> Transition
     if status.finished:
         state = state.but(until=None)
     kind = EventKind.RUN_PAUSED if status is Status.PAUSED else EventKind.RUN_STOPPED
-    return Transition(
-        state.but(reason=reason), f"{topic}: {reason}", (NewEvent(kind, reason, outcome=status),)
-    )
+    event = NewEvent(kind, reason, outcome=status)
+    return Transition(state.but(reason=reason), f"{topic}: {reason}", (event,))

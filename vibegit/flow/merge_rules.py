@@ -62,7 +62,6 @@ def why_not_with_checks(state: RunState, *, any_ran: bool, all_passed: bool) -> 
 
 
 def why_expired(state: RunState, task: Task, pipeline: Pipeline, base_tip: str) -> str | None:
-    """Why the permission to merge no longer holds."""
     permission = state.tracked.merge_permission
     assert permission is not None
     if permission.base != base_tip:

@@ -18,7 +18,7 @@ def pushed_to(state: RunState, head: str | None, gate: GateContent | None) -> Ru
     if tracked.shipped and head and head != tracked.shipped:
         is_due = is_due or state.status is Status.READY
         state = shipped(state, head)
-    if state.status is Status.WAITING and state.gate and state.gate != gate:
+    if state.waiting_gate and state.gate != gate:
         is_due = True
     return state.tracking_with(asked_to_resume=is_due)
 

@@ -15,7 +15,6 @@ _BACK_OFF = timedelta(hours=1)
 
 
 def record_of(state: RunState, name: str, flow: Flow, subject: str) -> SideFlow:
-    """The stored record if this side flow was begun before, or else a new one."""
     record = state.side_flow
     if record is None or (record.flow, record.subject) != (name, subject):
         return SideFlow(flow=name, subject=subject, step=flow.steps[0].name)

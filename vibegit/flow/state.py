@@ -170,8 +170,6 @@ class SideFlow(Frozen):
 
 
 class Retries(Frozen):
-    """Counts of automatic retries."""
-
     requeues: int = 0
     stalls: int = 0
     """How often it was resumed at `mark`."""
@@ -179,8 +177,6 @@ class Retries(Frozen):
 
 
 class ReflectionStatus(CaselessEnum):
-    """How far the reflection on a task is."""
-
     IF_USEFUL = "if_useful"
     """A watcher ran it, with no forge. It is due once merged, if it had a setback."""
     DUE = "due"
@@ -335,9 +331,13 @@ class RunState(Delivery, CheckResults, Progress, Choices, Cursor, Identity):
         return answered or self.status is Status.QUEUED
 
     @property
+    def waiting_gate(self) -> GateContent | None:
+        return self.gate if self.status is Status.WAITING else None
+
+    @property
     def has_result(self) -> bool:
         """The code is finished and checked, and waits only for people."""
-        at_last_gate = self.status is Status.WAITING and self.gate is not None and self.gate.shows == DIFF
+        at_last_gate = self.waiting_gate is not None and self.waiting_gate.shows == DIFF
         return at_last_gate or self.status is Status.READY
 
     @property

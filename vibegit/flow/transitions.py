@@ -65,9 +65,8 @@ def _decide_at_gate(state: RunState, command: Command, situation: Situation) -> 
     review = None
     if step.shows == DIFF:
         issue = ReviewIssue(title=one_line(command.text, 100), severity="high", detail=command.text)
-        review = Review(
-            verdict="changes_requested", summary=f"{command.by} rejected the merge.", issues=(issue,)
-        )
+        brief = f"{command.by} rejected the merge."
+        review = Review(verdict="changes_requested", summary=brief, issues=(issue,))
         state = updates.with_review(state, review, situation.code)
         state = state.but(streak_from=len(state.reviews))
     rejected = StepResult(outcome=Outcome.REJECTED, summary=summary)
@@ -96,9 +95,8 @@ def _accept(state: RunState, command: Command, situation: Situation) -> Transiti
     event = NewEvent(EventKind.BLOCK_ACCEPTED, text, phase=state.phase)
     if situation.red_digest:
         state = state.but(accepted=(*state.accepted, situation.red_digest))
-    state = (
-        state.flagged(Flag.ACCEPTED, text, step.name).with_persons_note("A person", text).but(findings=None)
-    )
+    state = state.flagged(Flag.ACCEPTED, text, step.name).but(findings=None)
+    state = state.with_persons_note("A person", text)
     if step.kind is StepKind.BUILD:
         state = state.flagged(Flag.SUBTASKS, "The build was cut short, so subtasks are missing.")
     target = step.recheck if step.detour and step.recheck else flow.after(step)
@@ -116,9 +114,8 @@ def _resume(state: RunState, command: Command, situation: Situation) -> Transiti
 def _requeue(state: RunState, command: Command, situation: Situation) -> Transition:
     if not any(subtask.status.lost for subtask in state.subtasks):
         refuse_finished(situation.task.id, state)
-    state, queued = lifecycle.requeue(
-        lifecycle.with_note(state, command.text), situation.load_flow(), situation.pipeline
-    )
+    state = lifecycle.with_note(state, command.text)
+    state, queued = lifecycle.requeue(state, situation.load_flow(), situation.pipeline)
     return Transition(state, "requeue: with fresh retry budgets", (queued,))
 
 
@@ -147,9 +144,7 @@ def _restart(state: RunState, command: Command, situation: Situation) -> Transit
             f"Task {task_id} has no plan to build.", f"Next: vibe restart {task_id} plan", code="no_plan"
         )
     if build and flow.index(step.name) <= flow.index(build.name):
-        fresh = (
-            SubtaskState(title=subtask.title, fingerprint=subtask.fingerprint) for subtask in state.subtasks
-        )
+        fresh = (SubtaskState(title=old.title, fingerprint=old.fingerprint) for old in state.subtasks)
         state = state.but(subtasks=tuple(fresh))
     state = _flag_skipped_checks(lifecycle.with_note(state, command.text), flow.index(step.name), situation)
     state = respins.abandoned(state, situation.now)

@@ -3,9 +3,8 @@
 from vibegit.engine.run import Run
 from vibegit.errors import DamagedTask, RemoteError, RepositoryError, TaskHeld, VibeError
 from vibegit.flow.commands import GATE_VERBS, Command, Verb
-from vibegit.flow.gates import DIFF
 from vibegit.flow.next_command import refuse_finished
-from vibegit.flow.state import GateContent, Status
+from vibegit.flow.state import DIFF, GateContent, Status
 from vibegit.forges.commands import HISTORY
 from vibegit.forges.errors import ForgeError
 from vibegit.pulls import messages

@@ -104,9 +104,8 @@ def _quoted(remark: Remark) -> str:
 
 def _thread(context: ForgeContext, snapshot: ForgeSnapshot, remark: Remark) -> str:
     """What writers said before `remark` in its thread, with vibe's replies."""
-    asked = {
-        said.id for said in _by_people(snapshot) if said.at <= remark.at and context.is_from_writer(said)
-    }
+    before = (said for said in _by_people(snapshot) if said.at <= remark.at)
+    asked = {said.id for said in before if context.is_from_writer(said)}
     thread = (said for said in snapshot.remarks if said.thread == remark.thread and said != remark)
     earlier = [said for said in thread if said.id in asked or (said.mark or "").startswith(_MARK)]
     return "\n\n".join(map(_quoted, earlier[-_EARLIER:]))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -73,10 +73,7 @@ class ForgeContext:
 def open_forge(project: Project, options: Options) -> Iterator[ForgeContext]:
     """With the caller's forge, or else the one that the remote is on."""
     url = project.needed_remote().url
-    if project.forge:
-        yield ForgeContext(project, project.forge, options)
-        return
-    with closing(connect(os.environ, url)) as forge:
+    with nullcontext(project.forge) if project.forge else closing(connect(os.environ, url)) as forge:
         yield ForgeContext(project, forge, options)
 
 

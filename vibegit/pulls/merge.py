@@ -4,8 +4,7 @@ from vibegit.config import MergeMethod
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
 from vibegit.flow import merge_rules, pull_events
-from vibegit.flow.gates import DIFF
-from vibegit.flow.state import Status
+from vibegit.flow.state import DIFF, Status
 from vibegit.forges.escape import escape_line
 from vibegit.forges.records import CheckState, MergeOutcome, PullRequest, PullState, Remark, Verdict
 from vibegit.pulls.comments import unanswered

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from vibegit.errors import VibeError
-from vibegit.flow.gates import DIFF
 from vibegit.flow.pull_state import ChangeRequest
-from vibegit.flow.state import Pause, RunState, Status, SubtaskState
+from vibegit.flow.state import DIFF, Pause, RunState, Status, SubtaskState
 from vibegit.forges.errors import PullsForbidden
 from vibegit.forges.escape import escape, escape_line
 from vibegit.forges.records import PullRequest, Remark
@@ -154,17 +153,16 @@ def _facts(state: RunState) -> str:
 def _reason(state: RunState) -> str:
     if state.status is Status.WAITING and state.questions:
         return _blocks(f"**The {state.questions[0].role} asks:**", escape(state.questions[0].text))
-    if state.status is Status.WAITING and (gate := state.gate):
-        what = "The code" if gate.shows == DIFF else f"The {gate.shows}"
-        return f"**{what} (`{gate.content[:12]}`) waits for approval.**"
+    if gate := state.waiting_gate:
+        return f"**The {gate.subject} (`{gate.content[:12]}`) waits for approval.**"
     return escape(clip(state.reason, 4_000))
 
 
 def _next_step(state: RunState) -> str:
     if state.status is Status.WAITING and state.questions:
         return "Comment `/vibe answer TEXT`."
-    if state.status is Status.WAITING and state.gate:
-        merges = " An approval merges it." if state.gate.shows == DIFF else ""
+    if gate := state.waiting_gate:
+        merges = " An approval merges it." if gate.shows == DIFF else ""
         return (
             "Approve with a review or `/vibe approve`. To send it back, request changes or comment "
             f"`/vibe reject WHY`.{merges}"

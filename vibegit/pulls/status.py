@@ -119,7 +119,7 @@ def _announce(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, notes: l
 
 
 def _wants_pull(state: RunState) -> bool:
-    return state.status is Status.READY or (state.status is Status.WAITING and state.gate is not None)
+    return state.status is Status.READY or state.waiting_gate is not None
 
 
 def show_pull(

@@ -72,8 +72,6 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
 
 
 class _SyncPass:
-    """The work of one wake-up on one task."""
-
     def __init__(self, context: ForgeContext, resume: bool) -> None:
         self.phases: list[PhaseReport] = []
         self.checks: Checks | None = None
@@ -178,7 +176,7 @@ def _catch_up(context: ForgeContext, run: Run) -> ForgeSnapshot:
 
 def _record_pushes(run: Run) -> None:
     """A person's commits are merged in by now. What waits at a gate, or to merge, may have changed with them."""
-    gate = run.closed_gate() if run.state.status is Status.WAITING and run.state.gate else None
+    gate = run.closed_gate() if run.state.waiting_gate else None
     state = pull_events.pushed_to(run.state, run.store.publisher.head, gate.shown if gate else None)
     if state != run.state:
         run.state = state

@@ -56,14 +56,10 @@ def create(folder: Path | None) -> Path:
     shutil.copytree(
         DATA / "demo" / "project", path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
     )
+    agent = json.dumps([sys.executable, "-I", str(DATA / "demo" / "agent.py")], ensure_ascii=False)
+    validate = json.dumps([f"{shlex.quote(sys.executable)} -m unittest"], ensure_ascii=False)
     (path / config.PATH).parent.mkdir()
-    (path / config.PATH).write_text(
-        _CONFIG.format(
-            agent=json.dumps([sys.executable, "-I", str(DATA / "demo" / "agent.py")], ensure_ascii=False),
-            validate=json.dumps([f"{shlex.quote(sys.executable)} -m unittest"], ensure_ascii=False),
-        ),
-        encoding="utf-8",
-    )
+    (path / config.PATH).write_text(_CONFIG.format(agent=agent, validate=validate), encoding="utf-8")
     git = Git(path).with_settings(f"user.name={BOT.name}", f"user.email={BOT.email}")
     git("init", "--quiet", "--initial-branch=main", "--template=")
     git("config", "commit.gpgsign", "false")

@@ -142,7 +142,7 @@ def _job_needs(project: Project, default: str | None) -> tuple[list[str], list[s
     names += [phase.model for phase in settings.phases.values()]
     names += [role.model for role in project.library.roles.values()]
     models = [providers.resolve(settings, name, project.repo.here.cwd) for name in names if name]
-    keys = list(dict.fromkeys(filter(None, map(_key, models))))
+    keys = list(filter(None, map(_key, models)))
     steps = [f"Add the repository secret {key}." for key in keys]
     if not default:  # jobs then take the first provider that has a key
         any_of = list(dict.fromkeys(providers.key_names(settings)))

@@ -34,7 +34,7 @@ _SUGGESTIONS = '# approvals = ["plan"]\n# max_cost_usd = 10'
 
 
 def init(project: Project, model: str | None) -> list[str]:
-    """Writes the config, and returns the lines to tell the user."""
+    """Returns the lines to tell the user."""
     commands = write_config(project, model, _SUGGESTIONS)
     missing = "" if commands.checks else "\nNo test or lint command was found: add yours to validate."
     return [f"Wrote {config.PATH}.{listed(commands)}{missing}", 'Next: vibe run "TASK"']

@@ -45,11 +45,8 @@ def unused_approval(run: Run) -> ClosedGate | None:
     if not view.decisions or view.decisions[-1].verdict is not GateVerdict.APPROVED:
         return None
     content = view.decisions[-1].shown
-    kinds = [
-        event.kind
-        for event in view.events()
-        if event.kind in (EventKind.APPROVAL_GIVEN, EventKind.RUN_RESUMED)
-    ]
+    wanted = (EventKind.APPROVAL_GIVEN, EventKind.RUN_RESUMED)
+    kinds = [event.kind for event in view.events() if event.kind in wanted]
     is_pending = state.wants_runner and kinds[-1:] == [EventKind.APPROVAL_GIVEN]
     waits_to_merge = content.shows == DIFF and state.tracked.merge_permission is not None
     if not (is_pending or waits_to_merge) or view.content_id(content.shows, state.fork) != content.content:
@@ -62,13 +59,12 @@ def unused_approval(run: Run) -> ClosedGate | None:
 
 def _situation(run: Run, command: Command) -> Situation:
     project, state = run.project, run.state
+    situation = Situation(run.task, lambda: run.flow, run.pipeline, project.clock.now(), run.store.code)
     if command.verb is Verb.RESTART:  # the flow that the run started with may be gone
         source = project.library.flow_source(state.flow)
         project.library.remember(source)
         flow = project.library.load(source, FlowKind.TASK)
-        situation = Situation(run.task, lambda: flow, run.pipeline, project.clock.now(), run.store.code)
-        return situation._replace(run_id=new_run_id(project), flow_blob=source.blob)
-    situation = Situation(run.task, lambda: run.flow, run.pipeline, project.clock.now(), run.store.code)
+        return situation._replace(load_flow=lambda: flow, run_id=new_run_id(project), flow_blob=source.blob)
     if command.verb in GATE_VERBS:
         return situation._replace(gate=gate_for(run, command))
     if command.verb is Verb.ACCEPT and state.validation and state.validation.failures:

@@ -40,10 +40,8 @@ def approve_or_reject(project: Project, view: TaskView, command: Command, option
 def _repeats_last_decision(view: TaskView, command: Command) -> bool:
     if not view.decisions:
         return False
-    last = view.decisions[-1]
-    return last.verdict is GateVerdict.of(command.verb) and last.shown.content.startswith(
-        command.content or ""
-    )
+    last, content = view.decisions[-1], command.content or ""
+    return last.verdict is GateVerdict.of(command.verb) and last.shown.content.startswith(content)
 
 
 def _is_harmless_repeat(run: Run, command: Command) -> bool:
@@ -74,9 +72,8 @@ def _refuse_unread(run: Run, gate: GateContent, command: Command) -> None:
     else:
         views = [TaskView(run.repo, run.task.id, commit) for commit in command.seen]
         seen_gates = [view.state.gate.gate for view in views if view.state.gate]
-        if not seen_gates or any(
-            view.content_id(gate.shows, run.state.fork) == gate.content for view in views
-        ):
+        seen_ids = (view.content_id(gate.shows, run.state.fork) for view in views)
+        if not seen_gates or gate.content in seen_ids:
             return
         if gate.gate not in seen_gates:
             cause = f"The task has passed the {seen_gates[0]} gate, and now waits at the {gate.gate} gate."

@@ -48,6 +48,5 @@ def signal_holder(project: Project, task_id: str, by: str) -> bool:
     """Asks whoever holds the task to stop, through its lock or its lease. False if nobody does."""
     if signal_local_run(project, task_id, by):
         return True
-    return project.remote is not None and Lease(
-        project.repo, project.remote, task_id, project.clock
-    ).request_cancel(by)
+    remote = project.remote
+    return remote is not None and Lease(project.repo, remote, task_id, project.clock).request_cancel(by)

@@ -72,9 +72,5 @@ def _follow_the_winner(project: Project, task_id: str) -> None:
     with suppress(RemoteError):
         project.catalog.fetch(task_id)
         if (tips := project.catalog.tips_of(task_id)).branch:
-            advance(
-                project.repo,
-                layout.BRANCHES + task_id,
-                tips.branch,
-                join_tips(project.repo, task_id, tips).tip,
-            )
+            joined = join_tips(project.repo, task_id, tips)
+            advance(project.repo, layout.BRANCHES + task_id, tips.branch, joined.tip)

@@ -24,9 +24,8 @@ def locate(project: Project, prefix: str) -> TaskView:
 def _tips(project: Project, prefix: str = "", *, fetch: bool | None = None) -> dict[str, Tips]:
     """By default the remote is asked unless every such task here is a purely local one."""
     known = {} if fetch else project.catalog.tips(prefix)
-    is_known = (
-        prefix in known if prefix else bool(known)
-    )  # a mere prefix may be the whole id of a remote task
+    # A mere prefix may be the whole id of a remote task.
+    is_known = prefix in known if prefix else bool(known)
     if fetch is False or (is_known and not any(tips.on_remote for tips in known.values())):
         return known
     try:
@@ -45,8 +44,8 @@ def all_tasks(project: Project, *, fetch: bool | None = None) -> list[tuple[Repo
     )
 
 
-def list_tasks(project: Project, *, fetch: bool | None = None) -> list[Report]:
-    return [report for report, _ in all_tasks(project, fetch=fetch)]
+def list_tasks(project: Project) -> list[Report]:
+    return [report for report, _ in all_tasks(project)]
 
 
 def document(view: TaskView, name: str) -> str:

@@ -107,7 +107,7 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
         tracked=state.tracking is not None,
         issue=view.task.origin.number if view.task.origin else None,
         evidence=evidence if evidence and evidence.tree == view.code else None,
-        gate=state.gate if state.status is Status.WAITING else None,
+        gate=state.waiting_gate,
         question=state.questions[0].text if state.questions else None,
     )
 

@@ -23,7 +23,6 @@ from vibegit.project.base_branch import Base, find_base
 from vibegit.project.library import Source
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.cancel import CancelToken
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
 from vibegit.tasks.lock import new_writer, task_lock
@@ -100,7 +99,9 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
 
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:
-        state = _preflight(project, task, flow, state, cancel_token)
+        state = preflight(project, task, flow, state, cancel_token)
+        cancel_token.check()
+        _warn_of_uncommitted_edits(project, task.base)
     lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)  # another run may have taken it during the preflight
     project.library.remember(source)
@@ -136,10 +137,9 @@ def _seed_task(project: Project, request: NewTask) -> TaskView | None:
 def _default_flow(project: Project, request: NewTask, other: TaskView | None) -> str:
     """The other task's flow if it has the stage to start at, and otherwise the config's."""
     library = project.library
-    if other and (source := library.flow_sources.get(other.state.flow)):
-        stage = (request.resume_stage or "").casefold()
-        if stage in library.load(source).phases:
-            return source.name
+    source = library.flow_sources.get(other.state.flow) if other else None
+    if source and (request.resume_stage or "").casefold() in library.load(source).phases:
+        return source.name
     return project.config.pipeline.flow
 
 
@@ -186,14 +186,9 @@ def _refuse_used_id(project: Project, task: Task) -> None:
         raise IdInUse(task.id)
 
 
-def _preflight(
-    project: Project, task: Task, flow: Flow, state: RunState, cancel_token: CancelToken
-) -> RunState:
-    state = preflight(project, task, flow, state, cancel_token)
-    cancel_token.check()
+def _warn_of_uncommitted_edits(project: Project, base: str) -> None:
     checkout = project.repo.checkout
     if checkout and any(not path.startswith(".vibe/") for path in uncommitted(checkout)):
         project.tell(
-            f"Your uncommitted edits are not part of the task, which starts from {task.base}'s last commit."
+            f"Your uncommitted edits are not part of the task, which starts from {base}'s last commit."
         )
-    return state

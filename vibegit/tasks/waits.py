@@ -24,7 +24,7 @@ def wait_mark(view: TaskView) -> str | None:
         kinds = {EventKind.RUN_STOPPED}
     elif state.status is Status.WAITING and state.questions:
         kinds = {EventKind.QUESTION_ASKED, EventKind.QUESTION_ANSWERED}
-    elif state.status is Status.WAITING and state.gate:
+    elif state.waiting_gate:
         kinds = {EventKind.APPROVAL_REQUESTED}
     else:
         return None
@@ -35,7 +35,7 @@ def current_wait(view: TaskView) -> Wait | None:
     state = view.state
     if (mark := wait_mark(view)) is None:
         return None
-    if state.status is Status.WAITING and state.gate and not state.questions:
-        content = view.content_id(state.gate.shows, state.fork)
+    if state.waiting_gate and not state.questions:
+        content = view.content_id(state.waiting_gate.shows, state.fork)
         return Wait(mark, content) if content else None
     return Wait(mark)

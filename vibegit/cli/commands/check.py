@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from vibegit.cli import options as o
 from vibegit.errors import VibeError
@@ -50,7 +49,7 @@ def command(
         render.as_json(checked)
     else:
         render.print_lines(summary(checked))
-    raise typer.Exit(checked.exit_code)
+    raise Exit(checked.exit_code)
 
 
 def _drop_pre_commit_environment() -> None:

@@ -4,8 +4,7 @@ import os
 import sys
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Exit, Option
 
 
 def command(
@@ -29,4 +28,4 @@ def command(
         render.tell(f"vibe: {error}")
     # The job does not fail because a task waits for a person, or failed in an earlier job.
     failed = any(report.status == "failed" and report.phases for report in synced.reports)
-    raise typer.Exit(2 if synced.errors else int(failed))
+    raise Exit(2 if synced.errors else int(failed))

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument
+from typer import Argument, Exit
 
 from vibegit.cli import options as o
 
@@ -25,4 +24,4 @@ def command(
     show = render.as_json if as_json else render.report
     show(report)
     render.tell(demo.closing(path))
-    raise typer.Exit(report.exit_code)
+    raise Exit(report.exit_code)

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Exit, Option, echo
 
 from vibegit.cli import options as o
 
@@ -24,8 +23,8 @@ def command(
         findings.append(finding)
         if not as_json:
             text = f"{finding.topic}: {finding.text}" + (f"\nFix: {finding.fix}" if finding.fix else "")
-            typer.echo(render.paint(f"{finding.level:9}", colours[finding.level]), nl=False)
+            echo(render.paint(f"{finding.level:9}", colours[finding.level]), nl=False)
             render.print_lines(text.strip().replace("\n", "\n" + " " * 9))
     if as_json:
         render.as_json(findings)
-    raise typer.Exit(int(any(finding.level is Level.PROBLEM for finding in findings)))
+    raise Exit(int(any(finding.level is Level.PROBLEM for finding in findings)))

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Exit, Option, Typer
 
 from vibegit.cli import options as o
 from vibegit.cli.commands.check import summary
@@ -13,8 +12,8 @@ from vibegit.errors import VibeError
 if TYPE_CHECKING:
     from vibegit.triggers.githooks.install import Changes
 
-command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-fire = typer.Typer(help="What each hook calls once it has found work to do.", rich_markup_mode=None)
+command = Typer(no_args_is_help=True, rich_markup_mode=None)
+fire = Typer(help="What each hook calls once it has found work to do.", rich_markup_mode=None)
 command.add_typer(fire, name="fire", hidden=True)
 
 Names = Annotated[
@@ -90,7 +89,7 @@ def pre_push(remote: str, updates: list[str], no_review: o.NoReview = False) -> 
         project.tell(summary(checked))  # standard output is git's, which may be --porcelain
         if checked.exit_code:
             project.tell(bypass)
-            raise typer.Exit(checked.exit_code)
+            raise Exit(checked.exit_code)
 
 
 @fire.command()

@@ -19,7 +19,5 @@ def command(
     from vibegit.setup import github_workflow, init
 
     project = session.open_project()
-    if github or action:
-        render.print_lines(*github_workflow.install(project, model, action))
-    else:
-        render.print_lines(*init.init(project, model))
+    lines = github_workflow.install(project, model, action) if github or action else init.init(project, model)
+    render.print_lines(*lines)

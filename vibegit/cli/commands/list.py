@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Option, echo
 
 from vibegit.cli import options as o
 
@@ -35,12 +34,9 @@ def command(
     render.table([report for report, _ in tasks])
     lines = []
     for task, collisions in found.items():
-        warnings = collisions.warnings
-        if len(warnings) > _MAX_WARNINGS:
-            warnings = [
-                *warnings[:_MAX_WARNINGS],
-                f"And {len(warnings) - _MAX_WARNINGS} more: vibe list --json",
-            ]
+        warnings = collisions.warnings[:_MAX_WARNINGS]
+        if more := len(collisions.warnings) - len(warnings):
+            warnings.append(f"And {more} more: vibe list --json")
         lines += [render.paint(f"Warning for {task}: {warning}", "yellow") for warning in warnings]
     if lines:
-        typer.echo("\n".join(("", *lines)))
+        echo("\n".join(("", *lines)))

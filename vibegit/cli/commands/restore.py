@@ -8,8 +8,7 @@ def command(task: o.Task, as_json: o.Json = False) -> None:
     from vibegit.pulls.dispatch import update_forge
     from vibegit.tasks.restore import restore
 
-    session.exit_if_inside_validation()
-    project = session.open_project()
+    project = session.open_project_to_run()
     with session.running(project):
         report = update_forge(project, restore(project, task))
     session.finish(report, as_json=as_json)

@@ -75,8 +75,7 @@ def command(
         max_cost_usd=max_cost,
         max_duration_secs=max_duration,
     )
-    session.exit_if_inside_validation()
-    project = session.open_project()
+    project = session.open_project_to_run()
     with session.running(project):
         report = dispatch.run(project, request)
     session.finish_run(project, report, request, as_json=as_json)

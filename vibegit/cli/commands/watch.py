@@ -3,8 +3,7 @@
 import sys
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Exit, Option
 
 
 def command(
@@ -30,4 +29,4 @@ def command(
     watcher = Watcher(project, WatchOptions(once=once, jobs=jobs, interval_secs=interval), show)
     with session.running(project, keyboard=False, show_progress=False):
         watcher.run()
-    raise typer.Exit(2 if watcher.errors else 0)
+    raise Exit(2 if watcher.errors else 0)

@@ -38,9 +38,7 @@ class Board:
         if before == tips and not (row and row.report.status in (Status.RUNNING, Status.INTERRUPTED)):
             return row
         view = row.view if row and before == tips else self._project.catalog.newest(task, tips)
-        if not view.is_task:
-            return None
-        return Row(view, report_or_damage(self._project, view))
+        return Row(view, report_or_damage(self._project, view)) if view.is_task else None
 
 
 def _sort_key(row: Row) -> tuple[int, float]:

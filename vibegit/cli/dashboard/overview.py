@@ -19,11 +19,10 @@ from vibegit.text import one_line, printable
 
 _LATEST = 20
 _ROUTINE = (EventKind.PHASE_STARTED, EventKind.AGENT_USAGE)
+_NOTABLE = (EventKind.WARNING, EventKind.RETRY, EventKind.APPROVAL_REQUESTED, EventKind.QUESTION_ASKED)
 _COLOURS = {
     **dict.fromkeys(_ROUTINE, MUTED),
-    **dict.fromkeys(
-        (EventKind.WARNING, EventKind.RETRY, EventKind.APPROVAL_REQUESTED, EventKind.QUESTION_ASKED), AMBER
-    ),
+    **dict.fromkeys(_NOTABLE, AMBER),
     EventKind.FLAG_RAISED: f"bold {RED}",
     EventKind.APPROVAL_GIVEN: GREEN,
 }
@@ -74,11 +73,8 @@ def log(events: Sequence[Event]) -> Table:
     table.add_column(ratio=1, overflow="fold")
     for event in reversed(events):
         message = _PREFIXES.get(event.kind, "") + (event.message or event.kind.replace("_", " "))
-        table.add_row(
-            f"{event.at.astimezone():%H:%M:%S}",
-            Text(one_line(event.phase, 12)),
-            Text(one_line(message, 1_000), _COLOURS.get(event.kind, "")),
-        )
+        text = Text(one_line(message, 1_000), _COLOURS.get(event.kind, ""))
+        table.add_row(f"{event.at.astimezone():%H:%M:%S}", Text(one_line(event.phase, 12)), text)
     return table
 
 

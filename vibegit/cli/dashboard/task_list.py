@@ -105,10 +105,8 @@ def totals(name: str, rows: Sequence[Row]) -> list[Text]:
     reports = [row.report for row in rows]
     spent = sum(report.usage.cost_usd or 0 for report in reports)
     unknown = " + ?" if any(report.usage.cost_usd is None for report in reports) else ""
-    parts = [
-        Text(one_line(name, 30), "bold"),
-        Text(f"{count(len(rows), 'task')} · ${spent:,.2f}{unknown}", MUTED),
-    ]
+    summary = f"{count(len(rows), 'task')} · ${spent:,.2f}{unknown}"
+    parts = [Text(one_line(name, 30), "bold"), Text(summary, MUTED)]
     if flagged := sum(1 for report in reports if report.flags and report.status is not Status.DONE):
         parts.append(Text(f"{flagged} flagged", f"bold {RED}"))
     counts = Counter(report.status for report in reports)

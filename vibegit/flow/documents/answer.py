@@ -36,14 +36,12 @@ def _text(value: Any) -> str:
     return text.replace("\0", "").encode(errors="replace").decode().strip()
 
 
-def _listed(value: Any) -> Any:
-    return [
-        item for item in (value if isinstance(value, list | tuple) else [value]) if item not in ("", None)
-    ]
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 Text = Annotated[str, BeforeValidator(_text)]
-Listed = BeforeValidator(_listed)
+Listed = BeforeValidator(lambda value: [item for item in as_list(value) if item not in ("", None)])
 Texts = Annotated[tuple[Text, ...], Listed]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from vibegit.flow.documents.answer import Answer, Listed, Text, Texts
+from vibegit.flow.documents.answer import Answer, Listed, Text, Texts, as_list
 from vibegit.flow.documents.markdown import inline
 from vibegit.text import fold
 
@@ -17,7 +17,7 @@ MAX_TITLE = 1_000
 
 def _numbers(value: Any) -> list[int]:
     """Which criteria a subtask covers is advice, so whatever is no number is dropped."""
-    words = (str(item).strip() for item in (value if isinstance(value, list | tuple) else [value]))
+    words = (str(item).strip() for item in as_list(value))
     return [int(item) for item in words if item.isdecimal() and len(item) < 6]
 
 

@@ -31,11 +31,8 @@ def render_subtask(plan: Plan, index: int) -> str:
         facts.insert(0, "Files: " + ", ".join(f"`{path}`" for path in subtask.files))
     if subtask.covers:
         facts.append("Covers: " + ", ".join(map(str, subtask.covers)))
-    parts = (
-        f"### {index + 1}. {subtask.title}",
-        markdown.escape(subtask.description),
-        markdown.bullets(facts),
-    )
+    heading = f"### {index + 1}. {subtask.title}"
+    parts = (heading, markdown.escape(subtask.description), markdown.bullets(facts))
     return "".join(f"{part}\n\n" for part in parts if part)
 
 

@@ -63,13 +63,9 @@ def combined(reviews: Mapping[str, Review]) -> Review:
         )
         for alike in raised.values()
     )
-    return Review(
-        verdict=max((review.verdict for review in reviews.values()), key=list(_VERDICTS).index),
-        summary="\n\n".join(
-            f"{name}: {review.verdict}. {review.summary}".strip() for name, review in reviews.items()
-        ),
-        issues=tuple(issues),
-    )
+    verdict = max((review.verdict for review in reviews.values()), key=list(_VERDICTS).index)
+    summaries = (f"{name}: {review.verdict}. {review.summary}".strip() for name, review in reviews.items())
+    return Review(verdict=verdict, summary="\n\n".join(summaries), issues=tuple(issues))
 
 
 def recurring(reviews: Sequence[ReviewRecord]) -> str | None:

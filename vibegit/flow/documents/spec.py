@@ -42,10 +42,8 @@ class Spec(Answer):
         summary = [markdown.untitled(lead)]
         lists: dict[str, tuple[str, ...]] = {}
         for title, body in sections:
-            name = next(
-                (field for start, field in _HEADINGS.items() if title.casefold().startswith(start)), None
-            )
-            if name:
+            matching = (field for start, field in _HEADINGS.items() if title.casefold().startswith(start))
+            if name := next(matching, None):
                 lists[name] = lists.get(name, ()) + markdown.items(body)
             else:
                 summary.append(f"{title}: {markdown.unescape(body)}")

@@ -152,6 +152,6 @@ def _wait(view: TaskView, request: ChatRequest) -> Wait:
 
 def _gate(view: TaskView, request: ChatRequest) -> Wait:
     state = view.state
-    if state.status is not Status.WAITING or not state.gate or state.questions:
+    if not state.waiting_gate or state.questions:
         raise VibeError(f"The task is {state.status}, and no gate waits.")
     return _wait(view, request)

@@ -3,8 +3,7 @@
 import re
 
 from vibegit.errors import TaskHeld, VibeError
-from vibegit.flow.gates import DIFF
-from vibegit.flow.state import Pause, Status
+from vibegit.flow.state import DIFF, Pause, Status
 from vibegit.forges.commands import HISTORY, VERBS
 from vibegit.git import diffs
 from vibegit.project.project import Project
@@ -76,11 +75,11 @@ def notice(project: Project, view: TaskView, report: Report, content: str) -> Te
         return about(project, view.id, own, report.question or "")
     if report.gate.shows == DIFF:
         merges = report.tracked or view.state.auto_merge or project.config.pipeline.auto_merge
-        what, then = "code", " An approval merges it." if merges else ""
+        then = " An approval merges it." if merges else ""
         document = diffs.patch(view.repo, layout.code_of(view.repo.objects, view.state.fork), view.code)
     else:
-        what, then, document = report.gate.shows, "", view.read(f"{report.gate.shows}.md")
-    own = f"the {what} ({content[:12]}) waits for approval{_flagged(report)}.{then}"
+        then, document = "", view.read(f"{report.gate.shows}.md")
+    own = f"the {report.gate.subject} ({content[:12]}) waits for approval{_flagged(report)}.{then}"
     return about(project, view.id, own, _flags(report), document)
 
 

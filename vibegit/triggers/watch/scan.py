@@ -19,7 +19,7 @@ _UNLABELLED_SECS = 600
 
 
 class WorkItem(NamedTuple):
-    """A task or, while it has none, to an issue."""
+    """A task, or an issue that has none yet."""
 
     task: str | None = None
     issue: int | None = None
