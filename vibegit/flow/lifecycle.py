@@ -151,11 +151,10 @@ def requeue(state: RunState, flow: Flow, pipeline: Pipeline) -> tuple[RunState, 
 def wait_at_gate(state: RunState, task_id: str, content: GateContent) -> Transition:
     reason = f"vibe/{task_id} waits for {content.gate} approval. Read it: {how_to_read(task_id, content)}"
     waiting = state.with_status(Status.WAITING, reason).but(gate=content)
-    if state.gate == content:  # it was announced before
-        return Transition(waiting, f"gate: {reason}")
     request = f"The {content.gate} ({content.content[:12]}) waits for approval."
     event = NewEvent(EventKind.APPROVAL_REQUESTED, request, content.place)
-    return Transition(waiting, f"gate: {reason}", (event,))
+    was_announced = state.gate == content
+    return Transition(waiting, f"gate: {reason}", () if was_announced else (event,))
 
 
 def wait_for_answer(state: RunState) -> Transition:

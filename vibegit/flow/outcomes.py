@@ -62,19 +62,13 @@ OF_STEP = {
     StepKind.MERGE: (_.MERGED, _.READY, _.CONFLICT, _.RED),
 }
 
-OF_ANSWER = {
-    AnswerKind.ASSESSMENT: (_.DONE,),
-    AnswerKind.SPEC: (_.DONE,),
+OF_ANSWER: dict[AnswerKind, tuple[Outcome, ...]] = {
+    **dict.fromkeys(AnswerKind, (_.DONE,)),
     AnswerKind.CRITIQUE: (_.APPROVED, _.REVISED),
-    AnswerKind.NOTE: (_.DONE,),
-    AnswerKind.PLAN: (_.DONE,),
-    AnswerKind.SPEC_AND_PLAN: (_.DONE,),
-    AnswerKind.WORK: (_.DONE, _.UNCHANGED, _.FAILED, _.PLAN_INCONSISTENT),
+    AnswerKind.WORK: OF_STEP[StepKind.BUILD],
     AnswerKind.RESOLUTION: (_.DONE, _.FAILED),
     AnswerKind.REVIEW: (_.APPROVED, _.CHANGES_REQUESTED, _.BLOCKED),
     AnswerKind.VERIFICATION: (_.PASSED, _.FAILED, _.NEEDS_HUMAN, _.COVERAGE_INCOMPLETE, _.MOCKUP_MISMATCH),
-    AnswerKind.RESPONSE: (_.DONE,),
-    AnswerKind.REFLECTION: (_.DONE,),
 }
 
 DOCUMENTS_OF = {

@@ -39,11 +39,8 @@ class Schedule:
 def carried_over(plan: Plan, earlier: Subtasks) -> Subtasks:
     """The states for a new plan. A finished subtask that it repeats unchanged stays finished."""
     finished = {state.fingerprint: state for state in earlier if state.status.succeeded}
-    return tuple(
-        finished.get(subtask.fingerprint)
-        or SubtaskState(title=subtask.title, fingerprint=subtask.fingerprint)
-        for subtask in plan.subtasks
-    )
+    fresh = (SubtaskState(title=subtask.title, fingerprint=subtask.fingerprint) for subtask in plan.subtasks)
+    return tuple(finished.get(state.fingerprint, state) for state in fresh)
 
 
 def reopened(subtasks: Subtasks) -> Subtasks:

@@ -11,6 +11,9 @@ from vibegit.flow.profiles import NEEDS, Profile
 from vibegit.flow.tags import Tag
 from vibegit.text import suggest
 
+Answers = Mapping[str, AnswerKind]
+"""The kind of answer of each known role."""
+
 _TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy)
 _RESERVED = (*SECTIONS, "evidence", "verification", "qa")
 _WRITTEN_BY = DOCUMENTS_OF | {AnswerKind.VERIFICATION: ("evidence",)}
@@ -22,8 +25,7 @@ _ANSWERS_IN = {
 }
 
 
-def check_flow(flow: Flow, answers: Mapping[str, AnswerKind], source: str) -> None:
-    """`answers` has the kind of answer of each known role."""
+def check_flow(flow: Flow, answers: Answers, source: str) -> None:
     for step in flow.steps:
         for fault in _faults(flow, step, answers):
             raise ConfigError(f"{source}, step {step.name}: {fault}")
@@ -37,11 +39,11 @@ def check_flow(flow: Flow, answers: Mapping[str, AnswerKind], source: str) -> No
         ) from None
 
 
-def _outcomes(step: Step, answers: Mapping[str, AnswerKind]) -> tuple[Outcome, ...]:
+def _outcomes(step: Step, answers: Answers) -> tuple[Outcome, ...]:
     return OF_ANSWER[answers[step.all_roles[0]]] if step.kind is StepKind.AGENT else OF_STEP[step.kind]
 
 
-def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+def _faults(flow: Flow, step: Step, answers: Answers) -> Iterator[str]:
     """Only the first is used, so each check may rely on those before it."""
     names = flow.names
     if names.count(step.name) > 1 or step.name in (*ENDS, NEXT):
@@ -60,7 +62,7 @@ def _faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterat
         yield "it is a detour, and no route leads to it."
 
 
-def _role_faults(step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+def _role_faults(step: Step, answers: Answers) -> Iterator[str]:
     if step.kind not in (StepKind.AGENT, StepKind.BUILD):
         if step.all_roles:
             yield f"a step of kind {step.kind} has no role."
@@ -77,7 +79,7 @@ def _role_faults(step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]
             yield f'the role {role} cannot review, since its answer is not "review".'
 
 
-def _kind_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+def _kind_faults(flow: Flow, step: Step, answers: Answers) -> Iterator[str]:
     for role in step.all_roles:
         if answers[role] not in _ANSWERS_IN[flow.kind]:
             yield f"the role {role} answers with a {answers[role]}, which a flow of kind {flow.kind} cannot use."
@@ -88,7 +90,7 @@ def _kind_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> I
         yield 'a respin cannot end the run unchecked. Use "next".'
 
 
-def _document_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+def _document_faults(flow: Flow, step: Step, answers: Answers) -> Iterator[str]:
     written = [_documents(other, answers) for other in flow.steps]
     earlier = {"diff"}.union(*written[: flow.index(step.name)])
     known = set(SECTIONS).union(*written)
@@ -104,7 +106,7 @@ def _document_faults(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) 
         yield f"it would write {name}.md, which is the engine's. Choose another name with `writes`."
 
 
-def _documents(step: Step, answers: Mapping[str, AnswerKind]) -> set[str]:
+def _documents(step: Step, answers: Answers) -> set[str]:
     kind = answers.get(step.all_roles[0]) if step.all_roles else None
     if kind is AnswerKind.NOTE or (kind is AnswerKind.REVIEW and step.writes):
         return {step.writes or step.name}
@@ -127,7 +129,7 @@ def _route_faults(flow: Flow, step: Step, outcomes: tuple[Outcome, ...]) -> Iter
             yield f'the outcome {outcome} has no route. Add on.{outcome} = "STEP".'
 
 
-def _unbounded(flow: Flow, step: Step, answers: Mapping[str, AnswerKind]) -> Iterator[str]:
+def _unbounded(flow: Flow, step: Step, answers: Answers) -> Iterator[str]:
     """Targets reached without spending a loop's budget. A rejection is bounded by the person who makes it."""
     routes = [route for outcome, route in step.on.items() if outcome is not Outcome.REJECTED]
     targets = [route.to for route in routes if not route.loop]

@@ -371,13 +371,12 @@ class RunState(Delivery, CheckResults, Progress, Choices, Cursor, Identity):
     def warned(self, text: str) -> "RunState":
         return self if text in self.warnings else self.but(warnings=(*self.warnings, text))
 
-    def noted(self, source: str, text: str) -> "RunState":
-        return self.but(notes=(*self.notes, Note(source=source, text=encodable(text))))
+    def noted(self, source: str, text: str, *, from_person: bool = False) -> "RunState":
+        note = Note(source=source, text=encodable(text), from_person=from_person)
+        return self.but(notes=(*self.notes, note))
 
     def with_persons_note(self, source: str, text: str) -> "RunState":
-        if not text.strip():
-            return self
-        return self.but(notes=(*self.notes, Note(source=source, text=encodable(text), from_person=True)))
+        return self.noted(source, text, from_person=True) if text.strip() else self
 
     def handling(self, key: str) -> "RunState":
         """Records that a comment, label or other event on the forge has had its effect."""

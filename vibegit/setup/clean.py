@@ -24,19 +24,19 @@ def clean(project: Project) -> Cleaned:
     branches = repo.refs(layout.BRANCHES)
     removed, kept = [], {}
     for view in project.catalog.views():
-        name = layout.BRANCHES + view.id
+        name, short = layout.BRANCHES + view.id, layout.branch(view.id)
         if (branch := branches.get(name)) is None:
             continue
         try:
             with LocalLock(repo, view.id).take():
                 why = "it is checked out" if branch.checkout else _why_keep(project, view, branch.oid)
                 if why:
-                    kept[layout.branch(view.id)] = why
+                    kept[short] = why
                 elif repo.swap(name, branch.oid, None):
                     shutil.rmtree(repo.common_dir / "vibe" / "logs" / view.id, ignore_errors=True)
-                    removed.append(layout.branch(view.id))
+                    removed.append(short)
         except VibeError as error:
-            kept[layout.branch(view.id)] = error.cause
+            kept[short] = error.cause
     shutil.rmtree(repo.common_dir / "vibe" / "baselines", ignore_errors=True)
     return Cleaned(worktrees=project.pool.empty(), removed=tuple(removed), kept=kept)
 

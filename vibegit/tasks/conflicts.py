@@ -111,8 +111,6 @@ class _Change(NamedTuple):
 
 
 class _BaseGroup:
-    """The ready tasks of one base."""
-
     def __init__(self, repo: Repository, name: str, tip: Oid) -> None:
         self._repo, self._name, self._tip = repo, name, tip
         self._code_of = cache(partial(layout.code_of, repo.objects))

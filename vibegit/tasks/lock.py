@@ -36,14 +36,8 @@ def task_lock(
 
 
 def new_writer(project: Project, view: TaskView, state: RunState, lock: TaskLock, tips: Tips) -> TaskWriter:
-    return TaskWriter(
-        view,
-        state,
-        Publisher(project.repo, view.id, lock, tips),
-        redact=project.secrets.redact,
-        clock=project.clock,
-        listeners=project.listeners,
-    )
+    publisher, redact = Publisher(project.repo, view.id, lock, tips), project.secrets.redact
+    return TaskWriter(view, state, publisher, redact=redact, clock=project.clock, listeners=project.listeners)
 
 
 @contextmanager

@@ -53,10 +53,9 @@ def write(run: Run, given: dict[str, str], phases: list[PhaseReport]) -> bool:
     events = (event for event in run.store.view.events() if event.kind not in _ROUTINE_EVENTS)
     history = "\n".join(f"{event.phase}, {event.outcome or event.kind}: {event.message}" for event in events)
     side_flow = run_side_flow(run, "reflect", run.state.status, {"events": history, **given}, phases)
-    if not side_flow.is_over:
-        return False
-    run.save(side_flows.reflection_written(run.state, side_flow))
-    return True
+    if side_flow.is_over:
+        run.save(side_flows.reflection_written(run.state, side_flow))
+    return side_flow.is_over
 
 
 def lessons_of(view: TaskView) -> list[str]:

@@ -92,7 +92,7 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         project.catalog.fetch(task.id)
     _refuse_used_id(project, task)
 
-    state = _first_state(project, request, task, flow, source, push=push)
+    state = lifecycle.locked(_first_state(project, request, task, flow, source), push=push)
     if other:
         state, documents = seeded(project, other, flow, request.resume_stage or "", state)
         files = (files or attachments.stored(other)) | documents
@@ -116,15 +116,12 @@ def new_run_id(project: Project) -> str:
     return f"{project.clock.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def _first_state(
-    project: Project, request: NewTask, task: Task, flow: Flow, source: Source, *, push: bool
-) -> RunState:
+def _first_state(project: Project, request: NewTask, task: Task, flow: Flow, source: Source) -> RunState:
     pipeline, now, run_id = project.config.pipeline, project.clock.now(), new_run_id(project)
     state = lifecycle.first_state(
         task, flow, pipeline, flow_name=source.name, flow_blob=source.blob, run_id=run_id, now=now
     )
-    state = lifecycle.locked(lifecycle.with_options(state, request), push=push)
-    state = lifecycle.with_until(state, request.until)
+    state = lifecycle.with_until(lifecycle.with_options(state, request), request.until)
     return lifecycle.with_pull_request(state, task, flow) if request.pr else state
 
 

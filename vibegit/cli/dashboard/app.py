@@ -185,6 +185,6 @@ class Dashboard(App[None]):
             self._fetching.release()
 
     def _toast(self, message: str, severity: SeverityLevel = "information") -> None:
-        """Shows a message. Any thread may call it."""
+        """Any thread may call it."""
         seconds = 4 if severity == "information" else 15
         self.notify(one_line(message, 600), severity=severity, timeout=seconds, markup=False)
