@@ -61,9 +61,8 @@ def staged(repo: Repository) -> CommitRange:
     """In a commit hook, git names the index that it is about to commit. Only a copy of it is touched."""
     if repo.checkout is None:
         raise VibeError("Nothing can be staged without a working tree.", "Name commits: vibe check A..B")
-    index = repo.checkout / (
-        os.environ.get("GIT_INDEX_FILE") or repo.here("rev-parse", "--git-path", "index")
-    )
+    index_file = os.environ.get("GIT_INDEX_FILE") or repo.here("rev-parse", "--git-path", "index")
+    index = repo.checkout / index_file
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "index")
         if index.exists():

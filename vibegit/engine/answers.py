@@ -28,7 +28,7 @@ def record(run: Run, step: Step, answer: Answer) -> StepResult:
 
 
 def _done(summary: str) -> StepResult:
-    return StepResult(outcome=Outcome.DONE, summary=summary)
+    return StepResult(Outcome.DONE, summary)
 
 
 def assess_without_model(run: Run) -> StepResult | None:
@@ -61,11 +61,9 @@ def _spec(run: Run, step: Step, spec: Spec) -> StepResult:
 
 def _critique(run: Run, step: Step, answer: Critique) -> StepResult:
     if answer.verdict == "approved" or answer.spec is None:
-        return StepResult(outcome=Outcome.APPROVED, summary=f"The {step.role} left the spec as it is.")
+        return StepResult(Outcome.APPROVED, f"The {step.role} left the spec as it is.")
     _spec(run, step, answer.spec)
-    return StepResult(
-        outcome=Outcome.REVISED, summary=f"The {step.role} revised the spec. {answer.summary}".strip()
-    )
+    return StepResult(Outcome.REVISED, f"The {step.role} revised the spec. {answer.summary}".strip())
 
 
 def _memo(run: Run, step: Step, memo: NoteAnswer) -> StepResult:
@@ -96,8 +94,7 @@ def _review(run: Run, step: Step, review: Review) -> StepResult:
     run.write_review(review)
     if step.writes:
         run.store.write(f"{step.writes}.md", review.render(len(run.state.reviews)))
-    outcome, summary = _judge_review(run, step, review)
-    return StepResult(outcome=outcome, summary=summary)
+    return StepResult(*_judge_review(run, step, review))
 
 
 def _judge_review(run: Run, step: Step, review: Review) -> tuple[Outcome, str]:

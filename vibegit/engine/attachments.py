@@ -45,8 +45,8 @@ def checked(given: Mapping[str, bytes], redact: Callable[[str], str]) -> dict[st
 
 
 def stored(view: TaskView) -> dict[str, bytes]:
-    folder = view.repo.objects.entry(view.folder, FOLDER)
-    files = view.repo.objects.walk(folder.oid, f"{FOLDER}/") if folder and folder.is_tree else ()
+    folder = view.repo.objects.folder(view.folder, FOLDER)
+    files = view.repo.objects.walk(folder, f"{FOLDER}/") if folder else ()
     return {path: view.repo.objects.blob(entry.oid) for path, entry in files if entry.is_file}
 
 

@@ -48,13 +48,13 @@ def _after_phase(run: Run, phase: str, outcome: str) -> None:
 
 def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> Iterator[str]:
     task = run.task.id
+    about_run = {"VIBE_TASK": task, "VIBE_RUN": run.state.run_id, "VIBE_BRANCH": layout.branch(task)}
     for command in commands:
         finished = run.workspaces.shell.run(
             command,
             run.repo.here.cwd,
             timeout=run.workspaces.commands.timeout_secs,
-            variables={"VIBE_TASK": task, "VIBE_RUN": run.state.run_id, "VIBE_BRANCH": layout.branch(task)}
-            | variables,
+            variables=about_run | variables,
             log=run.log("hooks"),
             confined=False,
         )

@@ -49,7 +49,6 @@ def adopt_edits(run: Run) -> None:
 
 
 def _planners(run: Run) -> list[Step]:
-    """The steps of this run's main line that write a plan."""
     roles = run.project.library.roles
     return [
         step

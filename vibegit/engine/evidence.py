@@ -23,7 +23,7 @@ def collect_evidence(
     workspaces: Workspaces, code: Oid, base: Oid, claims: Sequence[Proof], log: Path
 ) -> Evidence:
     """Only the criterion and the command of each claim are used."""
-    objects = workspaces.project.repo.objects
+    objects = workspaces.repo.objects
     base_tree = layout.code_of(objects, base)
     changes = objects.compare(base_tree, code)
     tests = {path: change.new for path, change in changes.items() if change.new and is_test_file(path)}
@@ -85,7 +85,7 @@ def _run_each(
     results: dict[str, CommandResult] = {}
     if not (distinct := list(dict.fromkeys(filter(None, commands)))):
         return results
-    commit = workspaces.project.repo.commit(code, [base], "Verify")
+    commit = workspaces.repo.commit(code, [base], "Verify")
     with workspaces.open(Use.CHECK, commit, log) as (worktree, failed_setup):
         if failed_setup:
             raise Untrustworthy(f"No evidence can be had, since set-up fails. {describe(failed_setup)}")

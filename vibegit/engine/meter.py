@@ -31,7 +31,6 @@ class Meter:
             self._report(usage=self.usage, seconds=self.seconds)
 
     def lap(self) -> Usage:
-        """What was spent since the last lap."""
         with self._mutex:
             spent, self._lap = self._lap, Usage()
         return spent

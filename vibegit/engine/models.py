@@ -25,9 +25,8 @@ def model_for(project: Project, phase: str, role: str, default: str | None) -> M
 def named(project: Project, name: str | None) -> Model:
     if project.agent:
         return _INJECTED
-    return providers.resolve(
-        project.config, name or providers.default_model(project.config), project.repo.here.cwd
-    )
+    name = name or providers.default_model(project.config)
+    return providers.resolve(project.config, name, project.repo.here.cwd)
 
 
 def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
@@ -35,7 +34,6 @@ def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
 
 
 def models_for(project: Project, flow: Flow, default: str | None = None) -> list[Model]:
-    """Every model that the flow may call."""
     models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.all_roles]
     if (second := project.config.pipeline.second_opinion) and any(step.second_opinion for step in flow.steps):
         models.append(named(project, second))

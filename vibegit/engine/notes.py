@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 
 from vibegit.engine.changes.left_out import LostFile
-from vibegit.engine.changes.patches import save_patch
 from vibegit.engine.changes.protected_paths import Change
+from vibegit.engine.changes.secret_scan import without_new_secrets
 from vibegit.engine.run import Run
 from vibegit.flow import updates
 from vibegit.flow.documents import markdown
@@ -16,7 +16,8 @@ from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag, Question
 from vibegit.git import diffs
-from vibegit.git.objects import EMPTY_TREE
+from vibegit.git.objects import EMPTY_TREE, blob_id
+from vibegit.process.secrets import MARK
 from vibegit.store import layout
 from vibegit.text import clip, one_line
 
@@ -59,7 +60,7 @@ def _report_protected(run: Run, change: Change) -> None:
     if change.left_out:
         patch += diffs.patch(run.repo, change.code, change.whole, binary=True)
     if patch:
-        save_patch(run, f"protected/{run.state.seq}.patch", patch)
+        _save_patch(run, f"protected/{run.state.seq}.patch", patch)
     paths = one_line(", ".join([*change.left_out, *(edit.path for edit in edits)]), 500)
     text = f"Changes to protected paths or submodules were left out: {paths}."
     progress(run, "Left out", text)
@@ -76,11 +77,22 @@ def _report_ignored(run: Run, change: Change) -> None:
     groups = [[file] for file in files] if len(files) <= _MAX_IGNORED_FLAGS else [files]
     for group in groups:
         if patch := _patch(run, group):
-            save_patch(run, _patch_name(group[0].path), patch)
+            _save_patch(run, _patch_name(group[0].path), patch)
         paths = one_line(", ".join(file.path for file in group), 500)
         text = f"The change seems to need {paths}, which git ignores, so it was left out."
         progress(run, "Left out", f"{text} `git add -f` keeps such a file.")
         _flag(run, Flag.IGNORED_FILE, paths, text, group, saved=bool(patch))
+
+
+def _save_patch(run: Run, name: str, patch: str) -> None:
+    """Unlike a document, it keeps the secrets that the code already holds. A change to it is announced."""
+    stored = without_new_secrets(run.repo.objects, run.store.code, patch, run.project.secrets)
+    files = run.repo.objects.walk(run.store.view.folder)
+    if blob_id(stored.encode()) in {entry.oid for path, entry in files if path.endswith(".patch")}:
+        return  # a hook makes its change again at each validation, and a patch applies only once
+    run.store.write_bytes(name, stored.encode())
+    if stored != patch:
+        run.warn(f"The patch {name} has {MARK} in place of a secret. Fill it in after applying it.")
 
 
 def _patch_name(path: str) -> str:
@@ -113,4 +125,4 @@ def put_question(run: Run, role: str, answer: AgentQuestion) -> None:
 
 
 def wait_for_answer(run: Run) -> StepResult:
-    return StepResult(outcome=Outcome.WAITING, summary=str(run.state.questions[0]))
+    return StepResult(Outcome.WAITING, str(run.state.questions[0]))

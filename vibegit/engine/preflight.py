@@ -91,7 +91,7 @@ def check_shape(project: Project, commit: str) -> None:
 
 def try_base(workspaces: Workspaces, base: Oid, *, afresh: bool = False) -> Validation:
     """Cached for each tree and set of commands. Raises ConfigError if the commands cannot work here."""
-    repo = workspaces.project.repo
+    repo = workspaces.repo
     code = layout.code_of(repo.objects, base)
     record = repo.common_dir / "vibe" / "baselines" / digest(workspaces, code, with_hook=False)
     if not afresh:

@@ -109,7 +109,6 @@ def _earlier_reviews(run: Run) -> Section:
 
 
 def diff(project: Project, base: Oid, code: Oid) -> Section:
-    """The change from the commit `base` to the code tree."""
     repo, redact = project.repo, project.secrets.redact
     base_code = layout.code_of(repo.objects, base)
     # A NUL is spelled out, since a program's arguments cannot hold one.

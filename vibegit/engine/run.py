@@ -136,11 +136,8 @@ class Run:
         """Looks at the change between two code trees, by default the task's own."""
         paths = sensitive_changes(self.project, old or self.base_code, new or self.store.code)
         names = one_line(", ".join(paths), 500)
-        self.flag(
-            Flag.SENSITIVE_FILES,
-            f"The change touches files that will run as you or steer agents: {names}.",
-            when=paths,
-        )
+        text = f"The change touches files that will run as you or steer agents: {names}."
+        self.flag(Flag.SENSITIVE_FILES, text, when=paths)
 
     def closed_gate(self) -> ClosedGate | None:
         view = self.store.view
@@ -162,10 +159,9 @@ class Run:
         self.meter.check(limits_of(self.state, self.pipeline))
 
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
-        self.store.emit(kind, message, **{"phase": self.state.phase, **details})
+        self.store.emit(kind, message, **details)
 
     def flag(self, flag: Flag, text: str, *, when: object) -> None:
-        """Raises the flag if `when` is true, and clears it otherwise."""
         self.state = self.state.flagged(flag, text if when else None)
 
     def warn(self, text: str) -> None:

@@ -111,14 +111,13 @@ class Runner:
             self._callbacks.after_phase(run, step.phase, result.outcome)
 
     def _close_phase(self, outcome: str, summary: str) -> None:
+        run = self._run
         if phase := self._open_phase:
             self._open_phase = None
-            summary = self._run.project.secrets.redact(summary)
-            report = PhaseReport(phase=phase, outcome=outcome, summary=summary, usage=self._run.meter.lap())
+            summary = run.project.secrets.redact(summary)
+            report = PhaseReport(phase=phase, outcome=outcome, summary=summary, usage=run.meter.lap())
             self._phases.append(report)
-            self._run.emit(
-                EventKind.PHASE_FINISHED, summary, phase=phase, outcome=outcome, usage=report.usage
-            )
+            run.emit(EventKind.PHASE_FINISHED, summary, phase=phase, outcome=outcome, usage=report.usage)
 
     def _interrupt(self, cause: Stop | VibeError) -> None:
         run = self._run

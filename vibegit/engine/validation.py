@@ -18,7 +18,7 @@ HOOK = "the pre-commit hook"
 
 def digest(workspaces: Workspaces, code: Oid, *, with_hook: bool = True) -> str:
     """Identifies a pass: the tree, and the commands that ran on it."""
-    hook = workspaces.project.repo.hook("pre-commit") if with_hook else None
+    hook = workspaces.repo.hook("pre-commit") if with_hook else None
     inputs = (code, workspaces.commands.setup, workspaces.commands.checks, hook and hook.read_bytes())
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
@@ -26,8 +26,7 @@ def digest(workspaces: Workspaces, code: Oid, *, with_hook: bool = True) -> str:
 def validate(workspaces: Workspaces, code: Oid, base: Oid, log: Path) -> tuple[Validation, Change]:
     """Also returns what the repository's pre-commit hook made of `code`, which is the tree that was validated."""
     change = Change(code, code)
-    repo = workspaces.project.repo
-    hook = repo.hook("pre-commit")
+    hook = workspaces.repo.hook("pre-commit")
     if not hook and not workspaces.commands.checks:
         return Validation(tree=code), change
     with workspaces.open(Use.CHECK, _commit(workspaces, code, base), log) as (worktree, failed_setup):
@@ -46,7 +45,7 @@ def validate(workspaces: Workspaces, code: Oid, base: Oid, log: Path) -> tuple[V
 
 def _commit(workspaces: Workspaces, code: Oid, base: Oid) -> Oid:
     """On top of the base, for tools that read the history, and without any task's files, for linters."""
-    return workspaces.project.repo.commit(code, [base], "Validate")
+    return workspaces.repo.commit(code, [base], "Validate")
 
 
 class _HookRun(NamedTuple):
@@ -80,7 +79,7 @@ def _run_hook(
     workspaces: Workspaces, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
 ) -> _HookRun:
     """The hook sees the task's diff staged."""
-    objects = workspaces.project.repo.objects
+    objects = workspaces.repo.objects
     worktree.private.move_head(_commit(workspaces, layout.code_of(objects, base), base))
     worktree.private.copy_hooks()
     result = workspaces.run(shlex.quote(str(hook)), worktree, log, variables={"VIBE_PRE_COMMIT": "1"})

@@ -48,6 +48,7 @@ class Workspaces:
         """`base` is a commit of the base branch: code that no model has changed."""
         self._base = base
         self.project = project
+        self.repo = project.repo
         self.shell = shell
         self.commands = commands
         self._objects = project.repo.objects
@@ -58,10 +59,9 @@ class Workspaces:
     @contextmanager
     def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
         with self.borrow(use) as worktree:
+            # One check must not change the next one's result.
             if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
-                worktree.installed = SetupFiles(
-                    stamp=_STALE
-                )  # or one check could change the next one's result
+                worktree.installed = SetupFiles(stamp=_STALE)
             yield self.prepare(worktree, commit, log, set_up=set_up)
 
     def prepare(self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True) -> Workspace:
@@ -100,9 +100,8 @@ class Workspaces:
 
     def snapshot(self, worktree: Worktree, start: Oid) -> Change:
         end = layout.code_of(self._objects, worktree.snapshot())
-        return vet(
-            self._objects, start, end, self.project.config.security.protected_paths, self.shell.secrets
-        )
+        protected = self.project.config.security.protected_paths
+        return vet(self._objects, start, end, protected, self.shell.secrets)
 
     def _first_failure(
         self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network

@@ -1,16 +1,17 @@
 """Decides where a run goes next. It is pure, and knows no step by name."""
 
+from typing import NamedTuple
+
 from vibegit.config import Pipeline
 from vibegit.flow.definition import ENDS, NEXT, Flow, Route, Step
 from vibegit.flow.outcomes import ERRORS, GO_ON, Outcome, StepKind
 from vibegit.flow.state import Flag, RunState, Status
 from vibegit.flow.tags import SKIPPING
-from vibegit.models import Frozen
 
 _SKIPPED_STEP_FLAGS = ("The tag ", "A restart skipped ", "The task began at ")
 
 
-class StepResult(Frozen):
+class StepResult(NamedTuple):
     outcome: Outcome
     summary: str
 

@@ -104,10 +104,8 @@ def _in_own_process(repo: Repository, request: str) -> str:
 def uncommitted(checkout: Path, among: Sequence[str] = ()) -> list[str]:
     """The paths with uncommitted changes: among those given, or else in the whole checkout."""
     git = Git(checkout, ("--literal-pathspecs",))
-    status = git.names(
-        "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--", *among
-    )
-    return [line[3:] for line in status]
+    status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+    return [line[3:] for line in git.names(*status, "--", *among)]
 
 
 def _may_be_checked_out(repo: Repository, name: str) -> bool:

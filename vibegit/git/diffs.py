@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from vibegit.git.objects import Entry, Oid, translated
+from vibegit.git.objects import Oid, translated
 from vibegit.git.repository import Repository
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color")
@@ -69,15 +69,11 @@ def _attributes(repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, 
     """Leaves it to the content what is binary, and names only the files that git would misjudge."""
     lines = ["* !diff"]
     for path, change in repo.objects.compare(old, new).items():
-        before, after = _content(repo, change.old), _content(repo, change.new)
+        before, after = map(repo.objects.content, change)
         text_to_git = b"\0" not in before[:_SNIFFED_BY_GIT] + after[:_SNIFFED_BY_GIT]
         if is_text(before, after) != text_to_git:
             lines.append(f"{_pattern(path)} {'-diff' if text_to_git else 'diff'}")
     return "\n".join(lines) + "\n"
-
-
-def _content(repo: Repository, entry: Entry | None) -> bytes:
-    return repo.objects.blob(entry.oid) if entry and not entry.is_submodule else b""
 
 
 def _pattern(path: str) -> str:
@@ -98,7 +94,11 @@ def _reads_as_text(before: bytes, after: bytes) -> bool:
 
 
 def _fits_a_text_patch(before: bytes, after: bytes) -> bool:
+    return is_utf8_text(before) and is_utf8_text(after)
+
+
+def is_utf8_text(data: bytes) -> bool:
     try:
-        return "\0" not in before.decode() and "\0" not in after.decode()
+        return "\0" not in data.decode()
     except UnicodeDecodeError:
         return False

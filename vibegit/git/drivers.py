@@ -5,10 +5,10 @@ import re
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from vibegit.git.base_copy import needed_by, scratch_git
 from vibegit.git.command import Git
@@ -22,33 +22,22 @@ from vibegit.process.environment import without_git_variables
 _TIMEOUT_SECS = 600
 
 
-class _MergeAttributes(NamedTuple):
-    driver: str
-    marker_size: int
-
-
+@dataclass
 class Drivers:
     """The drivers of `paths`, by the attributes in `tree`. The user's programs run only if it is `trusted`."""
 
-    def __init__(
-        self,
-        repo: Repository,
-        tree: Oid,
-        paths: Collection[str],
-        cancel_token: threading.Event,
-        *,
-        trusted: bool,
-    ) -> None:
-        self._cancel_token = cancel_token
-        self._repo = repo
-        self._tree = tree
-        self._paths = paths
-        self._trusted = trusted
-        self._attributes: dict[str, _MergeAttributes] = {}
+    _repo: Repository
+    _tree: Oid
+    _paths: Collection[str]
+    _cancel_token: threading.Event
+    trusted: bool
+
+    @cached_property
+    def _attributes(self) -> dict[str, tuple[str, int]]:
+        """Each path's driver and marker size. Most merges never need them."""
+        return _read_attributes(self._repo, self._tree, self._paths)
 
     def merge(self, path: str, blobs: Blobs) -> Content:
-        if not self._attributes:  # most merges never get here
-            self._attributes = _read_attributes(self._repo, self._tree, self._paths)
         driver, marker_size = self._attributes[path]
         ours = self._repo.objects.blob(blobs.ours.oid)
         command = self._repo.config.get(f"merge.{driver}.driver")
@@ -56,7 +45,7 @@ class Drivers:
             if driver == "binary":
                 return Content(ours, clean=False)
             return merge_lines(self._repo, blobs, union=driver == "union", marker_size=marker_size)
-        if self._trusted and command:
+        if self.trusted and command:
             merged = self._run(command, path, blobs, marker_size)
             if merged and (merged.clean or merged.data != ours):
                 return merged
@@ -73,14 +62,8 @@ class Drivers:
             for name, blob in zip(files.values(), blobs, strict=True):
                 (git.cwd / name).unlink(missing_ok=True)
                 (git.cwd / name).write_bytes(objects.blob(blob.oid))
-            values = {
-                "P": _quoted(path),
-                "L": str(marker_size),
-                "S": "'base'",
-                "X": "'ours'",
-                "Y": "'theirs'",
-            }
-            values |= {"%": "%", **files}
+            labels = {"S": "'base'", "X": "'ours'", "Y": "'theirs'"}
+            values = {"P": _quoted(path), "L": str(marker_size), "%": "%", **labels, **files}
             script = re.sub("%(.)", lambda found: values.get(found[1], found[0]), command)
             environment = {**without_git_variables(os.environ), **git.variables, "VIBE_MERGE_PATH": path}
             code = supervise(
@@ -97,7 +80,7 @@ class Drivers:
             return Content(result.read_bytes(), clean=code == 0)
 
 
-def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dict[str, _MergeAttributes]:
+def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dict[str, tuple[str, int]]:
     """Git adds info/attributes and the user's global ones. No checkout has a say."""
     names = {".gitattributes", *(f"{folder}/.gitattributes" for path in paths for folder in parents(path))}
     files = {name: entry for name in names if (entry := repo.objects.entry(tree, name)) and entry.is_file}
@@ -110,7 +93,7 @@ def _read_attributes(repo: Repository, tree: Oid, paths: Collection[str]) -> dic
     attributes = {}
     for path, driver, size in zip(fields[::6], fields[2::6], fields[5::6], strict=True):
         usable = re.fullmatch("[1-9][0-9]{0,2}", size)
-        attributes[path] = _MergeAttributes(drivers.get(driver, driver), int(size) if usable else MARKER_SIZE)
+        attributes[path] = drivers.get(driver, driver), int(size) if usable else MARKER_SIZE
     return attributes
 
 

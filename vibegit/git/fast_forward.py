@@ -139,7 +139,6 @@ class _FastForward:
         return self._git.attempt("rev-parse", "--quiet", "--verify", self._move.ref).out.strip()
 
     def _holder(self) -> _Checkout | None:
-        """The checkout that is on the branch."""
         for checkout in self._checkouts:
             if checkout.git.attempt("symbolic-ref", "--quiet", "HEAD").out.strip() == self._move.ref:
                 return checkout
@@ -167,10 +166,9 @@ def _lock_index(checkout: _Checkout) -> bool:
     while time.monotonic() < deadline:
         try:
             checkout.index_lock.touch(exist_ok=False)
+            return True
         except FileExistsError:
             time.sleep(_POLL_SECS)
-        else:
-            return True
     return False
 
 

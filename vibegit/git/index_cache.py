@@ -53,8 +53,7 @@ def _last_change(git: Git) -> int:
     """The latest ctime of a tracked file. No program can set a ctime back."""
     folder = os.open(git.cwd, os.O_DIRECTORY)
     try:
-        return max(
-            (os.lstat(path, dir_fd=folder).st_ctime_ns for path in git.names("ls-files", "-z")), default=0
-        )
+        paths = git.names("ls-files", "-z")
+        return max((os.lstat(path, dir_fd=folder).st_ctime_ns for path in paths), default=0)
     finally:
         os.close(folder)

@@ -137,6 +137,9 @@ class Objects:
         # Not through `data`, which reads it from the disk a second time.
         return bytes(memoryview(self.load(oid).peel(pygit2.Blob)))
 
+    def content(self, entry: Entry | None) -> bytes:
+        return self.blob(entry.oid) if entry and not entry.is_submodule else b""
+
     def entry(self, root: Oid, path: str) -> Entry | None:
         """The entry at `path` in a tree or commit."""
         name, deeper, rest = path.partition("/")
@@ -146,6 +149,10 @@ class Objects:
         if deeper:
             return self.entry(found.oid, rest) if found.is_tree else None
         return found
+
+    def folder(self, root: Oid, path: str) -> Oid | None:
+        found = self.entry(root, path)
+        return found.oid if found and found.is_tree else None
 
     def read(self, root: Oid, path: str) -> bytes | None:
         found = self.entry(root, path)

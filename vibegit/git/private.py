@@ -51,9 +51,8 @@ class GitFolder:
         files = {oid: self.git_dir / "objects" / oid[:2] / oid[2:] for oid in blobs}
         loose = {oid: file for oid, file in files.items() if file.exists()}
         if loose:  # `--not` looks only at the commits under the stashes, and another may have the same blob
-            for oid in self.git.attempt(
-                *_LIST_BLOBS, "--unpacked", "--no-object-names", *_ALL_REFS
-            ).out.split():
+            in_use = self.git.attempt(*_LIST_BLOBS, "--unpacked", "--no-object-names", *_ALL_REFS)
+            for oid in in_use.out.split():
                 loose.pop(oid, None)
         return loose
 

@@ -46,7 +46,6 @@ class Remote:
 
     @classmethod
     def of(cls, repo: Repository) -> "Remote | None":
-        """`origin`, or else the only remote."""
         names = [found[1] for key in repo.config if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
         if "origin" in names or len(names) == 1:
             return cls(repo, "origin" if "origin" in names else names[0])
@@ -143,10 +142,8 @@ class Remote:
         if fault is RemoteFault.REFUSED:
             raise PushRefused(error.cause, "The remote refuses this push, so waiting will not help.")
         if fault is RemoteFault.LOCKED:
-            raise RemoteError(
-                error.cause,
-                f"If no push to {self.name} is under way, have the stale .lock file there deleted.",
-            )
+            remedy = f"If no push to {self.name} is under way, have the stale .lock file there deleted."
+            raise RemoteError(error.cause, remedy)
         raise error
 
     def _has_moved(self, updates: Mapping[str, Oid]) -> bool:
@@ -247,5 +244,4 @@ def _is_worth_retrying(reply: GitReply) -> bool:
 
 
 def _rejections(reply: GitReply) -> str:
-    """Each rejected ref with its reason."""
     return "; ".join(map(" ".join, re.findall(r"^!\t\w*:(\S+)\t(.*)$", reply.out, re.M)))

@@ -69,12 +69,7 @@ def _removed_folders_with_new_files(
 ) -> set[str]:
     thinned = {folder for path in deleted for folder in parents(path)}
     entered = {dirname(path) for path, change in other.changes.items() if not change.old}
-    return {folder for folder in thinned & entered if not _has_folder(repo, side.tree, folder)}
-
-
-def _has_folder(repo: Repository, tree: Oid, path: str) -> bool:
-    entry = repo.objects.entry(tree, path)
-    return entry is not None and entry.is_tree
+    return {folder for folder in thinned & entered if not repo.objects.folder(side.tree, folder)}
 
 
 def _identical(deleted: Mapping[str, Entry], added: Mapping[str, Entry]) -> list[tuple[list[str], list[str]]]:

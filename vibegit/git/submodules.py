@@ -53,7 +53,6 @@ def submodules_of(
 
 
 def _declared(parent: GitFolder, commit: Oid) -> dict[str, str]:
-    """The settings in a commit's `.gitmodules`."""
     listing = parent.objects.entry(commit, ".gitmodules")
     if listing is None or not listing.is_file:
         return {}

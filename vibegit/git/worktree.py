@@ -73,16 +73,14 @@ class Worktree:
         self.private = PrivateRepository(path, git_dir, source, settings)
         places = (f"--git-dir={source.git_dir}", f"--work-tree={path}")
         give_up = GracePeriod([cancel_token]).has_run_out  # a filter can stall
-        self._plain_git = Git(path, places, {"GIT_INDEX_FILE": str(index)}, give_up=give_up).with_settings(
-            *settings
-        )
+        git = Git(path, places, {"GIT_INDEX_FILE": str(index)}, give_up=give_up)
+        self._plain_git = git.with_settings(*settings)
 
     @cached_property
     def _git(self) -> Git:
         with translated("Preparing git's filters"):
-            return with_safe_filters(
-                self._plain_git, self._source, self._base, self.index.with_name("filters")
-            )
+            scratch = self.index.with_name("filters")
+            return with_safe_filters(self._plain_git, self._source, self._base, scratch)
 
     def reset(self, commit: Oid) -> None:
         """Leaves exactly the commit's files, and what set-up installed."""
@@ -197,7 +195,6 @@ class Worktree:
             git("update-index", *options, "-z", "--stdin", stdin="\0".join(paths))
 
     def _differences(self) -> tuple[list[str], list[str]]:
-        """The new files, and the modified or deleted ones."""
         lines = self._untracked("-t", "--modified", "--exclude-standard")
         new = [line[2:] for line in lines if line[0] == "?"]
         modified = [line[2:] for line in lines if line[0] != "?"]

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -59,11 +59,21 @@ def supervise(
     if cancel_token.is_set():
         raise Cancelled("The run was cancelled.")
     try:
-        process = _start(launch, has_input=bool(stdin), merged=stderr is None)
+        process = subprocess.Popen(
+            launch.argv,
+            cwd=launch.cwd,
+            env=launch.env,
+            bufsize=0,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if stderr is None else subprocess.PIPE,
+            pass_fds=launch.descriptors,
+            start_new_session=True,  # a process group of its own, and no terminal to prompt on
+        )
     except (OSError, ValueError) as error:  # ValueError: a NUL in an argument
         (stderr or stdout)(f"Cannot start {launch.argv[0]}: {error}\n".encode(errors="replace"))
         return 127 if isinstance(error, FileNotFoundError) else 126
-    with process, _group_ends(process), _Pipes(process, stdin, stdout, stderr) as pipes:
+    with process, _group_ends(process), closing(_Pipes(process, stdin, stdout, stderr)) as pipes:
         try:
             in_time = pipes.pump(timeout, lambda: pipes.exited or cancel_token.is_set())
         finally:
@@ -77,20 +87,6 @@ def supervise(
     if not in_time:
         return None
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
-
-
-def _start(launch: Launch, *, has_input: bool, merged: bool) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        launch.argv,
-        cwd=launch.cwd,
-        env=launch.env,
-        bufsize=0,
-        stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT if merged else subprocess.PIPE,
-        pass_fds=launch.descriptors,
-        start_new_session=True,  # a process group of its own, and no terminal to prompt on
-    )
 
 
 def _signal_group(process: subprocess.Popen[bytes], number: signal.Signals) -> None:
@@ -135,10 +131,7 @@ class _Pipes:
         self._exit = _closes_at_exit(process)
         self._watch(self._exit, selectors.EVENT_READ, self._note_exit)
 
-    def __enter__(self) -> "_Pipes":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._selector.close()
         self._exit.close()
 

@@ -7,26 +7,24 @@ from vibegit.process.secrets import Secrets, names_a_secret, without_url_credent
 
 # What `git rev-parse --local-env-vars` lists, less GIT_CONFIG_COUNT. That one is the user's own setting for
 # every repository, whereas git sets GIT_CONFIG_PARAMETERS itself, for the one command that ran a hook.
-_REPOSITORY_VARIABLES = frozenset(
-    {
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-        "GIT_COMMON_DIR",
-        "GIT_CONFIG",
-        "GIT_CONFIG_PARAMETERS",
-        "GIT_DIR",
-        "GIT_GRAFT_FILE",
-        "GIT_IMPLICIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_INTERNAL_SUPER_PREFIX",
-        "GIT_NO_REPLACE_OBJECTS",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_PREFIX",
-        "GIT_QUARANTINE_PATH",  # not listed, but set in receive hooks, where it forbids every ref update
-        "GIT_REPLACE_REF_BASE",
-        "GIT_SHALLOW_FILE",
-        "GIT_WORK_TREE",
-    }
-)
+_REPOSITORY_VARIABLES = {
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",  # not listed, but set in receive hooks, where it forbids every ref update
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+}
 
 # An allow-list, because a credential can have any name. Matched in upper case.
 _ALLOWED_NAMES = """
@@ -47,30 +45,12 @@ _ALLOWED = re.compile("|".join(_ALLOWED_NAMES.replace("*", ".*").split()))
 
 # These would send a project's packages or build output to one place for the checkout and every worktree,
 # or name the user's own folder or file of variables.
-_LEFT_OUT = frozenset(
-    {
-        "CARGO_BUILD_TARGET_DIR",
-        "CARGO_TARGET_DIR",
-        "MISE_ENV_FILE",
-        "MISE_ORIGINAL_CWD",
-        "NPM_CONFIG_LOCAL_PREFIX",
-        "PIP_PREFIX",
-        "PIP_PYTHON",
-        "PIP_TARGET",
-        "PIP_USER",
-        "POETRY_ACTIVE",
-        "PYENV_DIR",
-        "PYENV_VIRTUAL_ENV",
-        "PYTHONHOME",
-        "RBENV_DIR",
-        "TOX_WORK_DIR",
-        "UV_ENV_FILE",
-        "UV_PROJECT",
-        "UV_PROJECT_ENVIRONMENT",
-        "UV_SYSTEM_PYTHON",
-        "UV_WORKING_DIR",
-    }
-)
+_LEFT_OUT_NAMES = """
+    CARGO_BUILD_TARGET_DIR CARGO_TARGET_DIR MISE_ENV_FILE MISE_ORIGINAL_CWD NPM_CONFIG_LOCAL_PREFIX RBENV_DIR
+    PIP_PREFIX PIP_PYTHON PIP_TARGET PIP_USER POETRY_ACTIVE PYENV_DIR PYENV_VIRTUAL_ENV PYTHONHOME TOX_WORK_DIR
+    UV_ENV_FILE UV_PROJECT UV_PROJECT_ENVIRONMENT UV_SYSTEM_PYTHON UV_WORKING_DIR
+"""
+_LEFT_OUT = frozenset(_LEFT_OUT_NAMES.split())
 
 # Such as an application's settings in NODE_CONFIG, or a -D option among a compiler's flags.
 _INLINE_CREDENTIAL = re.compile(r"""(?:pass(?:word|wd)?|secret|token|key)\\?["']?\s*[:=]""", re.IGNORECASE)

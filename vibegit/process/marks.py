@@ -55,7 +55,6 @@ def mark_contexts(text: str, values: Sequence[str], start: int = 0) -> Iterator[
 
 
 def filled(text: str, values: Sequence[str]) -> str:
-    """`text` with a value in place of each mark."""
     first, *rest = text.split(MARK)
     return first + "".join(value + part for value, part in zip(values, rest, strict=True))
 

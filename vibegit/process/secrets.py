@@ -53,7 +53,6 @@ def digest(value: str) -> str:
 
 
 def names_a_secret(name: str) -> bool:
-    """Whether a variable or setting of this name holds a key, token or password."""
     upper = name.upper().replace("-", "_")
     return bool(_SECRET_NAME.search(upper)) and not _ABOUT_A_SECRET.search(upper)
 

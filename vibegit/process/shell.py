@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -31,29 +32,20 @@ _SANDBOX_FAILURES = {1: "bwrap: ", 65: "sandbox-exec: ", 71: "sandbox-exec: "}
 _MAX_WARNINGS = 20
 
 
+@dataclass(eq=False, repr=False)
 class Shell:
     """Runs children with a scrubbed environment, a deadline and a sandbox. Threads may share one."""
 
-    def __init__(
-        self,
-        security: Security,
-        secrets: Secrets,
-        cancel_token: threading.Event,
-        *,
-        cache: Path,
-        readable: Sequence[Path] = (),
-        unattended: bool = False,
-        warn: Callable[[str], None],
-        confirm: Callable[[str], bool] | None = None,
-    ) -> None:
-        self.security = security
-        self.secrets = secrets
-        self.cancel_token = cancel_token
-        self.unattended = unattended
-        self._cache = cache
-        self._readable = tuple(readable)
-        self._warn = warn
-        self._confirm = confirm
+    security: Security
+    secrets: Secrets
+    cancel_token: threading.Event
+    cache: Path
+    warn: Callable[[str], None]
+    readable: Sequence[Path] = ()
+    unattended: bool = False
+    confirm: Callable[[str], bool] | None = None
+
+    def __post_init__(self) -> None:
         self._warned: set[str] = set()
         self._probing = threading.Lock()
 
@@ -85,9 +77,8 @@ class Shell:
         # With no sandbox there is no proxy either, so a command that may reach any host needs the user's.
         may_connect = network is Network.REGISTRIES or bool(self.security.allow_hosts)
         online = network is Network.OPEN or (sandbox is None and may_connect)
-        launch = self._launch(
-            ["/bin/sh", "-c", command], cwd, variables, (), online=online, confined=confined
-        )
+        argv = ["/bin/sh", "-c", command]
+        launch = self._launch(argv, cwd, variables, (), online=online, confined=confined)
         if log:
             self.log(log, f"$ {command}\n")
         if sandbox is None:
@@ -151,9 +142,9 @@ class Shell:
             return None
         obstacle = why_unavailable()
         if obstacle is None:
-            return Sandbox(self.secrets, self._cache, self._readable, self.security.pass_env)
-        consent.require(obstacle, mode, unattended=self.unattended, confirm=self._confirm)
-        self._warn(
+            return Sandbox(self.secrets, self.cache, self.readable, self.security.pass_env)
+        consent.require(obstacle, mode, unattended=self.unattended, confirm=self.confirm)
+        self.warn(
             f"Commands run unconfined, with your files and network, as you agreed. {obstacle} "
             f"{consent.how_to_take_back()}"
         )
@@ -180,11 +171,11 @@ class Shell:
         output.add(f"\nvibe: {note}\n")
         if note not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(note)
-            self._warn(note)
+            self.warn(note)
 
     @cached_property
     def _search_paths(self) -> SearchPaths:
-        return SearchPaths(self._readable, os.environ)
+        return SearchPaths(self.readable, os.environ)
 
     def _finish(
         self,

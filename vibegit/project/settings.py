@@ -28,10 +28,10 @@ def read_settings(repo: Repository, remote: Remote | None) -> Files:
 
 
 def from_commit(repo: Repository, commit: Oid | None) -> Files:
-    folder = repo.objects.entry(commit, ".vibe") if commit else None
-    if not folder or not folder.is_tree:
+    folder = repo.objects.folder(commit, ".vibe") if commit else None
+    if not folder:
         return {}
-    settings = repo.objects.edit(folder.oid, {"tasks": None})
+    settings = repo.objects.edit(folder, {"tasks": None})
     return {
         path: repo.objects.blob(entry.oid)
         for path, entry in repo.objects.walk(settings, ".vibe/")

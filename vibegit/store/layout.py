@@ -55,7 +55,6 @@ def code_of(objects: Objects, commit: Oid) -> Oid:
 
 
 def with_files_of(objects: Objects, tree: Oid, source: Oid, paths: Iterable[str]) -> Oid:
-    """The tree with those paths as `source` has them."""
     return objects.edit(tree, {path: objects.entry(source, path) for path in paths})
 
 

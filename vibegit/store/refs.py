@@ -42,14 +42,8 @@ class Publisher:
                     self._lock.unpushed = None
                     return pushed
                 theirs = self._refetch()
-            except PushRefused as refusal:
-                self._lock.unpushed = PushRefused(refusal.cause, self._way_out(state))
-                return commit
-            except AccessDenied as denial:
-                self._lock.unpushed = AccessDenied(denial.cause, f"{denial.remedy} {self._then(state)}")
-                return commit
             except RemoteError as error:
-                self._lock.unpushed = error
+                self._lock.unpushed = self._with_advice(error, state)
                 return commit
             commit = commit if state.tracked.shipped else self._join(commit, theirs)
         self._lock.unpushed = RemoteError(f"The remote keeps refusing {layout.branch(self._id)}.")
@@ -138,18 +132,19 @@ class Publisher:
         if not state.tracked.shipped and repo.swap(layout.BRANCHES + self._id, commit, squashed):
             self._tips = self._tips._replace(branch=squashed)
 
-    def _way_out(self, state: RunState) -> str:
+    def _with_advice(self, error: RemoteError, state: RunState) -> RemoteError:
+        then = f"Then: vibe {'push' if state.status.finished else 'resume'} {self._id}."
+        if isinstance(error, AccessDenied):
+            return AccessDenied(error.cause, f"{error.remedy} {then}")
+        if not isinstance(error, PushRefused):
+            return error
         archive = layout.ARCHIVES + self._id
         if state.tracked.shipped:
             how = f"git switch --detach {archive}, commit, git update-ref {archive} HEAD"
         else:
             how = f"git switch {layout.branch(self._id)}, and commit"
         advice = f"Waiting will not help. Have the rule lifted, or take out what it refuses ({how})."
-        return f"{advice} {self._then(state)}"
-
-    def _then(self, state: RunState) -> str:
-        command = "push" if state.status.finished else "resume"
-        return f"Then: vibe {command} {self._id}."
+        return PushRefused(error.cause, f"{advice} {then}")
 
     def _push(self, state: RunState, head: Oid | None, archive: Oid | None) -> bool:
         tips = self._tips

@@ -35,9 +35,9 @@ class TaskView:
         self.lost: LostObject | None = None
         """Why not even the folder's list of files can be read."""
         try:
-            if (found := repo.objects.entry(tip, layout.folder(task_id))) and found.is_tree:
-                repo.objects.load(found.oid)
-                self.folder = found.oid
+            if found := repo.objects.folder(tip, layout.folder(task_id)):
+                repo.objects.load(found)
+                self.folder = found
         except LostObject as error:
             self.lost = error
 
@@ -62,7 +62,6 @@ class TaskView:
             return self.repo.objects.read(self.folder, name)
 
     def read(self, name: str) -> str:
-        """Empty if there is no such file."""
         return (self.data(name) or b"").decode("utf-8-sig", errors="replace")
 
     @cached_property

@@ -1,6 +1,7 @@
 """Collects what a step produced, and saves it with the run's state as one commit."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -18,28 +19,21 @@ from vibegit.store.view import TaskView
 from vibegit.text import one_line, printable
 
 
+@dataclass(eq=False)
 class TaskWriter:
     """For the holder's main thread alone. All that it stores or announces is redacted first."""
 
-    def __init__(
-        self,
-        view: TaskView,
-        state: RunState,
-        publisher: Publisher,
-        *,
-        redact: Callable[[str], str],
-        clock: Clock,
-        listeners: Sequence[Listener],
-    ) -> None:
-        self.view = view
-        """The last checkpoint."""
-        self.state = state
-        self.publisher = publisher
-        self._redact = redact
-        self._clock = clock
-        self._listeners = listeners
+    view: TaskView
+    """The last checkpoint."""
+    state: RunState
+    publisher: Publisher
+    redact: Callable[[str], str]
+    clock: Clock
+    listeners: Sequence[Listener]
+
+    def __post_init__(self) -> None:
         self._files: dict[str, bytes | None] = {}
-        self._announced = {*state.flags.values(), *state.warnings} if view.has_state else set()
+        self._announced = {*self.state.flags.values(), *self.state.warnings} if self.view.has_state else set()
         self._events: list[str] = []
         self._code: Oid | None = None
         self._base: Oid | None = None
@@ -53,7 +47,7 @@ class TaskWriter:
         return (self._files[name] or b"").decode() if name in self._files else self.view.read(name)
 
     def write(self, name: str, text: str) -> Oid:
-        return self.write_bytes(name, self._redact(text).encode(errors="replace"))
+        return self.write_bytes(name, self.redact(text).encode(errors="replace"))
 
     def write_bytes(self, name: str, data: bytes) -> Oid:
         """For what is redacted already, or is no text."""
@@ -89,16 +83,16 @@ class TaskWriter:
         self.state = updates.with_next_event(self.state)
         event = Event(
             seq=self.state.seq,
-            at=self._clock.now(),
+            at=self.clock.now(),
             task_id=self.view.id,
             run_id=self.state.run_id,
             kind=kind,
-            message=one_line(self._redact(message), 1_000),
+            message=one_line(self.redact(message), 1_000),
             **{"phase": self.state.phase, **details},
         )
         unset = {name for name, value in event if value is None}
-        self._events.append(self._redact(event.model_dump_json(exclude=unset)) + "\n")
-        for listener in self._listeners:
+        self._events.append(self.redact(event.model_dump_json(exclude=unset)) + "\n")
+        for listener in self.listeners:
             listener(event)
 
     def announce_flags(self) -> None:
@@ -112,11 +106,11 @@ class TaskWriter:
 
     def checkpoint(self, message: str) -> None:
         self.announce_flags()
-        self.state = updates.at_checkpoint(self.state, self._clock.now(), self.code)
+        self.state = updates.at_checkpoint(self.state, self.clock.now(), self.code)
         self.write_record(layout.RUN, self.state)
         earlier = self.view.data(layout.EVENTS) or b""
         self.write_bytes(layout.EVENTS, earlier + "".join(self._events).encode())
-        commit = self.publisher.reserve.cover(lambda: self._commit(self._redact(message)))
+        commit = self.publisher.reserve.cover(lambda: self._commit(self.redact(message)))
         self._files, self._events, self._code, self._base, self._shipment = {}, [], None, None, None
         self.view = TaskView(self.view.repo, self.view.id, commit)
         self.publish()

@@ -5,7 +5,6 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vibegit.engine.changes.secret_scan import content
 from vibegit.flow import ignored
 from vibegit.git.objects import Difference, Entry, Objects, Oid
 from vibegit.git.worktree import Uncommittable, Worktree
@@ -53,7 +52,7 @@ def _is_by_product(new: Uncommittable) -> bool:
 def _added_lines(objects: Objects, start: Oid, code: Oid) -> dict[str, list[str]]:
     added = {}
     for path, change in objects.compare(start, code).items():
-        old, new = (_lines(content(objects, side)) for side in change)
+        old, new = (_lines(objects.content(side)) for side in change)
         known = set(old)
         added[path] = [line for line in new if line not in known]
     return added

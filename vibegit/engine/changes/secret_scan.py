@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vibegit.config import PATH
 from vibegit.errors import AgentError
+from vibegit.git.diffs import is_utf8_text
 from vibegit.git.objects import Difference, Entry, Objects, Oid
 from vibegit.process.marks import mark_contexts, mask, squeezed
 from vibegit.process.secrets import MARK, Found, Secrets, blank, digest
@@ -40,9 +41,9 @@ def refuse_secrets(
     for path, change in changes.items():
         if change.new is None:
             continue
-        new = content(objects, change.new)
+        new = objects.content(change.new)
         has_marks |= MARK.encode() in new
-        if path in left_out and _is_text(new) and _is_text(content(objects, change.old)):
+        if path in left_out and is_utf8_text(new) and is_utf8_text(objects.content(change.old)):
             continue  # its patch is text, and is redacted
         text = _searchable(new) if change.old else f"{path}\n{_searchable(new)}"
         suspects += _suspects(path, text, secrets)
@@ -83,9 +84,9 @@ def _not_held(
 
 def _texts(objects: Objects, start: Oid, likely: Iterable[Entry | None]) -> Iterator[str]:
     for entry in filter(None, likely):
-        yield _searchable(content(objects, entry))
+        yield _searchable(objects.content(entry))
     for path, entry in objects.walk(start):
-        yield f"{path}\n{_searchable(content(objects, entry))}"
+        yield f"{path}\n{_searchable(objects.content(entry))}"
 
 
 def _holds(text: str, value: str) -> bool:
@@ -115,7 +116,7 @@ def _misplaced_mark(
     moved: set[str] = set()
     lost: Counter[str] = Counter()
     for path, change in changes.items():
-        old, new = (_searchable(content(objects, side)) for side in change)
+        old, new = (_searchable(objects.content(side)) for side in change)
         lost.update(found.value for found in secrets.scan(old))
         lost.subtract(found.value for found in secrets.scan(new))
         moved |= _marked_lines(old)
@@ -136,8 +137,8 @@ def _copied_mark(objects: Objects, start: Oid, added: Mapping[str, str], secrets
     # Searching every file for secrets would be slow. The source has the same text just before its value.
     leads = {line.partition(MARK)[0][-4:] for line in added}
     for _, entry in objects.walk(start):
-        data = content(objects, entry)
-        if not _is_text(data):
+        data = objects.content(entry)
+        if not is_utf8_text(data):
             continue
         text = data.decode()
         dense = squeezed(text)
@@ -156,19 +157,8 @@ def _marked_lines(text: str) -> set[str]:
     return {place.line for place in mark_contexts(text, ())}
 
 
-def content(objects: Objects, entry: Entry | None) -> bytes:
-    return objects.blob(entry.oid) if entry and not entry.is_submodule else b""
-
-
 def _searchable(data: bytes) -> str:
     text = data.decode(errors="replace")
     if "\0" in text:
         text += "\n" + text.replace("\0", "")  # as UTF-16, which PowerShell writes, would read
     return text
-
-
-def _is_text(data: bytes) -> bool:
-    try:
-        return "\0" not in data.decode()
-    except UnicodeDecodeError:
-        return False

@@ -37,11 +37,11 @@ def perform(run: Run, step: Step) -> StepResult:
     try:
         return _AgentStep(run, step).perform()
     except Untrustworthy as error:
-        return StepResult(outcome=Outcome.NEEDS_HUMAN, summary=one_line(str(error), 600))
+        return StepResult(Outcome.NEEDS_HUMAN, one_line(str(error), 600))
     except Inconclusive as error:
-        return StepResult(outcome=Outcome.INCONCLUSIVE, summary=str(error))
+        return StepResult(Outcome.INCONCLUSIVE, str(error))
     except AgentError as error:
-        return StepResult(outcome=Outcome.ERROR, summary=str(error))
+        return StepResult(Outcome.ERROR, str(error))
 
 
 def _agents(run: Run, step: Step) -> list[_Agent]:
@@ -140,11 +140,10 @@ class _AgentStep:
         notes.work_done(run, f"The {role}: {outcome}", work)
         summary = one_line(work.summary, 400)
         if outcome is Outcome.DONE:
-            return StepResult(outcome=outcome, summary=summary or f"The {role} is done.")
+            return StepResult(outcome, summary or f"The {role} is done.")
         if self._conflicts:
             summary += f" Conflicts remain in {one_line(', '.join(self._conflicts), 1_000)}."
-        summary = f"The {role} changed nothing ({outcome}). {summary}"
-        return StepResult(outcome=outcome, summary=summary.strip())
+        return StepResult(outcome, f"The {role} changed nothing ({outcome}). {summary}".strip())
 
     def _drops_the_tasks_side(self, start: Oid, end: Oid) -> bool:
         """A conflicted file that can hold no markers starts as the base's. Left so, it loses the task's edit."""

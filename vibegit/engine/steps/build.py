@@ -48,7 +48,7 @@ class _Build:
                     self._finish_attempt(self._running.pop(result), result)
                 self._start_attempts(executor)
         if self._plan_problem:
-            return StepResult(outcome=Outcome.PLAN_INCONSISTENT, summary=self._plan_problem)
+            return StepResult(Outcome.PLAN_INCONSISTENT, self._plan_problem)
         if self._stop and any(subtask.status is SubtaskStatus.PENDING for subtask in run.state.subtasks):
             raise self._stop
         if run.state.questions:
@@ -170,11 +170,10 @@ class _Build:
         run.flag(Flag.SUBTASKS, f"Not every subtask was built: {names}.", when=lost)
         if lost and not tally[SubtaskStatus.DONE]:
             first = next(subtask for subtask in lost if subtask.status is SubtaskStatus.FAILED)
-            summary = f"{counts} {first.title}: {one_line(first.reason, 400)}"
-            return StepResult(outcome=Outcome.FAILED, summary=summary)
+            return StepResult(Outcome.FAILED, f"{counts} {first.title}: {one_line(first.reason, 400)}")
         is_unchanged = run.store.code == run.base_code
         only_left_out = is_unchanged and notes.has_left_out(run)
         run.flag(Flag.ALL_LEFT_OUT, "All of the change was left out.", when=only_left_out)
         if is_unchanged and not lost and not only_left_out:
-            return StepResult(outcome=Outcome.UNCHANGED, summary=f"{counts} There is nothing to merge.")
-        return StepResult(outcome=Outcome.DONE, summary=counts)
+            return StepResult(Outcome.UNCHANGED, f"{counts} There is nothing to merge.")
+        return StepResult(Outcome.DONE, counts)

@@ -23,7 +23,7 @@ def perform(run: Run, step: Step) -> StepResult:
     run.store.stage_code(validation.tree)
     flag_deleted_tests(run, changed_tests(run.repo.objects, run.base_code, validation.tree))
     if validation.failures:
-        return StepResult(outcome=Outcome.RED, summary=why_red(run, validation))
+        return StepResult(Outcome.RED, why_red(run, validation))
     if not run.workspaces.commands.checks:
         summary = "There are no validation commands, so none ran."
     elif digest(run.workspaces, validation.tree) in run.state.accepted:
@@ -32,7 +32,7 @@ def perform(run: Run, step: Step) -> StepResult:
         summary = "This code has passed before."
     else:
         summary = f"Green: {count(len(validation.results), 'check')} passed."
-    return StepResult(outcome=Outcome.GREEN, summary=summary)
+    return StepResult(Outcome.GREEN, summary)
 
 
 def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:

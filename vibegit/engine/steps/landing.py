@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shlex
+from contextlib import suppress
 from typing import BinaryIO
 
 from vibegit import oslock
@@ -35,8 +36,8 @@ def turn(run: Run) -> BinaryIO:
     if oslock.is_locked(path):
         run.project.tell(f"Waiting for another merge into {run.task.base}.")
     while (lock := oslock.try_lock(path)) is None:
-        run.lock.cancel_token.wait(_POLL_SECS)
-        run.lock.cancel_token.check()
+        run.cancel_token.wait(_POLL_SECS)
+        run.cancel_token.check()
     return lock
 
 
@@ -93,12 +94,10 @@ def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
             "the dropped commits. To follow: git pull --rebase"
         )
         return True
-    try:
-        followed = fast_forward(run.repo, base.ref, base.local, commit)
-    except RepositoryError:
-        followed = False
-    if not followed:
-        run.warn(f"The merge is on {remote}, but this clone's {base.name} could not follow. Pull it.")
+    with suppress(RepositoryError):
+        if fast_forward(run.repo, base.ref, base.local, commit):
+            return True
+    run.warn(f"The merge is on {remote}, but this clone's {base.name} could not follow. Pull it.")
     return True
 
 
@@ -106,7 +105,7 @@ def _move_local(run: Run, base: Base, commit: Oid) -> bool:
     told: set[str] = set()
 
     def waiting(reason: str) -> None:
-        run.lock.cancel_token.check()
+        run.cancel_token.check()
         if reason not in told:
             told.add(reason)
             run.project.tell(f"Waiting: {reason}")

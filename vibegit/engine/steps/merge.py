@@ -38,7 +38,7 @@ def perform(run: Run, step: Step) -> StepResult:
                 f" Read the plan: vibe show {run.task.id} plan."
                 f" Build it: vibe run --resume-from {run.task.id} --resume-stage build"
             )
-        return StepResult(outcome=Outcome.MERGED, summary=summary)
+        return StepResult(Outcome.MERGED, summary)
     try:
         if (why := why_not_merge(run)) and not _would_ship_dropped_commits(run):
             return _ready(why)
@@ -53,7 +53,7 @@ def perform(run: Run, step: Step) -> StepResult:
 
 
 def _ready(summary: str) -> StepResult:
-    return StepResult(outcome=Outcome.READY, summary=summary)
+    return StepResult(Outcome.READY, summary)
 
 
 def on_newest_base(run: Run) -> tuple[Base, Merged]:
@@ -75,12 +75,10 @@ def kept_documents(run: Run) -> dict[str, Entry | None]:
 
 
 def why_not_merge(run: Run) -> str | None:
-    return merge_rules.why_not(
-        run.state, run.task, run.pipeline, is_approved=_is_approved_on_pull_request(run)
-    )
+    return merge_rules.why_not(run.state, run.task, run.pipeline, is_approved=_is_approved(run))
 
 
-def _is_approved_on_pull_request(run: Run) -> bool:
+def _is_approved(run: Run) -> bool:
     """On a pull request, an approval of the current code counts as a request to merge it."""
     view = run.store.view
     if run.state.tracking is None or not view.decisions:
@@ -114,36 +112,31 @@ def _try(run: Run, step: Step) -> StepResult | None:
     if merged.conflicts:
         run.state = merge_rules.with_conflict(run.state, run.flow, run.pipeline)
         paths = one_line(", ".join(merged.conflicts), 1_000)
-        return StepResult(outcome=Outcome.CONFLICT, summary=f"It conflicts with {base.name} in {paths}.")
-    if merged.tree == layout.code_of(run.repo.objects, base.tip):
+        return StepResult(Outcome.CONFLICT, f"It conflicts with {base.name} in {paths}.")
+    base_code = layout.code_of(run.repo.objects, base.tip)
+    if merged.tree == base_code:
         run.state = merge_rules.merged(updates.with_fork(run.state, fork), base.tip)
-        return StepResult(
-            outcome=Outcome.MERGED, summary=f"Nothing is left to merge: {base.name} holds the work."
-        )
+        return StepResult(Outcome.MERGED, f"Nothing is left to merge: {base.name} holds the work.")
     untested = Tag.SKIP_TEST in run.traits
     validation = Validation(tree=merged.tree) if untested else check(run, merged.tree, base.tip, step.name)
     if validation.failures:
         run.store.stage_code(validation.tree, base.tip)  # so that a fix starts from what was red
-        return StepResult(
-            outcome=Outcome.RED, summary=f"Not merged into {base.name}. {why_red(run, validation)}"
-        )
+        return StepResult(Outcome.RED, f"Not merged into {base.name}. {why_red(run, validation)}")
     if run.state.tracking and not run.repo.is_ancestor(run.state.fork, base.tip):
         run.store.stage_code(validation.tree, base.tip)
     if validation.tree != merged.tree:  # the pre-commit hook has changed files
-        run.flag_sensitive_files(layout.code_of(run.repo.objects, base.tip), validation.tree)
+        run.flag_sensitive_files(base_code, validation.tree)
     if why := why_not_merge(run):
         return _ready(why)
     if run.state.tracking:
-        run.state = merge_rules.permitted(
-            run.state, run.store.code, base.tip, is_approved=_is_approved_on_pull_request(run)
-        )
+        run.state = merge_rules.permitted(run.state, run.store.code, base.tip, is_approved=_is_approved(run))
         return _ready(f"Its pull request may merge into {base.name}.")
     run.lock.permit()
     candidate = _candidate(run, base, validation.tree)
     if not landing.land(run, base, candidate):
         return None
     run.state = merge_rules.merged(run.state, candidate)
-    return StepResult(outcome=Outcome.MERGED, summary=f"Merged into {base.name} as {candidate[:12]}.")
+    return StepResult(Outcome.MERGED, f"Merged into {base.name} as {candidate[:12]}.")
 
 
 def _candidate(run: Run, base: Base, code: Oid) -> Oid:

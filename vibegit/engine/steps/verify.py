@@ -50,7 +50,7 @@ def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
     report = f"# Verification\n\nOutcome: **{outcome}**\n\n{markdown.escape(answer.summary)}\n\n{details}"
     run.store.write(_FINDINGS, report.rstrip() + "\n")
     run.state = updates.with_findings(run.state, None if outcome is Outcome.PASSED else _FINDINGS)
-    return StepResult(outcome=outcome, summary=summary or f"The {step.role}'s verdict is {outcome}.")
+    return StepResult(outcome, summary or f"The {step.role}'s verdict is {outcome}.")
 
 
 def flag_deleted_tests(run: Run, tests: TestChanges) -> None:
@@ -119,11 +119,8 @@ def _details(found: Evidence) -> str:
     sections = []
     for proof in found.criteria:
         if proof.status is ProofStatus.UNPROVEN:
-            text = (
-                fenced(f"$ {proof.command}\n{proof.output}")
-                if proof.command
-                else "No test shows it. Add one."
-            )
+            transcript = fenced(f"$ {proof.command}\n{proof.output}")
+            text = transcript if proof.command else "No test shows it. Add one."
             sections.append(markdown.section(f"Unproven: {markdown.inline(proof.criterion)}", text))
     return "".join(sections)
 
