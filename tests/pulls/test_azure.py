@@ -57,6 +57,7 @@ def pipeline(scratch, hub):
     return Pipeline(scratch, hub)
 
 
+@pytest.mark.slow
 def test_a_tagged_work_item_is_planned_voted_on_and_merged(pipeline, hub, agent):
     agent.script(coder={"write": {"hello.txt": "hello\n"}, "sh": "env > seen.txt"})
     pipeline.configure(pipeline={"approvals": ["plan", "merge"]})

@@ -43,6 +43,7 @@ def test_a_lost_token_stops_the_spending_and_the_next_job_goes_on(jobs, github, 
     assert agent.roles.count("assessor") == 1
 
 
+@pytest.mark.slow
 def test_success_is_not_posted_unless_the_remote_has_it(jobs, github, agent):
     agent.script(reviewer={"signal": "reviewing", "wait": "broken"})
     job = jobs.configure(pipeline=UNGATED).start(jobs.label())

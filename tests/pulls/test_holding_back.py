@@ -1,5 +1,7 @@
 """What keeps a pull request from merging, and a task from spending."""
 
+import pytest
+
 from tests.support.afterwards import Passes, agrees
 from tests.support.github.jobs import SWEEP
 
@@ -54,6 +56,7 @@ def test_checks_that_finish_during_a_sync_are_not_missed(jobs, github):
     assert jobs.state()["hindsight"] == "over"
 
 
+@pytest.mark.slow
 def test_a_change_that_was_not_made_stays_flagged_and_open(jobs, github, agent, monkeypatch):
     agent.script(responder=agrees("Sing."), fixer=[{"answer": {"status": "unchanged"}}, LOUDER])
     ship(jobs, auto_merge=True)

@@ -99,6 +99,7 @@ def test_an_approval_of_an_older_plan_does_not_count(jobs, github, agent):
     assert "The plan changed after you read it" in jobs.said(2, "reply")[0]
 
 
+@pytest.mark.slow
 def test_the_state_outlives_pushes_an_update_and_a_squash_merge(jobs, github, agent):
     agent.script(fixer={"write": {"hello.txt": "louder\n"}})
     jobs.configure(pipeline={"approvals": ["merge"]}).run(jobs.label())

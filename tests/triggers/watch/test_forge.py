@@ -2,10 +2,13 @@
 
 import signal
 
+import pytest
+
 from tests.support.afterwards import answers
 from tests.support.scratch import until
 
 
+@pytest.mark.slow
 def test_one_process_takes_a_label_to_a_merge_and_is_idle_in_between(jobs, github, agent):
     agent.script(responder=answers("Because."))
     jobs.configure(pipeline={"approvals": ["plan"], "auto_merge": True})

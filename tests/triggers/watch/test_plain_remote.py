@@ -24,7 +24,7 @@ def statuses(repo):
 
 
 def test_one_pass_runs_the_queued_tasks_side_by_side(scratch, agent):
-    agent.script(planner=[{"wait": "second"}, {"signal": "second"}])
+    agent.script(planner=[{}, {"wait": "second"}, {"signal": "second"}])  # the first is the paused task's
     repo = scratch.shared()
     queue(repo, "a", "b", "c")
     repo.run("--until", "plan", "--push", task="paused")
@@ -32,6 +32,7 @@ def test_one_pass_runs_the_queued_tasks_side_by_side(scratch, agent):
     scratch.clone("watcher", "--depth", "1").vibe("watch", "--once", "--jobs", "2")
 
     assert statuses(repo) == {"a": "ready", "b": "ready", "c": "ready", "paused": "paused"}
+    assert agent.roles.count("planner") == 4
 
 
 def test_it_ends_cleanly_on_sigterm_and_its_successor_goes_on(scratch, agent):
