@@ -46,7 +46,12 @@ def saved_jobs(repo):
     if not repo.git("for-each-ref", "refs/heads/vibe/t"):
         return set()
     events = map(json.loads, repo.stored("events.jsonl").splitlines())
-    return {event.get("subtask") or event["role"] for event in events if event["kind"] == "agent_usage"}
+    saved = set()
+    for event in events:
+        # When two subtasks end together, the second one's usage is saved a checkpoint before its work.
+        if event["kind"] == ("subtask_finished" if "subtask" in event else "agent_usage"):
+            saved.add(event.get("subtask") or event["role"])
+    return saved
 
 
 def carry_on(repo, **more):
