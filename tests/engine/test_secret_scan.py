@@ -6,10 +6,10 @@ import textwrap
 import pytest
 
 from tests.process.test_secrets import PEM, encode
-from vibegit.engine.changes.secret_scan import refuse_secrets, without_new_secrets
 from vibegit.errors import AgentError
 from vibegit.git.repository import Repository
 from vibegit.process.secrets import Secrets
+from vibegit.workspace.secret_scan import refuse_secrets, without_new_secrets
 
 KEY, NEW = "AIza" + "aB3_-" * 7, "AIza" + "cD4_-" * 7
 LINE = "const mapsKey = '{}';\n"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from vibegit.engine.changes.sensitive_files import sensitive_changes
 from vibegit.flow import paths
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
+from vibegit.workspace.sensitive_files import sensitive_changes
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,6 @@ from vibegit.engine.meter import Meter
 from vibegit.engine.models import check_models, model_for
 from vibegit.engine.steps.commands import UNVALIDATED
 from vibegit.engine.validation import HOOK, digest, validate
-from vibegit.engine.workspace import Workspaces
 from vibegit.errors import AgentError, ConfigError, Paused, Stop
 from vibegit.flow.budget import Budget
 from vibegit.flow.definition import SECTIONS, Step
@@ -33,6 +32,7 @@ from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
 from vibegit.text import count
 from vibegit.usage import Usage
+from vibegit.workspace.workspaces import Workspaces
 
 _NAME = ".check"  # for its logs, its lock and VIBE_TASK; no task can have this id
 _ROLE = "reviewer"

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from vibegit.engine.workspace import Workspaces, describe
 from vibegit.errors import VibeError
 from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus, TestChanges
 from vibegit.flow.state import CommandResult
@@ -13,6 +12,7 @@ from vibegit.git.objects import Entry, Objects, Oid
 from vibegit.git.pool import Use
 from vibegit.store import layout
 from vibegit.text import printable
+from vibegit.workspace.workspaces import Workspaces, describe
 
 
 class Untrustworthy(VibeError):

@@ -11,11 +11,9 @@ from vibegit.agents.call import Call, Replay, Tool
 from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import price_of
 from vibegit.agents.prompts import answer_format
-from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.jobs import Job, JobResult
 from vibegit.engine.meter import Meter
 from vibegit.engine.models import thinking_for
-from vibegit.engine.workspace import Workspace, Workspaces, describe
 from vibegit.errors import AgentError, Cancelled, Stop, VibeError
 from vibegit.flow.definition import Step, resolve
 from vibegit.flow.documents.answer import Answer
@@ -26,6 +24,8 @@ from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.store.cancel import CancelToken
 from vibegit.usage import Usage
+from vibegit.workspace.protected_paths import Change
+from vibegit.workspace.workspaces import Workspace, Workspaces, describe
 
 T = TypeVar("T")
 

@@ -8,7 +8,6 @@ from vibegit.agents.call import Image, Model
 from vibegit.agents.prompts import Prompt, Section, compose
 from vibegit.agents.roles import Role
 from vibegit.engine import attachments, prompt_sections
-from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.models import model_for, named
 from vibegit.engine.run import Run
 from vibegit.errors import Stop, VibeError
@@ -17,6 +16,7 @@ from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import Work
 from vibegit.git.objects import Oid
 from vibegit.usage import Usage
+from vibegit.workspace.protected_paths import Change
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterable
 
-from vibegit.engine.changes.left_out import LostFile
-from vibegit.engine.changes.protected_paths import Change
-from vibegit.engine.changes.secret_scan import without_new_secrets
 from vibegit.engine.run import Run
 from vibegit.flow import updates
 from vibegit.flow.documents import markdown
@@ -20,6 +17,9 @@ from vibegit.git.objects import EMPTY_TREE, blob_id
 from vibegit.process.secrets import MARK
 from vibegit.store import layout
 from vibegit.text import clip, one_line
+from vibegit.workspace.left_out import LostFile
+from vibegit.workspace.protected_paths import Change
+from vibegit.workspace.secret_scan import without_new_secrets
 
 _MAX_IGNORED_FLAGS = 10
 

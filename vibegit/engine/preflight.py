@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from vibegit.config import Commands, MergeStrategy
 from vibegit.engine.models import check_models
 from vibegit.engine.validation import digest
-from vibegit.engine.workspace import CANNOT_START, Workspaces, describe
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.flow import updates
 from vibegit.flow.definition import Flow
@@ -24,6 +23,7 @@ from vibegit.git.pool import Use
 from vibegit.project.project import Project
 from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
+from vibegit.workspace.workspaces import CANNOT_START, Workspaces, describe
 
 _LATER_PHASES = ("respond", "respin", "reflect")
 

@@ -7,7 +7,6 @@ from vibegit.agents.prompts import Section
 from vibegit.config import Commands
 from vibegit.engine import attachments
 from vibegit.engine.run import Run
-from vibegit.engine.workspace import describe
 from vibegit.flow.definition import Flow
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.memory import recall
@@ -19,6 +18,7 @@ from vibegit.process.secrets import MARK
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.text import clip
+from vibegit.workspace.workspaces import describe
 
 _DIFF_CAP = 20_000
 

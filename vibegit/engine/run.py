@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from vibegit.config import Pipeline
-from vibegit.engine.changes.protected_paths import Change
-from vibegit.engine.changes.sensitive_files import sensitive_changes
 from vibegit.engine.meter import Meter
-from vibegit.engine.workspace import Workspaces
 from vibegit.errors import Paused
 from vibegit.flow import updates
 from vibegit.flow.budget import limits_of
@@ -31,6 +28,9 @@ from vibegit.store import layout
 from vibegit.store.task_lock import TaskLock
 from vibegit.store.writer import TaskWriter
 from vibegit.text import one_line
+from vibegit.workspace.protected_paths import Change
+from vibegit.workspace.sensitive_files import sensitive_changes
+from vibegit.workspace.workspaces import Workspaces
 
 A = TypeVar("A", bound=Answer)
 

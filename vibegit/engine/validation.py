@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from vibegit.engine.changes.protected_paths import Change
-from vibegit.engine.workspace import Workspaces
 from vibegit.flow.state import CommandResult, Validation
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.store import layout
+from vibegit.workspace.protected_paths import Change
+from vibegit.workspace.workspaces import Workspaces
 
 HOOK = "the pre-commit hook"
 

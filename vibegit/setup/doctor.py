@@ -10,7 +10,6 @@ from vibegit.agents.call import Call, Model, Tool
 from vibegit.config import SandboxMode
 from vibegit.engine.models import check_models, models_for
 from vibegit.engine.preflight import check_shape, listed, misdirected, try_base
-from vibegit.engine.workspace import Workspaces, describe
 from vibegit.errors import Stop, VibeError
 from vibegit.git.command import Git
 from vibegit.git.filters import check_filters
@@ -24,6 +23,7 @@ from vibegit.project.project import Project
 from vibegit.setup.github_workflow import check_own_copy
 from vibegit.store.cancel import CancelToken
 from vibegit.text import clip
+from vibegit.workspace.workspaces import Workspaces, describe
 
 _OLDEST_GIT = (2, 34)
 _FIX_IT = "Correct that, and check again."

@@ -1,12 +1,12 @@
 """`vibe verify`: runs a task's evidence again, in any clone and with no model."""
 
 from vibegit.engine.evidence import Untrustworthy, collect_evidence
-from vibegit.engine.workspace import Workspaces
 from vibegit.flow.documents.evidence import Evidence, ProofStatus
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
 from vibegit.text import one_line
+from vibegit.workspace.workspaces import Workspaces
 
 
 class Verified(Frozen):

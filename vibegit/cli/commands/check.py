@@ -61,8 +61,8 @@ def _drop_pre_commit_environment() -> None:
 
 def summary(checked: "CheckReport") -> str:
     from vibegit.cli.render import duration
-    from vibegit.engine.workspace import describe
     from vibegit.usage import Usage
+    from vibegit.workspace.workspaces import describe
 
     what = f" ({count(checked.commits, 'commit')} up to {checked.head:.12})" if checked.commits else ""
     lines = [f"vibe check{what}: {checked.status.replace('_', ' ')}. {checked.reason}"]

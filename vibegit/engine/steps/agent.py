@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 from vibegit.engine import answers, notes
-from vibegit.engine.changes.protected_paths import Change
 from vibegit.engine.evidence import Untrustworthy
 from vibegit.engine.executor import Inconclusive, run_jobs
 from vibegit.engine.jobs import Job, JobResult, job_for
@@ -25,6 +24,7 @@ from vibegit.git.merge import with_markers
 from vibegit.git.objects import Oid
 from vibegit.store import layout
 from vibegit.text import one_line, printable
+from vibegit.workspace.protected_paths import Change
 
 
 class _Agent(NamedTuple):

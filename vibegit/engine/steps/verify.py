@@ -12,7 +12,6 @@ from vibegit.agents.call import Image
 from vibegit.engine import attachments
 from vibegit.engine.evidence import Untrustworthy, collect_evidence
 from vibegit.engine.run import Run
-from vibegit.engine.workspace import CANNOT_START, describe
 from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import evidence, markdown
@@ -23,6 +22,7 @@ from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag
 from vibegit.git.pool import Use
 from vibegit.text import fenced, fold, one_line
+from vibegit.workspace.workspaces import CANNOT_START, describe
 
 _FINDINGS = "verification.md"
 _TABLE = "evidence.md"

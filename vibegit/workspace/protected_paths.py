@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from vibegit.engine.changes.left_out import LostFile
-from vibegit.engine.changes.secret_scan import refuse_secrets
 from vibegit.flow import paths
 from vibegit.git.objects import Difference, Objects, Oid
 from vibegit.process.secrets import Secrets
+from vibegit.workspace.left_out import LostFile
+from vibegit.workspace.secret_scan import refuse_secrets
 
 _LISTING = ".gitmodules"
 

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vibegit.config import Commands
-from vibegit.engine.changes import left_out
-from vibegit.engine.changes.protected_paths import Change, vet
 from vibegit.errors import AgentError
 from vibegit.flow.state import CommandResult
 from vibegit.git.objects import Oid
@@ -22,6 +20,8 @@ from vibegit.process.shell import Shell
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.text import clip
+from vibegit.workspace import left_out
+from vibegit.workspace.protected_paths import Change, vet
 
 CANNOT_START = (126, 127)
 

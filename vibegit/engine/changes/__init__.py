@@ -1,1 +1,0 @@
-"""What may be committed of the files that an agent left in its worktree."""
