@@ -81,6 +81,7 @@ class Commands(Strict):
     checks: tuple[Line, ...] = Field((), alias="validate")  # BaseModel owns the name `validate`
     lock: tuple[Line, ...] = ()
     screenshot: tuple[Line, ...] = ()
+    reports: tuple[Line, ...] = ()
     timeout_secs: PositiveFloat = 600
 
 

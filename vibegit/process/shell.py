@@ -69,15 +69,16 @@ class Shell:
         log: Path | None = None,
         writable: Sequence[Path] = (),
         confined: bool = True,
+        prelude: str = "",
     ) -> Finished:
-        """Runs a shell line. `confined=False` is for the user's own phase hooks."""
+        """Runs a shell line, after the unlogged `prelude`. `confined=False` is for the user's own phase hooks."""
         sandbox = self._sandbox() if confined else None
         if self.security.allow_network or not confined:
             network = Network.OPEN
         # With no sandbox there is no proxy either, so a command that may reach any host needs the user's.
         may_connect = network is Network.REGISTRIES or bool(self.security.allow_hosts)
         online = network is Network.OPEN or (sandbox is None and may_connect)
-        argv = ["/bin/sh", "-c", command]
+        argv = ["/bin/sh", "-c", f"{prelude}\n{command}" if prelude else command]
         launch = self._launch(argv, cwd, variables, (), online=online, confined=confined)
         if log:
             self.log(log, f"$ {command}\n")

@@ -77,9 +77,12 @@ class Workspaces:
         worktree.reset(commit)  # set-up may have rewritten a tracked file
         return Workspace(worktree, failure)
 
-    def run(self, command: str, worktree: Worktree, log: Path, **how: Any) -> CommandResult:
+    def run(
+        self, command: str, worktree: Worktree, log: Path, timeout: float | None = None, **how: Any
+    ) -> CommandResult:
         """`how` goes to `Shell.run`."""
-        finished = self.shell.run(command, worktree.path, timeout=self.commands.timeout_secs, log=log, **how)
+        limit = timeout or self.commands.timeout_secs
+        finished = self.shell.run(command, worktree.path, timeout=limit, log=log, **how)
         output = ""
         if not finished.ok:
             output = clip(finished.output, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)

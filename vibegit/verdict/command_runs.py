@@ -1,0 +1,40 @@
+"""Runs one command in a worktree, and reads what its test runners report."""
+
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+from vibegit.flow.state import CommandResult
+from vibegit.git.worktree import Worktree
+from vibegit.models import Frozen
+from vibegit.verdict import runners
+from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
+from vibegit.workspace.workspaces import Workspaces
+
+
+class CommandRun(Frozen):
+    result: CommandResult
+    report: TestReport = TestReport()
+    seconds: float = 0
+
+    @cached_property
+    def tests(self) -> dict[str, TestResult]:
+        return {test.id: test for test in self.report.tests}
+
+    def ids(self, status: TestStatus) -> set[str]:
+        return {test.id for test in self.report.tests if test.status is status}
+
+
+def run_command(
+    workspaces: Workspaces, command: str, worktree: Worktree, log: Path, timeout: float | None = None
+) -> CommandRun:
+    clock, patterns = workspaces.project.clock, workspaces.commands.reports
+    with tempfile.TemporaryDirectory(dir=worktree.path.parent, ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        prelude = runners.prepare(folder, worktree.path, patterns)
+        start = clock.monotonic()
+        result = workspaces.run(command, worktree, log, timeout=timeout, prelude=prelude, writable=[folder])
+        seconds = clock.monotonic() - start
+        return CommandRun(
+            result=result, report=runners.read(folder, worktree.path, patterns), seconds=seconds
+        )
