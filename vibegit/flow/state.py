@@ -214,6 +214,8 @@ class Flag(CaselessEnum):
     OVERRULED = "overruled"
     UNDONE = "undone"
     UNREAD = "unread"
+    OPEN_FINDINGS = "open findings"
+    UNREVIEWED = "unreviewed"
 
 
 class Identity(Stored):
@@ -293,6 +295,10 @@ class CheckResults(Stored):
     """Reviews before this position came before a person stepped in, and prove no deadlock."""
     findings: str | None = None
     """The file that the next fix must answer."""
+    open_findings: tuple[str, ...] = ()
+    """The titles of findings that a fixer gave up on."""
+    edited_by_hand: bool = False
+    """A person has changed the code since it was last checked."""
     flags: dict[str, str] = Field(default_factory=dict)
     """By what raised each, so that a later pass can clear its own flag."""
     warnings: tuple[str, ...] = ()

@@ -1,11 +1,18 @@
 """Results test by test, from the reports of whichever test runners a command starts."""
 
+import pkgutil
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 from vibegit.verdict.runners.base import Runner, TestReport
 
-RUNNERS: dict[str, Runner] = {}
+RUNNERS: dict[str, Runner] = {
+    module.name: cast(Runner, import_module(f"{__name__}.{module.name}"))
+    for module in pkgutil.iter_modules(__path__)
+    if module.name != "base"
+}
 
 
 def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> str:
