@@ -73,6 +73,8 @@ class ChangeRequest(CommentLink):
     """The code tree when its respin began."""
     declined: bool = False
     """The respin's agent said that it left this as it is."""
+    amends_spec: bool = False
+    """A person asked for it, and the spec does not say so yet."""
 
     @classmethod
     def of(cls, text: str, comment: CommentLink) -> Self:
@@ -94,3 +96,9 @@ class Respins(Frozen):
     count: int = 0
     for_checks: int = 0
     """How many of them red checks asked for."""
+    amended: dict[str, str] = Field(default_factory=dict)
+    """For each blob id of an amended spec, that of the spec before any amendment, whose approvals it shares."""
+
+    @property
+    def for_spec(self) -> list[ChangeRequest]:
+        return [change for change in self.building if change.amends_spec]

@@ -8,6 +8,9 @@ from vibegit.flow.outcomes import ERRORS, GO_ON, Outcome, StepKind
 from vibegit.flow.state import Flag, RunState, Status
 from vibegit.flow.tags import SKIPPING
 
+SPEC_OUTDATED = "spec_outdated"
+"""The trait of a run whose respin makes a change that a person asked for, until the spec says so too."""
+
 _SKIPPED_STEP_FLAGS = ("The tag ", "A restart skipped ", "The task began at ")
 
 
@@ -58,7 +61,10 @@ def move(flow: Flow, state: RunState, target: str, pipeline: Pipeline, reason: s
 def traits(state: RunState, pipeline: Pipeline) -> frozenset[str]:
     """The words that `when` and `unless` are matched against."""
     tags = state.tags if pipeline.fast_path else ()
-    return frozenset((state.profile, pipeline.merge_strategy, *state.traits, *tags))
+    present = {state.profile, pipeline.merge_strategy, *state.traits, *tags}
+    if "spec" in state.documents and state.respins.for_spec:
+        present.add(SPEC_OUTDATED)
+    return frozenset(present)
 
 
 def is_past(flow: Flow, state: RunState, phase: str) -> bool:

@@ -8,20 +8,21 @@ from vibegit.errors import ConfigError
 from vibegit.flow.definition import ENDS, NEXT, SECTIONS, Flow, FlowKind, Step
 from vibegit.flow.outcomes import DOCUMENTS_OF, ERRORS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
 from vibegit.flow.profiles import NEEDS, Profile
+from vibegit.flow.routing import SPEC_OUTDATED
 from vibegit.flow.tags import Tag
 from vibegit.text import suggest
 
 Answers = Mapping[str, AnswerKind]
 """The kind of answer of each known role."""
 
-_TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy)
+_TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy, SPEC_OUTDATED)
 _RESERVED = (*SECTIONS, "evidence", "verification", "qa")
 _WRITTEN_BY = DOCUMENTS_OF | {AnswerKind.VERIFICATION: ("evidence",)}
 _AFTERWARDS = (AnswerKind.RESPONSE, AnswerKind.REFLECTION)
 _ANSWERS_IN = {
     FlowKind.TASK: tuple(kind for kind in AnswerKind if kind not in _AFTERWARDS),
     FlowKind.SIDE: (AnswerKind.NOTE, *_AFTERWARDS),
-    FlowKind.RESPIN: (AnswerKind.NOTE, AnswerKind.WORK, AnswerKind.REVIEW),
+    FlowKind.RESPIN: (AnswerKind.NOTE, AnswerKind.SPEC, AnswerKind.WORK, AnswerKind.REVIEW),
 }
 
 
