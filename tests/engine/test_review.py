@@ -124,17 +124,16 @@ def test_a_restart_that_jumps_over_a_check_is_flagged(scratch, agent):
     assert report["flags"] == ["A restart skipped qa."]
 
 
-def test_a_huge_diff_is_cut_at_both_ends_and_still_names_every_file(scratch, agent):
+def test_a_large_change_is_reviewed_in_parts_that_each_name_every_file(scratch, agent):
     files = {f"file{number:02}.txt": f"line of {number}\n" * 300 for number in range(30)}
     agent.script(hello={"write": files})
     scratch.repo({"AGENTS.md": "Always greet in French.\n"}).run()
 
-    prompt = agent.prompts("reviewer")[0]
-    diff = prompt.split("<diff>\n")[1].split("\n</diff>")[0]
-    assert len(diff) <= 20_000
-    assert all(name in diff for name in files)
-    assert "+line of 0" in diff
-    assert "+line of 29" in diff
-    assert "see the rest with: git diff" in diff
-    assert "Always greet in French." in prompt
-    assert prompt.rstrip().endswith("</answer_format>")
+    prompts = agent.prompts("reviewer")
+    assert len(prompts) == 3
+    assert all("".join(prompts).count(f"+line of {number}\n") == 300 for number in range(30))
+    for prompt in prompts:
+        assert len(prompt) < 60_000
+        assert all(name in prompt for name in files)
+        assert "Always greet in French." in prompt
+        assert prompt.rstrip().endswith("</answer_format>")

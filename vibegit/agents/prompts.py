@@ -28,7 +28,7 @@ class _Cap(NamedTuple):
 
 _CAPS = {
     "task": None,
-    "diff": None,  # cut where it is made, so that every file stays named
+    "diff": None,  # bounded where it is split into parts
     "prior_context": _Cap(12_000, head=0),
     "memory": _Cap(6_000, head=0.5),
     "progress": _Cap(8_000, head=0),
@@ -54,7 +54,7 @@ the name of its variable, never for its value."""
 
 def compose(role: Role, names: Sequence[str], section: Callable[[str], Section | None], guide: str) -> Prompt:
     """`section` gives None for a name that it does not know. `guide` is the repository's AGENTS.md."""
-    inline = {name: found for name in _PLACEHOLDER.findall(role.prompt) if (found := section(name))}
+    inline = {name: found for name in placeholders(role) if (found := section(name))}
     tags = {*names, *inline, "answer_format", "project_guide"}
     instructions = _PLACEHOLDER.sub(
         lambda found: _tagged(found[1], inline[found[1]], tags) if found[1] in inline else found[0],
@@ -68,6 +68,10 @@ def compose(role: Role, names: Sequence[str], section: Callable[[str], Section |
         "\n\n".join(filter(None, (instructions.strip(), _PREAMBLE, guidance))),
         "\n\n".join(filter(None, (*sent, answer_format(role)))),
     )
+
+
+def placeholders(role: Role) -> list[str]:
+    return _PLACEHOLDER.findall(role.prompt)
 
 
 def answer_format(role: Role) -> str:

@@ -4,7 +4,7 @@ import copy
 import os
 import shutil
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from vibegit import oslock
 from vibegit.agents.call import Model
@@ -16,13 +16,14 @@ from vibegit.engine.executor import JobOwner, run_jobs
 from vibegit.engine.jobs import Job, JobResult
 from vibegit.engine.meter import Meter
 from vibegit.engine.models import check_models, model_for
+from vibegit.engine.shown_diff import ShownDiff
 from vibegit.engine.steps.commands import UNVALIDATED
 from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import AgentError, ConfigError, Paused, Stop
 from vibegit.flow.budget import Budget
 from vibegit.flow.definition import SECTIONS, Step
 from vibegit.flow.documents.answers import AgentQuestion
-from vibegit.flow.documents.review import Review
+from vibegit.flow.documents.review import Review, combined
 from vibegit.flow.profiles import Profile
 from vibegit.flow.state import CommandResult, Validation
 from vibegit.git.objects import EMPTY_TREE, Oid
@@ -183,17 +184,39 @@ class _Check(JobOwner):
             review = Review(verdict="approved", summary="Each part of it was approved before.")
         if review:
             return _judged(report.but(reused=(*report.reused, "review")), review)
-        project.tell(f"Reviewing with {model}.")
+        diff = ShownDiff(project, _NAME, start, self._code)
         try:
-            [review] = run_jobs(self, [lambda _failure: self._job(model, start)], _review_in, retries=0)
+            review = self._review_parts(model, reviewer, start, diff)
         except (AgentError, Stop) as error:
             reason = f"{report.reason} There is no review. {error}"
             return report.but(status=CheckStatus.INCONCLUSIVE, reason=reason)
+        if diff.shortfall:
+            return _judged(report.but(flags=(*report.flags, diff.shortfall)), review)
         cache.keep_review(start, span.head, reviewer, review)
         return _judged(report, review)
 
-    def _job(self, model: Model, start: Oid) -> Job:
-        """The review of the commits after `start`."""
+    def _review_parts(self, model: Model, reviewer: str, start: Oid, diff: ShownDiff) -> Review:
+        """Each part's review is kept as it arrives, so that a check that is cut short loses none."""
+        cache, head, parts = self._cache, self._span.head, range(diff.part_count)
+        names = [f"{_ROLE}-part-{part + 1}" for part in parts] if len(parts) > 1 else [_ROLE]
+        keys = {name: f"{reviewer}\n{diff.part(part)}" for part, name in enumerate(names)}
+        reviews: dict[str, Review] = {}
+        if not self._options.again:
+            reviews = {name: kept for name in names if (kept := cache.review_of(start, head, keys[name]))}
+
+        def keep(result: JobResult) -> None:
+            name = result.job.save_as or _ROLE
+            reviews[name] = _review_in(result)
+            cache.keep_review(start, head, keys[name], reviews[name])
+
+        due = [(name, part) for part, name in enumerate(names) if name not in reviews]
+        if due:
+            self._project.tell(f"Reviewing with {model}.")
+            run_jobs(self, [partial(self._job, model, start, diff, *each) for each in due], keep, retries=0)
+        return combined({name: reviews[name] for name in names})
+
+    def _job(self, model: Model, start: Oid, diff: ShownDiff, name: str, part: int, _failure: str) -> Job:
+        """The review of one part of the commits after `start`."""
         project, commits = self._project, self._span.commits
         if start in commits:
             commits = commits[commits.index(start) + 1 :]
@@ -204,15 +227,16 @@ class _Check(JobOwner):
             "memory": Section(prompt_sections.memory(project, _TASK), "the whole is in .vibe/memory/"),
             "commands": prompt_sections.commands(self.workspaces.commands),
             "validation": prompt_sections.validation(self._validation, self._code),
-            "diff": prompt_sections.diff(project, start, self._code),
+            "diff": Section(diff.part_to_review(part)),
             "commit_messages": Section(project.secrets.redact(messages)),
         }
         traits = frozenset((Profile.STANDARD, project.config.pipeline.merge_strategy))
         role = project.library.roles[_ROLE].for_traits(traits)
         names = ("task", *role.inputs, "commit_messages")
         prompt = compose(role, names, sections.get, prompt_sections.guide(project, start))
-        log = self._logs / f"0000-{_ROLE}.log"
-        return Job(_NAME, _STEP, _ROLE, role, model, prompt, self._span.head, self._code, log)
+        log = self._logs / f"0000-{name}.log"
+        commit = diff.added_to(self._span.head)
+        return Job(_NAME, _STEP, _ROLE, role, model, prompt, commit, self._code, log, save_as=name)
 
 
 def _review_in(result: JobResult) -> Review:
@@ -224,6 +248,7 @@ def _review_in(result: JobResult) -> Review:
 
 
 def _judged(report: CheckReport, review: Review) -> CheckReport:
+    review = review.held_to_its_issues()
     status, verdict = {
         "approved": (CheckStatus.PASSED, "approved it"),
         "changes_requested": (CheckStatus.CHANGES_REQUESTED, "requests changes"),

@@ -74,19 +74,32 @@ def _memo(run: Run, step: Step, memo: NoteAnswer) -> StepResult:
 
 
 def _plan(run: Run, _step: Step, plan: Plan) -> StepResult:
+    if left_out := uncovered(run, plan):
+        run.warn(f"No subtask of the plan covers: {one_line('; '.join(left_out), 500)}")
     save_plan(run, plan)
     titles = "; ".join(subtask.title for subtask in plan.subtasks)
     return _done(f"{count(len(plan.subtasks), 'subtask')}: {one_line(titles, 400)}")
 
 
+def uncovered(run: Run, plan: Plan) -> list[str]:
+    """The criteria that the plan leaves out, each with its number."""
+    spec = plan.spec if isinstance(plan, SpecAndPlan) and _needs_spec(run) else run.spec()
+    criteria = spec.acceptance if spec else ()
+    return [f"criterion {number}, {criteria[number - 1]}" for number in plan.uncovered(len(criteria))]
+
+
 def _spec_and_plan(run: Run, step: Step, answer: SpecAndPlan) -> StepResult:
+    if _needs_spec(run):
+        _spec(run, step, answer.spec)
+    return _plan(run, step, answer)
+
+
+def _needs_spec(run: Run) -> bool:
     """An existing spec may be approved or edited, so it is replaced only if a person rejected it."""
     view = run.store.view
     spec = view.blob_id("spec.md")
     verdicts = [decision.verdict for decision in view.decisions if decision.shown.content == spec]
-    if not spec or verdicts[-1:] == [GateVerdict.REJECTED]:
-        _spec(run, step, answer.spec)
-    return _plan(run, step, answer)
+    return not spec or verdicts[-1:] == [GateVerdict.REJECTED]
 
 
 def _review(run: Run, step: Step, review: Review) -> StepResult:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vibegit.agents.call import Image, Model
-from vibegit.agents.prompts import Prompt, Section, compose
+from vibegit.agents.prompts import Prompt, Section, compose, placeholders
 from vibegit.agents.roles import Role
 from vibegit.engine import attachments, prompt_sections
 from vibegit.engine.models import model_for, named
 from vibegit.engine.run import Run
+from vibegit.engine.shown_diff import ShownDiff
 from vibegit.errors import Stop, VibeError
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
@@ -54,13 +55,32 @@ class JobResult:
         return isinstance(self.answer, Work) and self.answer.status in ("done", "unchanged")
 
 
+def inputs_of(step: Step, role: Role) -> tuple[str, ...]:
+    return role.inputs if step.inputs is None else step.inputs
+
+
 def job_for(
-    run: Run, step: Step, name: str, extra: Mapping[str, str], *, label: str, model: str | None = None
+    run: Run,
+    step: Step,
+    name: str,
+    extra: Mapping[str, str],
+    *,
+    label: str,
+    model: str | None = None,
+    share: tuple[ShownDiff, int] | None = None,
 ) -> Job:
-    """A job for the role `name` on the task's newest code. `extra` holds prompt sections of this job alone."""
+    """A job for the role `name` on the task's newest code. `extra` holds prompt sections of this job alone.
+
+    `share` is the part of the diff that a reviewer is to judge. Other jobs get the first part.
+    """
     project = run.project
     role = project.library.roles[name].for_traits(run.traits)
-    names = ("task", *(role.inputs if step.inputs is None else step.inputs), *extra)
+    names = ("task", *inputs_of(step, role), *extra)
+    commit = run.store.view.tip
+    if "diff" in (*names, *placeholders(role)):
+        diff, part = share or (ShownDiff(project, run.task.id, run.state.fork, run.store.code), 0)
+        extra = {**extra, "diff": diff.part_to_review(part) if share else diff.part(part)}
+        commit = diff.added_to(commit)
 
     def section(wanted: str) -> Section | None:
         return Section(extra[wanted]) if wanted in extra else prompt_sections.section(run, wanted)
@@ -72,7 +92,7 @@ def job_for(
         role=role,
         model=named(project, model) if model else model_for(project, step.phase, name, run.state.model),
         prompt=compose(role, names, section, prompt_sections.guide(project, run.state.fork)),
-        commit=run.store.view.tip,
+        commit=commit,
         code=run.store.code,
         log=run.log(label),
         images=attachments.images(run.store.view) if "attachments" in names else (),

@@ -1,6 +1,5 @@
 """What goes into each section of a prompt. The functions that take no `Run` also serve `vibe check`."""
 
-import re
 from collections.abc import Callable
 
 from vibegit.agents.prompts import Section
@@ -11,16 +10,12 @@ from vibegit.flow.definition import Flow
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.memory import recall
 from vibegit.flow.documents.review import report_name
-from vibegit.flow.state import Validation
-from vibegit.git import diffs
+from vibegit.flow.state import RunState, Validation
 from vibegit.git.objects import Oid
-from vibegit.process.secrets import MARK
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.text import clip
 from vibegit.workspace.workspaces import describe
-
-_DIFF_CAP = 20_000
 
 
 def section(run: Run, name: str) -> Section | None:
@@ -108,39 +103,15 @@ def _earlier_reviews(run: Run) -> Section:
     return Section("\n".join(rounds))
 
 
-def diff(project: Project, base: Oid, code: Oid) -> Section:
-    repo, redact = project.repo, project.secrets.redact
-    base_code = layout.code_of(repo.objects, base)
-    # A NUL is spelled out, since a program's arguments cannot hold one.
-    patch = diffs.patch(repo, base_code, code).replace("\0", "\\0")
-    shown = redact(patch)
-    if shown != patch or MARK in patch:
-        shown = f"{redact(_about_marks(patch))}\n\n{shown}"
-    if len(shown) <= _DIFF_CAP:
-        return Section(shown)
-    files = "\n".join(repo.objects.compare(base_code, code))
-    listing = "Changed files:\n" + re.sub("[\ud800-\udfff]", "?", files) + "\n\n"
-    rest = f"see the rest with: git diff --text --no-ext-diff --no-textconv {base[:12]} HEAD -- FILE"
-    return Section(listing + clip(shown, max(_DIFF_CAP - len(listing), 2_000), rest))
-
-
-def _about_marks(patch: str) -> str:
-    """Tells a reviewer which redaction marks hide a secret, and which are really in the code."""
-    files, path = [], ""
-    for line in patch.split("\n"):
-        if line.startswith("diff --git "):
-            path = line.rpartition(" b/")[2]
-        elif line.startswith("+") and MARK in line:
-            files.append(path)
-    if not files:
-        return f"This change adds no {MARK}. In an added line it only hides a secret's value from you."
-    return (
-        f"This change adds the very text {MARK} to {', '.join(dict.fromkeys(files))}: check that no real "
-        "value belongs there. In other added lines it only hides a secret's value from you."
-    )
+def open_findings(state: RunState) -> str:
+    if not state.open_findings:
+        return ""
+    titles = markdown.bullets(state.open_findings)
+    return f"A fixer gave up on these findings. They are open until a fix for them is approved:\n{titles}"
 
 
 # A flow may name a section under `inputs` once it is also in `SECTIONS`, in flow/definition.py.
+# The section `diff` comes with a file, so `job_for` adds it.
 MAKERS: dict[str, Callable[[Run], Section]] = {
     "task": lambda run: Section(run.task.text),
     "prior_context": _prior_context,
@@ -152,5 +123,4 @@ MAKERS: dict[str, Callable[[Run], Section]] = {
     "earlier_reviews": _earlier_reviews,
     "reviews": _reviews,
     "attachments": _attachments,
-    "diff": lambda run: diff(run.project, run.state.fork, run.store.code),
 }

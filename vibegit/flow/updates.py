@@ -6,9 +6,12 @@ from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review, report_name
 from vibegit.flow.profiles import NEEDS, Profile, ProfileSource
 from vibegit.flow.schedule import carried_over
-from vibegit.flow.state import Question, ReviewRecord, RunState, SubtaskState, Validation
+from vibegit.flow.state import Flag, Question, ReviewRecord, RunState, SubtaskState, Validation
 from vibegit.text import one_line
 from vibegit.usage import Usage
+
+_FIXED = "fixed"
+"""The subject of the flag for open findings while a fix for them waits for approval."""
 
 
 def with_next_event(state: RunState) -> RunState:
@@ -73,7 +76,29 @@ def with_review(state: RunState, review: Review, code: str, step: str = "") -> R
         step=step, round=len(state.reviews) + 1, verdict=review.verdict, titles=titles, tree=code
     )
     findings = None if review.verdict == "approved" else f"{report_name(record.round)}.md"
+    if review.verdict == "approved" and _FIXED in state.subjects_of(Flag.OPEN_FINDINGS):
+        state = state.but(open_findings=()).flagged(Flag.OPEN_FINDINGS, None, _FIXED)
     return state.but(reviews=(*state.reviews, record), findings=findings)
+
+
+def with_fix_given_up(state: RunState) -> RunState:
+    """The findings of the review that the fixer had to answer stay open, if there was one."""
+    if not state.reviews or state.findings != f"{report_name(state.reviews[-1].round)}.md":
+        return state
+    last = state.reviews[-1]
+    due = last.titles or (f"The changes that review {last.round} requested",)
+    titles = tuple(dict.fromkeys((*state.open_findings, *due)))
+    text = f"The fixer gave up on findings that are still open: {one_line('; '.join(titles), 500)}."
+    state = state.but(open_findings=titles).flagged(Flag.OPEN_FINDINGS, None, _FIXED)
+    return state.flagged(Flag.OPEN_FINDINGS, text)
+
+
+def with_fix_done(state: RunState) -> RunState:
+    """After a fix that changed the code, the next approval closes the open findings."""
+    if not state.open_findings:
+        return state
+    text = f"No review has approved the fix for: {one_line('; '.join(state.open_findings), 500)}."
+    return state.flagged(Flag.OPEN_FINDINGS, None).flagged(Flag.OPEN_FINDINGS, text, _FIXED)
 
 
 def with_findings(state: RunState, file: str | None) -> RunState:

@@ -17,11 +17,14 @@ _SNIFFED = 64_000
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 
 
-def patch(repo: Repository, old: Oid, new: Oid, *, binary: bool = False) -> str:
-    """A patch to read or, with `binary`, one that `git apply` turns back into the very same bytes."""
+def patch(repo: Repository, old: Oid, new: Oid, *, binary: bool = False, plain_names: bool = False) -> str:
+    """A patch to read or, with `binary`, one that `git apply` turns back into the very same bytes.
+
+    With `plain_names`, a patch to read has letters outside ASCII as they are, whatever `core.quotePath` says.
+    """
     if binary:
         return _diff(repo, old, new, _fits_a_text_patch, "--patch", "--binary")
-    return _diff(repo, old, new, _reads_as_text, "--patch", "--find-renames")
+    return _diff(repo, old, new, _reads_as_text, "--patch", "--find-renames", plain_names=plain_names)
 
 
 def stat(repo: Repository, old: Oid, new: Oid) -> str:
@@ -40,7 +43,12 @@ def patch_id(repo: Repository, old: Oid, new: Oid) -> str:
 
 
 def _diff(
-    repo: Repository, old: Oid, new: Oid, is_text: Callable[[bytes, bytes], bool], *options: str
+    repo: Repository,
+    old: Oid,
+    new: Oid,
+    is_text: Callable[[bytes, bytes], bool],
+    *options: str,
+    plain_names: bool = False,
 ) -> str:
     """Runs in an empty repository that borrows the objects: no option turns off `info/attributes`."""
     if repo.is_partial:
@@ -60,7 +68,8 @@ def _diff(
             "GIT_CONFIG_NOSYSTEM": "1",
         }
         git = replace(repo.git, cwd=folder, variables=variables)
-        git = git.with_settings(f"core.quotePath={repo.config.get('core.quotepath', 'true')}")
+        quote = "false" if plain_names else repo.config.get("core.quotepath", "true")
+        git = git.with_settings(f"core.quotePath={quote}")
         text = git(*_DIFF, *options, old, new)
     return os.fsencode(f"{text}\n").decode(errors="replace") if text else ""
 

@@ -1,25 +1,25 @@
-"""The agent step: one role does one job, or a panel of reviewers works side by side."""
+"""The agent step: one role does one job. Reviews are in `review.py`."""
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-from vibegit.engine import answers, notes
+from vibegit.agents.prompts import placeholders
+from vibegit.engine import answers, notes, prompt_sections
 from vibegit.engine.evidence import Untrustworthy
 from vibegit.engine.executor import Inconclusive, run_jobs
-from vibegit.engine.jobs import Job, JobResult, job_for
+from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
-from vibegit.engine.steps import verify
+from vibegit.engine.steps import review, verify
 from vibegit.engine.steps.merge import on_newest_base
 from vibegit.errors import AgentError
-from vibegit.flow import respins
+from vibegit.flow import respins, updates
 from vibegit.flow.definition import Step
+from vibegit.flow.documents import markdown, plan_markdown
 from vibegit.flow.documents.answers import AgentQuestion, Verification, Work
-from vibegit.flow.documents.review import Review, combined
+from vibegit.flow.documents.plan import Plan
+from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import AnswerKind, Outcome
 from vibegit.flow.routing import StepResult
-from vibegit.flow.state import Flag
-from vibegit.flow.tags import Tag
 from vibegit.git.merge import with_markers
 from vibegit.git.objects import Oid
 from vibegit.store import layout
@@ -27,15 +27,12 @@ from vibegit.text import one_line, printable
 from vibegit.workspace.protected_paths import Change
 
 
-class _Agent(NamedTuple):
-    name: str
-    role: str
-    model: str | None = None
-
-
 def perform(run: Run, step: Step) -> StepResult:
+    role = step.all_roles[0]
     try:
-        return _AgentStep(run, step).perform()
+        if run.project.library.roles[role].answer is AnswerKind.REVIEW:
+            return review.perform(run, step)
+        return _AgentStep(run, step, role).perform()
     except Untrustworthy as error:
         return StepResult(Outcome.NEEDS_HUMAN, one_line(str(error), 600))
     except Inconclusive as error:
@@ -44,23 +41,15 @@ def perform(run: Run, step: Step) -> StepResult:
         return StepResult(Outcome.ERROR, str(error))
 
 
-def _agents(run: Run, step: Step) -> list[_Agent]:
-    agents = [_Agent(role, role) for role in step.roles or [step.role or ""]]
-    if step.second_opinion:
-        model, is_small = run.pipeline.second_opinion, Tag.SMALL in run.traits
-        run.flag(Flag.SECOND_OPINION, "The tag small dropped the second opinion.", when=model and is_small)
-        if model and not is_small:
-            agents.append(_Agent("second-opinion", agents[0].role, model))
-    return agents
-
-
 class _AgentStep:
-    def __init__(self, run: Run, step: Step) -> None:
+    def __init__(self, run: Run, step: Step, role: str) -> None:
         self._run = run
         self._step = step
-        self._agents = _agents(run, step)
-        self._role = self._agents[0].role
-        self._kind = run.project.library.roles[self._role].answer
+        self._role = role
+        definition = run.project.library.roles[role]
+        self._kind = definition.answer
+        reads = (*inputs_of(step, definition), *placeholders(definition))
+        self._is_fix = self._kind is AnswerKind.WORK and "qa_report" in reads
         self._screenshots: verify.Screenshots = {}
         # For a resolver: the base commit that is merged into its worktree, and the files that conflict.
         self._base: Oid | None = None
@@ -68,55 +57,66 @@ class _AgentStep:
 
     def perform(self) -> StepResult:
         run = self._run
-        if len(self._agents) > 1:
-            return self._review_together()
         if self._kind is AnswerKind.ASSESSMENT and (known := answers.assess_without_model(run)):
             return known
         if self._kind is AnswerKind.VERIFICATION:
             if saved := run.saved_answer(self._step, self._role, Verification):
                 return verify.conclude(run, self._step, saved)
             self._screenshots = verify.take_screenshots(run)
-        maker = partial(self._make_job, self._agents[0])
-        return run_jobs(run, [maker], self._accept, run.pipeline.max_phase_retries)[0]
+        try:
+            return self._ask()
+        except Inconclusive:
+            if self._is_fix:
+                run.state = updates.with_fix_given_up(run.state)
+            raise
 
-    def _review_together(self) -> StepResult:
-        """Asks each reviewer that has no saved answer. The findings are merged, and the strictest verdict wins."""
-        run, step = self._run, self._step
-        due = [agent for agent in self._agents if not run.saved_answer(step, agent.name, Review)]
-        makers = [partial(self._make_job, agent) for agent in due]
-        run_jobs(run, makers, self._save_question, run.pipeline.max_phase_retries)
-        if run.state.questions:
-            return notes.wait_for_answer(run)
-        saved = {agent.name: run.saved_answer(step, agent.name, Review) for agent in self._agents}
-        run.drop_saved_answers()
-        return answers.record(run, step, combined({name: review for name, review in saved.items() if review}))
-
-    def _save_question(self, result: JobResult) -> None:
-        if isinstance(result.answer, AgentQuestion):
-            notes.put_question(self._run, result.job.role_name, result.answer)
-            self._run.checkpoint(f"{self._step.phase}: {result.job.save_as} has a question")
-
-    def _make_job(self, agent: _Agent, failure: str) -> Job:
+    def _ask(self, plan_gaps: str = "") -> StepResult:
         run = self._run
-        commit, code = run.store.view.tip, run.store.code
+        maker, accept = partial(self._make_job, plan_gaps), partial(self._accept, plan_gaps)
+        [result] = run_jobs(run, [maker], accept, run.pipeline.max_phase_retries)
+        return self._plan_again(result) if isinstance(result, Plan) else result
+
+    def _plan_again(self, plan: Plan) -> StepResult:
+        """Asks once for a plan that covers every criterion. Without a usable answer, the first plan stands."""
+        run = self._run
+        left_out = markdown.bullets(answers.uncovered(run, plan))
+        run.emit(EventKind.RETRY, "The plan leaves a criterion out.", role=self._role)
+        run.checkpoint(f"{self._step.phase}: ask the {self._role} for a plan that covers every criterion")
+        try:
+            return self._ask(
+                f"Give the whole plan again, since no subtask covers:\n{left_out}\n\n"
+                f"Your plan was:\n{plan_markdown.render(plan)}"
+            )
+        except AgentError:
+            return answers.record(run, self._step, plan)
+
+    def _make_job(self, plan_gaps: str, failure: str) -> Job:
+        run = self._run
+        merge = None
         if self._kind is AnswerKind.RESOLUTION:
             base, merged = on_newest_base(run)
             self._base, self._conflicts = base.tip, merged.conflicts
-            tip, code = run.store.view.tip, merged.tree
-            tree = layout.with_tasks_of(run.repo.objects, code, tip)
-            commit = run.repo.commit(tree, [tip, base.tip], "Resolve")
+            merge = base.tip, merged.tree
         extra = {
             "screenshots": "\n".join(map(str, self._screenshots)),
             "conflicts": printable("\n".join(self._conflicts)),
+            "open_findings": prompt_sections.open_findings(run.state) if self._is_fix else "",
+            "plan_gaps": plan_gaps,
             "earlier_attempt": failure,
         }
-        job = job_for(run, self._step, agent.role, extra, label=agent.name, model=agent.model)
-        # The step goes on after these answers, with the other reviewers or the verifier's commands.
-        save_as = agent.name if len(self._agents) > 1 or self._kind is AnswerKind.VERIFICATION else None
+        job = job_for(run, self._step, self._role, extra, label=self._role)
+        if merge:
+            base_tip, code = merge
+            tree = layout.with_tasks_of(run.repo.objects, code, job.commit)
+            commit = run.repo.commit(tree, [run.store.view.tip, base_tip], "Resolve")
+            job = replace(job, commit=commit, code=code)
+        # The step goes on after this answer, with the verifier's commands.
+        save_as = self._role if self._kind is AnswerKind.VERIFICATION else None
         images = (*job.images, *self._screenshots.values())
-        return replace(job, commit=commit, code=code, images=images, save_as=save_as)
+        return replace(job, images=images, save_as=save_as)
 
-    def _accept(self, result: JobResult) -> StepResult:
+    def _accept(self, plan_gaps: str, result: JobResult) -> StepResult | Plan:
+        """A first plan that leaves a criterion out is handed back, and not recorded."""
         run, answer = self._run, result.answer
         if isinstance(answer, AgentQuestion):
             notes.put_question(run, self._role, answer)
@@ -124,6 +124,8 @@ class _AgentStep:
         if isinstance(answer, Work):
             run.state = respins.with_declined(run.state, answer.declined)
             return self._accept_work(answer, result.job.code, result.change)
+        if isinstance(answer, Plan) and not plan_gaps and answers.uncovered(run, answer):
+            return answer
         assert answer is not None
         return answers.record(run, self._step, answer)
 
@@ -137,6 +139,10 @@ class _AgentStep:
             notes.report_left_out(run, change)
         else:
             outcome = Outcome.FAILED if self._base else Outcome(work.status)
+        if self._is_fix and outcome is Outcome.FAILED:
+            run.state = updates.with_fix_given_up(run.state)
+        elif self._is_fix and outcome is Outcome.DONE and work.status == "done":
+            run.state = updates.with_fix_done(run.state)
         notes.work_done(run, f"The {role}: {outcome}", work)
         summary = one_line(work.summary, 400)
         if outcome is Outcome.DONE:

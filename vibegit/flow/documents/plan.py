@@ -1,6 +1,8 @@
 """The plan, and the graph of what must come before what. A `Plan` that exists is sound."""
 
 import hashlib
+import posixpath
+from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
@@ -9,6 +11,7 @@ from pydantic import BeforeValidator, model_validator
 
 from vibegit.flow.documents.answer import Answer, Listed, Text, Texts, as_list
 from vibegit.flow.documents.markdown import inline
+from vibegit.flow.testfiles import is_test_file
 from vibegit.text import fold
 
 MAX_SUBTASKS = 200
@@ -110,6 +113,30 @@ class Plan(Answer):
             for index in range(first, first + len(group.subtasks)):
                 waits.append(self.needs[index] | set(range(first if group.parallel else index)))
         return waits
+
+    def uncovered(self, criteria: int) -> list[int]:
+        """The numbers of the criteria that no subtask covers. A plan with no `covers` leaves none out."""
+        covered = {number for subtask in self.subtasks for number in subtask.covers}
+        return [number for number in range(1, criteria + 1) if covered and number not in covered]
+
+    def is_far_from(self, path: str, *, deleted: bool = False) -> bool:
+        """Whether the plan names files, and `path` is not one, beside one or a test of one.
+
+        Being beside a named file does not explain a deletion.
+        """
+        folder, name = posixpath.split(path)
+        for named in self._files:
+            named_folder, named_name = posixpath.split(named)
+            stem = posixpath.splitext(named_name)[0].casefold()
+            if named in (path, ".") or path.startswith(f"{named}/") or fnmatchcase(path, named):
+                return False
+            if not deleted and (folder == named_folder or (stem in name.casefold() and is_test_file(path))):
+                return False
+        return bool(self._files)
+
+    @cached_property
+    def _files(self) -> set[str]:
+        return {posixpath.normpath(file) for subtask in self.subtasks for file in subtask.files}
 
     @cached_property
     def _titles(self) -> dict[str, int]:

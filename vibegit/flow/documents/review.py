@@ -1,5 +1,6 @@
 """A review, its report, and the signs that reviewing is going nowhere."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -18,7 +19,12 @@ _VERDICTS = {
     ),
     "blocked": "block",
 }
-_SEVERITIES = {"low": 0, "medium": 1, "high": 2, "critical": 3}
+_HIGH = 2
+_SEVERITIES = {
+    **dict.fromkeys(("low", "minor", "nit", "info", "non", "not"), 0),
+    **dict.fromkeys(("high", "major", "severe", "serious", "urgent", "must", "error", "p1"), _HIGH),
+    **dict.fromkeys(("critical", "blocker", "blocking", "fatal", "showstopper", "p0"), _HIGH + 1),
+}
 
 
 class ReviewIssue(Answer):
@@ -36,11 +42,23 @@ class ReviewIssue(Answer):
     def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
         return {"detail": fields.get("description", "")} | fields
 
+    @property
+    def weight(self) -> int:
+        """The first known word of the severity decides, so that `non-blocking` is low."""
+        words = re.findall("[a-z0-9]+", self.severity)
+        return next((_SEVERITIES[known] for known in words if known in _SEVERITIES), 1)
+
 
 class Review(Answer):
     verdict: Annotated[Literal["approved", "changes_requested", "blocked"], synonyms(_VERDICTS)]
     summary: Text = ""
     issues: Annotated[tuple[ReviewIssue, ...], Listed] = ()
+
+    def held_to_its_issues(self) -> "Review":
+        """An approval that lists a serious issue requests changes."""
+        if self.verdict == "approved" and any(issue.weight >= _HIGH for issue in self.issues):
+            return self.but(verdict="changes_requested")
+        return self
 
     def render(self, round_: int) -> str:
         text = f"# QA report {round_}\n\nVerdict: **{self.verdict}**\n\n{markdown.escape(self.summary)}"
@@ -52,20 +70,27 @@ class Review(Answer):
 
 
 def combined(reviews: Mapping[str, Review]) -> Review:
-    """Each finding once, with who raised it, under the strictest verdict."""
+    """Each finding once, with who raised it, under the strictest verdict. A lone review keeps its wording."""
+    reviews = {name: review.held_to_its_issues() for name, review in reviews.items()}
+    if len(reviews) == 1:
+        return next(iter(reviews.values()))
     raised: dict[str, list[tuple[str, ReviewIssue]]] = {}
     for name, review in reviews.items():
         for issue in review.issues:
             raised.setdefault(fold(issue.title), []).append((name, issue))
-    issues = (
-        max((issue for _, issue in alike), key=lambda issue: _SEVERITIES.get(issue.severity, 1)).but(
-            detail="\n\n".join(f"From {name}. {issue.detail}".strip() for name, issue in alike)
-        )
-        for alike in raised.values()
-    )
+    issues = map(_merged, raised.values())
     verdict = max((review.verdict for review in reviews.values()), key=list(_VERDICTS).index)
     summaries = (f"{name}: {review.verdict}. {review.summary}".strip() for name, review in reviews.items())
     return Review(verdict=verdict, summary="\n\n".join(summaries), issues=tuple(issues))
+
+
+def _merged(alike: Sequence[tuple[str, ReviewIssue]]) -> ReviewIssue:
+    worst = max((issue for _, issue in alike), key=lambda issue: issue.weight)
+    details = []
+    for name, issue in alike:
+        where = "" if issue.location in ("", worst.location) else f", at {issue.location}"
+        details.append(f"From {name}{where}. {issue.detail}".strip())
+    return worst.but(detail="\n\n".join(details))
 
 
 def recurring(reviews: Sequence[ReviewRecord]) -> str | None:
