@@ -2,32 +2,55 @@
 
 import pkgutil
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import cast
 
-from vibegit.verdict.runners.base import Runner, TestReport
+from vibegit.text import clip, encodable
+from vibegit.verdict.runners.base import Runner, TestReport, TestResult
 
-RUNNERS: dict[str, Runner] = {
-    module.name: cast(Runner, import_module(f"{__name__}.{module.name}"))
-    for module in pkgutil.iter_modules(__path__)
-    if module.name != "base"
-}
+_MESSAGE_CAP = 1_500
 
 
-def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> str:
-    """The shell lines to run before a command."""
+@cache
+def _runners() -> dict[str, Runner]:
+    names = [module.name for module in pkgutil.iter_modules(__path__) if module.name != "base"]
+    return {name: cast(Runner, import_module(f"{__name__}.{name}")) for name in names}
+
+
+def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str], command: str | None = None) -> str:
+    """The shell lines to run before `command`. Knowing it spares most commands the Python shims."""
+    from vibegit.verdict import python_hook
+
     lines = []
-    for name, runner in RUNNERS.items():
+    for name, runner in _runners().items():
         (folder / name).mkdir()
         lines.append(runner.prepare(folder / name, worktree))
-    return "\n".join(lines)
+    lines.append(python_hook.prepare(folder, worktree, command))  # last, since it notes the environment
+    return "\n".join(filter(None, lines))
 
 
 def read(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> TestReport:
     """No two of its tests have the same id."""
-    reports = [runner.read(folder / name, worktree) for name, runner in RUNNERS.items()]
+    from vibegit.verdict import python_hook
+    from vibegit.verdict.unique_ids import merged
+
+    python_hook.clean_up(worktree)
+    reports = [runner.read(folder / name, worktree) for name, runner in _runners().items()]
+    tests = merged(_tidy(test, worktree) for report in reports for test in report.tests)
     return TestReport(
-        tests=tuple(test for report in reports for test in report.tests),
+        tests=tuple(tests),
         file_commands={file: line for report in reports for file, line in report.file_commands.items()},
+    )
+
+
+def _tidy(test: TestResult, worktree: Path) -> TestResult:
+    """Some runners put the cause of a failure first and some last, so a message keeps both ends."""
+    message = clip(test.message.replace(f"{worktree}/", "").strip(), _MESSAGE_CAP, head=0.3)
+    return test.but(
+        id=encodable(test.id),
+        name=encodable(test.name),
+        file=encodable(test.file),
+        message=encodable(message),
     )
