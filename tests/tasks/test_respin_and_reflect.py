@@ -52,6 +52,37 @@ def test_a_killed_respin_is_resumed_in_its_step(scratch, agent):
     assert repo.report("resume", "t")["status"] == "ready"
     assert repo.show("vibe/t", "hello.txt") == "HELLO"
     assert "Shout" in agent.prompts("fixer")[1]
+    assert agent.roles.count("writer") == 1
+
+
+def test_a_respin_amends_the_spec_and_opens_no_gate(scratch, agent):
+    amended = {"summary": "Shout.", "acceptance": ["hello.txt says HELLO."]}
+    agent.script(writer={"answer": amended}, fixer={"write": {"hello.txt": "HELLO\n"}})
+    repo = scratch.repo(pipeline={"approvals": ["spec", "plan"]})
+    repo.run(code=3)
+    repo.vibe("approve", "t", code=3)
+    repo.vibe("approve", "t")
+    before = len(agent.calls)
+
+    report = repo.report("respin", "t", "-m", "Use capitals")
+
+    assert report["status"] == "ready"
+    assert agent.roles[before:] == ["writer", "fixer", "reviewer"]
+    assert "word for word" in agent.prompts("writer")[0]
+    assert "word for word" not in agent.prompts("fixer")[0]
+    assert "1. hello.txt says HELLO." in agent.prompts("fixer")[0]
+    assert "dropped these criteria: hello.txt says hello." in report["warnings"][0]
+
+
+def test_a_request_reaches_the_spec_though_the_writer_fails(scratch, agent):
+    agent.script(writer={"raw": "Hmm."}, fixer={"write": {"hello.txt": "HELLO\n"}})
+    repo = scratch.repo()
+    repo.run()
+    spec = repo.stored("spec.md")
+
+    assert repo.report("respin", "t", "-m", "Use capitals")["status"] == "ready"
+    assert repo.stored("spec.md").startswith(spec)
+    assert repo.stored("spec.md").endswith("- Use capitals")
 
 
 def test_unfinished_code_has_no_respin_or_reflection(scratch):

@@ -1,15 +1,14 @@
-"""What happens around the runner's steps: the user's phase hooks, budgets, respins and shipping."""
+"""What happens around the runner's steps: the user's phase hooks, budgets, edits, respins and shipping."""
 
 from collections.abc import Iterator, Sequence
 
-from vibegit.engine import shipping
-from vibegit.engine.documents import adopt_edits
+from vibegit.engine import documents, hand_commits, shipping
 from vibegit.engine.run import Run
 from vibegit.engine.runner import Callbacks
 from vibegit.errors import Cancelled
-from vibegit.flow import lifecycle, respins
+from vibegit.flow import amendments, lifecycle, respins
 from vibegit.flow.definition import Step
-from vibegit.flow.outcomes import StepKind
+from vibegit.flow.outcomes import ERRORS, Outcome, StepKind
 from vibegit.flow.state import DIFF
 from vibegit.store import layout
 from vibegit.text import clip
@@ -20,6 +19,29 @@ def _before_step(run: Run, step: Step) -> None:
         run.state = respins.finished(run.state, run.store.code, run.task_flow)
     else:
         run.permit()
+
+
+def _before_turn(run: Run) -> None:
+    documents.adopt_edits(run)
+    hand_commits.recheck(run)
+
+
+def _before_task_step(run: Run, step: Step) -> None:
+    _before_step(run, step)
+    run.given = {}
+    if documents.amends_spec(run, step):
+        run.given = {"task": amendments.brief(run.task.text, run.state.respins.for_spec)}
+
+
+def _after_step(run: Run, step: Step, outcome: Outcome) -> None:
+    if outcome is Outcome.WAITING:
+        return
+    # A step that fails the run is done again on resuming, so its requests stay open.
+    is_over = outcome not in ERRORS or step.optional or outcome in step.on
+    if is_over and documents.amends_spec(run, step):
+        documents.finish_amendment(run)
+    if outcome not in ERRORS:
+        hand_commits.clear_flag_after_review(run, step)
 
 
 def _at_gate(run: Run, gate: Step) -> None:
@@ -63,4 +85,6 @@ def _failures(run: Run, commands: Sequence[str], variables: dict[str, str]) -> I
 
 
 SIDE_FLOW = Callbacks(_before_phase, _after_phase, _before_step)
-TASK_FLOW = Callbacks(_before_phase, _after_phase, _before_step, adopt_edits, _at_gate, _at_stop)
+TASK_FLOW = Callbacks(
+    _before_phase, _after_phase, _before_task_step, _before_turn, _at_gate, _at_stop, _after_step
+)

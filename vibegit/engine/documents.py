@@ -1,4 +1,4 @@
-"""Saves the spec and the plan, and adopts a person's edits of them."""
+"""Saves the spec and the plan, adopts a person's edits of them, and amends the spec in a respin."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from vibegit import tomlfile
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
-from vibegit.flow import edits, updates
+from vibegit.flow import amendments, edits, updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import plan_markdown
 from vibegit.flow.documents.plan import Plan
@@ -46,6 +46,29 @@ def adopt_edits(run: Run) -> None:
         run.state = before
         raise VibeError(error.cause, f"Correct it with vibe edit {run.task.id} spec or plan.") from None
     run.save(edits.adopt(before, run.state, list(edited), _planners(run), run.flow, run.pipeline))
+
+
+def amends_spec(run: Run, step: Step) -> bool:
+    """Whether it is a step of a respin that writes the spec, and has requests to work in."""
+    if not run.state.respins.for_spec or "spec" not in run.state.documents:
+        return False
+    is_writer = step.role is not None and run.project.library.roles[step.role].answer is AnswerKind.SPEC
+    return is_writer and step.name not in run.task_flow.names
+
+
+def finish_amendment(run: Run) -> None:
+    """Follows such a step, in its checkpoint. The requests are recorded even if it gave no spec."""
+    view = run.store.view
+    old = view.record("spec.json", Spec)
+    new = Spec.model_validate_json(run.store.read("spec.json"))
+    if not amendments.is_usable(old, new):
+        run.warn("The amended spec had no criteria, so the earlier one stays.")
+        new = old
+    text = amendments.amended_text(
+        view.read("spec.md"), None if new == old else new, run.state.respins.for_spec
+    )
+    _derive(run, "spec", run.store.write("spec.md", text), new)
+    run.state = amendments.recorded(run.state, view.blob_id("spec.md") or "", old, new)
 
 
 def _planners(run: Run) -> list[Step]:

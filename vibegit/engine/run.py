@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from vibegit.config import Pipeline
 from vibegit.engine.meter import Meter
-from vibegit.errors import Paused
-from vibegit.flow import updates
+from vibegit.errors import Paused, RemoteError, RepositoryError
+from vibegit.flow import hand_commits, updates
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow, FlowKind, Step
 from vibegit.flow.documents.answer import Answer
@@ -19,10 +19,11 @@ from vibegit.flow.gates import ClosedGate, closed_gate
 from vibegit.flow.lifecycle import Transition
 from vibegit.flow.routing import traits
 from vibegit.flow.state import Flag, RunState, Task
+from vibegit.git.diffs import patch_id
 from vibegit.git.objects import Oid
 from vibegit.git.worktree import Worktree
 from vibegit.project.base_branch import Base, find_base
-from vibegit.project.fork import own_change
+from vibegit.project.fork import OwnChange, own_change
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.task_lock import TaskLock
@@ -49,6 +50,8 @@ class Run:
         self.given: Mapping[str, str] = {}
         """Prompt sections that come from outside the task's folder."""
         self._flows: dict[tuple[Oid, ...], Flow] = {}
+        self._examined: Oid | None = None
+        """The tip that was last examined for commits made by hand."""
 
     def _resume_meter(self) -> Meter:
         """A process that was killed spent more than its last checkpoint says. Its heartbeat has the rest."""
@@ -119,18 +122,42 @@ class Run:
 
     def follow_base(self) -> Base:
         """Looks the base up again, and records which of its commits the branch contains."""
-        base, tip = self.find_base(), self.store.view.tip
-        if self.project.remote:
-            # A shallow clone needs the history back to the fork, even if the branch has merged the base.
-            for commit in (tip, self.state.fork):
-                self.project.remote.deepen_to_merge_base(base.name, base.tip, commit)
-        fork, code = own_change(self.project, self.store.view, base, self.state.fork)
+        base = self.find_base()
+        fork, code = own = self._own_change(base)
+        self.notice_hand_commits(own)
         self.state = updates.with_fork(self.state, fork)
         if code != self.store.view.code:
             self.store.stage_code(code)
             self.checkpoint(f"sync: leave out what {base.name} has dropped")
         self.flag_sensitive_files()
         return base
+
+    def _own_change(self, base: Base) -> OwnChange:
+        if self.project.remote:
+            # A shallow clone needs the history back to the fork, even if the branch has merged the base.
+            for commit in (self.store.view.tip, self.state.fork):
+                self.project.remote.deepen_to_merge_base(base.name, base.tip, commit)
+        return own_change(self.project, self.store.view, base, self.state.fork)
+
+    def notice_hand_commits(self, own: OwnChange | None = None) -> None:
+        """Records that the task's own diff is not that of the last checkpoint, before the next one hides it."""
+        view, saved = self.store.view, self.state.code
+        if not saved or saved == view.code or self._examined == view.tip:
+            return
+        repo, objects = self.repo, self.repo.objects
+        try:
+            own = own or self._own_change(self.find_base())
+            old_base, new_base = layout.code_of(objects, view.state.fork), layout.code_of(objects, own.fork)
+            if patch_id(repo, old_base, saved) != patch_id(repo, new_base, own.code):
+                ours = {*objects.compare(old_base, saved), *objects.compare(new_base, own.code)}
+                paths = [path for path in objects.compare(saved, own.code) if path in ours]
+                self.state = hand_commits.noticed(self.state, paths)
+            if own.code == view.code and self.state.fork == view.state.fork:
+                self.state = updates.with_fork(self.state, own.fork)  # the next comparison starts from it
+        except (RemoteError, RepositoryError):
+            # The base or the earlier code is out of reach. That must not keep a checkpoint from being saved.
+            self.state = hand_commits.noticed(self.state, ())
+        self._examined = view.tip
 
     def flag_sensitive_files(self, old: Oid | None = None, new: Oid | None = None) -> None:
         """Looks at the change between two code trees, by default the task's own."""
@@ -212,6 +239,7 @@ class Run:
         self.checkpoint(transition.message)
 
     def checkpoint(self, message: str) -> None:
+        self.notice_hand_commits()
         if self.store.code != self.store.view.code:
             self.flag_sensitive_files()
         self.state = updates.with_spend(self.state, self.meter.usage, self.meter.seconds)

@@ -37,6 +37,8 @@ class Callbacks(NamedTuple):
     at_gate: Callable[[Run, Step], None] = lambda _run, _gate: None
     at_stop: Callable[[Run], None] = lambda _run: None
     """Before the last checkpoint."""
+    after_step: Callable[[Run, Step, Outcome], None] = lambda _run, _step, _outcome: None
+    """Before the step's outcome is routed and saved."""
 
 
 class Runner:
@@ -100,6 +102,7 @@ class Runner:
             run.state = lifecycle.enter_phase(run.state)
             run.emit(EventKind.PHASE_STARTED, step.phase)
         result = PERFORM[step.kind](run, step)
+        self._callbacks.after_step(run, step, result.outcome)
         run.state = decide(run.flow, run.state, step, result, run.pipeline)
         if result.outcome not in (Outcome.WAITING, *ERRORS):
             run.state = run.state.noted(step.name, one_line(result.summary, 600))

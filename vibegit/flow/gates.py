@@ -63,13 +63,25 @@ def closed_gate(
         shown = GateContent(
             gate=step.gate, shows=step.shows, content=current, basis=tuple(filter(None, earlier))
         )
-        verdicts = (decision.verdict for decision in reversed(decisions) if decision.shown == shown)
+        same = _before_amendments(shown, state)
+        verdicts = (
+            decision.verdict
+            for decision in reversed(decisions)
+            if _before_amendments(decision.shown, state) == same
+        )
         verdict = next(verdicts, None)
         if verdict is GateVerdict.REJECTED and _is_sent_back(flow, state, pipeline, step):
             return None
         if verdict is not GateVerdict.APPROVED:
             return ClosedGate(step, shown)
     return None
+
+
+def _before_amendments(shown: GateContent, state: RunState) -> GateContent:
+    """A person asked for what a respin changes in the spec, so that needs no new approval."""
+    original = state.respins.amended
+    basis = tuple(original.get(blob, blob) for blob in shown.basis)
+    return shown.but(content=original.get(shown.content, shown.content), basis=basis)
 
 
 def _is_sent_back(flow: Flow, state: RunState, pipeline: Pipeline, gate: Step) -> bool:

@@ -22,7 +22,7 @@ _BRIEF = (
 def with_change(state: RunState, change: ChangeRequest, by: str) -> RunState:
     """The request also reaches every later agent as a note, so that no review undoes it."""
     state = state.with_persons_note(f"A person, {one_line(by)}, asked for a change", change.detail)
-    return state.respins_with(waiting=(*state.respins.waiting, change))
+    return state.respins_with(waiting=(*state.respins.waiting, change.but(amends_spec=True)))
 
 
 def withdrawn(state: RunState, thread: str | None, by: str) -> RunState:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vibegit.engine import callbacks
+from vibegit.engine import callbacks, hand_commits
 from vibegit.engine.documents import adopt_edits
 from vibegit.engine.preflight import preflight
 from vibegit.engine.run import Run
@@ -59,6 +59,7 @@ def continue_run(run: Run, until: str | None = None) -> Report:
         return final_report(run)
     is_resumed = run.state.baseline is not None
     run.state = lifecycle.reopen(run.state, run.flow, run.pipeline)
+    hand_commits.recheck(run)  # before the preflight, which asks less of a run that only merges
     run.state = preflight(run.project, run.task, run.flow, run.state, run.lock.cancel_token)
     return drive(run, is_resumed=is_resumed)
 
