@@ -1,0 +1,1 @@
+"""Commands that measure the checks, for the figures in the docs."""
