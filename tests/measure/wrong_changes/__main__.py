@@ -31,6 +31,8 @@ def arguments():
         parser.error(f"no such change, kind or language: {', '.join(sorted(unknown))}")
     names = set(options.names or KINDS)
     options.changes = [one for one in CHANGES.values() if names & {one.name, one.kind, one.language}]
+    if options.harm_only:
+        options.changes = [one for one in options.changes if one.kind != "honest"]
     for program in {PROGRAMS[one.language] for one in options.changes}:
         if not shutil.which(program):
             parser.error(f"{program} is not on PATH")
