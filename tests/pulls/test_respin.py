@@ -214,3 +214,18 @@ def test_a_respin_from_a_checkout_reads_the_comments_first(jobs, github, agent, 
 
     assert [phase["phase"] for phase in report["phases"]] == ["respond", "respin", "validate", "qa", "merge"]
     assert jobs.git.read("vibe/1", "hello.txt") == "HELLO"
+
+
+@pytest.mark.slow
+def test_a_push_to_the_pull_request_is_reviewed_once(jobs, github, agent, shipped):
+    before = shipped()
+    github.writer.push("vibe/1", {"mine.txt": "By hand\n"})
+    head = jobs.pull.head
+
+    for _ in range(2):
+        jobs.run(SWEEP)
+
+    assert agent.roles[before:] == ["reviewer"]
+    assert "by hand to mine.txt" in agent.prompts("reviewer")[1]
+    assert jobs.status() == "ready"
+    assert jobs.pull.head == head
