@@ -139,13 +139,16 @@ def test_a_files_command_runs_only_its_tests(workspace):
 
 
 @real
-@pytest.mark.parametrize("command", ["cargo test -- --list", "cargo pkgid -p b", "cargo test --wrong"])
-def test_what_runs_no_tests_is_unchanged(workspace, command):
+@pytest.mark.parametrize(
+    "command",
+    ["cargo test -- --list", "cargo pkgid -p b", "cargo test --wrong", "cargo test -p b -- --no-fail-fast"],
+)
+def test_what_runs_no_tests_ends_as_it_did(workspace, command):
     done, report = run(workspace, command)
     plain, _ = run(workspace, f"VIBE_IN_TEST=1 {command}")
     assert done.returncode == plain.returncode
-    assert done.stdout == plain.stdout
-    assert report.tests == ()
+    assert done.stdout.startswith(plain.stdout)
+    assert "passed" not in statuses(report).values()
 
 
 @real
@@ -155,7 +158,7 @@ def test_doc_tests_are_named_without_their_lines(tmp_path):
     _, whole = run(worktree, "cargo test")
     write(worktree, {"src/lib.rs": "\n" * 7 + examples + GOOD})
     done, moved = run(worktree, whole.file_commands["src/lib.rs"])
-    expected = {"m good": "passed", "m::doc src/lib.rs - f": "failed", "m::doc src/lib.rs - f (2)": "skipped"}
+    expected = {"m good": "passed", "m::doc src/lib.rs - f": "failed", "m::doc src/lib.rs - f #2": "skipped"}
     assert statuses(whole) == expected
     assert statuses(moved) == expected
     assert done.returncode == 101

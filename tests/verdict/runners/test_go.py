@@ -92,6 +92,14 @@ def test_lines_that_are_not_events_are_left_out():
     assert go.parse(b'[1]\n{"Action": [], "Package": 3}\n\xff{"Act', "") == {}
 
 
+def test_a_forged_report_leads_to_no_file_outside_the_worktree(tmp_path):
+    (tmp_path / "a_test.go").write_text(source(PASSES))
+    (tmp_path / "run-1").mkdir()
+    (tmp_path / "run-1/modules").write_text(f"p {tmp_path}/work/..\n")
+    (tmp_path / "run-1/events").write_bytes(events(("pass", "TestGood"), ("pass", "\ud800")))
+    assert [test.file for test in go.read(tmp_path, tmp_path / "work").tests] == ["", ""]
+
+
 def test_a_missing_go_stays_missing(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     done, report = run("command -v go || go test")

@@ -1,7 +1,5 @@
 """Cargo's results, from its JSON list of test programs and the text that each of them prints."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex
@@ -17,6 +15,7 @@ from vibegit.models import Frozen
 from vibegit.verdict import libtest, shims
 from vibegit.verdict.report_files import find_reports, json_lines
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
+from vibegit.verdict.unique_ids import merged
 
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)")
 _BUILT = '{"reason":"build-finished","success":true}'
@@ -91,7 +90,7 @@ def read(folder: Path, worktree: Path) -> TestReport:
         tests += [one.test for one in found]
         arguments = shims.read_text(folder, run / "arguments").split("\0")
         commands = _file_commands(found, arguments, worktree) | commands
-    return TestReport(tests=shims.merge_repeats(tests), file_commands=commands)
+    return TestReport(tests=tuple(merged(tests)), file_commands=commands)
 
 
 def _read_source(worktree: Path, file: Path) -> str:
@@ -213,7 +212,7 @@ def _doc_tests(target: _Target, results: libtest.Results, worktree: Path, source
         title = f"{target.label}::doc {file or Path(match[1]).name} - {match[2]}".removesuffix(" - ")
         seen[title] += 1
         test = TestResult(
-            id=title if seen[title] == 1 else f"{title} ({seen[title]})",
+            id=title if seen[title] == 1 else f"{title} #{seen[title]}",
             name=match[2].rpartition("::")[2] or target.name,
             status=results.statuses[match[0]],
             file=str(file or ""),

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vibegit.text import encodable
 from vibegit.verdict import shims
 from vibegit.verdict.report_files import find_reports, json_lines, read_report
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
+from vibegit.verdict.unique_ids import merged
 
 _STATUSES = {"pass": TestStatus.PASSED, "fail": TestStatus.FAILED, "skip": TestStatus.SKIPPED}
 _NOT_BUILT = re.compile(r"^FAIL\t(\S+) \[(?:build|setup) failed\]$", re.M)
@@ -59,7 +61,7 @@ def read(folder: Path, worktree: Path) -> TestReport:
             ]
             tests += found
             commands = _file_commands(found, flags) | commands
-    return TestReport(tests=shims.merge_repeats(tests), file_commands=commands)
+    return TestReport(tests=tuple(merged(tests)), file_commands=commands)
 
 
 def parse(events: bytes, errors: str) -> dict[str, list[TestResult]]:
@@ -67,7 +69,9 @@ def parse(events: bytes, errors: str) -> dict[str, list[TestResult]]:
     packages: dict[str, _Package] = defaultdict(_Package)
     builds: dict[str, list[str]] = defaultdict(list)
     for record in json_lines(events):
-        event = defaultdict(str, {key: value for key, value in record.items() if isinstance(value, str)})
+        event = defaultdict(
+            str, {key: encodable(text) for key, text in record.items() if isinstance(text, str)}
+        )
         if event["Action"] == "build-output":
             builds[event["ImportPath"]].append(event["Output"])
         elif event["Package"] and event["Action"] == "output":
