@@ -70,10 +70,12 @@ class Invocation:
         return re.sub(r"(?<= at )0x[0-9a-fA-F]+", "0x", self._root.sub(".", name))
 
     def shell_line(self, arguments: Sequence[str], import_root: str = "") -> str:
-        """Empty if the runner did not say how it was started, or ran outside the worktree."""
+        """Empty if the runner did not say how it was started, or the line would not work again."""
         folder = self.relative(self.start.folder)
         if not self.start.command or not folder:
             return ""
+        if {".tox", ".nox"}.intersection(Path(self.relative(self.start.command[0])).parts):
+            return ""  # the command made that Python, and the next check starts without it
         words = [*self._assignments, *self._pythonpath(import_root)]
         words += map(self._quote, [*self.start.command, *arguments])
         line = " ".join(words)

@@ -1,8 +1,17 @@
 """Results from the real unittest, however it is started."""
 
+import os
+import textwrap
+import threading
+
 import pytest
 
 from tests.support.reported import reported
+from vibegit.config import Security
+from vibegit.process.sandbox import why_unavailable
+from vibegit.process.secrets import Secrets
+from vibegit.process.shell import Shell
+from vibegit.verdict import runners
 
 ONE = """
     import unittest
@@ -95,11 +104,13 @@ def test_a_file_that_cannot_be_imported_is_a_load_error(tmp_path, arguments):
 
 def test_suites_that_a_test_runs_report_nothing(tmp_path):
     source = """
-        import subprocess, sys, unittest
+        import os, subprocess, sys, unittest
+        COPY = dict(os.environ)
         class Outer(unittest.TestCase):
             def test_outer(self):
                 unittest.main("inner", argv=["inner"], exit=False)
                 subprocess.run([sys.executable, "inner.py"], check=True)
+                subprocess.run([sys.executable, "inner.py"], check=True, env=COPY)
     """
     run = reported(tmp_path, "python -m unittest", {"test_a.py": source, "inner.py": ONE})
 
@@ -164,3 +175,52 @@ def test_a_damaged_report_is_passed_over(tmp_path, damage):
 
     assert run.code == 0
     assert run.statuses == {"test_a.Case.test_a": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        ("python -m unittest test_a", "def ("),
+        ("python -m unittest test_a", "1 / 0"),
+        ("python test_a.py", "import missing"),
+    ],
+)
+def test_an_import_that_ends_python_is_a_load_error(tmp_path, command, line):
+    run = reported(tmp_path, command, {"test_a.py": f"import unittest\n{line}"})
+
+    assert run.statuses == {"test_a": "failed"}
+    assert run.tests["test_a"].is_load_error
+
+
+def test_a_tracer_such_as_coverage_sees_no_file_of_the_hook(tmp_path):
+    script = """
+        import sys
+        files = set()
+        sys.settrace(lambda frame, *_: files.add(frame.f_code.co_filename))
+        import unittest
+        unittest.main("test_a", exit=False)
+        print(*files)
+    """
+    run = reported(tmp_path, "python traced.py", {"traced.py": script, "test_a.py": ONE})
+
+    assert run.statuses == {"test_a.Case.test_a": "passed"}
+    assert "test_a.py" in run.output
+    assert "python-hook" not in run.output
+
+
+def test_results_come_out_of_the_sandbox(scratch):
+    if why_unavailable():
+        pytest.skip("needs a sandbox")
+    files = {"test_a.py": textwrap.dedent(ONE)}
+    root = scratch.repo(files).path
+    folder = scratch.folder / "reports"
+    folder.mkdir()
+    command = "PYTHONPATH=src python3 -m unittest"
+    shell = Shell(Security(), Secrets(os.environ), threading.Event(), scratch.folder / "cache", print)
+
+    shell.run(
+        command, root, timeout=60, prelude=runners.prepare(folder, root, (), command), writable=[folder]
+    )
+
+    assert shell.confines
+    assert [test.id for test in runners.read(folder, root, ()).tests] == ["test_a.Case.test_a"]

@@ -12,6 +12,7 @@ REPORTS = os.path.dirname(FOLDER)
 UNFINISHED = "The process ended during this test."
 ESCAPES = {code: "\\u%04x" % code for code in (*range(32), ord('"'), ord("\\"))}
 under_way = []
+has_reported = []
 
 
 def quietly(function):
@@ -39,7 +40,7 @@ def to_json(value):
 
 def without_hook(environment):
     """The variables that lead to the hook, as they were before. None for one that was not set."""
-    changes = {VARIABLE: None}
+    changes = {VARIABLE: None, PARENT: None}
     for name in ("PYTHONPATH", "PATH"):
         entries = environment.get(name, "").split(os.pathsep)
         kept = [entry for entry in entries if not entry.startswith(FOLDER)]
@@ -82,6 +83,9 @@ class Report:
         if WATCHER in sys.meta_path:
             sys.meta_path.remove(WATCHER)
         under_way.append(self)
+        has_reported.append(runner)
+        self.mark = os.path.join(FOLDER, "running-%d" % self.pid)
+        quietly(os.mkdir)(self.mark)
 
     def describe(self, command, folder=None):
         self.add({"command": command, "folder": folder or self.folder, "environment": START[1]})
@@ -104,3 +108,4 @@ class Report:
         under_way.remove(self)
         set_variables(self.variables)
         sys.meta_path.insert(0, WATCHER)
+        os.rmdir(self.mark)

@@ -1,9 +1,10 @@
 """Reports each test of the outermost unittest suite, whatever runs it. The names of report.py are in scope."""
 
 # mypy: ignore-errors
+import atexit
 import os
 import sys
-from traceback import format_exception
+from traceback import format_exception, walk_tb
 
 __unittest = True  # unittest leaves such frames out of its tracebacks
 
@@ -28,6 +29,31 @@ def install(module):
                 recorder.end()
 
     module.BaseTestSuite.__call__ = call
+    if not under_way:
+        os.environ[PARENT] = str(os.getpid())
+        atexit.register(report_crash)
+
+
+@quietly
+def report_crash():
+    """A test script that cannot be imported ends Python, and so does a named module, unless by ImportError."""
+    if has_reported or not isinstance(getattr(sys, "last_value", None), Exception):
+        return
+    if main_module() == "unittest":
+        frames = [frame for frame, _ in walk_tb(sys.last_traceback)]
+        modules = [frame.f_code.co_filename for frame in frames if frame.f_code.co_name == "<module>"]
+        path = modules[1] if len(modules) > 1 else sys.last_value.filename  # the first is unittest's own
+    elif os.path.basename(sys.argv[0]).startswith("test") or sys.argv[0].endswith("_test.py"):
+        path = sys.argv[0]
+    else:
+        return
+    path = os.path.join(START[0], path)
+    module = os.path.splitext(os.path.relpath(path, START[0]))[0].replace(os.sep, ".")
+    message = "".join(format_exception(sys.last_type, sys.last_value, sys.last_traceback))
+    report = Report("unittest")
+    describe(report)
+    record = {"key": path, "path": path, "module": module, "name": "", "status": "failed", "message": message}
+    report.add(dict(record, is_load_error=True))
 
 
 @quietly
