@@ -1,5 +1,6 @@
 """Runs a shell line between the runners' `prepare` and `read`, in a folder that stands for a worktree."""
 
+import os
 import subprocess
 import tempfile
 import textwrap
@@ -34,6 +35,7 @@ def reported(root, command, files=None, patterns=()):
         done = subprocess.run(
             ["/bin/sh", "-c", f"{prelude}\n{command}"],
             cwd=root,
+            env={name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

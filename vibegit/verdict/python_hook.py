@@ -8,12 +8,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from vibegit.verdict import shims
 from vibegit.verdict.report_files import find_reports, read_report
 
 VARIABLE = "VIBE_PYTHON_HOOK"
 HOOK_FOLDER = "python-hook"
 
-_SOURCE = Path(__file__).parents[1] / "data/runners/python"
+_SOURCE = shims.SCRIPTS / "python"
 _SCRIPT = re.compile(r"(gnu)?makefile|\.?justfile|package\.json|taskfile\.ya?ml|\.env|.*\.(sh|bash|mk)", re.I)
 _MAX_SCRIPTS = 100
 _MAX_SCRIPT_BYTES = 256 * 1024
@@ -24,21 +25,16 @@ _PTH_LINE = (
     f'import os, sys; hook = os.environ.get("{VARIABLE}"); '
     "hook and not sys.flags.ignore_environment and sys.path.insert(0, hook)"
 )
-_SHIM = """#!/bin/sh
-shims={shims}
-rest=":$PATH:"
-while case $rest in *":$shims:"*) true ;; *) false ;; esac; do
-    rest="${{rest%%":$shims:"*}}:${{rest#*":$shims:"}}"
-done
-rest=${{rest#:}}
-PATH=${{rest%:}}
-export PYTHONPATH={hook}"${{PYTHONPATH:+:$PYTHONPATH}}"
-exec "${{0##*/}}" "$@"
+_SHIM_END = """
+export PYTHONPATH="$folder${PYTHONPATH:+:$PYTHONPATH}"
+exec "$real" "$@"
 """
 
 
 def prepare(folder: Path, worktree: Path, command: str | None) -> str:
     """Shell lines. The reports go to the folders `pytest` and `unittest` in `folder`."""
+    if os.pathsep in str(folder):
+        return ""
     hook = folder / HOOK_FOLDER
     hook.mkdir()
     for source in _SOURCE.glob("*.py"):
@@ -53,7 +49,7 @@ def prepare(folder: Path, worktree: Path, command: str | None) -> str:
     if is_used or command is None:
         for path in _pth_files(worktree):
             lines.append(f"{{ echo {shlex.quote(_PTH_LINE)} > {shlex.quote(str(path))}; }} 2>/dev/null")
-        lines += _shims(hook, worktree)
+        lines.append(_shims(hook, worktree))
     lines.append(f'{{ env > "${VARIABLE}/environment"; }} 2>/dev/null || :')
     return "\n".join(lines)
 
@@ -89,20 +85,20 @@ def _pth_files(worktree: Path) -> list[Path]:
     return [path / "vibegit-hook.pth" for path in found if Path(os.path.realpath(path)).is_relative_to(root)]
 
 
-def _shims(hook: Path, worktree: Path) -> list[str]:
-    """Each puts the hook on PYTHONPATH at the last moment. Only programs that exist get one."""
-    shims = hook / "bin"
-    shims.mkdir()
-    names = list(_LAUNCHERS)
+def _shims(hook: Path, worktree: Path) -> str:
+    """Each puts the hook on PYTHONPATH at the last moment. Only a program that exists gets one."""
+    programs = list(_LAUNCHERS)
     if not any(os.path.lexists(worktree / name) for name in _STORE_PATHS):
-        names += ["python", "python3"]
+        programs += ["python", "python3"]
+    (hook / "bin").mkdir()
+    (hook / "real").write_text("\n")  # the script then looks for the program by its own name
+    start = (shims.SCRIPTS / "shim_start.sh").read_text()
     script = hook / "shim"
-    script.write_text(_SHIM.format(shims=shlex.quote(str(shims)), hook=shlex.quote(str(hook))))
+    script.write_bytes(os.fsencode(f"#!/bin/sh\nfolder={shlex.quote(str(hook))}\n{start}{_SHIM_END}"))
     script.chmod(0o755)
-    link = f'ln -s ../shim "${VARIABLE}/bin/$vibe_program"'
-    return [
-        f"for vibe_program in {' '.join(names)}; do",
-        f'    if command -v "$vibe_program" >/dev/null; then {link} 2>/dev/null; fi',
-        "done",
-        f'PATH="${VARIABLE}/bin:$PATH"',
-    ]
+    return (
+        f"for vibe_program in {' '.join(programs)}; do\n"
+        f'    ! command -v $vibe_program >/dev/null || ln -s ../shim "${VARIABLE}/bin/$vibe_program" 2>/dev/null\n'
+        "done\n"
+        f'PATH="${VARIABLE}/bin:$PATH"'
+    )

@@ -24,7 +24,7 @@ def read_reports(folder: Path, pattern: str) -> Iterator[bytes]:
 def find_reports(folder: Path, pattern: str) -> list[Path]:
     try:
         return sorted(islice(folder.glob(pattern), MAX_FILES))
-    except (OSError, ValueError, NotImplementedError, RecursionError):
+    except (OSError, ValueError, IndexError, NotImplementedError, RecursionError):
         return []
 
 

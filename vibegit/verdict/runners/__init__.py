@@ -21,8 +21,9 @@ def _runners() -> dict[str, Runner]:
 
 def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str], command: str | None = None) -> str:
     """The shell lines to run before `command`. Knowing it spares most commands the Python shims."""
-    from vibegit.verdict import python_hook
+    from vibegit.verdict import junit, python_hook
 
+    junit.prepare(folder, worktree, report_patterns)
     lines = []
     for name, runner in _runners().items():
         (folder / name).mkdir()
@@ -33,14 +34,15 @@ def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str], comman
 
 def read(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> TestReport:
     """No two of its tests have the same id."""
-    from vibegit.verdict import python_hook
+    from vibegit.verdict import junit, python_hook
     from vibegit.verdict.unique_ids import merged
 
     python_hook.clean_up(worktree)
     reports = [runner.read(folder / name, worktree) for name, runner in _runners().items()]
-    tests = merged(_tidy(test, worktree) for report in reports for test in report.tests)
+    tests = [test for report in reports for test in report.tests]
+    tests += junit.read(folder, worktree, report_patterns, tests)
     return TestReport(
-        tests=tuple(tests),
+        tests=tuple(merged(_tidy(test, worktree) for test in tests)),
         file_commands={file: line for report in reports for file, line in report.file_commands.items()},
     )
 

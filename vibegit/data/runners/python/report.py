@@ -39,11 +39,11 @@ def to_json(value):
 
 
 def without_hook(environment):
-    """The variables that lead to the hook, as they were before. None for one that was not set."""
-    changes = {VARIABLE: None, PARENT: None}
+    """The variables that keep the tests' own processes from every runner's hook. None unsets one."""
+    changes = {VARIABLE: None, PARENT: None, "VIBE_IN_TEST": "1"}
     for name in ("PYTHONPATH", "PATH"):
         entries = environment.get(name, "").split(os.pathsep)
-        kept = [entry for entry in entries if not entry.startswith(FOLDER)]
+        kept = [entry for entry in entries if not entry.startswith(REPORTS + os.sep)]
         if kept != entries:
             changes[name] = os.pathsep.join(kept) if kept else None
     return changes

@@ -10,6 +10,7 @@ HOOKS = {
     "tox.execute.request": "tox_hook.py",
 }
 IN_A_TEST = (
+    "VIBE_IN_TEST",
     "CTEST_INTERACTIVE_DEBUG_MODE",
     "DASHBOARD_TEST_FROM_CTEST",
     "NODE_TEST_CONTEXT",
