@@ -1,6 +1,6 @@
 """Compares the time of all checks of a standard task with one plain run of the project's suite.
 
-The task is a real commit of NetworkX that changes code and adds tests. Run this on an idle machine.
+The task is a real commit of NetworkX that changes code and adds a test. Run this on an idle machine.
 
 The sources folder holds:
   networkx    a clone of github.com/networkx/networkx
@@ -16,8 +16,8 @@ from tests.measure import replay
 from tests.measure.replay import git
 from vibegit.flow.testfiles import is_test_file, tests_in
 
-NAME = "networkx-80f6bba"
-COMMIT = "80f6bba1e74b9da854841e928bb5213f44630801"
+NAME = "networkx-943f2e5"
+COMMIT = "943f2e5765441c95930e76322aa1b77a151830ba"
 SUITE = "python -m pytest -q"
 CHECKS = ("validate", "verify", "merge")
 
