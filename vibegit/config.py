@@ -83,6 +83,7 @@ class Commands(Strict):
     screenshot: tuple[Line, ...] = ()
     reports: tuple[Line, ...] = ()
     timeout_secs: PositiveFloat = 600
+    mutation_secs: PositiveFloat | None = None
 
 
 class Pipeline(Strict):

@@ -51,3 +51,10 @@ def suggest(word: str, known: Iterable[str], *, likeness: float = 0.5) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def names(items: Iterable[object], shown: int = 5) -> str:
+    """The first few, on one line, and how many more there are."""
+    texts = [one_line(str(item)) for item in items]
+    more = f" and {len(texts) - shown:,} more" if len(texts) > shown else ""
+    return ", ".join(texts[:shown]) + more

@@ -14,6 +14,7 @@ DEFAULTS = {
     "critic": {"verdict": "approved"},
     "planner": {"subtasks": [{"title": "hello"}]},
     "architect": {"summary": "One file."},
+    "tester": {"criteria": []},
     "reviewer": {"verdict": "approved"},
     "responder": {"kind": "nit"},
     "reflector": {"summary": "It went well."},

@@ -83,7 +83,7 @@ def report(task: Report) -> None:
         tries = f", {subtask.attempts} attempts" if subtask.attempts > 1 else ""
         why = f": {one_line(subtask.reason)}" if subtask.status.lost else ""
         lines.append(f"  {MARKS[subtask.status]} {one_line(subtask.title)} ({subtask.status}{tries}){why}")
-    lines += evidence(task.evidence)
+    lines += verdict(task.verdict, task.evidence)
     lines += [paint(f"Warning: {warning}", "yellow") for warning in task.warnings]
     if task.pull_url:
         lines.append(f"Pull request: {printable(task.pull_url)}")
@@ -99,19 +99,18 @@ def flags(task: Report) -> list[str]:
     return [paint(f"FLAG: {flag}", "red", bold=True) for flag in task.flags]
 
 
-def evidence(found: Evidence | None) -> list[str]:
-    if found is None:
-        return []
+def verdict(summary: Sequence[str], found: Evidence | None) -> list[str]:
+    """The summary, with each criterion under its first line."""
     colours = {ProofStatus.PROVEN: "green", ProofStatus.PASSING_BEFORE: "yellow", ProofStatus.UNPROVEN: "red"}
-    lines = ["Criteria:"]
-    for proof in found.criteria:
-        lines.append(f"  {paint(f'{proof.status:18}', colours[proof.status])}  {one_line(proof.criterion)}")
+    criteria = []
+    for proof in found.criteria if found else ():
+        criteria.append(f"  {paint(f'{proof.result:19}', colours[proof.status])}  {one_line(proof.criterion)}")
         if proof.command:
-            lines.append(f"  {'':18}  $ {one_line(proof.command)}")
-    for title, names in (("Deleted", found.tests.deleted), ("Edited", found.tests.edited)):
-        if names:
-            lines.append(f"{title} tests: {one_line(', '.join(names), 1_000)}")
-    return lines
+            criteria.append(f"  {'':19}  $ {one_line(proof.command)}")
+        if proof.reason:
+            criteria.append(f"  {'':19}  ({proof.reason})")
+    lines = [printable(line) for line in summary]
+    return [*lines[:1], *criteria, *lines[1:]]
 
 
 def table(reports: Sequence[Report]) -> None:

@@ -9,13 +9,17 @@ from pydantic import ValidationError
 
 from vibegit.config import Commands, MergeStrategy
 from vibegit.engine.models import check_models
-from vibegit.engine.validation import digest
+from vibegit.verdict import failures, suite_cache
+from vibegit.verdict.check_worktree import SetupFailed, check_worktree
+from vibegit.verdict.command_runs import CommandRun
+from collections.abc import Sequence
+from vibegit.flow.documents.validation import CommandResult, Validation
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.flow import updates
 from vibegit.flow.definition import Flow
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import traits
-from vibegit.flow.state import CommandResult, Flag, RunState, Task, Validation
+from vibegit.flow.state import Flag, RunState, Task
 from vibegit.flow.tags import Tag
 from vibegit.git.filters import check_filters
 from vibegit.git.objects import Oid
@@ -56,7 +60,8 @@ def preflight(
     if not only_merges:
         with project.pool.stocking(Use.WORK, task.base_commit, cancel_token):
             state = updates.with_baseline(state, try_base(workspaces, task.base_commit))
-    if state.baseline and (red := "; ".join(result.command for result in state.baseline.failures)):
+    red_commands = state.baseline.failures if state.baseline else []
+    if red := "; ".join(result.command for result in red_commands if not result.failed_tests):
         state = state.warned(
             f"The base is red before any change: {red}. The change must make that pass, "
             "unless you take it out of validate in .vibe/config.toml."
@@ -91,33 +96,28 @@ def check_shape(project: Project, commit: str) -> None:
 
 def try_base(workspaces: Workspaces, base: Oid, *, afresh: bool = False) -> Validation:
     """Cached for each tree and set of commands. Raises ConfigError if the commands cannot work here."""
-    repo = workspaces.repo
-    code = layout.code_of(repo.objects, base)
-    record = repo.common_dir / "vibe" / "baselines" / digest(workspaces, code, with_hook=False)
-    if not afresh:
-        with suppress(OSError, ValidationError):
-            return Validation.model_validate_json(record.read_bytes())
-    result = Validation(tree=code, results=_try(workspaces, code, base))
-    if not any(disk.is_blamed_in(failure.output) for failure in result.failures):
-        (repo.local_folder("baselines") / record.name).write_text(result.model_dump_json(), encoding="utf-8")
-    return result
+    project = workspaces.project
+    code = layout.code_of(project.repo.objects, base)
+    runs = None if afresh else suite_cache.recall(workspaces, code)
+    if runs is None:
+        runs = _run_on_base(workspaces, base)
+    for run in runs:
+        if run.result.exit_code in CANNOT_START:
+            raise _unusable("A validation command cannot start.", run.result)
+    return Validation(tree=code, results=tuple(failures.judge(run, None).result for run in runs))
 
 
-def _try(workspaces: Workspaces, code: Oid, base: Oid) -> tuple[CommandResult, ...]:
+def _run_on_base(workspaces: Workspaces, base: Oid) -> Sequence[CommandRun]:
     project = workspaces.project
     log = project.repo.local_folder("logs") / ".base.log"
     log.unlink(missing_ok=True)
     if workspaces.commands.setup or workspaces.commands.checks:
         project.tell("Trying the commands on the base first.")
-    commit = project.repo.commit(code, [base], "Validate")
-    with workspaces.open(Use.CHECK, commit, log) as (worktree, failure):
-        if failure:
-            raise _unusable("Set-up fails on the base.", failure)
-        results = tuple(workspaces.run(command, worktree, log) for command in workspaces.commands.checks)
-        for result in results:
-            if result.exit_code in CANNOT_START:
-                raise _unusable("A validation command cannot start.", result)
-        return results
+    with check_worktree(workspaces, base, log) as checks:
+        try:
+            return suite_cache.suite_on(checks, checks.base_code, afresh=True)
+        except SetupFailed as error:
+            raise _unusable("Set-up fails on the base.", error.result) from None
 
 
 def _unusable(what: str, result: CommandResult) -> ConfigError:

@@ -18,7 +18,7 @@ ENDS = ("ready", "done", "blocked", "failed")
 SECTIONS = (
     "task", "attachments", "memory", "prior_context", "spec", "plan", "progress", "commands", "baseline",
     "validation", "qa_report", "earlier_reviews", "reviews", "diff", "comment", "thread", "events", "checks",
-    "comments",
+    "comments", "test_changes", "acceptance_tests",
 )  # fmt: skip
 """What `inputs` may name, besides the documents that steps write."""
 
@@ -106,6 +106,8 @@ class Step(Conditional):
     """Of a review: `pipeline.second_opinion` reviews here too."""
     last_role: Name | None = None
     """Of a build: the role that makes the last of several attempts."""
+    tester: Name | None = None
+    """Of a build: the role that writes acceptance tests beside it, in the standard and complex profiles."""
     inputs: tuple[Name, ...] | None = None
     """Prompt sections, in place of the role's own list."""
     writes: Name | None = None
@@ -135,7 +137,7 @@ class Step(Conditional):
 
     @property
     def all_roles(self) -> list[str]:
-        return [role for role in (self.role, *self.roles, self.last_role) if role]
+        return [role for role in (self.role, *self.roles, self.last_role, self.tester) if role]
 
     @property
     def gate(self) -> str:

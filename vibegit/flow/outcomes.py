@@ -24,6 +24,7 @@ class AnswerKind(CaselessEnum):
     RESOLUTION = "resolution"
     REVIEW = "review"
     VERIFICATION = "verification"
+    TESTS = "tests"
     RESPONSE = "response"
     REFLECTION = "reflection"
 
@@ -48,6 +49,7 @@ class Outcome(CaselessEnum):
     READY = "ready"
     CONFLICT = "conflict"
     # A flow need not route the rest.
+    MUTANTS_SURVIVED = "mutants_survived"
     ERROR = "error"
     INCONCLUSIVE = "inconclusive"
     WAITING = "waiting"
@@ -79,5 +81,8 @@ DOCUMENTS_OF = {
 
 ERRORS = (_.ERROR, _.INCONCLUSIVE)
 """No usable result. Unless routed they fail the run, or for an optional step, leave a warning."""
+
+OPTIONAL = {AnswerKind.VERIFICATION: (_.MUTANTS_SURVIVED,)}
+"""A step ends so only if its flow has a route for it."""
 
 GO_ON = frozenset(row[0] for row in (*OF_STEP.values(), *OF_ANSWER.values()))

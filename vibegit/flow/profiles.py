@@ -23,6 +23,11 @@ class ProfileSource(CaselessEnum):
 NEEDS = ("needs_research", "needs_critique")
 """The traits that an assessor may add to a standard run."""
 
+ASSESSED = "assessed"
+"""The trait of a run whose profile a model chose."""
+
+ONE_SUBTASK = "one_subtask"
+
 _MAX_WORDS = 30
 _ORDER = r"^(please |\S+: )?"
 """Before a verb that is the task itself, and no part of a feature's name."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from vibegit.flow.documents.validation import Validation
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.pull_state import Origin, Respins, Tracking
 from vibegit.flow.tags import Tag
@@ -85,22 +86,6 @@ class SubtaskState(Frozen):
     attempts: int = 0
     reason: str = ""
     """Why the last attempt failed, or why it was skipped."""
-
-
-class CommandResult(Frozen):
-    command: str
-    exit_code: int
-    output: str = ""
-    """Head and tail, of a failure only."""
-
-
-class Validation(Frozen):
-    tree: str
-    results: tuple[CommandResult, ...] = ()
-
-    @property
-    def failures(self) -> list[CommandResult]:
-        return [result for result in self.results if result.exit_code]
 
 
 class ReviewRecord(Frozen):
@@ -205,7 +190,14 @@ class Flag(CaselessEnum):
     UNVALIDATED = "unvalidated"
     MISDIRECTED = "misdirected"
     DELETED_TESTS = "deleted tests"
+    SKIPPED_TESTS = "skipped tests"
+    WEAKENED_TESTS = "weakened tests"
+    FLAKY_TESTS = "flaky tests"
+    OLD_FAILURES = "old failures"
+    UNCOMPARED = "uncompared"
     UNPROVEN = "unproven"
+    MUTANTS = "mutants"
+    DISPUTED = "disputed"
     SECOND_OPINION = "second-opinion"
     LEFT_OUT = "left out"
     IGNORED_FILE = "ignored file"

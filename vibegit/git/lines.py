@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import FileMode
+from pygit2.enums import DiffOption, FileMode
 
 from vibegit.git.objects import EMPTY_TREE, Entry, Objects
 from vibegit.git.repository import Repository
@@ -40,6 +40,12 @@ class Content(NamedTuple):
 class _Conflict(NamedTuple):
     ours: Lines
     theirs: Lines
+
+
+def new_ranges(old: bytes, new: bytes) -> list[tuple[int, int]]:
+    """The first line and the length of each hunk in `new`. A deletion has length 0, and names the line before it."""
+    patch = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=0)
+    return [(hunk.new_start, hunk.new_lines) for hunk in patch.hunks]
 
 
 def merge_lines(repo: Repository, blobs: Blobs, *, union: bool, marker_size: int) -> Content:

@@ -183,9 +183,10 @@ class Objects:
             changes |= self.compare(was, now, f"{prefix}{name}/", skip=skip)
         return changes
 
-    def write(self, data: bytes) -> Entry:
+    def write(self, data: bytes, *, executable: bool = False) -> Entry:
+        mode = FileMode.BLOB_EXECUTABLE if executable else FileMode.BLOB
         with translated("Writing a blob"):
-            return Entry(str(self.handle.create_blob(data)))
+            return Entry(str(self.handle.create_blob(data)), mode)
 
     def edit(self, root: Oid, changes: Mapping[str, Entry | None]) -> Oid:
         """The tree with each path set or, for None, removed. A folder left empty goes too."""

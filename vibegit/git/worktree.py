@@ -4,6 +4,7 @@ Git does both, for its filters. It uses the user's git folder with an index of v
 user's config and nothing that a command wrote. The worktree is not registered in that folder.
 """
 
+import glob
 import hashlib
 import os
 import stat
@@ -82,9 +83,11 @@ class Worktree:
             scratch = self.index.with_name("filters")
             return with_safe_filters(self._plain_git, self._source, self._base, scratch)
 
-    def reset(self, commit: Oid) -> None:
+    def reset(self, commit: Oid, *, keep_ignored: bool = False) -> None:
         """Leaves exactly the commit's files, and what set-up installed."""
-        self._check_out(commit, ("-x", *self.installed.exclusions))
+        if keep_ignored:
+            self._forget_bytecode(commit)
+        self._check_out(commit, (*(LITTER if keep_ignored else ["-x"]), *self.installed.exclusions))
         stashed = islice(self._stashed_objects(), _MAX_HIDDEN_OBJECTS)
         with translated("Making the worktree's repository"):
             hidden_objects_list(self.path).write_bytes(b"\0".join(map(os.fsencode, stashed)))
@@ -132,6 +135,15 @@ class Worktree:
         with translated("Making the worktree's repository"):
             self.private.create(commit, self.index)
         self._fill_submodules(commit)
+
+    def _forget_bytecode(self, commit: Oid) -> None:
+        """Python would miss an edit that keeps a file's size and comes within the same second."""
+        changed = [Path(path) for path in self._source.objects.compare(self._staged, commit)]
+        for path in changed:
+            folder = path.parent / "__pycache__"
+            if path.suffix == ".py" and not self._is_behind_link(f"{folder}/."):
+                for file in (self.path / folder).glob(f"{glob.escape(path.stem)}.*.pyc"):
+                    remove(file)
 
     def _fill_submodules(self, commit: Oid) -> None:
         self._submodules = {}

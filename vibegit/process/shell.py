@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from vibegit.process.network.proxy import Proxy
 
 _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
-_TIMED_OUT = 124  # as timeout(1) has it
+TIMED_OUT = 124  # as timeout(1) has it
 _CANNOT_START = 126
 _SANDBOX_FAILURES = {1: "bwrap: ", 65: "sandbox-exec: ", 71: "sandbox-exec: "}
 _MAX_WARNINGS = 20
@@ -206,7 +206,7 @@ class Shell:
         for note in proxy.notes if proxy else ():
             self._report_refusal(note, output)
         if code is None:
-            return Finished(_TIMED_OUT, output.text(), timed_out=True)
+            return Finished(TIMED_OUT, output.text(), timed_out=True)
         text = output.text()
         if launch.confined and code in _SANDBOX_FAILURES and text.startswith(_SANDBOX_FAILURES[code]):
             code = _CANNOT_START  # the sandbox failed, and the command never ran

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from vibegit.errors import VibeError
+from vibegit.flow.documents import evidence
 from vibegit.flow.pull_state import ChangeRequest
 from vibegit.flow.state import DIFF, Pause, RunState, Status, SubtaskState
 from vibegit.forges.errors import PullsForbidden
@@ -47,15 +48,15 @@ def status(view: TaskView, state: RunState, pull: PullRequest | None, notes: Seq
 def pull_request(view: TaskView, notes: Sequence[str], folder_url: str) -> str:
     state = view.state
     unfinished = "The code is not finished. Until it is, the branch also holds the run's state."
-    checked = view.evidence is not None and view.evidence.tree == view.code
     return _blocks(
         _PULL,
         _flags(state),
         *notes,
         "" if state.tracked.shipped else unfinished,
+        "\n".join(f"- {escape_line(line, 1_500)}" for line in view.verdict()),
         f"{_facts(state)} [All documents]({folder_url}).",
         _warnings(state),
-        _document(view, "evidence.md") if checked else "",
+        _document(view, evidence.TABLE) if view.current_evidence else _test_changes(view),
         _document(view, "spec.md") or _blocks("# Task", escape(clip(view.task.text, _DOCUMENT_CAP))),
         _document(view, "plan.md"),
         *_patches(view),
@@ -174,6 +175,13 @@ def _next_step(state: RunState) -> str:
 
 def _document(view: TaskView, name: str) -> str:
     return escape(clip(view.read(name).strip(), _DOCUMENT_CAP, "the rest is under All documents", head=1))
+
+
+def _test_changes(view: TaskView) -> str:
+    validation = view.state.validation
+    if validation is None or not validation.is_about(view.code):
+        return ""
+    return escape(clip(evidence.render_test_changes(validation.tests).strip(), _DOCUMENT_CAP, head=1))
 
 
 def _patches(view: TaskView) -> Iterator[str]:

@@ -25,6 +25,8 @@ APPROVALS = "approvals.json"
 PROGRESS = "progress.md"
 PATTERNS = "memory/patterns.md"
 GOTCHAS = "memory/gotchas.md"
+ACCEPTED_FAILURES = "accepted_failures.txt"
+"""Tests that were red on the base. It lands with the task, and later tasks are not held back by them."""
 
 RECORDS = (TASK, RUN, EVENTS, APPROVALS)
 """The files that only the engine writes."""

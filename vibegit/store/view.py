@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from vibegit.errors import DamagedTask, LostObject
-from vibegit.flow.documents import evidence
+from vibegit.flow.documents import acceptance, evidence
+from vibegit.flow.documents.acceptance import Acceptance
+from vibegit.flow.verdict import summary
 from vibegit.flow.documents.evidence import Evidence
 from vibegit.flow.events import Event
 from vibegit.flow.state import DIFF, FORMAT, RunState, Task
@@ -87,6 +89,19 @@ class TaskView:
     @cached_property
     def evidence(self) -> Evidence | None:
         return self.record(evidence.FILE, Evidence) if self.blob_id(evidence.FILE) else None
+
+    @property
+    def current_evidence(self) -> Evidence | None:
+        """None once the code has changed."""
+        return self.evidence if self.evidence and self.evidence.is_about(self.code) else None
+
+    def verdict(self) -> list[str]:
+        """What is proven of the current code, what changed in the tests, and what is unchecked."""
+        validation = self.state.validation
+        if validation and not validation.is_about(self.code):
+            validation = None
+        tests = self.record(acceptance.FILE, Acceptance) if self.blob_id(acceptance.FILE) else None
+        return summary(self.state, validation, self.current_evidence, tests)
 
     def events(self) -> list[Event]:
         with self._parsing(layout.EVENTS) as text:

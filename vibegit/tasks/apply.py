@@ -1,7 +1,7 @@
 """Applies a command's transition to a task whose lock is held."""
 
 from vibegit.engine.run import Run
-from vibegit.engine.validation import digest
+from vibegit.verdict.validation import digest
 from vibegit.errors import VibeError
 from vibegit.flow.commands import GATE_VERBS, Command, Verb
 from vibegit.flow.definition import FlowKind

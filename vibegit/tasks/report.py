@@ -54,6 +54,8 @@ class Report(Frozen):
     profile: Profile | None = None
     profile_source: ProfileSource | None = None
     tags: tuple[Tag, ...] = ()
+    verdict: tuple[str, ...] = ()
+    """A few lines: what is proven, what changed in the tests, and what is unchecked."""
     evidence: Evidence | None = None
     """None once the code has changed."""
     gate: GateContent | None = None
@@ -93,7 +95,6 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
     for index, subtask in enumerate(subtasks):
         if index in heartbeat.running:
             subtasks[index] = subtask.but(status=SubtaskStatus.RUNNING)
-    evidence = view.evidence
     return Report(
         **{name: getattr(state, name) for name in _FROM_STATE},
         task_id=view.id,
@@ -106,7 +107,8 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
         phases=tuple(phases),
         tracked=state.tracking is not None,
         issue=view.task.origin.number if view.task.origin else None,
-        evidence=evidence if evidence and evidence.tree == view.code else None,
+        verdict=tuple(view.verdict()),
+        evidence=view.current_evidence,
         gate=state.waiting_gate,
         question=state.questions[0].text if state.questions else None,
     )

@@ -4,12 +4,13 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from vibegit.flow.state import CommandResult
+from vibegit.flow.documents.validation import CommandResult
 from vibegit.git.worktree import Worktree
 from vibegit.models import Frozen
+from vibegit.process.shell import TIMED_OUT
 from vibegit.verdict import runners
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
-from vibegit.workspace.workspaces import Workspaces
+from vibegit.workspace.workspaces import CANNOT_START, Workspaces
 
 
 class CommandRun(Frozen):
@@ -21,8 +22,26 @@ class CommandRun(Frozen):
     def tests(self) -> dict[str, TestResult]:
         return {test.id: test for test in self.report.tests}
 
-    def ids(self, status: TestStatus) -> set[str]:
-        return {test.id for test in self.report.tests if test.status is status}
+    @cached_property
+    def passed(self) -> set[str]:
+        return {test.id for test in self.report.tests if test.status is TestStatus.PASSED}
+
+    @cached_property
+    def failed(self) -> set[str]:
+        return {test.id for test in self.report.tests if test.status is TestStatus.FAILED}
+
+    @cached_property
+    def passed_names(self) -> set[str]:
+        return {self.tests[test].name for test in self.passed}
+
+    @property
+    def timed_out(self) -> bool:
+        return self.result.exit_code == TIMED_OUT
+
+    @property
+    def has_finished(self) -> bool:
+        """It could start, and was not cut off."""
+        return not self.timed_out and self.result.exit_code not in CANNOT_START
 
 
 def run_command(

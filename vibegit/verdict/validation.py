@@ -1,93 +1,108 @@
-"""Runs the project's checks on an exact tree, in a worktree that no agent works in."""
+"""Runs the project's checks on a change, and has the base's checks judge it."""
 
 import hashlib
-import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from vibegit.flow.state import CommandResult, Validation
-from vibegit.git.objects import Oid
-from vibegit.git.pool import Use
-from vibegit.git.worktree import Worktree
+from vibegit.flow.documents.validation import Flake, Validation
+from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.store import layout
+from vibegit.text import one_line
+from vibegit.verdict import failures, suite_cache
+from vibegit.verdict.base_checks import account_for_tests
+from vibegit.verdict.check_worktree import CheckWorktree, SetupFailed, check_worktree
+from vibegit.verdict.command_runs import CommandRun
+from vibegit.verdict.comparison import Comparison
+from vibegit.verdict.failures import Judged, MustPass
+from vibegit.verdict.hook import satisfy_hook
+from vibegit.verdict.test_pairs import changes_by_text, is_touched
 from vibegit.workspace.protected_paths import Change
-from vibegit.workspace.workspaces import Workspaces
-
-HOOK = "the pre-commit hook"
+from vibegit.workspace.workspaces import Workspaces, describe
 
 
-def digest(workspaces: Workspaces, code: Oid, *, with_hook: bool = True) -> str:
+def digest(workspaces: Workspaces, code: Oid) -> str:
     """Identifies a pass: the tree, and the commands that ran on it."""
-    hook = workspaces.repo.hook("pre-commit") if with_hook else None
+    hook = workspaces.repo.hook("pre-commit")
     inputs = (code, workspaces.commands.setup, workspaces.commands.checks, hook and hook.read_bytes())
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
 
-def validate(workspaces: Workspaces, code: Oid, base: Oid, log: Path) -> tuple[Validation, Change]:
-    """Also returns what the repository's pre-commit hook made of `code`, which is the tree that was validated."""
-    change = Change(code, code)
-    hook = workspaces.repo.hook("pre-commit")
-    if not hook and not workspaces.commands.checks:
-        return Validation(tree=code), change
-    with workspaces.open(Use.CHECK, _commit(workspaces, code, base), log) as (worktree, failed_setup):
-        if failed_setup:
-            return Validation(tree=code, results=(failed_setup,)), change
-        results = []
-        if hook:
-            verdict, change = _satisfy_hook(workspaces, hook, worktree, code, base, log)
-            code = change.code
-            results.append(verdict)
-            if failure := workspaces.prepare(worktree, _commit(workspaces, code, base), log).failed_setup:
-                results.append(failure)
-        results += [workspaces.run(command, worktree, log) for command in workspaces.commands.checks]
-        return Validation(tree=code, results=tuple(results)), change
+def validate(
+    workspaces: Workspaces,
+    code: Oid,
+    base: Oid,
+    log: Path,
+    must_pass: MustPass = failures.none_must_pass,
+    *,
+    afresh: bool = False,
+) -> tuple[Validation, Change]:
+    """Also returns what the repository's pre-commit hook made of `code`, which is the tree that was validated.
 
-
-def _commit(workspaces: Workspaces, code: Oid, base: Oid) -> Oid:
-    """On top of the base, for tools that read the history, and without any task's files, for linters."""
-    return workspaces.repo.commit(code, [base], "Validate")
-
-
-class _HookRun(NamedTuple):
-    result: CommandResult
-    change: Change
-    """What the hook changed, deleted or staged."""
-    with_unstaged: Oid
-    """Also with the new files that it did not stage, which are litter unless it fails without them."""
-
-
-def _satisfy_hook(
-    workspaces: Workspaces, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
-) -> tuple[CommandResult, Change]:
-    """Runs it again if it failed after changing files, as formatters and generators do."""
-
-    def run_on(tree: Oid) -> _HookRun:
-        worktree.reset(_commit(workspaces, tree, base))
-        return _run_hook(workspaces, hook, worktree, tree, base, log)
-
-    last = _run_hook(workspaces, hook, worktree, code, base, log)
-    if last.result.exit_code and last.change.code != code:
-        last = run_on(last.change.code)
-    if last.result.exit_code and last.with_unstaged != last.change.code:
-        with_new_files = run_on(last.with_unstaged)
-        if not with_new_files.result.exit_code:
-            last = with_new_files
-    return last.result, last.change
-
-
-def _run_hook(
-    workspaces: Workspaces, hook: Path, worktree: Worktree, code: Oid, base: Oid, log: Path
-) -> _HookRun:
-    """The hook sees the task's diff staged."""
+    `afresh` runs the checks on the base even if their result is known.
+    """
     objects = workspaces.repo.objects
-    worktree.private.move_head(_commit(workspaces, layout.code_of(objects, base), base))
-    worktree.private.copy_hooks()
-    result = workspaces.run(shlex.quote(str(hook)), worktree, log, variables={"VIBE_PRE_COMMIT": "1"})
-    staged = worktree.private.staged_paths() or set()
-    everything = workspaces.snapshot(worktree, code)
-    changes = objects.compare(code, everything.whole)
-    kept = {path: change.new for path, change in changes.items() if change.old or path in staged}
-    left_out = tuple(path for path in everything.left_out if path in kept)
-    whole = objects.edit(code, kept)
-    change = Change(layout.with_files_of(objects, whole, code, left_out), whole, left_out)
-    return _HookRun(result.but(command=HOOK), change, everything.code)
+    change = Change(code, code)
+    validation = Validation(tree=code, base_tree=layout.code_of(objects, base))
+    hook = workspaces.repo.hook("pre-commit")
+    if hook or workspaces.commands.checks:
+        with check_worktree(workspaces, base, log) as checks:
+            try:
+                if hook:
+                    result, change = satisfy_hook(checks, hook, code)
+                    validation = validation.but(tree=change.code, results=(result,))
+                if workspaces.commands.checks:
+                    return _run_checks(checks, validation, must_pass, afresh=afresh), change
+            except SetupFailed as error:
+                validation = validation.but(results=(*validation.results, error.result))
+    comparison = Comparison(objects, validation.base_tree, validation.tree, ())
+    return validation.but(tests=changes_by_text(comparison, ())), change
+
+
+def _run_checks(checks: CheckWorktree, validation: Validation, must_pass: MustPass, *, afresh: bool) -> Validation:
+    code = validation.tree
+    base_runs: Sequence[CommandRun] = ()
+    if checks.base_code != EMPTY_TREE:
+        try:
+            base_runs = suite_cache.suite_on(checks, checks.base_code, afresh=afresh)
+        except SetupFailed as error:
+            validation = validation.but(uncompared=_why("the base", error))
+    judged = _run_twice_if_red(checks, code, base_runs, must_pass)
+    runs = [one.run for one in judged]
+    comparison = Comparison(checks.objects, checks.base_code, code, base_runs)
+    flakes = (
+        Flake(test=name, is_touched=is_touched(comparison, one.run.tests.get(name), base_runs))
+        for one in judged
+        for name in one.flaky
+    )
+    validation = validation.but(
+        results=(*validation.results, *(run.result for run in runs)),
+        flakes=tuple(flakes),
+        tests=changes_by_text(comparison, base_runs),
+    )
+    if any(run.result.is_red for run in runs):
+        return validation
+    suite_cache.remember(checks.workspaces, code, runs)
+    try:
+        return validation.but(tests=account_for_tests(checks, comparison, base_runs, runs) + validation.tests)
+    except SetupFailed as error:
+        return validation.but(uncompared=_why("the change with the base's checks", error))
+
+
+def _run_twice_if_red(
+    checks: CheckWorktree, code: Oid, base_runs: Sequence[CommandRun], must_pass: MustPass
+) -> list[Judged]:
+    """The whole command is repeated, since a test that fails only after another would pass by itself."""
+    commands = checks.workspaces.commands.checks
+    on_base: Sequence[CommandRun | None] = base_runs or [None] * len(commands)
+    first = checks.run_on(code, commands, "The checks on the change")
+    judged = [failures.judge(run, base, must_pass) for run, base in zip(first, on_base, strict=True)]
+    doubted = [index for index, one in enumerate(judged) if failures.is_worth_repeating(one, on_base[index])]
+    if doubted:
+        second = checks.run_on(code, commands[: doubted[-1] + 1], "The same again, to tell a flake")
+        for index in doubted:
+            judged[index] = failures.judge_again(first[index], second[index], on_base[index], must_pass)
+    return judged
+
+
+def _why(tree: str, error: SetupFailed) -> str:
+    return one_line(f"Set-up fails on {tree}. {describe(error.result)}", 400)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from vibegit.config import Commands
 from vibegit.errors import AgentError
-from vibegit.flow.state import CommandResult
+from vibegit.flow.documents.validation import CommandResult
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.setup_files import SetupFiles
@@ -19,7 +19,7 @@ from vibegit.process.network import Network
 from vibegit.process.shell import Shell
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.text import clip
+from vibegit.text import clip, names
 from vibegit.workspace import left_out
 from vibegit.workspace.protected_paths import Change, vet
 
@@ -39,7 +39,11 @@ class Workspace(NamedTuple):
 
 
 def describe(result: CommandResult) -> str:
-    ending = f"exited with {result.exit_code}:\n{result.output}" if result.exit_code else "passed."
+    ending = f"exited with {result.exit_code}:\n{result.output}" if result.is_red else "passed."
+    if result.failed_tests:
+        ending = f"has failing tests ({', '.join(result.failed_tests)}), and {ending}"
+    if result.old_failures:
+        ending += f"\nThese fail on the base too, and need not pass: {names(result.old_failures)}."
     return f"`{result.command}` {ending}".strip()
 
 
@@ -59,14 +63,20 @@ class Workspaces:
     @contextmanager
     def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
         with self.borrow(use) as worktree:
-            # One check must not change the next one's result.
-            if use is Use.CHECK and not worktree.installed.is_intact(worktree.path):
-                worktree.installed = SetupFiles(stamp=_STALE)
+            if use is Use.CHECK:
+                self.distrust_if_changed(worktree)
             yield self.prepare(worktree, commit, log, set_up=set_up)
 
-    def prepare(self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True) -> Workspace:
+    def distrust_if_changed(self, worktree: Worktree) -> None:
+        """Set-up runs again if a command has changed what it installed. One check must not sway the next."""
+        if not worktree.installed.is_intact(worktree.path):
+            worktree.installed = SetupFiles(stamp=_STALE)
+
+    def prepare(
+        self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True, keep_outputs: bool = False
+    ) -> Workspace:
         if not set_up or (stamp := self._stamp(commit)) == worktree.installed.stamp:
-            worktree.reset(commit)
+            worktree.reset(commit, keep_ignored=keep_outputs)
             return Workspace(worktree, None)
         worktree.installed = SetupFiles(stamp=_STALE)
         worktree.reset(commit)

@@ -1,4 +1,4 @@
-"""Run a task's evidence again, with no model."""
+"""Repeat a task's checks and evidence, with no model."""
 
 import typer
 
@@ -15,7 +15,7 @@ def command(task: o.Task, as_json: o.Json = False) -> None:
     if as_json:
         session.print_json(project, view, **verified.model_dump(mode="json"), holds=not verified.faults)
     else:
-        lines = render.flags(report(project, view)) + render.evidence(verified.evidence)
+        lines = render.flags(report(project, view)) + render.verdict(verified.summary, verified.evidence)
         lines += [render.paint(fault, "red") for fault in verified.faults]
         typer.echo("\n".join((*lines, verified.verdict)))
     raise typer.Exit(1 if verified.faults else 0)

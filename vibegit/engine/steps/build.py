@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from vibegit.engine import notes
+from vibegit.engine import acceptance, notes
 from vibegit.engine.executor import Executor, SharedExecutor
 from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.run import Run
@@ -35,32 +35,60 @@ class _Build:
         self._schedule = Schedule(self._plan)
         self._running: dict[JobResult, int] = {}
         """The index of each subtask that has an attempt under way."""
+        self._tester: JobResult | None = None
         # Once either is set no attempt starts, but those under way are finished and kept.
         self._stop: VibeError | Stop | None = None
         self._plan_problem: str | None = None
 
     def perform(self) -> StepResult:
         run = self._run
+        acceptance.take_out(run)
+        if not run.pipeline.isolate_subtasks:  # the tester cannot share the coders' worktree
+            with Executor(run) as executor:
+                self._start_tester(executor)
+                for result in executor.wait():
+                    self._finish_tester(result)
         with Executor(run) if run.pipeline.isolate_subtasks else SharedExecutor(run) as executor:
             self._start_attempts(executor)
-            while self._running:
-                for result in sorted(executor.wait(), key=self._running.__getitem__):
-                    self._finish_attempt(self._running.pop(result), result)
+            self._start_tester(executor)
+            while self._running or self._tester:
+                for result in sorted(executor.wait(), key=lambda result: self._running.get(result, -1)):
+                    if result is self._tester:
+                        self._finish_tester(result)
+                    else:
+                        self._finish_attempt(self._running.pop(result), result)
                 self._start_attempts(executor)
         if self._plan_problem:
             return StepResult(Outcome.PLAN_INCONSISTENT, self._plan_problem)
-        if self._stop and any(subtask.status is SubtaskStatus.PENDING for subtask in run.state.subtasks):
+        is_pending = any(subtask.status is SubtaskStatus.PENDING for subtask in run.state.subtasks)
+        if self._stop and (is_pending or acceptance.is_tester_due(run, self._step)):
             raise self._stop
         if run.state.questions:
             return notes.wait_for_answer(run)
-        return self._result()
+        ending = self._result()
+        if ending.outcome is not Outcome.FAILED:
+            acceptance.add(run)
+        return ending
+
+    def _start_tester(self, executor: Executor) -> None:
+        if not self._stop and acceptance.is_tester_due(self._run, self._step):
+            self._tester = executor.start(acceptance.tester_job(self._run, self._step))
+
+    def _finish_tester(self, result: JobResult) -> None:
+        """It is not tried again: without its tests, the verifier looks for others."""
+        self._tester = None
+        if result.error and not isinstance(result.error, AgentError):
+            self._stop = self._stop or result.error
+            return
+        ending = acceptance.keep(self._run, result)
+        self._run.checkpoint(f"{self._step.phase}: the {result.job.role_name} {ending}")
 
     def _start_attempts(self, executor: Executor) -> None:
         run = self._run
         if not (self._stop or self._plan_problem or run.state.questions):
             startable = self._schedule.startable(run.state.subtasks, sorted(self._running.values()))
             try:
-                for index in startable[: executor.free_slots]:
+                for index in startable[: max(executor.free_slots, 0)]:
                     run.permit()
                     self._running[executor.start(self._make_job(index))] = index
             except Stop as stop:
@@ -78,7 +106,7 @@ class _Build:
         label = f"s{index + 1}-a{number}"
         run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
         extra = {"subtask": render_subtask(self._plan, index), "earlier_attempt": subtask.reason}
-        job = job_for(run, step, role, extra, label=label)
+        job = acceptance.hidden_from(run, job_for(run, step, role, extra, label=label))
         variables = {"VIBE_SUBTASK": subtask.title, "VIBE_ATTEMPT": str(number)}
         return replace(job, subtask=subtask.title, variables=variables)
 
@@ -175,5 +203,5 @@ class _Build:
         only_left_out = is_unchanged and notes.has_left_out(run)
         run.flag(Flag.ALL_LEFT_OUT, "All of the change was left out.", when=only_left_out)
         if is_unchanged and not lost and not only_left_out:
-            return StepResult(Outcome.UNCHANGED, f"{counts} There is nothing to merge.")
+            return StepResult(Outcome.UNCHANGED, f"{counts} No file was changed.")
         return StepResult(Outcome.DONE, counts)

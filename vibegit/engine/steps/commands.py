@@ -1,48 +1,59 @@
 """The commands step: validation, with no model."""
 
-from vibegit.engine import notes
-from vibegit.engine.evidence import changed_tests
+from vibegit.engine import notes, old_failures
 from vibegit.engine.run import Run
-from vibegit.engine.steps.verify import flag_deleted_tests
-from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import DiskFull
-from vibegit.flow import updates
+from vibegit.flow import updates, verdict
 from vibegit.flow.definition import Step
+from vibegit.flow.documents.validation import Validation
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
-from vibegit.flow.state import Flag, Validation
+from vibegit.flow.state import Flag
 from vibegit.git.objects import Oid
-from vibegit.store import disk
-from vibegit.text import count
+from vibegit.store import disk, layout
+from vibegit.text import count, names
+from vibegit.verdict.hook import HOOK
+from vibegit.verdict.validation import digest, validate
 
 UNVALIDATED = "The change is unvalidated: the project has no validation commands."
 
 
 def perform(run: Run, step: Step) -> StepResult:
+    earlier = run.state.validation
     validation = check(run, run.store.code, run.state.fork, step.name)
     run.store.stage_code(validation.tree)
-    flag_deleted_tests(run, changed_tests(run.repo.objects, run.base_code, validation.tree))
     if validation.failures:
         return StepResult(Outcome.RED, why_red(run, validation))
     if not run.workspaces.commands.checks:
         summary = "There are no validation commands, so none ran."
     elif digest(run.workspaces, validation.tree) in run.state.accepted:
         summary = "This code is red, and a person has accepted that."
-    elif not validation.results:
+    elif validation is earlier:
         summary = "This code has passed before."
+    elif validation.old_failures:
+        summary = f"No new failure. Failing on the base too: {names(validation.old_failures)}."
     else:
         summary = f"Green: {count(len(validation.results), 'check')} passed."
     return StepResult(Outcome.GREEN, summary)
 
 
 def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
-    """Validates `code` and records the result. Code that has passed is not run again."""
+    """Validates `code` and records the result. Code that has just passed on that base is not run again."""
     run.flag(Flag.UNVALIDATED, UNVALIDATED, when=not run.workspaces.commands.checks)
-    if digest(run.workspaces, code) in (*run.state.passed, *run.state.accepted):
+    earlier, key = run.state.validation, digest(run.workspaces, code)
+    if key in run.state.accepted:
         return Validation(tree=code)
-    validation, by_hook = validate(run.workspaces, code, base, run.log(label))
+    is_same = earlier and earlier.tree == code and earlier.base_tree == layout.code_of(run.repo.objects, base)
+    if earlier and is_same and key in run.state.passed and not earlier.failures:
+        return earlier
+    must_pass = old_failures.must_pass(run.task, run.state)
+    validation, by_hook = validate(run.workspaces, code, base, run.log(label), must_pass)
+    if code != run.store.code:
+        validation = validation.but(merged_from=run.store.code)
     notes.report_left_out(run, by_hook)
-    earlier = run.state.validation
+    accepted = old_failures.accepted(run.repo.objects, base) if validation.old_failures else set()
+    old_failures.propose(run, [test for test in validation.old_failures if test not in accepted])
+    run.state = verdict.with_validation_flags(run.state, validation, accepted)
     run.state = updates.with_validation(run.state, validation, digest(run.workspaces, validation.tree))
     if validation.failures and _lacked_space(run, validation, earlier):
         raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
@@ -65,6 +76,8 @@ def _blames_disk(validation: Validation) -> bool:
 
 def why_red(run: Run, validation: Validation) -> str:
     red = [result.command for result in validation.failures]
+    if validation.failed_tests:
+        return f"Validation is red: {'; '.join(red)}. Failing: {names(validation.failed_tests)}."
     before = {result.command for result in run.state.baseline.failures} if run.state.baseline else set()
     if red == [HOOK]:
         base = "The hook judges a diff, so it was not tried on the base."

@@ -4,7 +4,7 @@ import textwrap
 
 from vibegit.config import Keep, MergeMethod
 from vibegit.engine.run import Run
-from vibegit.engine.steps import landing
+from vibegit.engine.steps import landing, verify
 from vibegit.engine.steps.commands import check, why_red
 from vibegit.errors import DiskFull, RemoteError, RepositoryError
 from vibegit.flow import merge_rules, updates
@@ -14,7 +14,7 @@ from vibegit.flow.documents.review import report_name
 from vibegit.flow.gates import DIFF, GateVerdict
 from vibegit.flow.outcomes import Outcome, StepKind
 from vibegit.flow.routing import StepResult
-from vibegit.flow.state import Validation
+from vibegit.flow.documents.validation import Validation
 from vibegit.flow.tags import Tag
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Entry, Oid
@@ -68,10 +68,13 @@ def on_newest_base(run: Run) -> tuple[Base, Merged]:
 def kept_documents(run: Run) -> dict[str, Entry | None]:
     """The files of the task's folder that go to the base with the code, by their full path."""
     view = run.store.view
-    if run.pipeline.keep is Keep.NONE or not view.blob_id("spec.md"):
-        return {}
-    names = ("spec.md", "plan.md", f"{report_name(len(run.state.reviews))}.md")
-    return {f"{layout.folder(view.id)}/{name}": run.repo.objects.entry(view.folder, name) for name in names}
+    objects, kept = run.repo.objects, {}
+    if run.pipeline.keep is not Keep.NONE and view.blob_id("spec.md"):
+        names = ("spec.md", "plan.md", f"{report_name(len(run.state.reviews))}.md")
+        kept = {name: objects.entry(view.folder, name) for name in names}
+    if failures := run.store.read(layout.ACCEPTED_FAILURES):
+        kept[layout.ACCEPTED_FAILURES] = objects.write(failures.encode())
+    return {f"{layout.folder(view.id)}/{name}": entry for name, entry in kept.items()}
 
 
 def why_not_merge(run: Run) -> str | None:
@@ -119,9 +122,10 @@ def _try(run: Run, step: Step) -> StepResult | None:
         return StepResult(Outcome.MERGED, f"Nothing is left to merge: {base.name} holds the work.")
     untested = Tag.SKIP_TEST in run.traits
     validation = Validation(tree=merged.tree) if untested else check(run, merged.tree, base.tip, step.name)
-    if validation.failures:
+    fault = why_red(run, validation) if validation.failures else verify.repeat_on(run, validation, base.tip)
+    if fault:
         run.store.stage_code(validation.tree, base.tip)  # so that a fix starts from what was red
-        return StepResult(Outcome.RED, f"Not merged into {base.name}. {why_red(run, validation)}")
+        return StepResult(Outcome.RED, f"Not merged into {base.name}. {fault}")
     if run.state.tracking and not run.repo.is_ancestor(run.state.fork, base.tip):
         run.store.stage_code(validation.tree, base.tip)
     if validation.tree != merged.tree:  # the pre-commit hook has changed files

@@ -1,159 +1,175 @@
-"""The engine's part of a verify step: takes screenshots for the verifier, then runs the commands that it gives."""
+"""The engine's part of a verify step: runs the criteria's commands, whoever gave them, and judges the result."""
 
-import re
-import shlex
-import shutil
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
-from vibegit import tomlfile
-from vibegit.agents.call import Image
-from vibegit.engine import attachments
-from vibegit.engine.evidence import Untrustworthy, collect_evidence
+from vibegit.engine import acceptance
 from vibegit.engine.run import Run
-from vibegit.flow import updates
+from vibegit.flow import claims, updates, verdict
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import evidence, markdown
-from vibegit.flow.documents.answers import Criterion, Verification
-from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus, TestChanges
+from vibegit.flow.documents.answers import Verification
+from vibegit.flow.documents.evidence import Evidence, Proof
+from vibegit.flow.documents.review import Review, report_name
+from vibegit.flow.documents.validation import Validation
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.routing import StepResult
+from vibegit.flow.routing import StepResult, can_follow
 from vibegit.flow.state import Flag
-from vibegit.git.pool import Use
-from vibegit.text import fenced, fold, one_line
-from vibegit.workspace.workspaces import CANNOT_START, describe
+from vibegit.git.objects import Oid
+from vibegit.text import fenced, one_line
+from vibegit.verdict.check_worktree import Untrustworthy
+from vibegit.verdict.evidence import collect_evidence
 
 _FINDINGS = "verification.md"
-_TABLE = "evidence.md"
-_MAX_SCREENSHOTS = 8
 
-Screenshots = dict[Path, Image]
+
+def without_verifier(run: Run, step: Step) -> StepResult | None:
+    """None unless the commands that are known already settle every criterion. Raises Untrustworthy."""
+    known = _known(run)
+    if not known or not all(claim.command for claim in known):
+        return None
+    found = _collect(run, known)
+    if claims.left(found, _binding(run)):
+        return None
+    return _result(run, step, Verification(verdict="passed"), found)
+
+
+def criteria_left(run: Run) -> str:
+    """The verifier's prompt section. Empty if every criterion is left."""
+    known = _known(run)
+    if not any(claim.command for claim in known):
+        return ""
+    numbers = [str(number) for number, claim in enumerate(known, 1) if not claim.command]
+    return f"Give commands only for these criteria, since the others have one: {', '.join(numbers) or 'none'}."
 
 
 def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
-    outcome, summary, details = Outcome(answer.verdict), one_line(answer.summary, 400), ""
-    for stale in (evidence.FILE, _TABLE):
-        run.store.remove(stale)
-    if outcome not in (Outcome.FAILED, Outcome.NEEDS_HUMAN):
-        claims = _claims(run, answer)
-        try:
-            found = collect_evidence(
-                run.workspaces, run.store.code, run.state.fork, claims, run.log("evidence")
-            )
-        except Untrustworthy as error:
-            outcome, summary = Outcome.NEEDS_HUMAN, one_line(str(error), 600)
-        else:
-            outcome, summary = _judged(run, outcome, summary, found)
-            details = _details(found)
+    if answer.verdict in (Outcome.FAILED, Outcome.NEEDS_HUMAN):
+        return _result(run, step, answer, None)
+    wanted = _wanted(run)
+    given = claims.matched(wanted, answer.criteria)
+    sources = (_known(run), given, *_sources(run)) if wanted else (given, *_sources(run))
+    try:
+        found = _collect(run, claims.chosen(wanted, *sources))
+    except Untrustworthy as error:
+        return _result(run, step, Verification(verdict="needs_human", summary=str(error)), None)
+    return _result(run, step, answer, found)
+
+
+def repeat_on(run: Run, validation: Validation, base: Oid) -> str:
+    """Runs the evidence again if what would land is not what it was collected on. Returns why that must not land."""
+    earlier = _stored(run)
+    if earlier is None or earlier.tree == validation.tree:
+        return ""
+    try:
+        found = collect_evidence(run.workspaces, validation, base, earlier.criteria, run.log("evidence"))
+    except Untrustworthy as error:
+        return one_line(str(error), 600)
+    _store(run, found.but(merged_from=run.store.code))
+    known = {proof.criterion for proof in earlier.failing}
+    if failing := [proof for proof in found.failing if proof.criterion not in known]:
+        return f"A criterion's command fails on the merged code: {verdict.criteria_names(failing)}."
+    if verdict.gap(found) and not verdict.gap(earlier):
+        run.flag(Flag.UNPROVEN, f"On the merged code, less is shown. {verdict.gap(found)}", when=True)
+    return ""
+
+
+def _wanted(run: Run) -> Sequence[str]:
+    spec = run.spec()
+    return spec.acceptance if spec else ()
+
+
+def _stored(run: Run) -> Evidence | None:
+    return run.store.record(evidence.FILE, Evidence)
+
+
+def _binding(run: Run) -> set[str]:
+    return {claim.command for claim in acceptance.claims(run)}
+
+
+def _sources(run: Run) -> list[Sequence[Proof]]:
+    """The tester's commands, those of an earlier verification, and the last reviewer's."""
+    stored = _stored(run)
+    review = run.store.record(f"{report_name(len(run.state.reviews))}.json", Review)
+    reviewed = claims.matched(_wanted(run), review.criteria) if review else []
+    return [acceptance.claims(run), stored.criteria if stored else (), reviewed]
+
+
+def _known(run: Run) -> list[Proof]:
+    """A claim for each criterion. It has no command if all that are known have shown nothing on this code."""
+    stored, spent = _stored(run), set()
+    if stored and stored.tree == run.store.code:
+        spent = {proof.command for proof in claims.left(stored, _binding(run))}
+    sources = ([proof for proof in source if proof.command not in spent] for source in _sources(run))
+    return claims.chosen(_wanted(run), *sources)
+
+
+def _collect(run: Run, chosen: Sequence[Proof]) -> Evidence:
+    code, stored = run.store.code, _stored(run)
+    if stored and (stored.run_id, stored.tree, stored.base_commit) == (run.state.run_id, code, run.state.fork):
+        if list(chosen) == claims.chosen([], stored.criteria):
+            return stored
+    validation = run.state.validation
+    if validation is None or validation.tree != code:
+        validation = Validation(tree=code)
+    found = collect_evidence(run.workspaces, validation, run.state.fork, chosen, run.log("evidence"))
+    _store(run, found)
+    return found
+
+
+def _store(run: Run, found: Evidence) -> None:
+    run.store.write_record(evidence.FILE, found.but(run_id=run.state.run_id))
+    run.store.write(evidence.TABLE, found.render())
+    run.state = run.state.flagged(Flag.MUTANTS, verdict.mutants_flag(found))
+
+
+def _result(run: Run, step: Step, answer: Verification, found: Evidence | None) -> StepResult:
+    outcome, summary = Outcome(answer.verdict), one_line(answer.summary, 600)
+    if found:
+        outcome, summary = _judged(run, step, outcome, summary, found)
+    else:
+        run.store.remove(evidence.FILE)
+        run.store.remove(evidence.TABLE)
     run.drop_saved_answers()
-    report = f"# Verification\n\nOutcome: **{outcome}**\n\n{markdown.escape(answer.summary)}\n\n{details}"
-    run.store.write(_FINDINGS, report.rstrip() + "\n")
+    parts = ("# Verification", f"Outcome: **{outcome}**", markdown.escape(answer.summary), _details(found))
+    run.store.write(_FINDINGS, "\n\n".join(filter(None, parts)).rstrip() + "\n")
     run.state = updates.with_findings(run.state, None if outcome is Outcome.PASSED else _FINDINGS)
     return StepResult(outcome, summary or f"The {step.role}'s verdict is {outcome}.")
 
 
-def flag_deleted_tests(run: Run, tests: TestChanges) -> None:
-    names = one_line("; ".join(tests.deleted), 500)
-    run.flag(Flag.DELETED_TESTS, f"The change deletes tests: {names}.", when=names)
-
-
-def _judged(run: Run, verdict: Outcome, summary: str, found: Evidence) -> tuple[Outcome, str]:
+def _judged(run: Run, step: Step, said: Outcome, summary: str, found: Evidence) -> tuple[Outcome, str]:
     """The engine can make a verdict stricter, and never more lenient."""
-    run.store.write_record(evidence.FILE, found)
-    run.store.write(_TABLE, found.render())
-    flag_deleted_tests(run, found.tests)
-    proofs = found.criteria
-    if failing := [proof for proof in proofs if proof.on_change and proof.on_change not in CANNOT_START]:
-        return Outcome.FAILED, f"A criterion's command fails: {_names(failing)}."
-    gap = "" if proofs else "There is no criterion, so nothing was shown."
-    if unproven := [proof for proof in proofs if proof.status is ProofStatus.UNPROVEN]:
-        gap = f"No passing command shows: {_names(unproven)}."
-    run.flag(Flag.UNPROVEN, gap, when=verdict is Outcome.MOCKUP_MISMATCH)
-    if verdict is Outcome.MOCKUP_MISMATCH:
-        return verdict, summary
-    if gap or verdict is Outcome.COVERAGE_INCOMPLETE:
+    if found.failing:
+        return Outcome.FAILED, f"A criterion's command fails: {verdict.criteria_names(found.failing)}."
+    gap = verdict.gap(found)
+    run.flag(Flag.UNPROVEN, gap, when=said is Outcome.MOCKUP_MISMATCH)
+    if said is Outcome.MOCKUP_MISMATCH:
+        return said, summary
+    if gap or said is Outcome.COVERAGE_INCOMPLETE:
         return Outcome.COVERAGE_INCOMPLETE, gap or summary
-    proven = sum(proof.status is ProofStatus.PROVEN for proof in proofs)
-    others = f", {len(proofs) - proven} passing before too" if proven < len(proofs) else ""
-    return Outcome.PASSED, f"Criteria: {proven} proven{others}."
+    mutation = found.mutation
+    if mutation.survivors and can_follow(run.flow, run.state, step, Outcome.MUTANTS_SURVIVED, run.pipeline):
+        return Outcome.MUTANTS_SURVIVED, f"The tests caught {mutation.caught} of {mutation.tried} mutants."
+    return Outcome.PASSED, verdict.criteria_line(found)
 
 
-def _claims(run: Run, answer: Verification) -> list[Proof]:
-    """The spec says what the criteria are. The verifier only supplies their commands."""
-    spec = run.spec()
-    if not spec or not spec.acceptance:
-        return [Proof(criterion=given.criterion, command=given.command) for given in answer.criteria]
-    wanted = spec.acceptance
-    positions = [_position(given, wanted) for given in answer.criteria]
-    commands: dict[int | None, list[str]] = {}
-    for index, (position, given) in enumerate(zip(positions, answer.criteria, strict=True)):
-        if position is None and len(positions) == len(wanted) and index not in positions:
-            position = index  # reworded, but there is one for each
-        commands.setdefault(position, []).append(given.command)
-    return [
-        Proof(criterion=text, command=_all_of(commands.get(index, []))) for index, text in enumerate(wanted)
-    ]
-
-
-def _all_of(commands: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(filter(None, commands)))
-    if len(distinct) == 1:
-        return distinct[0]
-    return " && ".join(f"sh -c {shlex.quote(command)}" for command in distinct)
-
-
-def _position(given: Criterion, wanted: Sequence[str]) -> int | None:
-    texts = [fold(text).rstrip(".") for text in wanted]
-    if (text := fold(given.criterion).rstrip(".")) in texts:
-        return texts.index(text)
-    number = re.match(r"(\d{1,4})(?:[.):] |$)", text)
-    return int(number[1]) - 1 if number and 1 <= int(number[1]) <= len(wanted) else None
-
-
-def _names(proofs: Sequence[Proof]) -> str:
-    return one_line("; ".join(proof.criterion.rstrip(".") for proof in proofs), 400)
-
-
-def _details(found: Evidence) -> str:
+def _details(found: Evidence | None) -> str:
+    """What a fixer is to do."""
+    if found is None:
+        return ""
     sections = []
-    for proof in found.criteria:
-        if proof.status is ProofStatus.UNPROVEN:
+    for proof in found.failing or found.unproven:
+        text = "No test shows it. Add one."
+        if proof.command:
             transcript = fenced(f"$ {proof.command}\n{proof.output}")
-            text = transcript if proof.command else "No test shows it. Add one."
-            sections.append(markdown.section(f"Unproven: {markdown.inline(proof.criterion)}", text))
+            text = f"This does not show it, since {proof.reason}.\n\n{transcript}"
+        sections.append(markdown.section(f"Unproven: {markdown.inline(proof.criterion)}", text))
+    if found.code_is_untested and not found.failing:
+        advice = "Add a test that calls the changed code, and that fails if it gives a wrong result."
+        sections.append(markdown.section("No command tests the changed code", advice))
+    if survivors := markdown.bullets(map(str, found.mutation.survivors)):
+        advice = (
+            "The tests still pass with each of these faults put into the change. Add tests that would fail. "
+            "Skip a fault that changes no behaviour that matters, and leave the code as it is unless it is wrong."
+        )
+        sections.append(markdown.section("Mutants that no test caught", f"{advice}\n\n{survivors}"))
     return "".join(sections)
-
-
-def take_screenshots(run: Run) -> Screenshots:
-    """Saves them beside the logs. Takes none unless there is both a mockup and a command."""
-    workspaces, log = run.workspaces, run.log("screenshots")
-    if not workspaces.commands.screenshot or not attachments.images(run.store.view):
-        return {}
-    commit = run.repo.commit(run.store.code, [run.state.fork], "Screenshot")
-    with (
-        workspaces.open(Use.CHECK, commit, log) as (worktree, failure),
-        tempfile.TemporaryDirectory(dir=worktree.path.parent) as name,
-    ):
-        folder = Path(name)
-        for command in workspaces.commands.screenshot:
-            result = failure or workspaces.run(
-                command, worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
-            )
-            if result.exit_code:
-                raise Untrustworthy(f"No screenshot could be taken. {describe(result)}")
-        return _save_images(folder, log.with_suffix(""))
-
-
-def _save_images(folder: Path, destination: Path) -> Screenshots:
-    destination.mkdir(exist_ok=True)
-    taken: Screenshots = {}
-    for path in sorted(folder.iterdir()):
-        # A link could lead to a file that the sandbox hid from the command.
-        if len(taken) < _MAX_SCREENSHOTS and not path.is_symlink() and path.is_file():
-            data = tomlfile.read(path, path.name, attachments.MAX_BYTES)
-            if len(data) <= attachments.MAX_BYTES and (image := attachments.as_image(data)):
-                taken[Path(shutil.copy(path, destination))] = image
-    if not taken:
-        raise Untrustworthy("The screenshot command left no image of at most 5 MB in $VIBE_SCREENSHOTS.")
-    return taken

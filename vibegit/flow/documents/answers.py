@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from vibegit.flow.documents.answer import Answer, Listed, Text, Texts, synonyms
+from vibegit.flow.documents.criterion import CRITERIA, Criterion
 from vibegit.flow.documents.follow_ups import Reflection, Response
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review
@@ -68,6 +69,20 @@ class SpecAndPlan(Plan):
         return super().reshape(fields) | ({"spec": {"summary": spec}} if isinstance(spec, str) else {})
 
 
+class DisputedTest(Answer):
+    test: Text
+    reason: Text = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_sentence(cls, value: Any) -> Any:
+        return {"test": value, "reason": value} if isinstance(value, str) else value
+
+    @classmethod
+    def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"test": fields.get("file", "")} | fields
+
+
 class Work(Answer):
     status: Annotated[Literal["done", "unchanged", "failed", "plan_inconsistent"], synonyms(_STATUSES)]
     summary: Text = ""
@@ -75,11 +90,12 @@ class Work(Answer):
     gotchas: Texts = ()
     declined: Texts = ()
     """In a respin: the numbers of the changes that were not made."""
+    disputes: Annotated[tuple[DisputedTest, ...], Listed] = ()
 
 
-class Criterion(Answer):
-    criterion: Text
-    command: Text = ""
+class AcceptanceTests(Answer):
+    criteria: Annotated[tuple[Criterion, ...], Listed]
+    summary: Text = ""
 
 
 class Verification(Answer):
@@ -129,8 +145,9 @@ FORMATS = {
         Work,
         '{"status": "done" | "unchanged" | "failed" | "plan_inconsistent", '
         '"summary": "what you changed and what you ran", "responses": ["a finding\'s title: your answer"], '
-        '"gotchas": ["a trap that the next agent should know of"]}\n'
-        "Leave out responses and gotchas if you have none.",
+        '"gotchas": ["a trap that the next agent should know of"], '
+        '"disputes": [{"test": "a tester\'s file", "reason": "why it is wrong"}]}\n'
+        "Leave out responses, gotchas and disputes if you have none.",
     ),
     AnswerKind.RESOLUTION: Format(
         Work, '{"status": "done" | "failed", "summary": "how you resolved each file"}'
@@ -138,13 +155,17 @@ FORMATS = {
     AnswerKind.REVIEW: Format(
         Review,
         '{"verdict": "approved" | "changes_requested" | "blocked", "summary": "...", "issues": '
-        '[{"title": "...", "severity": "high" | "medium" | "low", "location": "path:line", "detail": "..."}]}',
+        '[{"title": "...", "severity": "high" | "medium" | "low", "location": "path:line", "detail": "..."}], '
+        f'{CRITERIA}, '
+        '"rulings": [{"test": "a disputed file", "ruling": "stands" | "wrong", "reason": "..."}]}\n'
+        "Leave out criteria and rulings if you have none.",
     ),
     AnswerKind.VERIFICATION: Format(
         Verification,
         '{"verdict": "passed" | "failed" | "coverage_incomplete" | "mockup_mismatch" | "needs_human", '
-        '"summary": "...", "criteria": [{"criterion": "its number in the spec", "command": "a shell line"}]}',
+        f'"summary": "...", {CRITERIA}}}',
     ),
+    AnswerKind.TESTS: Format(AcceptanceTests, f'{{"summary": "...", {CRITERIA}}}'),
     AnswerKind.RESPONSE: Format(
         Response,
         '{"kind": "question" | "change_request" | "withdrawal" | "nit", "reply": "what is posted, in Markdown", '

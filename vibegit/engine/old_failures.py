@@ -1,0 +1,33 @@
+"""Tests that fail on the base: which of them a task must mend, and which a person has accepted."""
+
+from collections.abc import Sequence
+
+from vibegit.engine.run import Run
+from vibegit.flow import verdict
+from vibegit.flow.state import RunState, Task
+from vibegit.git.objects import Objects, Oid
+from vibegit.store import layout
+from vibegit.verdict.failures import MustPass
+
+
+def must_pass(task: Task, state: RunState) -> MustPass:
+    """Only a person's words count. A model that names a red test may just be explaining it."""
+    notes = (note.text for note in state.notes if note.from_person and " accepted a block " not in note.text)
+    request = "\n".join((task.text, *notes))
+    return lambda test: verdict.asks_to_mend(request, test.id, test.name)
+
+
+def accepted(objects: Objects, base: Oid) -> set[str]:
+    """Those that came to the base with an earlier task."""
+    tasks = objects.folder(base, layout.TASKS)
+    folders = (entry.oid for entry in objects.children(tasks).values() if entry.is_tree) if tasks else ()
+    lists = (objects.read(folder, layout.ACCEPTED_FAILURES) or b"" for folder in folders)
+    return {line.strip() for data in lists for line in data.decode("utf-8-sig", errors="replace").splitlines()}
+
+
+def propose(run: Run, tests: Sequence[str]) -> None:
+    """The list lands with the task. The task is flagged for it, so only a person can make that happen."""
+    if tests:
+        run.store.write(layout.ACCEPTED_FAILURES, "".join(f"{test}\n" for test in tests))
+    else:
+        run.store.remove(layout.ACCEPTED_FAILURES)

@@ -1,0 +1,51 @@
+"""Takes the screenshots that the verifier compares with a task's mockups."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from vibegit import tomlfile
+from vibegit.agents.call import Image
+from vibegit.engine import attachments
+from vibegit.engine.run import Run
+from vibegit.git.pool import Use
+from vibegit.verdict.check_worktree import Untrustworthy
+from vibegit.workspace.workspaces import describe
+
+_MAX_SCREENSHOTS = 8
+
+Screenshots = dict[Path, Image]
+
+
+def take_screenshots(run: Run) -> Screenshots:
+    """Saves them beside the logs. Takes none unless there is both a mockup and a command."""
+    workspaces, log = run.workspaces, run.log("screenshots")
+    if not workspaces.commands.screenshot or not attachments.images(run.store.view):
+        return {}
+    commit = run.repo.commit(run.store.code, [run.state.fork], "Screenshot")
+    with (
+        workspaces.open(Use.CHECK, commit, log) as (worktree, failure),
+        tempfile.TemporaryDirectory(dir=worktree.path.parent) as name,
+    ):
+        folder = Path(name)
+        for command in workspaces.commands.screenshot:
+            result = failure or workspaces.run(
+                command, worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
+            )
+            if result.exit_code:
+                raise Untrustworthy(f"No screenshot could be taken. {describe(result)}")
+        return _save_images(folder, log.with_suffix(""))
+
+
+def _save_images(folder: Path, destination: Path) -> Screenshots:
+    destination.mkdir(exist_ok=True)
+    taken: Screenshots = {}
+    for path in sorted(folder.iterdir()):
+        # A link could lead to a file that the sandbox hid from the command.
+        if len(taken) < _MAX_SCREENSHOTS and not path.is_symlink() and path.is_file():
+            data = tomlfile.read(path, path.name, attachments.MAX_BYTES)
+            if len(data) <= attachments.MAX_BYTES and (image := attachments.as_image(data)):
+                taken[Path(shutil.copy(path, destination))] = image
+    if not taken:
+        raise Untrustworthy("The screenshot command left no image of at most 5 MB in $VIBE_SCREENSHOTS.")
+    return taken

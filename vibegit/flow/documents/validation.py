@@ -1,0 +1,81 @@
+"""What the project's checks said of a tree, and what became of the base's tests."""
+
+from vibegit.models import Frozen
+
+
+class CommandResult(Frozen):
+    command: str
+    exit_code: int
+    output: str = ""
+    """Head and tail, of a failure only."""
+    passed_tests: int | None = None
+    """None if no test runner left a report, so that only the exit code counts."""
+    failed_tests: tuple[str, ...] = ()
+    """Those that count against the tree."""
+    old_failures: tuple[str, ...] = ()
+    """Tests that fail on the base too."""
+    excused: bool = False
+    """Old failures and flakes account for the exit code."""
+
+    @property
+    def is_red(self) -> bool:
+        return bool(self.failed_tests) or (self.exit_code != 0 and not self.excused)
+
+
+class ChangedExpectation(Frozen):
+    """The base's version of a test fails on the change, and the change's version fails on the base."""
+
+    test: str
+    before: str = ""
+    after: str = ""
+    """Both are empty if the difference is outside the test, as in a fixture, or if there are very many."""
+
+
+class TestChanges(Frozen):
+    deleted: tuple[str, ...] = ()
+    """Also those that are still there and no longer run."""
+    skipped: tuple[str, ...] = ()
+    weakened: tuple[str, ...] = ()
+    expectations: tuple[ChangedExpectation, ...] = ()
+    edited: tuple[str, ...] = ()
+    """Edited, moved or renamed, while the base's version still passes."""
+
+    def __add__(self, other: "TestChanges") -> "TestChanges":
+        return TestChanges(**{name: tuple(dict.fromkeys(own + getattr(other, name))) for name, own in self})
+
+
+class Flake(Frozen):
+    test: str
+    """Or the command, if there was no report."""
+    is_touched: bool = False
+    """The change added or edited it."""
+
+
+class Checked(Frozen):
+    tree: str
+    merged_from: str = ""
+    """The task's own code, if `tree` is that merged with a newer base."""
+
+    def is_about(self, code: str) -> bool:
+        return code in (self.tree, self.merged_from)
+
+
+class Validation(Checked):
+    results: tuple[CommandResult, ...] = ()
+    base_tree: str = ""
+    tests: TestChanges = TestChanges()
+    flakes: tuple[Flake, ...] = ()
+    uncompared: str = ""
+    """Why the base's checks could not judge the tree."""
+
+    @property
+    def failures(self) -> list[CommandResult]:
+        return [result for result in self.results if result.is_red]
+
+    @property
+    def failed_tests(self) -> list[str]:
+        return [test for result in self.results for test in result.failed_tests]
+
+    @property
+    def old_failures(self) -> list[str]:
+        return list(dict.fromkeys(test for result in self.results for test in result.old_failures))

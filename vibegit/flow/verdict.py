@@ -1,0 +1,145 @@
+"""What the checks' results mean for a run: its flags, and the few lines that sum them up."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from vibegit.flow.documents.acceptance import Acceptance
+from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus
+from vibegit.flow.documents.validation import Validation
+from vibegit.flow.profiles import Profile, ProfileSource
+from vibegit.flow.state import Flag, RunState
+from vibegit.text import names, one_line
+
+_MEND_THE_TESTS = re.compile(
+    r"(?i)\b(fix|mend|repair|make|get)\b[^.\n]{0,30}\b(failing|failed|red|broken) (unit )?tests?\b"
+    r"|\b(fix|mend|repair) (the |all )*tests?( suite| failures?)?\s*([.!\n]|$)"
+)
+_CHOSEN_BY = {
+    ProfileSource.RULE: "the rule for small tasks",
+    ProfileSource.OPTION: "a person",
+    ProfileSource.TASK: "a person",
+}
+
+
+def asks_to_mend(request: str, test_id: str, name: str) -> bool:
+    """Whether a person's words ask for a test that is red on the base to pass. A one-word title could be any word."""
+    is_distinct = bool(re.search(r"[\W_]|.[A-Z]", name))
+    if is_distinct and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", request):
+        return True
+    return test_id in request or bool(_MEND_THE_TESTS.search(request))
+
+
+def validation_flags(validation: Validation, accepted: Collection[str] = ()) -> dict[Flag, str]:
+    """The text of each flag, or nothing to clear it. `accepted` are the base's failures that a person knows of."""
+    tests = validation.tests
+    touched = [flake.test for flake in validation.flakes if flake.is_touched]
+    unknown = [test for test in validation.old_failures if test not in accepted]
+    found = {
+        Flag.DELETED_TESTS: (tests.deleted, "The change deletes tests, or keeps them from running: {}."),
+        Flag.SKIPPED_TESTS: (tests.skipped, "The change skips tests: {}."),
+        Flag.WEAKENED_TESTS: (tests.weakened, "The change weakens checks that its code would fail: {}."),
+        Flag.FLAKY_TESTS: (touched, "Tests that the change added or edited are flaky: {}."),
+        Flag.OLD_FAILURES: (unknown, "Tests that fail on the base still fail: {}. Merging this task accepts them."),
+    }
+    flags = {flag: text.format(names(listed)) if listed else "" for flag, (listed, text) in found.items()}
+    uncompared = validation.uncompared and f"The base's checks could not judge it. {validation.uncompared}"
+    return flags | {Flag.UNCOMPARED: uncompared}
+
+
+def with_validation_flags(state: RunState, validation: Validation, accepted: Collection[str]) -> RunState:
+    for flag, text in validation_flags(validation, accepted).items():
+        # A flaky test may pass the next time, and is none the better for it.
+        earlier = state.validation
+        if text or flag is not Flag.FLAKY_TESTS or earlier is None or earlier.tree != validation.tree:
+            state = state.flagged(flag, text)
+    if flaky := [flake.test for flake in validation.flakes if not flake.is_touched]:
+        state = state.warned(f"Flaky: {names(flaky)} failed and passed on the same code.")
+    return state
+
+
+def gap(evidence: Evidence) -> str:
+    """What the criteria's commands leave open. Empty if nothing."""
+    if not evidence.criteria:
+        return "There is no criterion, so nothing was shown."
+    if evidence.unproven:
+        return f"No passing command shows: {criteria_names(evidence.unproven)}."
+    return "No criterion's command tests the changed code." if evidence.code_is_untested else ""
+
+
+def mutants_flag(evidence: Evidence) -> str:
+    mutation = evidence.mutation
+    if not mutation.caught_none:
+        return ""
+    return f"No test notices when the changed code is broken: {names(mutation.survivors, 3)}."
+
+
+def criteria_names(proofs: Collection[Proof]) -> str:
+    return one_line("; ".join(proof.criterion.rstrip(".") for proof in proofs), 400)
+
+
+def summary(
+    state: RunState, validation: Validation | None, evidence: Evidence | None, acceptance: Acceptance | None = None
+) -> list[str]:
+    """What is proven, what changed in the tests, and what is unchecked. Each record is of the current code."""
+    if validation is None and evidence is None:
+        return []
+    lines = []
+    if evidence:
+        lines += [criteria_line(evidence), _mutants_line(evidence)]
+    if validation:
+        lines += _test_lines(validation)
+    if acceptance:
+        lines += [dispute.summary for dispute in acceptance.disputes]
+    if unchecked := list(_unchecked(state, validation, evidence)):
+        lines.append(f"Unchecked: {'; '.join(unchecked)}.")
+    return list(filter(None, lines))
+
+
+def criteria_line(evidence: Evidence) -> str:
+    results = [proof.result for proof in evidence.criteria]
+    others = (result for result in dict.fromkeys(results) if result != ProofStatus.PROVEN)
+    tallies = "".join(f", {results.count(result)} {result}" for result in others)
+    return f"Criteria: {results.count(ProofStatus.PROVEN)} proven{tallies}."
+
+
+def _mutants_line(evidence: Evidence) -> str:
+    mutation = evidence.mutation
+    if not mutation.tried:
+        return ""
+    survived = f" Not caught: {names(mutation.survivors)}." if mutation.survivors else ""
+    return f"Mutants: the tests caught {mutation.caught} of {mutation.tried}.{survived}"
+
+
+def _test_lines(validation: Validation) -> Iterator[str]:
+    tests = validation.tests
+    counts = [result.passed_tests for result in validation.results if result.passed_tests is not None]
+    if counts:
+        failing = f" Failing: {names(validation.failed_tests)}." if validation.failed_tests else ""
+        old = f" Failing on the base too: {names(validation.old_failures)}." if validation.old_failures else ""
+        yield f"Tests: {sum(counts):,} passed.{failing}{old}"
+    changes = {
+        "expects something else": [changed.test for changed in tests.expectations],
+        "weakened": tests.weakened,
+        "skipped": tests.skipped,
+        "gone": tests.deleted,
+        "edited": tests.edited,
+    }
+    if listed := [f"{what}: {names(which, 3)}" for what, which in changes.items() if which]:
+        yield f"Changes to the base's tests, {'; '.join(listed)}."
+
+
+def _unchecked(state: RunState, validation: Validation | None, evidence: Evidence | None) -> Iterator[str]:
+    if evidence is None and (state.has_result or state.merged):
+        yield f"the acceptance criteria{_why_no_criteria(state)}"
+    if evidence and evidence.unproven:
+        yield criteria_names(evidence.unproven)
+    results = validation.results if validation else ()
+    if results and all(result.passed_tests is None for result in results):
+        yield "single tests, since no test runner left a report and only exit codes counted"
+
+
+def _why_no_criteria(state: RunState) -> str:
+    chooser = _CHOSEN_BY.get(state.profile_source)
+    if chooser and state.profile in (Profile.TRIVIAL, Profile.SIMPLE):
+        return f", since {chooser} chose the {state.profile} profile"
+    return ""

@@ -1,0 +1,199 @@
+"""Runs the base's own tests and harness on the change's code, and accounts for each test that does not pass."""
+
+from collections.abc import Sequence
+
+from vibegit.flow.documents.validation import ChangedExpectation, TestChanges
+from vibegit.git.objects import Oid
+from vibegit.text import clip
+from vibegit.verdict.check_worktree import CheckWorktree
+from vibegit.verdict.command_runs import CommandRun
+from vibegit.verdict.comparison import CHECKS, Comparison
+from vibegit.verdict.file_kinds import FileKind
+from vibegit.verdict.runners.base import TestResult, TestStatus
+from vibegit.verdict.test_pairs import successors, text_of
+
+_TEXT_CAP = 1_500
+_MAX_SHOWN = 30
+_MAX_FILE_COMMANDS = 5
+
+
+def account_for_tests(
+    checks: CheckWorktree, comparison: Comparison, base_runs: Sequence[CommandRun], runs: Sequence[CommandRun]
+) -> TestChanges:
+    """`runs` are the change's own, none of them red. Raises SetupFailed."""
+    if not base_runs:
+        return TestChanges()
+    suites = _Suites(checks, comparison, base_runs, runs)
+    changes = TestChanges()
+    for index in range(len(runs)):
+        changes += _Account(suites, index).changes()
+    return changes
+
+
+class _Suites:
+    """The project's checks on each tree that a question needs. No tree is run twice."""
+
+    def __init__(
+        self,
+        checks: CheckWorktree,
+        comparison: Comparison,
+        base_runs: Sequence[CommandRun],
+        runs: Sequence[CommandRun],
+    ) -> None:
+        self.checks = checks
+        self.comparison = comparison
+        self._runs = {comparison.base: base_runs, comparison.code: runs}
+
+    def on(self, tree: Oid, index: int, purpose: str = "") -> CommandRun:
+        if tree not in self._runs:
+            self._runs[tree] = self.checks.run_on(tree, self.checks.workspaces.commands.checks, purpose)
+        return self._runs[tree][index]
+
+    def again(self, tree: Oid, index: int) -> CommandRun:
+        if tree in (self.comparison.base, self.comparison.code):
+            return self._runs[tree][index]
+        commands = self.checks.workspaces.commands.checks[: index + 1]
+        return self.checks.run_on(tree, commands, "The same again, to tell a flake")[index]
+
+
+class _Account:
+    """Of one command."""
+
+    def __init__(self, suites: _Suites, index: int) -> None:
+        self._suites = suites
+        self._comparison = comparison = suites.comparison
+        self._index = index
+        self._before = suites.on(comparison.base, index)
+        self._after = suites.on(comparison.code, index)
+        self._old_checks_tree = comparison.with_base_checks()
+        self._old_checks = self._run(self._old_checks_tree, "The base's checks on the change's code")
+        if self._before.passed and all(test.is_load_error for test in self._old_checks.report.tests):
+            # The base's harness cannot build the new code, as when a Makefile has gained a source file.
+            self._old_checks_tree = comparison.with_base_checks([FileKind.TEST])
+            self._old_checks = self._run(self._old_checks_tree, "The base's tests on the change's code")
+
+    def changes(self) -> TestChanges:
+        if not self._before.tests:
+            return self._by_exit_code(self._old_checks_tree, CHECKS)
+        changes = self._by_test()
+        if self._before.passed <= self._old_checks.passed and self._old_checks.result.exit_code:
+            # No test explains it, so another part of the command fails, such as a linter.
+            harness = [FileKind.HARNESS]
+            changes += self._by_exit_code(self._comparison.with_base_checks(harness), harness)
+        return changes
+
+    def _run(self, tree: Oid, purpose: str) -> CommandRun:
+        return self._suites.on(tree, self._index, purpose)
+
+    def _by_exit_code(self, old_checks: Oid, kinds: Sequence[FileKind]) -> TestChanges:
+        """The command counts as one test."""
+        comparison, command = self._comparison, self._before.result.command
+        if self._before.result.exit_code:
+            return TestChanges()
+        if not self._run(old_checks, "The base's checks on the change's code").result.exit_code:
+            return TestChanges()
+        # A new test fails on the base anyway, and would hide what was done to the old ones.
+        new_tests = [path for path in comparison.paths(FileKind.TEST) if not comparison.changes[path].old]
+        edited = self._run(comparison.base_with(kinds, without=new_tests), "The edited checks on the base")
+        if edited.result.exit_code:
+            return TestChanges(expectations=(ChangedExpectation(test=command),))
+        if self._suites.again(old_checks, self._index).result.exit_code:
+            return TestChanges(weakened=(command,))
+        return TestChanges()
+
+    def _by_test(self) -> TestChanges:
+        before, after = self._before, self._after
+        ran = [test for test in before.report.tests if test.status is not TestStatus.SKIPPED]
+        ran = [test for test in ran if not test.is_load_error]
+        added = [test for test in after.report.tests if test.id not in before.tests]
+        became = after.tests | successors(self._comparison, [t for t in ran if t.id not in after.tests], added)
+        deleted, skipped = [], []
+        broken: dict[TestResult, TestResult] = {}
+        for test in ran:
+            now = became.get(test.id)
+            if now is None:
+                deleted.append(test.id)
+            elif now.status is TestStatus.SKIPPED:
+                skipped.append(test.id)
+            elif now.status is TestStatus.PASSED and self._fails_as_it_was(test):
+                broken[test] = now
+        return TestChanges(deleted=tuple(deleted), skipped=tuple(skipped)) + self._explain(broken)
+
+    def _fails_as_it_was(self, test: TestResult) -> bool:
+        """An id that is made anew on each run, or from the code, is missing there without having failed."""
+        old_checks = self._old_checks
+        if test.id in old_checks.tests:
+            return test.id not in old_checks.passed
+        return test.name not in old_checks.passed_names or test.id in self._after.tests
+
+    def _explain(self, broken: dict[TestResult, TestResult]) -> TestChanges:
+        """The base's version of each of these fails on the change's code, and the change's version passes."""
+        if not broken:
+            return TestChanges()
+        comparison = self._comparison
+        files = {now.file for now in broken.values()}
+        unrelated = [test.file for test in self._after.report.tests if test.file not in files]
+        new_files = [path for path in unrelated if path in comparison.changes and not comparison.changes[path].old]
+        passing, loaded = self._on_base(comparison.base_with(CHECKS, without=new_files), files)
+        weakened = {test for test, now in broken.items() if now.id in passing}
+        if unloaded := {test: now for test, now in broken.items() if now.id not in loaded}:
+            weakened |= self._passing_in_the_old_file(unloaded)
+        # To mend a test that was red is no weakening.
+        weakened = {test for test in weakened if test.status is TestStatus.PASSED}
+        changed = [self._expectation(test, now) for test, now in broken.items() if test not in weakened]
+        if weakened:
+            passed_again = self._suites.again(self._old_checks_tree, self._index).passed
+            weakened = {test for test in weakened if test.id not in passed_again}
+        distinct = {(one.before or one.test): one for one in reversed(changed) if one}
+        return TestChanges(
+            weakened=tuple(sorted(test.id for test in weakened)),
+            expectations=_with_few_texts(list(reversed(distinct.values()))),
+        )
+
+    def _passing_in_the_old_file(self, tests: dict[TestResult, TestResult]) -> set[TestResult]:
+        """A file that imports a new name fails on the base whatever its tests say. So each is tried without that."""
+        comparison = self._comparison
+        contents: dict[str, bytes] = {}
+        edited = set()
+        for test, now in tests.items():
+            old = text_of(test, comparison.old_texts, comparison.new_texts)
+            new = text_of(now, comparison.new_texts, comparison.old_texts)
+            if old and new and test.id in self._old_checks.failed:
+                content = contents.get(old.file) or comparison.objects.read(comparison.base, old.file) or b""
+                text = new.text.replace(new.name, old.name, 1)
+                if text != old.text:
+                    contents[old.file] = content.replace(old.text.encode(), text.encode())
+                    edited.add(test)
+        if not contents:
+            return set()
+        passing, _ = self._on_base(comparison.edited(comparison.base, contents), set(contents))
+        return {test for test in edited if test.id in passing}
+
+    def _on_base(self, tree: Oid, files: set[str]) -> tuple[set[str], set[str]]:
+        """The ids of the tests in these files that do not fail, and of all that could be loaded."""
+        purpose = "The edited tests on the base's code"
+        known = self._before.report.file_commands | self._after.report.file_commands
+        runs = []
+        if files <= known.keys() and len(files) <= _MAX_FILE_COMMANDS:
+            earlier = [self._suites.on(self._comparison.code, index) for index in range(self._index)]
+            builds = [run.result.command for run in earlier if not run.tests]
+            narrowed = sorted({known[file] for file in files})
+            runs = self._suites.checks.run_on(tree, [*builds, *narrowed], purpose)[len(builds) :]
+        if not runs or not all(run.tests for run in runs):
+            runs = [self._run(tree, purpose)]
+        loaded = {test for run in runs for test in run.tests}
+        return loaded.difference(*(run.failed for run in runs)), loaded
+
+    def _expectation(self, test: TestResult, now: TestResult) -> ChangedExpectation | None:
+        """None for a test that is as it was, and was only held up by the rest of its file."""
+        comparison = self._comparison
+        old = text_of(test, comparison.old_texts, comparison.new_texts)
+        new = text_of(now, comparison.new_texts, comparison.old_texts)
+        if old and new and old.text != new.text:
+            return ChangedExpectation(test=now.id, before=clip(old.text, _TEXT_CAP), after=clip(new.text, _TEXT_CAP))
+        return ChangedExpectation(test=now.id) if test.id in self._old_checks.failed else None
+
+
+def _with_few_texts(changed: Sequence[ChangedExpectation]) -> tuple[ChangedExpectation, ...]:
+    """They are stored with every checkpoint."""
+    return (*changed[:_MAX_SHOWN], *(ChangedExpectation(test=one.test) for one in changed[_MAX_SHOWN:]))

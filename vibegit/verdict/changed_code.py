@@ -1,0 +1,123 @@
+"""The lines of code that a change touched, and the trees in which they are probed or broken."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from vibegit.git.lines import new_ranges
+from vibegit.git.objects import Oid
+from vibegit.verdict import languages
+from vibegit.verdict.comparison import Comparison
+from vibegit.verdict.file_kinds import FileKind
+from vibegit.verdict.languages import Mutant
+
+_MAX_FILES = 200
+_NEARBY_LINES = 10
+_SYNTAX_ERROR = b"\n)]} {[(\n"
+
+
+class FileMutant(NamedTuple):
+    path: str
+    mutant: Mutant
+
+
+class _File(NamedTuple):
+    source: bytes
+    lines: frozenset[int]
+    """Added or edited."""
+    around_deletions: frozenset[int]
+
+
+class ChangedCode:
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        self.paths = [path for path in comparison.paths(FileKind.CODE) if self._differs_as_code(path)]
+        self._files: dict[str, _File] = {}
+        objects = comparison.objects
+        for path in self.paths[:_MAX_FILES]:
+            old, new = comparison.changes[path]
+            if new and new.is_file:
+                self._files[path] = _compared(objects.content(old), objects.content(new))
+
+    @property
+    def is_only_deleted(self) -> bool:
+        return not self._files
+
+    @cached_property
+    def mutants(self) -> list[FileMutant]:
+        """The most telling first, taken from each file in turn."""
+        return self._mutants({path: file.lines for path, file in self._files.items()})
+
+    @cached_property
+    def nearby_mutants(self) -> list[FileMutant]:
+        """For changed lines that cannot be broken themselves, such as the header of a renamed function."""
+        return self._mutants(
+            {
+                path: {line + step for line in file.lines for step in range(_NEARBY_LINES)}
+                for path, file in self._files.items()
+            }
+        )
+
+    def probed(self, *, armed: bool) -> Oid | None:
+        """The tree in which running any changed line ends the process. None if no line can be probed."""
+        contents = {}
+        for path, file in self._files.items():
+            lines = file.lines | file.around_deletions
+            if probed := languages.with_probes(path, file.source, lines, armed=armed):
+                contents[path] = probed
+        return self._tree(contents) if contents else None
+
+    def probed_at(self, found: FileMutant) -> Oid | None:
+        source = self._files[found.path].source
+        probed = languages.with_probes(found.path, source, [found.mutant.line], armed=True)
+        return self._tree({found.path: probed}) if probed else None
+
+    def unloadable(self) -> Oid:
+        """The tree in which each changed file has all its text, and a syntax error."""
+        contents = {}
+        for path, file in self._files.items():
+            is_script = file.source.startswith((b"#!", b"<?php"))
+            first, newline, rest = file.source.partition(b"\n") if is_script else (b"", b"", file.source)
+            contents[path] = first + newline + _SYNTAX_ERROR + rest
+        return self._tree(contents)
+
+    def with_mutant(self, found: FileMutant) -> Oid:
+        return self._tree({found.path: found.mutant.source})
+
+    def with_all(self, mutants: Iterable[FileMutant]) -> Oid:
+        """The tree with one of these mutants on every line that has one to itself."""
+        originals = {path: file.source.split(b"\n") for path, file in self._files.items()}
+        lines = {path: list(original) for path, original in originals.items()}
+        for path, mutant in mutants:
+            original, mutated, at = originals[path], mutant.source.split(b"\n"), mutant.line - 1
+            is_one_line = mutated[:at] == original[:at] and mutated[at + 1 :] == original[at + 1 :]
+            if is_one_line and lines[path][at] == original[at]:
+                lines[path][at] = mutated[at]
+        return self._tree({path: b"\n".join(texts) for path, texts in lines.items()})
+
+    def _tree(self, contents: dict[str, bytes]) -> Oid:
+        return self._comparison.edited(self._comparison.code, contents)
+
+    def _mutants(self, lines: Mapping[str, Iterable[int]]) -> list[FileMutant]:
+        by_file = [
+            [FileMutant(path, mutant) for mutant in languages.mutants(path, file.source, set(lines[path]))]
+            for path, file in self._files.items()
+        ]
+        return list(filter(None, chain.from_iterable(zip_longest(*by_file))))
+
+    def _differs_as_code(self, path: str) -> bool:
+        """Not so if only its mode or its inline tests changed."""
+        old, new = map(self._comparison.objects.content, self._comparison.changes[path])
+        return languages.with_inline_tests_of(path, new, old) != old
+
+
+def _compared(old: bytes, new: bytes) -> _File:
+    lines: set[int] = set()
+    around_deletions: set[int] = set()
+    for start, count in new_ranges(old, new):
+        if count:
+            lines.update(range(start, start + count))
+        else:
+            around_deletions.update((start, start + 1))
+    return _File(new, frozenset(lines), frozenset(around_deletions - {0}))

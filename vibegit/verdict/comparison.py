@@ -1,0 +1,88 @@
+"""A change beside its base, and the trees that mix the code of one with the checks of the other."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+
+from vibegit.git.objects import Difference, Entry, Objects, Oid
+from vibegit.verdict.command_runs import CommandRun
+from vibegit.verdict.file_kinds import FileKind, check_scripts, kind_of
+from vibegit.verdict.languages import with_inline_tests_of
+from vibegit.verdict.manifests import with_check_settings_of
+from vibegit.verdict.runners.base import TestResult
+from vibegit.verdict.test_texts import TestText, tests_in
+
+CHECKS = (FileKind.TEST, FileKind.HARNESS)
+
+
+class Comparison:
+    def __init__(self, objects: Objects, base: Oid, code: Oid, base_runs: Sequence[CommandRun]) -> None:
+        """`base` and `code` are code trees. `base_runs` are the project's checks, as they ran on the base."""
+        self.objects = objects
+        self.base = base
+        self.code = code
+        self.changes = objects.compare(base, code)
+        known_tests = {test.file for run in base_runs for test in run.report.tests if _has_own_file(test)}
+        scripts = check_scripts((run.result.command for run in base_runs), partial(objects.read, base))
+        self.kinds = {path: kind_of(path, known_tests, scripts) for path in self.changes}
+
+    def paths(self, *kinds: FileKind) -> list[str]:
+        return [path for path, kind in self.kinds.items() if kind in kinds]
+
+    def with_base_checks(self, kinds: Collection[FileKind] = CHECKS) -> Oid:
+        """The change, with the base's version of these kinds of file."""
+        reverse = {path: Difference(change.new, change.old) for path, change in self.changes.items()}
+        return self._apply(self.code, reverse, kinds)
+
+    def base_with(self, kinds: Collection[FileKind], *, without: Iterable[str] = ()) -> Oid:
+        """The base, with the change's version of these kinds of file."""
+        left_out = set(without)
+        changes = {path: change for path, change in self.changes.items() if path not in left_out}
+        return self._apply(self.base, changes, kinds)
+
+    def edited(self, tree: Oid, contents: Mapping[str, bytes]) -> Oid:
+        """`tree`, with these of its files rewritten."""
+        entries: dict[str, Entry | None] = {}
+        for path, content in contents.items():
+            if entry := self.objects.entry(tree, path):
+                entries[path] = entry._replace(oid=self.objects.write(content).oid)
+        return self.objects.edit(tree, entries)
+
+    @cached_property
+    def old_texts(self) -> list[TestText]:
+        """The base's tests in the files that changed."""
+        return self._texts(self.base)
+
+    @cached_property
+    def new_texts(self) -> list[TestText]:
+        return self._texts(self.code)
+
+    def _texts(self, tree: Oid) -> list[TestText]:
+        texts = []
+        for path, kind in self.kinds.items():
+            if kind is FileKind.TEST or path.endswith(".rs"):
+                texts += tests_in(path, (self.objects.read(tree, path) or b"").decode(errors="replace"))
+        return texts
+
+    def _apply(self, tree: Oid, changes: Mapping[str, Difference], kinds: Collection[FileKind]) -> Oid:
+        """Makes the changes to files of these kinds. A file that is partly of such a kind changes in that part."""
+        whole: dict[str, Entry | None] = {}
+        partly: dict[str, bytes] = {}
+        for path, change in changes.items():
+            if self.kinds[path] in kinds:
+                whole[path] = change.new
+            elif change.old and change.old.is_file and self.kinds[path] not in CHECKS:
+                content = mixed = self.objects.content(change.old)
+                if FileKind.TEST in kinds and path.endswith(".rs"):
+                    mixed = with_inline_tests_of(path, content, self.objects.content(change.new))
+                elif FileKind.HARNESS in kinds and self.kinds[path] is FileKind.OTHER:
+                    mixed = with_check_settings_of(path, content, self.objects.content(change.new))
+                if mixed != content:
+                    partly[path] = mixed
+        return self.edited(self.objects.edit(tree, whole), partly)
+
+
+def _has_own_file(test: TestResult) -> bool:
+    """Rust's unit tests and Python's doctests are in the files of the code that they test."""
+    if test.is_load_error or test.file.endswith((".rs", ".md", ".rst", ".txt")):
+        return False
+    return not test.file.endswith(".py") or (test.name.startswith("test") and "." not in test.name)
