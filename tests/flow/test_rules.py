@@ -2,8 +2,8 @@
 
 import pytest
 from pydantic import ValidationError
-
 from vibegit.engine.evidence import changed_tests
+
 from vibegit.flow.documents.memory import recall
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.profiles import by_rule

@@ -12,9 +12,10 @@ import sys
 import time
 from datetime import datetime
 
+from vibegit.flow.testfiles import is_test_file, tests_in
+
 from tests.measure import replay
 from tests.measure.replay import git
-from vibegit.flow.testfiles import is_test_file, tests_in
 
 NAME = "networkx-943f2e5"
 COMMIT = "943f2e5765441c95930e76322aa1b77a151830ba"

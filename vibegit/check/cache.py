@@ -11,7 +11,7 @@ from vibegit.check.ranges import CommitRange
 from vibegit.errors import DamagedTask
 from vibegit.flow.documents.review import Review
 from vibegit.flow.gates import DIFF
-from vibegit.flow.state import RunState
+from vibegit.flow.state import Flag, RunState
 from vibegit.git import diffs
 from vibegit.git.objects import Oid
 from vibegit.project.project import Project
@@ -72,7 +72,9 @@ class CheckCache:
             view.content_id(DIFF, state.fork): view.id
             for view, state in self._tasks
             for last in state.reviews[-1:]
-            if last.verdict == "approved" and last.tree == view.code
+            if last.verdict == "approved"
+            and last.tree == view.code
+            and not state.subjects_of(Flag.UNREVIEWED)
         }
 
     @cached_property

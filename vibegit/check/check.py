@@ -18,14 +18,14 @@ from vibegit.engine.meter import Meter
 from vibegit.engine.models import check_models, model_for
 from vibegit.engine.shown_diff import ShownDiff
 from vibegit.engine.steps.commands import UNVALIDATED
-from vibegit.engine.validation import HOOK, digest, validate
 from vibegit.errors import AgentError, ConfigError, Paused, Stop
 from vibegit.flow.budget import Budget
 from vibegit.flow.definition import SECTIONS, Step
 from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review, combined
+from vibegit.flow.documents.validation import CommandResult, Validation
 from vibegit.flow.profiles import Profile
-from vibegit.flow.state import CommandResult, Validation
+from vibegit.flow.verdict import validation_flags
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.project.project import Project
@@ -33,6 +33,8 @@ from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
 from vibegit.text import count
 from vibegit.usage import Usage
+from vibegit.verdict.hook import HOOK
+from vibegit.verdict.validation import digest, validate
 from vibegit.workspace.workspaces import Workspaces
 
 _NAME = ".check"  # for its logs, its lock and VIBE_TASK; no task can have this id
@@ -159,7 +161,8 @@ class _Check(JobOwner):
         log = self._logs / "0000-validate.log"
         validation, by_hook = validate(self.workspaces, self._code, self._span.base, log)
         self._validation = validation
-        report = report.but(validation=validation.results)
+        flags = tuple(filter(None, validation_flags(validation).values()))
+        report = report.but(validation=validation.results, flags=(*report.flags, *flags))
         if red := "; ".join(result.command for result in validation.failures):
             return report.but(status=CheckStatus.RED, reason=f"Validation is red: {red}.")
         if rewritten := ", ".join(self._objects.compare(self._code, by_hook.whole)):
@@ -167,7 +170,8 @@ class _Check(JobOwner):
             return report.but(status=CheckStatus.RED, reason=reason)
         if not validation.results:
             return report.but(reason="Nothing was run.")
-        self._cache.keep_pass(key)
+        if not flags:
+            self._cache.keep_pass(key)
         return report.but(reason=f"{count(len(validation.results), 'check')} passed.")
 
     def _review(self, report: CheckReport) -> CheckReport:
@@ -227,6 +231,7 @@ class _Check(JobOwner):
             "memory": Section(prompt_sections.memory(project, _TASK), "the whole is in .vibe/memory/"),
             "commands": prompt_sections.commands(self.workspaces.commands),
             "validation": prompt_sections.validation(self._validation, self._code),
+            "test_changes": prompt_sections.test_changes(self._validation, self._code),
             "diff": Section(diff.part_to_review(part)),
             "commit_messages": Section(project.secrets.redact(messages)),
         }

@@ -104,7 +104,9 @@ def verdict(summary: Sequence[str], found: Evidence | None) -> list[str]:
     colours = {ProofStatus.PROVEN: "green", ProofStatus.PASSING_BEFORE: "yellow", ProofStatus.UNPROVEN: "red"}
     criteria = []
     for proof in found.criteria if found else ():
-        criteria.append(f"  {paint(f'{proof.result:19}', colours[proof.status])}  {one_line(proof.criterion)}")
+        criteria.append(
+            f"  {paint(f'{proof.result:19}', colours[proof.status])}  {one_line(proof.criterion)}"
+        )
         if proof.command:
             criteria.append(f"  {'':19}  $ {one_line(proof.command)}")
         if proof.reason:

@@ -9,7 +9,6 @@ from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.run import Run
 from vibegit.flow import claims as claim_rules
 from vibegit.flow.definition import Step
-from vibegit.flow.documents import markdown
 from vibegit.flow.documents.acceptance import FILE, FOLDER, Acceptance, Ruling
 from vibegit.flow.documents.answers import AcceptanceTests, Work
 from vibegit.flow.documents.evidence import Proof
@@ -17,13 +16,13 @@ from vibegit.flow.documents.review import Review, ReviewIssue
 from vibegit.flow.profiles import Profile
 from vibegit.flow.state import Flag
 from vibegit.flow.tags import Tag
+from vibegit.flow.testfiles import is_test_file
 from vibegit.git.objects import Oid
 from vibegit.store import layout
-from vibegit.text import clip, count, encodable, fenced, names, one_line
-from vibegit.verdict.file_kinds import is_test_file
+from vibegit.text import count, encodable, names, one_line
+from vibegit.workspace.protected_paths import Change
 
 _PROFILES = (Profile.STANDARD, Profile.COMPLEX)
-_FILE_CAP = 8_000
 
 
 def claims(run: Run) -> Sequence[Proof]:
@@ -46,7 +45,9 @@ def tester_job(run: Run, step: Step) -> Job:
     role = step.tester or ""
     objects, tip, folder = run.repo.objects, run.store.view.tip, layout.folder(run.task.id)
     documents = [f"{folder}/{name}" for name in ("spec.md", "plan.md", "attachments")]
-    commit = run.repo.commit(layout.with_files_of(objects, run.base_code, tip, documents), [run.state.fork], "Test")
+    commit = run.repo.commit(
+        layout.with_files_of(objects, run.base_code, tip, documents), [run.state.fork], "Test"
+    )
     return replace(job_for(run, step, role, {}, label=role), commit=commit, code=run.base_code)
 
 
@@ -63,7 +64,9 @@ def keep(run: Run, result: JobResult) -> str:
             if given and new and new.is_file and not old and is_test_file(path) and path == encodable(path):
                 run.store.write_bytes(f"{FOLDER}/{path}", objects.blob(new.oid))
                 files.append(path)
-    run.store.write_record(FILE, Acceptance(basis=_basis(run), files=tuple(files), claims=tuple(given) if files else ()))
+    run.store.write_record(
+        FILE, Acceptance(basis=_basis(run), files=tuple(files), claims=tuple(given) if files else ())
+    )
     return f"wrote {count(len(files), 'test file')}" if files else "gave no usable test"
 
 
@@ -80,10 +83,16 @@ def hidden_from(run: Run, job: Job) -> Job:
 def take_out(run: Run) -> None:
     """Before a build, since an earlier one has put them into the code."""
     record = _record(run)
-    if record and record.is_added:
-        run.store.stage_code(run.repo.objects.edit(run.store.code, dict.fromkeys(record.in_force)))
-        run.store.write_record(FILE, record.but(is_added=False))
-        run.checkpoint("build: set the acceptance tests aside")
+    if record is None or not record.is_added:
+        return
+    for path in record.in_force:  # a person may have edited or deleted one
+        if (data := run.repo.objects.read(run.store.code, path)) is None:
+            record = record.but(files=tuple(file for file in record.files if file != path))
+        else:
+            run.store.write_bytes(f"{FOLDER}/{path}", data)
+    run.store.stage_code(run.repo.objects.edit(run.store.code, dict.fromkeys(record.in_force)))
+    run.store.write_record(FILE, record.but(is_added=False))
+    run.checkpoint("build: set the acceptance tests aside")
 
 
 def add(run: Run) -> None:
@@ -98,19 +107,28 @@ def add(run: Run) -> None:
     run.store.write_record(FILE, record.but(is_added=True))
 
 
-def guarded(run: Run, start: Oid, code: Oid, work: Work) -> Oid:
-    """An agent's `code`, with the tests as they were at `start`, less those that it disputes."""
+def guarded(run: Run, start: Oid, change: Change | None, work: Work) -> Change | None:
+    """An agent's change, with the tests as they were at `start`, less those that it disputes."""
     record, objects = _record(run), run.repo.objects
     if record is None or not record.is_added:
-        return code
-    if edited := [path for path in record.in_force if objects.entry(start, path) != objects.entry(code, path)]:
-        notes.progress(run, "Edits undone", f"Acceptance tests can be disputed, but not edited: {names(edited)}.")
-        code = layout.with_files_of(objects, code, start, edited)
+        return change
+    code = change.code if change else start
+    if edited := [
+        path for path in record.in_force if objects.entry(start, path) != objects.entry(code, path)
+    ]:
+        notes.progress(
+            run, "Edits undone", f"Acceptance tests can be disputed, but not edited: {names(edited)}."
+        )
     for dispute in work.disputes:
         if file := record.file_named(dispute.test):
             record = record.disputed(file, one_line(dispute.reason, 1_000))
     _save(run, record)
-    return objects.edit(code, {dispute.file: None for dispute in record.open_disputes})
+    entries = {path: objects.entry(start, path) for path in edited}
+    entries |= {dispute.file: None for dispute in record.open_disputes}
+    if not entries:
+        return change
+    change = change or Change(start, start)
+    return change._replace(code=objects.edit(change.code, entries), whole=objects.edit(change.whole, entries))
 
 
 def ruled(run: Run, review: Review) -> Review:
@@ -128,7 +146,9 @@ def ruled(run: Run, review: Review) -> Review:
         record = record.ruled(dispute.file, Ruling.STANDS, reason)
         _put_in(run, [dispute.file])
         title = f"The code must pass {dispute.file}"
-        issues.append(ReviewIssue(title=title, severity="high", detail=f"The dispute was not upheld. {reason}"))
+        issues.append(
+            ReviewIssue(title=title, severity="high", detail=f"The dispute was not upheld. {reason}")
+        )
     _save(run, record)
     if issues and review.verdict == "approved":
         review = review.but(verdict="changes_requested")
@@ -137,21 +157,6 @@ def ruled(run: Run, review: Review) -> Review:
 
 def has_open_disputes(run: Run) -> bool:
     return Flag.DISPUTED in run.state.flags
-
-
-def section(run: Run) -> str:
-    """For the prompts of the roles that come after the build."""
-    record = _record(run)
-    if record is None or not record.is_added:
-        return ""
-    parts = [f"A tester wrote these from the spec, without seeing the code:\n{markdown.bullets(record.in_force)}"]
-    for dispute in record.disputes:
-        if dispute.ruling is Ruling.OPEN:
-            text = fenced(clip(run.store.read(f"{FOLDER}/{dispute.file}"), _FILE_CAP))
-            parts.append(f"Disputed, and waiting for a ruling: {dispute.file}\nThe fixer says: {dispute.reason}\n{text}")
-        else:
-            parts.append(dispute.summary)
-    return "\n\n".join(parts)
 
 
 def _record(run: Run) -> Acceptance | None:

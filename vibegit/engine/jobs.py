@@ -14,7 +14,7 @@ from vibegit.engine.shown_diff import ShownDiff
 from vibegit.errors import Stop, VibeError
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
-from vibegit.flow.documents.answers import Work
+from vibegit.flow.documents.answers import AcceptanceTests, Work
 from vibegit.git.objects import Oid
 from vibegit.usage import Usage
 from vibegit.workspace.protected_paths import Change
@@ -45,13 +45,15 @@ class JobResult:
     job: Job
     answer: Answer | None = None
     change: Change | None = None
-    """Only for work that the agent reports as done or unchanged."""
+    """Only for work that the agent reports as done or unchanged, and for a tester's tests."""
     error: VibeError | Stop | None = None
     usage: Usage | None = None
     """None if the job ended before the agent was called."""
 
     @property
     def claims_success(self) -> bool:
+        if isinstance(self.answer, AcceptanceTests):
+            return bool(self.answer.criteria)
         return isinstance(self.answer, Work) and self.answer.status in ("done", "unchanged")
 
 

@@ -22,7 +22,9 @@ def accepted(objects: Objects, base: Oid) -> set[str]:
     tasks = objects.folder(base, layout.TASKS)
     folders = (entry.oid for entry in objects.children(tasks).values() if entry.is_tree) if tasks else ()
     lists = (objects.read(folder, layout.ACCEPTED_FAILURES) or b"" for folder in folders)
-    return {line.strip() for data in lists for line in data.decode("utf-8-sig", errors="replace").splitlines()}
+    return {
+        line.strip() for data in lists for line in data.decode("utf-8-sig", errors="replace").splitlines()
+    }
 
 
 def propose(run: Run, tests: Sequence[str]) -> None:

@@ -2,21 +2,16 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from vibegit.config import Commands, MergeStrategy
 from vibegit.engine.models import check_models
-from vibegit.verdict import failures, suite_cache
-from vibegit.verdict.check_worktree import SetupFailed, check_worktree
-from vibegit.verdict.command_runs import CommandRun
-from collections.abc import Sequence
-from vibegit.flow.documents.validation import CommandResult, Validation
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.flow import updates
 from vibegit.flow.definition import Flow
+from vibegit.flow.documents.validation import CommandResult, Validation
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import traits
 from vibegit.flow.state import Flag, RunState, Task
@@ -25,8 +20,11 @@ from vibegit.git.filters import check_filters
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.project.project import Project
-from vibegit.store import disk, layout
+from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
+from vibegit.verdict import failures, suite_cache
+from vibegit.verdict.check_worktree import SetupFailed, check_worktree
+from vibegit.verdict.command_runs import CommandRun
 from vibegit.workspace.workspaces import CANNOT_START, Workspaces, describe
 
 _LATER_PHASES = ("respond", "respin", "reflect")

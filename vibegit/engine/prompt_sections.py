@@ -7,14 +7,17 @@ from vibegit.config import Commands
 from vibegit.engine import attachments
 from vibegit.engine.run import Run
 from vibegit.flow.definition import Flow
-from vibegit.flow.documents import markdown
+from vibegit.flow.documents import acceptance, markdown
+from vibegit.flow.documents.acceptance import Acceptance
+from vibegit.flow.documents.evidence import render_test_changes
 from vibegit.flow.documents.memory import recall
 from vibegit.flow.documents.review import report_name
-from vibegit.flow.state import RunState, Validation
+from vibegit.flow.documents.validation import Validation
+from vibegit.flow.state import RunState
 from vibegit.git.objects import Oid
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.text import clip
+from vibegit.text import clip, fenced
 from vibegit.workspace.workspaces import describe
 
 
@@ -86,13 +89,39 @@ def commands(configured: Commands) -> Section:
 def _baseline(run: Run) -> Section:
     failures = run.state.baseline.failures if run.state.baseline else []
     logs = [describe(result.but(output=clip(result.output, 2_000, head=0.2))) for result in failures]
-    return Section("These were red on the base, before any change:\n" + "\n\n".join(logs) if logs else "")
+    lead = (
+        "These were red on the base, before any change. "
+        "A test that failed there may go on failing, unless the task is to mend it."
+    )
+    return Section("\n\n".join((lead, *logs)) if logs else "")
 
 
 def validation(last: Validation | None, code: Oid) -> Section:
     if last is None or last.tree != code:
         return Section("")
     return Section("\n\n".join(map(describe, last.results)) or "Nothing was run: the project has no checks.")
+
+
+def test_changes(last: Validation | None, code: Oid) -> Section:
+    return Section(render_test_changes(last.tests) if last and last.tree == code else "")
+
+
+def _acceptance_tests(run: Run) -> Section:
+    record = run.store.record(acceptance.FILE, Acceptance)
+    if record is None or not record.is_added:
+        return Section("")
+    parts = [
+        f"A tester wrote these from the spec, without seeing the code:\n{markdown.bullets(record.in_force)}"
+    ]
+    for dispute in record.disputes:
+        if dispute in record.open_disputes:
+            text = fenced(clip(run.store.read(f"{acceptance.FOLDER}/{dispute.file}"), 8_000))
+            parts.append(
+                f"Disputed, and waiting for a ruling: {dispute.file}\nThe fixer says: {dispute.reason}\n{text}"
+            )
+        else:
+            parts.append(dispute.summary)
+    return Section("\n\n".join(parts), f"the files are in {layout.folder(run.task.id)}/{acceptance.FOLDER}/")
 
 
 def _earlier_reviews(run: Run) -> Section:
@@ -119,6 +148,8 @@ MAKERS: dict[str, Callable[[Run], Section]] = {
     "commands": lambda run: commands(run.workspaces.commands),
     "baseline": _baseline,
     "validation": lambda run: validation(run.state.validation, run.store.code),
+    "test_changes": lambda run: test_changes(run.state.validation, run.store.code),
+    "acceptance_tests": _acceptance_tests,
     "qa_report": lambda run: _file(run, run.state.findings) if run.state.findings else Section(""),
     "earlier_reviews": _earlier_reviews,
     "reviews": _reviews,

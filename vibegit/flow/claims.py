@@ -19,7 +19,9 @@ def matched(wanted: Sequence[str], given: Sequence[Criterion]) -> list[Proof]:
         if position is None and len(positions) == len(wanted) and index not in positions:
             position = index  # reworded, but there is one for each
         commands.setdefault(position, []).append(one.command)
-    return [Proof(criterion=text, command=_all_of(commands.get(index, []))) for index, text in enumerate(wanted)]
+    return [
+        Proof(criterion=text, command=_all_of(commands.get(index, []))) for index, text in enumerate(wanted)
+    ]
 
 
 def chosen(wanted: Sequence[str], *sources: Sequence[Proof]) -> list[Proof]:
@@ -38,7 +40,9 @@ def left(evidence: Evidence, binding: Collection[str]) -> list[Proof]:
     if evidence.failing:
         return evidence.failing
     if evidence.code_is_untested:
-        return [proof for proof in evidence.criteria if proof.status is not ProofStatus.PROVEN] or list(evidence.criteria)
+        return [proof for proof in evidence.criteria if proof.status is not ProofStatus.PROVEN] or list(
+            evidence.criteria
+        )
     return evidence.unproven
 
 

@@ -82,7 +82,7 @@ DOCUMENTS_OF = {
 ERRORS = (_.ERROR, _.INCONCLUSIVE)
 """No usable result. Unless routed they fail the run, or for an optional step, leave a warning."""
 
-OPTIONAL = {AnswerKind.VERIFICATION: (_.MUTANTS_SURVIVED,)}
-"""A step ends so only if its flow has a route for it."""
+OPTIONAL = {_.PASSED: (_.MUTANTS_SURVIVED,)}
+"""A step ends with one of these in place of its usual outcome only if its flow has a route for it."""
 
 GO_ON = frozenset(row[0] for row in (*OF_STEP.values(), *OF_ANSWER.values()))

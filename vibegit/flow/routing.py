@@ -5,6 +5,7 @@ from typing import NamedTuple
 from vibegit.config import Pipeline
 from vibegit.flow.definition import ENDS, NEXT, Flow, Route, Step
 from vibegit.flow.outcomes import ERRORS, GO_ON, Outcome, StepKind
+from vibegit.flow.profiles import ASSESSED, ONE_SUBTASK, ProfileSource
 from vibegit.flow.state import Flag, RunState, Status
 from vibegit.flow.tags import SKIPPING
 
@@ -64,7 +65,16 @@ def traits(state: RunState, pipeline: Pipeline) -> frozenset[str]:
     present = {state.profile, pipeline.merge_strategy, *state.traits, *tags}
     if "spec" in state.documents and state.respins.for_spec:
         present.add(SPEC_OUTDATED)
+    if state.profile_source is ProfileSource.ASSESSOR:
+        present.add(ASSESSED)
+    if len(state.subtasks) == 1:
+        present.add(ONE_SUBTASK)
     return frozenset(present)
+
+
+def can_follow(flow: Flow, state: RunState, step: Step, outcome: Outcome, pipeline: Pipeline) -> bool:
+    """Whether the step has a route for that outcome, with a turn of its loop left."""
+    return outcome in step.on and _obstacle(flow, state, step.on[outcome], pipeline) is None
 
 
 def is_past(flow: Flow, state: RunState, phase: str) -> bool:

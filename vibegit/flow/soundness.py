@@ -6,8 +6,17 @@ from graphlib import CycleError, TopologicalSorter
 from vibegit.config import MergeStrategy
 from vibegit.errors import ConfigError
 from vibegit.flow.definition import ENDS, NEXT, SECTIONS, Flow, FlowKind, Step
-from vibegit.flow.outcomes import DOCUMENTS_OF, ERRORS, OF_ANSWER, OF_STEP, AnswerKind, Outcome, StepKind
-from vibegit.flow.profiles import NEEDS, Profile
+from vibegit.flow.outcomes import (
+    DOCUMENTS_OF,
+    ERRORS,
+    OF_ANSWER,
+    OF_STEP,
+    OPTIONAL,
+    AnswerKind,
+    Outcome,
+    StepKind,
+)
+from vibegit.flow.profiles import ASSESSED, NEEDS, ONE_SUBTASK, Profile
 from vibegit.flow.routing import SPEC_OUTDATED
 from vibegit.flow.tags import Tag
 from vibegit.text import suggest
@@ -15,7 +24,7 @@ from vibegit.text import suggest
 Answers = Mapping[str, AnswerKind]
 """The kind of answer of each known role."""
 
-_TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy, SPEC_OUTDATED)
+_TRAITS = (*Profile, *NEEDS, *Tag, *MergeStrategy, ASSESSED, ONE_SUBTASK, SPEC_OUTDATED)
 _RESERVED = (*SECTIONS, "evidence", "verification", "qa")
 _WRITTEN_BY = DOCUMENTS_OF | {AnswerKind.VERIFICATION: ("evidence",)}
 _AFTERWARDS = (AnswerKind.RESPONSE, AnswerKind.REFLECTION)
@@ -74,7 +83,9 @@ def _role_faults(step: Step, answers: Answers) -> Iterator[str]:
     for role in step.all_roles:
         if role not in answers:
             yield f"there is no role {role}. {suggest(role, answers)}"
-        if step.kind is StepKind.BUILD and answers[role] is not AnswerKind.WORK:
+        if (role == step.tester) != (answers[role] is AnswerKind.TESTS):
+            yield f'the role {role} does not fit: `tester`, and nothing else, takes one whose answer is "tests".'
+        if step.kind is StepKind.BUILD and role != step.tester and answers[role] is not AnswerKind.WORK:
             yield f'the role {role} cannot build, since its answer is not "work".'
         if (step.roles or step.second_opinion) and answers[role] is not AnswerKind.REVIEW:
             yield f'the role {role} cannot review, since its answer is not "review".'
@@ -84,6 +95,8 @@ def _kind_faults(flow: Flow, step: Step, answers: Answers) -> Iterator[str]:
     for role in step.all_roles:
         if answers[role] not in _ANSWERS_IN[flow.kind]:
             yield f"the role {role} answers with a {answers[role]}, which a flow of kind {flow.kind} cannot use."
+    if step.tester and step.kind is not StepKind.BUILD:
+        yield "only a build has a `tester`."
     if flow.kind is not FlowKind.TASK and step.kind is not StepKind.AGENT:
         yield f"a flow of kind {flow.kind} has only agent steps."
     targets = {target for route in step.on.values() for target in (route.to, route.otherwise)}
@@ -117,7 +130,7 @@ def _documents(step: Step, answers: Answers) -> set[str]:
 def _route_faults(flow: Flow, step: Step, outcomes: tuple[Outcome, ...]) -> Iterator[str]:
     targets = [*flow.names, *ENDS, NEXT]
     for outcome, route in step.on.items():
-        if outcome not in (*outcomes, *ERRORS):
+        if outcome not in (*outcomes, *ERRORS, *OPTIONAL.get(outcomes[0], ())):
             yield f"it never ends as {outcome}. Its outcomes are {', '.join(outcomes)}."
         for target in {route.to, route.otherwise}.difference(targets):
             yield f"{outcome} leads to {target}, which is no step or end. {suggest(target, targets)}"

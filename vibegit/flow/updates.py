@@ -4,9 +4,10 @@ from datetime import datetime
 
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review, report_name
+from vibegit.flow.documents.validation import Validation
 from vibegit.flow.profiles import NEEDS, Profile, ProfileSource
 from vibegit.flow.schedule import carried_over
-from vibegit.flow.state import Flag, Question, ReviewRecord, RunState, SubtaskState, Validation
+from vibegit.flow.state import Flag, Question, ReviewRecord, RunState, SubtaskState
 from vibegit.text import one_line
 from vibegit.usage import Usage
 

@@ -39,7 +39,7 @@ def validation_flags(validation: Validation, accepted: Collection[str] = ()) -> 
         Flag.SKIPPED_TESTS: (tests.skipped, "The change skips tests: {}."),
         Flag.WEAKENED_TESTS: (tests.weakened, "The change weakens checks that its code would fail: {}."),
         Flag.FLAKY_TESTS: (touched, "Tests that the change added or edited are flaky: {}."),
-        Flag.OLD_FAILURES: (unknown, "Tests that fail on the base still fail: {}. Merging this task accepts them."),
+        Flag.OLD_FAILURES: (unknown, "Tests that fail on the base still fail: {}."),
     }
     flags = {flag: text.format(names(listed)) if listed else "" for flag, (listed, text) in found.items()}
     uncompared = validation.uncompared and f"The base's checks could not judge it. {validation.uncompared}"
@@ -48,6 +48,8 @@ def validation_flags(validation: Validation, accepted: Collection[str] = ()) -> 
 
 def with_validation_flags(state: RunState, validation: Validation, accepted: Collection[str]) -> RunState:
     for flag, text in validation_flags(validation, accepted).items():
+        if text and flag is Flag.OLD_FAILURES:
+            text += " Merging this task accepts them for the repository."
         # A flaky test may pass the next time, and is none the better for it.
         earlier = state.validation
         if text or flag is not Flag.FLAKY_TESTS or earlier is None or earlier.tree != validation.tree:
@@ -78,7 +80,10 @@ def criteria_names(proofs: Collection[Proof]) -> str:
 
 
 def summary(
-    state: RunState, validation: Validation | None, evidence: Evidence | None, acceptance: Acceptance | None = None
+    state: RunState,
+    validation: Validation | None,
+    evidence: Evidence | None,
+    acceptance: Acceptance | None = None,
 ) -> list[str]:
     """What is proven, what changed in the tests, and what is unchecked. Each record is of the current code."""
     if validation is None and evidence is None:
@@ -115,7 +120,9 @@ def _test_lines(validation: Validation) -> Iterator[str]:
     counts = [result.passed_tests for result in validation.results if result.passed_tests is not None]
     if counts:
         failing = f" Failing: {names(validation.failed_tests)}." if validation.failed_tests else ""
-        old = f" Failing on the base too: {names(validation.old_failures)}." if validation.old_failures else ""
+        old = (
+            f" Failing on the base too: {names(validation.old_failures)}." if validation.old_failures else ""
+        )
         yield f"Tests: {sum(counts):,} passed.{failing}{old}"
     changes = {
         "expects something else": [changed.test for changed in tests.expectations],

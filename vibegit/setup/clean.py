@@ -10,6 +10,7 @@ from vibegit.store import layout
 from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
 from vibegit.tasks.merge import base_holds_work
+from vibegit.verdict import suite_cache
 
 
 class Cleaned(Frozen):
@@ -37,7 +38,7 @@ def clean(project: Project) -> Cleaned:
                     removed.append(short)
         except VibeError as error:
             kept[short] = error.cause
-    shutil.rmtree(repo.common_dir / "vibe" / "baselines", ignore_errors=True)
+    shutil.rmtree(repo.common_dir / "vibe" / suite_cache.FOLDER, ignore_errors=True)
     return Cleaned(worktrees=project.pool.empty(), removed=tuple(removed), kept=kept)
 
 

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 from vibegit.errors import DamagedTask, LostObject
 from vibegit.flow.documents import acceptance, evidence
 from vibegit.flow.documents.acceptance import Acceptance
-from vibegit.flow.verdict import summary
 from vibegit.flow.documents.evidence import Evidence
 from vibegit.flow.events import Event
 from vibegit.flow.state import DIFF, FORMAT, RunState, Task
+from vibegit.flow.verdict import summary
 from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.repository import Repository

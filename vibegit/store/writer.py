@@ -15,7 +15,7 @@ from vibegit.git.objects import Oid, blob_id
 from vibegit.models import Frozen
 from vibegit.store import layout
 from vibegit.store.refs import Publisher
-from vibegit.store.view import TaskView
+from vibegit.store.view import R, TaskView
 from vibegit.text import one_line, printable
 
 
@@ -43,8 +43,17 @@ class TaskWriter:
     def code(self) -> Oid:
         return self._code or self.view.code
 
+    def data(self, name: str) -> bytes | None:
+        return self._files[name] if name in self._files else self.view.data(name)
+
     def read(self, name: str) -> str:
-        return (self._files[name] or b"").decode() if name in self._files else self.view.read(name)
+        return (self.data(name) or b"").decode("utf-8-sig", errors="replace")
+
+    def record(self, name: str, model: type[R]) -> R | None:
+        """None if there is no such file."""
+        if (data := self.data(name)) is None:
+            return None
+        return model.model_validate_json(data) if name in self._files else self.view.record(name, model)
 
     def write(self, name: str, text: str) -> Oid:
         return self.write_bytes(name, self.redact(text).encode(errors="replace"))

@@ -1,7 +1,6 @@
 """Applies a command's transition to a task whose lock is held."""
 
 from vibegit.engine.run import Run
-from vibegit.verdict.validation import digest
 from vibegit.errors import VibeError
 from vibegit.flow.commands import GATE_VERBS, Command, Verb
 from vibegit.flow.definition import FlowKind
@@ -11,6 +10,7 @@ from vibegit.flow.outcomes import StepKind
 from vibegit.flow.transitions import Situation, transition
 from vibegit.tasks.start import new_run_id
 from vibegit.tasks.waits import current_wait
+from vibegit.verdict.validation import digest
 
 
 def apply(run: Run, command: Command) -> str:

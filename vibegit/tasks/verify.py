@@ -16,7 +16,13 @@ from vibegit.verdict.evidence import collect_evidence
 from vibegit.verdict.validation import digest, validate
 from vibegit.workspace.workspaces import Workspaces
 
-_ABOUT_TESTS = (Flag.DELETED_TESTS, Flag.SKIPPED_TESTS, Flag.WEAKENED_TESTS, Flag.FLAKY_TESTS, Flag.UNCOMPARED)
+_ABOUT_TESTS = (
+    Flag.DELETED_TESTS,
+    Flag.SKIPPED_TESTS,
+    Flag.WEAKENED_TESTS,
+    Flag.FLAKY_TESTS,
+    Flag.UNCOMPARED,
+)
 
 
 class Verified(Frozen):
@@ -61,7 +67,9 @@ def verify(project: Project, view: TaskView) -> Verified:
                 faults += _evidence_faults(state, recorded, seen)
             except Untrustworthy as error:
                 faults.append(str(error))
-    return Verified(faults=tuple(faults), evidence=seen, summary=tuple(verdict.summary(state, validation, seen)))
+    return Verified(
+        faults=tuple(faults), evidence=seen, summary=tuple(verdict.summary(state, validation, seen))
+    )
 
 
 def _validation_faults(state: RunState, validation: Validation, key: str) -> Iterator[str]:

@@ -106,7 +106,9 @@ class _Account:
         ran = [test for test in before.report.tests if test.status is not TestStatus.SKIPPED]
         ran = [test for test in ran if not test.is_load_error]
         added = [test for test in after.report.tests if test.id not in before.tests]
-        became = after.tests | successors(self._comparison, [t for t in ran if t.id not in after.tests], added)
+        became = after.tests | successors(
+            self._comparison, [t for t in ran if t.id not in after.tests], added
+        )
         deleted, skipped = [], []
         broken: dict[TestResult, TestResult] = {}
         for test in ran:
@@ -133,7 +135,9 @@ class _Account:
         comparison = self._comparison
         files = {now.file for now in broken.values()}
         unrelated = [test.file for test in self._after.report.tests if test.file not in files]
-        new_files = [path for path in unrelated if path in comparison.changes and not comparison.changes[path].old]
+        new_files = [
+            path for path in unrelated if path in comparison.changes and not comparison.changes[path].old
+        ]
         passing, loaded = self._on_base(comparison.base_with(CHECKS, without=new_files), files)
         weakened = {test for test, now in broken.items() if now.id in passing}
         if unloaded := {test: now for test, now in broken.items() if now.id not in loaded}:
@@ -190,7 +194,9 @@ class _Account:
         old = text_of(test, comparison.old_texts, comparison.new_texts)
         new = text_of(now, comparison.new_texts, comparison.old_texts)
         if old and new and old.text != new.text:
-            return ChangedExpectation(test=now.id, before=clip(old.text, _TEXT_CAP), after=clip(new.text, _TEXT_CAP))
+            return ChangedExpectation(
+                test=now.id, before=clip(old.text, _TEXT_CAP), after=clip(new.text, _TEXT_CAP)
+            )
         return ChangedExpectation(test=now.id) if test.id in self._old_checks.failed else None
 
 

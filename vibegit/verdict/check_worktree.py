@@ -42,7 +42,9 @@ class CheckWorktree:
         """Raises SetupFailed. `keep_outputs` leaves the ignored files, so that a build need not start again."""
         if not keep_outputs:
             self.workspaces.distrust_if_changed(self.worktree)
-        workspace = self.workspaces.prepare(self.worktree, self.commit(code), self.log, keep_outputs=keep_outputs)
+        workspace = self.workspaces.prepare(
+            self.worktree, self.commit(code), self.log, keep_outputs=keep_outputs
+        )
         if workspace.failed_setup:
             raise SetupFailed(workspace.failed_setup)
 

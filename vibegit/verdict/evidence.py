@@ -71,7 +71,9 @@ class _Judge:
                 self._show_nothing(trial, "it does not run the changed code")
         return self._proofs, self._by_mutants(runners, loaders, on_base)
 
-    def _set(self, trial: Trial, status: ProofStatus, reason: str = "", *, tests_the_code: bool = False) -> None:
+    def _set(
+        self, trial: Trial, status: ProofStatus, reason: str = "", *, tests_the_code: bool = False
+    ) -> None:
         proof = self._proofs[trial.command]
         self._proofs[trial.command] = proof.but(status=status, reason=reason, tests_the_code=tests_the_code)
 
@@ -82,7 +84,9 @@ class _Judge:
 
     def _on_change(self, command: str) -> Trial | None:
         """None unless it passes."""
-        run = self._known(self._tree, command) or self._checks.run_on(self._tree, [command], "On the change")[0]
+        run = (
+            self._known(self._tree, command) or self._checks.run_on(self._tree, [command], "On the change")[0]
+        )
         proof = Proof(criterion="", command=command, on_change=run.result.exit_code, output=run.result.output)
         only_old_failures = bool(run.passed) and bool(run.failed) and run.failed <= self._old_failures
         if run.result.exit_code in CANNOT_START:
@@ -126,7 +130,9 @@ class _Judge:
             if self.code.paths:
                 self._show_nothing(trial, "it was not looked into, since another criterion fails")
             elif on_base[trial.command].result.exit_code in CANNOT_START:
-                self._set(trial, ProofStatus.UNPROVEN, "its command is missing on the base, which shows nothing")
+                self._set(
+                    trial, ProofStatus.UNPROVEN, "its command is missing on the base, which shows nothing"
+                )
             elif trial.fails_in(on_base[trial.command]):
                 self._set(trial, ProofStatus.PROVEN)
         return self._proofs
@@ -149,7 +155,9 @@ class _Judge:
             return True
         # A linter or a checksum would object to the new text alone.
         disarmed = self.code.probed(armed=False) or self._tree
-        return trial.fails_in(run) and not self._fails_on(disarmed, trial, "With the same lines made harmless")
+        return trial.fails_in(run) and not self._fails_on(
+            disarmed, trial, "With the same lines made harmless"
+        )
 
     def _tests_only_itself(self, trial: Trial) -> bool:
         return set(self.code.paths) <= set(self._own_scripts(trial))

@@ -34,11 +34,15 @@ def judge(run: CommandRun, base: CommandRun | None, must_pass: MustPass = none_m
     return Judged(_with_failures_named(run, base, must_pass, has_flakes=False))
 
 
-def judge_again(first: CommandRun, second: CommandRun, base: CommandRun | None, must_pass: MustPass) -> Judged:
+def judge_again(
+    first: CommandRun, second: CommandRun, base: CommandRun | None, must_pass: MustPass
+) -> Judged:
     """The verdict of two runs on the same tree."""
     flaky = first.failed & second.passed | second.failed & first.passed
     tests = (test.but(status=TestStatus.PASSED) if test.id in flaky else test for test in second.report.tests)
-    run = CommandRun(result=second.result, report=second.report.but(tests=tuple(tests)), seconds=second.seconds)
+    run = CommandRun(
+        result=second.result, report=second.report.but(tests=tuple(tests)), seconds=second.seconds
+    )
     run = _with_failures_named(run, base, must_pass, has_flakes=bool(flaky & second.failed))
     if not flaky and not run.result.is_red:
         flaky = {run.result.command}

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
+from vibegit.flow.testfiles import is_test_file
 from vibegit.models import CaselessEnum
 from vibegit.verdict.languages import is_source
 
@@ -18,11 +19,6 @@ class FileKind(CaselessEnum):
     """Docs, data and manifests."""
 
 
-_TEST_PATH = re.compile(
-    r"(?i:(^|/)(tests?|__tests__|__mocks__|__fixtures__|__snapshots__|testdata|e2e)/|^(testing|specs?)/)"
-    r"|(^|/)(tests?([_.-][^/]*)?\.\w+|conftest\.py)$"
-    r"|([_.-](tests?|spec)|[a-z]Tests?)\.\w+$|\.(snap|golden)$"
-)
 # A file called pytest.py or sitecustomize.py would be run in place of the runner, or before it.
 _HARNESS_PATH = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|(site|user)customize\.py"
@@ -43,10 +39,6 @@ _RUN_DIRECTLY = re.compile(
 )
 _NAMED_AS_A_CHECK = re.compile(r"(?i)test|check|lint|verify|(\b|_)ci(\b|_)")
 _TASK_FILES = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json", "tox.ini")
-
-
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_PATH.search(path))
 
 
 def kind_of(path: str, known_tests: set[str], scripts: set[str]) -> FileKind:

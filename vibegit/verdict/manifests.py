@@ -12,7 +12,17 @@ _PYTHON_TOOLS = (
     "pytest", "coverage", "tox", "ruff", "mypy", "pyright", "pylint", "flake8", "black", "isort", "poe",
 )  # fmt: skip
 _NODE_KEYS = ("scripts", "jest", "mocha", "vitest", "ava", "tap", "nyc", "c8", "eslintConfig", "eslintIgnore")
-_SECTION_STARTS = ("tool:pytest", "coverage:", "flake8", "mypy", "pycodestyle", "pylint", "isort", "tox:", "testenv")
+_SECTION_STARTS = (
+    "tool:pytest",
+    "coverage:",
+    "flake8",
+    "mypy",
+    "pycodestyle",
+    "pylint",
+    "isort",
+    "tox:",
+    "testenv",
+)
 
 
 def with_check_settings_of(path: str, content: bytes, other: bytes) -> bytes:

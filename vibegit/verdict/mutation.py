@@ -24,7 +24,12 @@ class Mutator:
     """Tries mutants until its time is up: 40% of a run of the project's checks, within limits."""
 
     def __init__(
-        self, checks: CheckWorktree, comparison: Comparison, code: ChangedCode, suite: Sequence[CommandRun], loaders: Sequence[Trial],
+        self,
+        checks: CheckWorktree,
+        comparison: Comparison,
+        code: ChangedCode,
+        suite: Sequence[CommandRun],
+        loaders: Sequence[Trial],
     ) -> None:
         """`suite` is the project's checks on the change. `loaders` were seen to load the code, but not to run it."""
         self._loaders = {trial.command for trial in loaders}
@@ -117,7 +122,9 @@ class Mutator:
             return
         for command in self._file_commands(path):
             if command not in self._file_trials:
-                run = self._checks.run_on(self._comparison.code, [command], "Tests that bear on the change")[0]
+                run = self._checks.run_on(self._comparison.code, [command], "Tests that bear on the change")[
+                    0
+                ]
                 self._file_trials[command] = Trial(run) if run.passed and run.has_finished else None
             if trial := self._file_trials[command]:
                 yield trial

@@ -22,7 +22,7 @@ class _Record(Frozen):
     runs: tuple[CommandRun, ...]
 
 
-def recall(workspaces: Workspaces, code: Oid) -> tuple[CommandRun, ...] | None:
+def recall(workspaces: Workspaces, code: Oid) -> Sequence[CommandRun] | None:
     with suppress(OSError, ValidationError):
         return _Record.model_validate_json(_file(workspaces, code).read_bytes()).runs
     return None

@@ -98,4 +98,6 @@ def _alike(text: TestText, candidates: Sequence[TestText]) -> list[TestText]:
         other: SequenceMatcher(None, words, other.words[:_MAX_WORDS], autojunk=False).ratio()
         for other in sorted(candidates, key=lambda other: other.file != text.file)[:_MAX_COMPARED]
     }
-    return sorted((other for other in likeness if likeness[other] >= _ALIKE), key=lambda other: -likeness[other])
+    return sorted(
+        (other for other in likeness if likeness[other] >= _ALIKE), key=lambda other: -likeness[other]
+    )

@@ -1,4 +1,4 @@
-"""Finds the text of single tests in a file, to show it and to follow a rename. What a test does is found by running it."""
+"""Finds the text of single tests in a file, to show it and to follow a rename."""
 
 import re
 from itertools import takewhile

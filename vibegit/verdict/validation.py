@@ -58,7 +58,9 @@ def validate(
     return validation.but(tests=changes_by_text(comparison, ())), change
 
 
-def _run_checks(checks: CheckWorktree, validation: Validation, must_pass: MustPass, *, afresh: bool) -> Validation:
+def _run_checks(
+    checks: CheckWorktree, validation: Validation, must_pass: MustPass, *, afresh: bool
+) -> Validation:
     code = validation.tree
     base_runs: Sequence[CommandRun] = ()
     if checks.base_code != EMPTY_TREE:

@@ -67,7 +67,7 @@ def summary(checked: "CheckReport") -> str:
     what = f" ({count(checked.commits, 'commit')} up to {checked.head:.12})" if checked.commits else ""
     lines = [f"vibe check{what}: {checked.status.replace('_', ' ')}. {checked.reason}"]
     lines += [f"FLAG: {flag}" for flag in checked.flags]
-    lines += [describe(result) for result in checked.validation if result.exit_code]
+    lines += [describe(result) for result in checked.validation if result.is_red]
     if review := checked.review:
         lines.append(review.summary)
         for issue in review.issues:

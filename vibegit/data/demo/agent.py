@@ -78,6 +78,7 @@ ANSWERS: dict[str, object] = {
     "writer": SPEC,
     "planner": PLAN,
     "architect": {"summary": "`slugify(title: str) -> str` and `truncate(text: str, width: int) -> str`."},
+    "tester": {"criteria": []},
     "reviewer": {"verdict": "approved", "summary": "This verdict is scripted: no model read the change."},
     "verifier": {
         "verdict": "passed",

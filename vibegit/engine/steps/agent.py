@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from vibegit.agents.prompts import placeholders
-from vibegit.engine import answers, notes, prompt_sections
-from vibegit.engine.evidence import Untrustworthy
+from vibegit.engine import acceptance, answers, notes, prompt_sections
 from vibegit.engine.executor import Inconclusive, run_jobs
 from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
+from vibegit.engine.screenshots import Screenshots, take_screenshots
 from vibegit.engine.steps import review, verify
 from vibegit.engine.steps.merge import on_newest_base
 from vibegit.errors import AgentError
@@ -24,6 +24,7 @@ from vibegit.git.merge import with_markers
 from vibegit.git.objects import Oid
 from vibegit.store import layout
 from vibegit.text import one_line, printable
+from vibegit.verdict.check_worktree import Untrustworthy
 from vibegit.workspace.protected_paths import Change
 
 
@@ -50,7 +51,7 @@ class _AgentStep:
         self._kind = definition.answer
         reads = (*inputs_of(step, definition), *placeholders(definition))
         self._is_fix = self._kind is AnswerKind.WORK and "qa_report" in reads
-        self._screenshots: verify.Screenshots = {}
+        self._screenshots: Screenshots = {}
         # For a resolver: the base commit that is merged into its worktree, and the files that conflict.
         self._base: Oid | None = None
         self._conflicts: tuple[str, ...] = ()
@@ -62,7 +63,9 @@ class _AgentStep:
         if self._kind is AnswerKind.VERIFICATION:
             if saved := run.saved_answer(self._step, self._role, Verification):
                 return verify.conclude(run, self._step, saved)
-            self._screenshots = verify.take_screenshots(run)
+            self._screenshots = take_screenshots(run)
+            if not self._screenshots and (settled := verify.without_verifier(run, self._step)):
+                return settled
         try:
             return self._ask()
         except Inconclusive:
@@ -102,6 +105,7 @@ class _AgentStep:
             "conflicts": printable("\n".join(self._conflicts)),
             "open_findings": prompt_sections.open_findings(run.state) if self._is_fix else "",
             "plan_gaps": plan_gaps,
+            "criteria_left": verify.criteria_left(run) if self._kind is AnswerKind.VERIFICATION else "",
             "earlier_attempt": failure,
         }
         job = job_for(run, self._step, self._role, extra, label=self._role)
@@ -131,6 +135,8 @@ class _AgentStep:
 
     def _accept_work(self, work: Work, start: Oid, change: Change | None) -> StepResult:
         run, role = self._run, self._role
+        if self._kind is AnswerKind.WORK:
+            change = acceptance.guarded(run, start, change, work)
         if change and not self._drops_the_tasks_side(start, change.code):
             if marked := with_markers(run.repo, change.code, self._conflicts):
                 raise AgentError(f"Conflict markers are left in {one_line(', '.join(marked), 1_000)}.")

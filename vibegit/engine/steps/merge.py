@@ -11,10 +11,10 @@ from vibegit.flow import merge_rules, updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.review import report_name
+from vibegit.flow.documents.validation import Validation
 from vibegit.flow.gates import DIFF, GateVerdict
 from vibegit.flow.outcomes import Outcome, StepKind
 from vibegit.flow.routing import StepResult
-from vibegit.flow.documents.validation import Validation
 from vibegit.flow.tags import Tag
 from vibegit.git.merge import Merged, merge_trees
 from vibegit.git.objects import Entry, Oid

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from vibegit.agents.prompts import placeholders
-from vibegit.engine import answers, notes, prompt_sections
+from vibegit.engine import acceptance, answers, notes, prompt_sections
 from vibegit.engine.executor import run_jobs
 from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
@@ -35,7 +35,8 @@ def perform(run: Run, step: Step) -> StepResult:
     panel = _panel(run, step)
     basis, file = _basis(run, step, panel), f"reviewed/{step.name}.txt"
     last = next((review for review in reversed(run.state.reviews) if review.step == step.name), None)
-    if last and last.verdict == "approved" and step.repeat == 1 and run.store.read(file) == basis:
+    is_settled = step.repeat == 1 and run.store.read(file) == basis and not acceptance.has_open_disputes(run)
+    if last and last.verdict == "approved" and is_settled:
         run.state = updates.with_findings(run.state, None)
         return StepResult(Outcome.APPROVED, f"Review {last.round} approved this very code.")
     result = _ReviewStep(run, step, panel).perform()
@@ -89,7 +90,8 @@ class _ReviewStep:
             run.drop_saved_answers()
         shortfall = self._diff.shortfall if any(reviewer.part for reviewer in self._reviewers) else None
         run.state = run.state.flagged(Flag.UNREVIEWED, shortfall, "parts")
-        return answers.record(run, step, combined({name: reviews[name] for name in names}))
+        review = combined({name: reviews[name] for name in names})
+        return answers.record(run, step, acceptance.ruled(run, review))
 
     def _by_part(self, reviewer: _Reviewer) -> list[_Reviewer]:
         role, parts = self._run.project.library.roles[reviewer.role], self._diff.part_count

@@ -39,7 +39,9 @@ def criteria_left(run: Run) -> str:
     if not any(claim.command for claim in known):
         return ""
     numbers = [str(number) for number, claim in enumerate(known, 1) if not claim.command]
-    return f"Give commands only for these criteria, since the others have one: {', '.join(numbers) or 'none'}."
+    return (
+        f"Give commands only for these criteria, since the others have one: {', '.join(numbers) or 'none'}."
+    )
 
 
 def conclude(run: Run, step: Step, answer: Verification) -> StepResult:
@@ -105,9 +107,9 @@ def _known(run: Run) -> list[Proof]:
 
 def _collect(run: Run, chosen: Sequence[Proof]) -> Evidence:
     code, stored = run.store.code, _stored(run)
-    if stored and (stored.run_id, stored.tree, stored.base_commit) == (run.state.run_id, code, run.state.fork):
-        if list(chosen) == claims.chosen([], stored.criteria):
-            return stored
+    checked = stored and (stored.run_id, stored.tree, stored.base_commit, claims.chosen([], stored.criteria))
+    if stored and checked == (run.state.run_id, code, run.state.fork, list(chosen)):
+        return stored
     validation = run.state.validation
     if validation is None or validation.tree != code:
         validation = Validation(tree=code)

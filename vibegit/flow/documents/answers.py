@@ -156,7 +156,7 @@ FORMATS = {
         Review,
         '{"verdict": "approved" | "changes_requested" | "blocked", "summary": "...", "issues": '
         '[{"title": "...", "severity": "high" | "medium" | "low", "location": "path:line", "detail": "..."}], '
-        f'{CRITERIA}, '
+        f"{CRITERIA}, "
         '"rulings": [{"test": "a disputed file", "ruling": "stands" | "wrong", "reason": "..."}]}\n'
         "Leave out criteria and rulings if you have none.",
     ),

@@ -4,10 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from vibegit.flow.documents import markdown
 from vibegit.flow.documents.answer import Answer, Listed, Text, synonyms, word
+from vibegit.flow.documents.criterion import Criterion
 from vibegit.flow.state import ReviewRecord
 from vibegit.text import fold
 
@@ -25,6 +32,17 @@ _SEVERITIES = {
     **dict.fromkeys(("high", "major", "severe", "serious", "urgent", "must", "error", "p1"), _HIGH),
     **dict.fromkeys(("critical", "blocker", "blocking", "fatal", "showstopper", "p0"), _HIGH + 1),
 }
+
+
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A review is not asked for again over a part that it need not have."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return ()
+
+
+_OR_NONE = WrapValidator(_or_none)
 
 
 class ReviewIssue(Answer):
@@ -49,10 +67,18 @@ class ReviewIssue(Answer):
         return next((_SEVERITIES[known] for known in words if known in _SEVERITIES), 1)
 
 
+class TestRuling(Answer):
+    test: Text
+    ruling: Annotated[Text, synonyms({"wrong": "invalid incorrect drop dropped"})] = "stands"
+    reason: Text = ""
+
+
 class Review(Answer):
     verdict: Annotated[Literal["approved", "changes_requested", "blocked"], synonyms(_VERDICTS)]
     summary: Text = ""
     issues: Annotated[tuple[ReviewIssue, ...], Listed] = ()
+    criteria: Annotated[tuple[Criterion, ...], Listed, _OR_NONE] = ()
+    rulings: Annotated[tuple[TestRuling, ...], Listed, _OR_NONE] = ()
 
     def held_to_its_issues(self) -> "Review":
         """An approval that lists a serious issue requests changes."""
@@ -81,7 +107,13 @@ def combined(reviews: Mapping[str, Review]) -> Review:
     issues = map(_merged, raised.values())
     verdict = max((review.verdict for review in reviews.values()), key=list(_VERDICTS).index)
     summaries = (f"{name}: {review.verdict}. {review.summary}".strip() for name, review in reviews.items())
-    return Review(verdict=verdict, summary="\n\n".join(summaries), issues=tuple(issues))
+    return Review(
+        verdict=verdict,
+        summary="\n\n".join(summaries),
+        issues=tuple(issues),
+        criteria=tuple(one for review in reviews.values() for one in review.criteria),
+        rulings=tuple(one for review in reviews.values() for one in review.rulings),
+    )
 
 
 def _merged(alike: Sequence[tuple[str, ReviewIssue]]) -> ReviewIssue:
