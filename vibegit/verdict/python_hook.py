@@ -26,8 +26,8 @@ _PTH_LINE = (
     "hook and not sys.flags.ignore_environment and sys.path.insert(0, hook)"
 )
 _SHIM_END = """
-export PYTHONPATH="$folder${PYTHONPATH:+:$PYTHONPATH}"
-exec "$real" "$@"
+export PYTHONPATH="$_folder${PYTHONPATH:+:$PYTHONPATH}"
+exec "$_real" "$@"
 """
 
 
@@ -94,7 +94,7 @@ def _shims(hook: Path, worktree: Path) -> str:
     (hook / "real").write_text("\n")  # the script then looks for the program by its own name
     start = (shims.SCRIPTS / "shim_start.sh").read_text()
     script = hook / "shim"
-    script.write_bytes(os.fsencode(f"#!/bin/sh\nfolder={shlex.quote(str(hook))}\n{start}{_SHIM_END}"))
+    script.write_bytes(os.fsencode(f"#!/bin/sh\n_folder={shlex.quote(str(hook))}\n{start}{_SHIM_END}"))
     script.chmod(0o755)
     return (
         f"for vibe_program in {' '.join(programs)}; do\n"
