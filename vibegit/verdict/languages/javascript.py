@@ -27,11 +27,11 @@ _ENVIRONMENT = (
 _SAFETY_CHECK = r"\b(null|undefined|typeof|instanceof|isArray|in)\b"
 # The value keeps its type where it can, so that the caller does not crash.
 _OTHER_VALUE = (
-    "{ return typeof w === 'number' ? w + 1 : typeof w === 'string' ? w + 'XX' : !w || w === true ? !w"
+    "typeof w === 'number' ? w + 1 : typeof w === 'string' ? w + 'XX' : !w || w === true ? !w"
     " : w.then ? w.then(f) : Array.isArray(w) ? (w.length ? w.slice(0, -1) : [0]) : {}"
 )
-_OTHER_JAVASCRIPT = f"(function f(w) {_OTHER_VALUE}; }})((@@))"
-_OTHER_TYPESCRIPT = f"(function f<T>(v: T, w: any = v): T {_OTHER_VALUE} as any; }})((@@))"
+_OTHER_JAVASCRIPT = f"(function f(w) {{ return {_OTHER_VALUE}; }})((@@))"
+_OTHER_TYPESCRIPT = f"(function f<T>(v: T, w: any = v): T {{ return ({_OTHER_VALUE}) as any; }})((@@))"
 
 
 def _is_docstring(node: Node) -> bool:
@@ -153,9 +153,10 @@ TYPESCRIPT = replace(
     result_fault=partial(_result_fault, template=_OTHER_TYPESCRIPT),
     # A bare value, or a comparison with a string, may narrow a type.
     safety_check=_SAFETY_CHECK
-    + r"|\bis[A-Z]\w*\(|(?<![\w.] )(?<=[(!])[\w.?]+\s*(\)$|&&|\|\|)|\.(kind|type) [!=]==",
+    + r"|\bis[A-Z]\w*\(|(^|&&|\|\|)[\s(!]*[\w.?]+\s*(\)?$|&&|\|\|)|\.(kind|type) [!=]==",
     numeric_names=r"(\w+)(?:: number\b(?!\[)| = \d)",
     overloaded=kinds("+ +="),
+    negation="(!(@@) as any)",
     literal="(@@ as any)",
 )
 TSX = replace(TYPESCRIPT, grammar="tsx")

@@ -23,6 +23,8 @@ _STRINGS = kinds("string template_string string_literal interpreted_string_liter
 _SEQUENCES = _STRINGS | kinds("list tuple concatenated_string")
 _CHOICES = kinds("if_statement elif_clause if_expression ternary_expression conditional_expression if_clause")
 _LOOPS = kinds("while_statement do_statement for_statement while_expression loop_expression while until")
+_STEPS = kinds("""expression_statement assignment_statement inc_statement dec_statement raise_statement
+    throw_statement""")
 _INDEXES = kinds("subscript subscript_expression index_expression slice_expression array_access")
 _ARGUMENTS = kinds("argument_list arguments keyword_argument")
 _NAME = r"\b(?!(?:true|True|self|this|len|length|size)\b)[A-Za-z_]\w*"
@@ -110,12 +112,7 @@ class _Finder:
         if node.parent and node.parent.kind in _LOOPS and not node.parent.field("right"):
             is_code = node.raw.is_named() and node.kind != "range_clause"
             return is_code and not node.is_field("body", "condition")
-        is_step = node.kind in (
-            "expression_statement",
-            "assignment_statement",
-            "inc_statement",
-            "dec_statement",
-        )
+        is_step = node.kind in _STEPS
         is_exit = node.parent_kind in _CHOICES and node.is_field("condition")
         if not (is_step or is_exit) or node.starts_with(r"(if|match|for|while|loop)\b"):
             return False

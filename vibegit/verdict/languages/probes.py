@@ -57,7 +57,16 @@ def _start_of(body: Node, language: Language) -> Node | None:
 def _is_statement(node: Node, language: Language) -> bool:
     if node.parent_kind not in language.blocks or node.kind in _CLAUSES or not node.raw.is_named():
         return False
+    # In C, what follows `for_each(item)` is the body of a macro's loop.
+    if node.kind == "compound_statement":
+        return False
+    if node.parent_kind == "compound_statement" and _text_before(node).rstrip().endswith(")"):
+        return False
     return re.fullmatch(language.statement, node.kind) is not None
+
+
+def _text_before(node: Node) -> str:
+    return node.source[max(0, node.start - 200) : node.start]
 
 
 def _is_bare_branch(node: Node, language: Language) -> bool:
@@ -93,7 +102,7 @@ def _insertions(site: Node, language: Language, probe: str) -> list[Edit]:
 def _start_with_attributes(site: Node) -> int:
     """Rust's attributes are siblings of the statement that they apply to."""
     start = site.start
-    if site.parent and site.parent.kind == "block" and site.source[max(0, start - 200) : start].count("#["):
+    if site.parent and site.parent.kind == "block" and "#[" in _text_before(site):
         raw = site.raw.prev()
         while raw and raw.kind() in ("attribute_item", "line_comment"):
             if raw.kind() == "attribute_item":

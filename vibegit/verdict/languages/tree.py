@@ -65,7 +65,7 @@ class Node:
         return re.compile(pattern).match(self.source, self.start, self.end) is not None
 
     def contains(self, pattern: str) -> bool:
-        return re.compile(pattern).search(self.source, self.start, self.end) is not None
+        return re.search(pattern, self.text) is not None
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
