@@ -13,7 +13,7 @@ from tests.support.github.specs import CACHE
 from tests.support.machine import MACHINE_ENV
 from vibegit.verdict.runners import node
 
-PACKAGES = MACHINE_ENV.get("VIBE_TEST_NPM_PACKAGES", "jest@30.2.0 mocha@11.7.5 vitest@3.2.4").split()
+PACKAGES = MACHINE_ENV.get("VIBE_TEST_NPM_PACKAGES", "jest@30.5.2 mocha@12.0.3 vitest@3.2.7").split()
 
 
 class Run(NamedTuple):
@@ -43,7 +43,7 @@ class Project:
             done = subprocess.run(
                 ["/bin/sh", "-c", f"{node.prepare(Path(name), self.root)}\n{command}"],
                 cwd=self.root,
-                env={**os.environ, "PYTEST_CURRENT_TEST": "", "npm_config_update_notifier": "false"},
+                env={**os.environ, "npm_config_update_notifier": "false"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -117,6 +117,12 @@ def test_a_file_command_runs_that_file_with_its_options_in_another_worktree(proj
     assert run.statuses == {"pkg/test/it's $a.js > one": "passed"}
 
 
+def test_an_id_holds_no_path_of_the_worktree(project):
+    run = project({"a.js": HEAD + "test(`reads ${__dirname}/b`, () => {});"}).run("node a.js")
+
+    assert list(run.statuses) == ["a.js > reads ./b"]
+
+
 def test_several_runs_in_one_command_all_report(project):
     run = project({"a.js": ONE, "b.js": ONE}).run("node a.js && node --test b.js")
 

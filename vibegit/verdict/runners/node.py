@@ -41,6 +41,7 @@ def prepare(folder: Path, worktree: Path) -> str:
     wrapper.write_bytes(_hook_files()["wrapper.sh"].replace(b"@OPTION@", os.fsencode(option)))
     wrapper.chmod(0o755)
     lines = [f'export NODE_OPTIONS={option}"${{NODE_OPTIONS:+ $NODE_OPTIONS}}"']
+    lines.append("unset PYTEST_CURRENT_TEST")  # The hook takes it to mean that a test started node.
     if os.path.exists(worktree / "package.json"):  # noqa: PTH110 (Path.exists can raise)
         lines.append(
             f'if command -v node >/dev/null; then PATH={shlex.quote(str(wrapper.parent))}:"$PATH"; fi'
@@ -49,6 +50,7 @@ def prepare(folder: Path, worktree: Path) -> str:
 
 
 def read(folder: Path, worktree: Path) -> TestReport:
+    root = worktree.resolve()
     results = []
     commands: dict[str, str] = {}
     launches: dict[int, Launch] = {}
@@ -66,13 +68,13 @@ def read(folder: Path, worktree: Path) -> TestReport:
             launch = launch.but(node_options=parent.node_options)
         tests = _tests(launch, records[1:])
         paths = {name: _absolute(name, launch) for name in {test.file for test in tests}}
-        names = {name: _from_root(path, worktree) for name, path in paths.items()}
+        names = {name: _from_root(path, root) for name, path in paths.items()}
         support = sorted({_absolute(name, launch) for name in launch.files} - set(paths.values()))
-        results += [_result(test, names[test.file]) for test in tests]
+        results += [_result(test, names[test.file], root) for test in tests]
         if launch.runner == "mocha" and any(test.is_load_error for test in tests):
             support = []  # Mocha stopped there, so it is not known which files have tests.
         for name, path in sorted(paths.items()):
-            if names[name] and _from_root(launch.cwd, worktree):
+            if names[name] and _from_root(launch.cwd, root):
                 commands.setdefault(names[name], file_command(launch, path, worktree, support))
     return TestReport(tests=tuple(results), file_commands=commands)
 
@@ -95,8 +97,9 @@ def _tests(launch: Launch, records: list[dict[str, Any]]) -> list[_Test]:
     return tests
 
 
-def _result(test: _Test, file: str) -> TestResult:
-    parts = [part for part in (file, *test.titles) if part] or ["(no name)"]
+def _result(test: _Test, file: str, root: Path) -> TestResult:
+    titles = [title.replace(str(root), ".") for title in test.titles]
+    parts = [part for part in (file, *titles) if part] or ["(no name)"]
     return TestResult(
         id=" > ".join(parts),
         name=parts[-1],
@@ -113,9 +116,9 @@ def _absolute(name: str, launch: Launch) -> str:
     return os.path.realpath(Path(launch.cwd, name))
 
 
-def _from_root(path: str, worktree: Path) -> str:
+def _from_root(path: str, root: Path) -> str:
     """Empty for a path outside the worktree."""
     try:
-        return Path(path).relative_to(worktree.resolve()).as_posix()
+        return Path(path).relative_to(root).as_posix()
     except ValueError:
         return ""
