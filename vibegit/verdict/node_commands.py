@@ -26,6 +26,8 @@ class Launch(Frozen):
     env: dict[str, str]
     node_options: tuple[str, ...]
     argv: tuple[str, ...]
+    bin_folders: tuple[str, ...] = ()
+    """What a package manager put on the PATH."""
     filters: tuple[str, ...] = ()
     """The arguments with which Jest or Vitest chose files."""
     files: tuple[str, ...] = ()
@@ -42,13 +44,19 @@ def file_command(launch: Launch, file: str, worktree: Path, support_files: Colle
     folder = os.path.relpath(launch.cwd, root)
     root_variable = '"$PWD"' if folder == "." else '"$OLDPWD"'
 
+    # Loaders are given as file URLs.
+    spellings = (root, str(worktree), Path(root).as_uri().removeprefix("file://"))
+    root_pattern = re.compile(f"(?:{'|'.join(map(re.escape, spellings))})(?![\\w.-])")
+
     def quote(word: str) -> str:
-        parts = re.split(f"(?:{re.escape(root)}|{re.escape(str(worktree))})(?![\\w.-])", word)
+        parts = root_pattern.split(word)
         return root_variable.join(part and shlex.quote(part) for part in parts) or "''"
 
     settings = [
         f"{name}={quote(value)}" for name, value in sorted(launch.env.items()) if value and _is_name(name)
     ]
+    if bin_folders := ":".join(filter(root_pattern.match, dict.fromkeys(launch.bin_folders))):
+        settings.append(f'PATH={quote(bin_folders)}:"$PATH"')
     line = " ".join([*settings, "node", *map(quote, _arguments(launch, file, support_files))])
     if folder == ".":
         return line

@@ -1,11 +1,18 @@
 """Results of node:test, from the real program."""
 
 import json
+import os
 import shutil
+import threading
 
 import pytest
 
 from tests.support.node_runs import Project
+from vibegit.config import Security
+from vibegit.process.sandbox import why_unavailable
+from vibegit.process.secrets import Secrets
+from vibegit.process.shell import Shell
+from vibegit.verdict import runners
 from vibegit.verdict.runners import node
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs node")
@@ -117,6 +124,20 @@ def test_a_file_command_runs_that_file_with_its_options_in_another_worktree(proj
     assert run.statuses == {"pkg/test/it's $a.js > one": "passed"}
 
 
+def test_a_file_command_finds_the_programs_of_packages(project):
+    files = {
+        "package.json": json.dumps({"scripts": {"test": "node --test"}}),
+        "node_modules/.bin/tool": "#!/bin/sh",
+        "test/a.js": "require('child_process').execSync('tool')",
+    }
+    repo = project(files)
+    (repo.root / "node_modules/.bin/tool").chmod(0o755)
+
+    run = repo.run(repo.run("npm test").file_commands["test/a.js"])
+
+    assert run.statuses == {"test/a.js": "passed"}
+
+
 def test_an_id_holds_no_path_of_the_worktree(project):
     run = project({"a.js": HEAD + "test(`reads ${__dirname}/b`, () => {});"}).run("node a.js")
 
@@ -153,3 +174,20 @@ def test_records_that_make_no_sense_are_ignored(tmp_path):
     (tmp_path / "2.jsonl").write_text("nonsense")
 
     assert [test.id for test in node.read(tmp_path, tmp_path).tests] == ["t"]
+
+
+def test_results_come_out_of_the_sandbox(scratch):
+    if why_unavailable():
+        pytest.skip("needs a sandbox")
+    root = scratch.repo({"package.json": "{}", "test/a.js": ONE}).path
+    folder = scratch.folder / "reports"
+    folder.mkdir()
+    shell = Shell(Security(), Secrets(os.environ), threading.Event(), scratch.folder / "cache", print)
+    prelude = runners.prepare(folder, root, ())
+
+    shell.run(
+        "NODE_OPTIONS=--no-deprecation node --test", root, timeout=60, prelude=prelude, writable=[folder]
+    )
+
+    assert shell.confines
+    assert [test.id for test in runners.read(folder, root, ()).tests] == ["test/a.js > one"]

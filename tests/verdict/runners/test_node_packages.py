@@ -69,7 +69,8 @@ def test_a_failed_hook_is_a_failure(project, script):
 
 
 @pytest.mark.parametrize(
-    ("script", "setup"), [(JEST, "jest.retryTimes(1);"), (f"{MOCHA} --retries 1", ""), (f"{VITEST} --retry 1", "")]
+    ("script", "setup"),
+    [(JEST, "jest.retryTimes(1);"), (f"{MOCHA} --retries 1", ""), (f"{VITEST} --retry 1", "")],
 )
 def test_the_last_attempt_counts(project, script, setup):
     source = setup + "let count = 0; it('one', () => { if (!count++) throw new Error(); });"

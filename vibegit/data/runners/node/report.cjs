@@ -16,6 +16,7 @@ const launch = { cwd: process.cwd(), node_options: [...process.execArgv], argv: 
 for (const name of Object.keys(env)) {
   if (SETTINGS.test(name)) launch.env[name] = name === "NODE_OPTIONS" ? withoutOption(env[name]) : env[name];
 }
+launch.bin_folders = (env.PATH || "").split(":").filter((folder) => folder.endsWith("/node_modules/.bin"));
 let descriptor;
 
 function withoutOption(options) {

@@ -20,9 +20,28 @@ async function findClass(dist) {
       const file = path.join(folder, name);
       if (!/\bclass Vitest \{|\bVitest = class /.test(fs.readFileSync(file, "utf8"))) continue;
       const exported = Object.values(await import(pathToFileURL(file).href));
-      return exported.find((value) => typeof value === "function" && value.name === "Vitest");
+      const named = (name) => exported.find((value) => typeof value === "function" && value.name === name);
+      return named("Vitest") || classMadeBy(named("VitestPlugin"));
     }
   }
+}
+
+/** In older versions only this function leads to the class: it makes an instance, which first sets `mode`. */
+function classMadeBy(plugin) {
+  let found;
+  Object.defineProperty(Object.prototype, "mode", {
+    configurable: true,
+    set() {
+      found = this.constructor;
+      throw new Error("The instance is not needed.");
+    },
+  });
+  try {
+    plugin().catch(() => {});
+  } finally {
+    delete Object.prototype.mode;
+  }
+  return found;
 }
 
 function watchVitest(Vitest) {
