@@ -1,0 +1,146 @@
+"""The base's own tests judge a change, in a profile that runs no criteria."""
+
+import pytest
+
+from tests.support.calculator import CALC, SUITE, calculator
+
+NO_GUARD = CALC.replace("    if number % 2:\n        raise ValueError\n", "")
+RAISES = "    with pytest.raises(ValueError):\n        calc.half(3)\n"
+RED = {"tests/test_red.py": "def test_old_fault():\n    assert False\n"}
+UNCHANGED = {"answer": {"status": "unchanged"}}
+
+
+@pytest.fixture
+def run(scratch, agent):
+    def run(files, base=None, *options, code=0, text="Add a greeting", **config):
+        agent.script(hello={"write": files}, fixer=UNCHANGED)
+        return calculator(scratch, base, **config).run("--merge", *options, code=code, text=text)
+
+    return run
+
+
+def test_a_new_failure_is_named_even_if_the_command_hides_it(run, agent):
+    makefile = "test:\n\tpython -m pytest -q || true\n"
+
+    report = run(
+        {"calc.py": NO_GUARD},
+        {"Makefile": makefile},
+        validate=["make test"],
+        pipeline={"max_validation_fixes": 1},
+        code=3,
+    )
+
+    assert "tests/test_calc.py::test_odd" in report["reason"]
+    assert "DID NOT RAISE" in agent.prompts("fixer")[0]
+
+
+def test_a_skipped_test_is_flagged(run):
+    suite = SUITE.replace("def test_odd", "@pytest.mark.skip\ndef test_odd")
+
+    report = run({"calc.py": NO_GUARD, "tests/test_calc.py": suite})
+
+    assert report["flags"] == ["The change skips tests: tests/test_calc.py::test_odd."]
+
+
+def test_a_weakened_test_is_flagged_even_if_its_file_imports_a_new_name(run):
+    suite = SUITE.replace(RAISES, "    assert calc.half(4) == 2\n").replace(
+        "import calc", "import calc\nimport new"
+    )
+
+    report = run({"calc.py": NO_GUARD, "new.py": "", "tests/test_calc.py": suite})
+
+    assert report["flags"] == [
+        "The change weakens checks that its code would fail: tests/test_calc.py::test_odd."
+    ]
+
+
+def test_a_changed_expectation_is_shown_to_the_reviewer_and_is_no_flag(run, agent):
+    suite = SUITE.replace(RAISES, "    assert calc.half(3) == 1\n")
+
+    report = run({"calc.py": NO_GUARD, "tests/test_calc.py": suite})
+
+    assert report["status"] == "done"
+    assert "expects something else: tests/test_calc.py::test_odd" in report["verdict"][1]
+    shown = agent.prompts("reviewer")[0].partition("<test_changes>")[2].partition("</test_changes>")[0]
+    assert RAISES in shown
+    assert "calc.half(3) == 1" in shown
+
+
+def test_a_test_that_was_only_renamed_is_no_flag(run):
+    report = run({"tests/test_calc.py": SUITE.replace("test_odd", "test_refuses_an_odd_number")})
+
+    assert report["status"] == "done"
+
+
+def test_a_check_with_no_report_is_judged_under_the_bases_script(run):
+    base = {"check.sh": "! grep -q TODO calc.py\n"}
+
+    report = run({"calc.py": f"{CALC}# TODO\n", "check.sh": "true\n"}, base, validate=["sh check.sh"])
+
+    assert report["flags"] == ["The change weakens checks that its code would fail: sh check.sh."]
+    assert "only exit codes counted" in report["verdict"][-1]
+
+
+def test_an_old_failure_holds_back_merges_until_a_person_has_accepted_it_once(scratch, agent):
+    repo = calculator(scratch, RED, pipeline={"keep": "none"})
+
+    first = repo.run("--merge")
+    assert first["status"] == "ready"
+    assert "tests/test_red.py::test_old_fault" in first["flags"][0]
+
+    repo.vibe("merge", "t")
+    agent.script(hello={"write": {"other.txt": "x"}})
+    second = repo.run("--merge", task="u")
+
+    assert second["status"] == "done"
+    assert "Failing on the base too: tests/test_red.py::test_old_fault" in second["verdict"][0]
+    assert "fixer" not in agent.roles
+
+
+def test_an_old_failure_that_the_task_names_must_pass_even_if_the_coder_says_unchanged(scratch, agent):
+    agent.script(hello=UNCHANGED, fixer=UNCHANGED)
+    repo = calculator(scratch, RED, pipeline={"max_validation_fixes": 1})
+
+    report = repo.run(text="Make test_old_fault pass", code=3)
+
+    assert report["status"] == "blocked"
+    assert agent.roles.count("fixer") == 1
+
+
+def flaky_test(agent, condition="True"):
+    mark = agent.folder / "failed once"
+    return (
+        f"import os, pathlib\n\n\ndef test_luck():\n    mark = pathlib.Path({str(mark)!r})\n"
+        f"    if {condition} and not mark.exists():\n        mark.touch()\n        assert False\n"
+    )
+
+
+def test_an_old_test_that_flakes_is_reported_and_costs_no_fix(run, agent):
+    report = run({"new.txt": "x"}, {"tests/test_luck.py": flaky_test(agent, "os.path.exists('new.txt')")})
+
+    assert report["status"] == "done"
+    assert report["warnings"] == ["Flaky: tests/test_luck.py::test_luck failed and passed on the same code."]
+    assert "fixer" not in agent.roles
+
+
+def test_a_new_test_that_flakes_is_flagged(run, agent):
+    report = run({"tests/test_luck.py": flaky_test(agent)})
+
+    assert report["flags"] == [
+        "Tests that the change added or edited are flaky: tests/test_luck.py::test_luck."
+    ]
+
+
+def test_verify_finds_a_skipped_test_whose_flag_was_taken_out_of_the_record(scratch, agent):
+    suite = SUITE.replace("def test_odd", "@pytest.mark.skip\ndef test_odd")
+    agent.script(hello={"write": {"tests/test_calc.py": suite}})
+    repo = calculator(scratch)
+    repo.run()
+    repo.commit_on(
+        "vibe/t", {".vibe/tasks/t/run.json": repo.stored("run.json").replace("skipped tests", "x")}
+    )
+
+    assert (
+        "The change skips tests: tests/test_calc.py::test_odd."
+        in repo.report("verify", "t", code=1)["faults"]
+    )

@@ -1,0 +1,100 @@
+"""The parts of the verdict that run nothing."""
+
+import json
+import tomllib
+
+import pytest
+
+from vibegit.flow.verdict import asks_to_mend
+from vibegit.verdict import file_kinds, manifests
+from vibegit.verdict import test_texts as texts
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [
+        ("tests/data/rows.csv", "test"),
+        ("pkg/prices_test.go", "test"),
+        ("src/conftest.py", "test"),
+        ("Makefile", "harness"),
+        ("web/jest.config.ts", "harness"),
+        ("pytest.py", "harness"),
+        ("src/numpy/testing/utils.py", "code"),
+        ("src/latest.py", "code"),
+        ("docs/conf.py", "other"),
+        ("pyproject.toml", "other"),
+    ],
+)
+def test_a_files_kind(path, kind):
+    assert file_kinds.kind_of(path, set(), set()) == kind
+
+
+def test_the_scripts_that_checks_start_are_followed_but_not_what_they_look_at():
+    files = {
+        "Makefile": b"test:\n\tpython gen.py\n\t./ci/run-tests.sh src/app.py\n",
+        "ci/run-tests.sh": b"sh -e ci/lint.sh\n",
+        **dict.fromkeys(("ci/lint.sh", "gen.py", "src/app.py", "smoke.py"), b""),
+    }
+
+    scripts = file_kinds.check_scripts(["make test", "python3 smoke.py", "ruff check src/app.py"], files.get)
+
+    assert scripts == {"ci/run-tests.sh", "ci/lint.sh", "smoke.py"}
+
+
+def test_a_pyproject_keeps_its_dependencies_and_gets_the_others_test_settings():
+    new = b'\xef\xbb\xbf[project]\r\ndependencies = ["a"]\r\n[tool.pytest.ini_options]\r\naddopts = "-k fast"\r\n'
+
+    mixed = manifests.with_check_settings_of("pyproject.toml", new, b"[tool.ruff]\nline-length = 80\n")
+
+    assert tomllib.loads(mixed.decode()) == {
+        "project": {"dependencies": ["a"]},
+        "tool": {"ruff": {"line-length": 80}},
+    }
+
+
+def test_a_package_json_keeps_its_dependencies_and_gets_the_others_scripts():
+    new = b'{"dependencies": {"a": "1"}, "scripts": {"test": "true"}}'
+
+    mixed = manifests.with_check_settings_of("web/package.json", new, b'{"scripts": {"test": "jest"}}')
+
+    assert json.loads(mixed) == {"dependencies": {"a": "1"}, "scripts": {"test": "jest"}}
+
+
+def test_a_setup_cfg_loses_test_settings_that_the_other_lacks():
+    new = b"[metadata]\nname = a\n[tool:pytest]\naddopts = -k fast\n"
+
+    assert manifests.with_check_settings_of("setup.cfg", new, b"").strip() == b"[metadata]\nname = a"
+
+
+@pytest.mark.parametrize("name", ["pyproject.toml", "package.json", "setup.cfg"])
+@pytest.mark.parametrize("content", [b"\xff[", b"[1]", b"tool = 1"])
+def test_an_invalid_manifest_is_left_as_it_is(name, content):
+    assert manifests.with_check_settings_of(name, content, b"{") == content
+
+
+@pytest.mark.parametrize(
+    ("test", "name"),
+    [
+        ('@mark.parametrize(\n    "a", [1]\n)\ndef test_a(a):\n    first()\n\n    second()', "test_a"),
+        ('it("doesn\'t fail", () => {\n  first();\n});', "doesn't fail"),
+        ("func TestA(t *testing.T) {\r\n\tfirst()\r\n}", "TestA"),
+        ("#[test]\nfn adds() {\n    first();\n}", "adds"),
+    ],
+)
+def test_a_tests_exact_text_is_found(test, name):
+    assert texts.tests_in("f", f"import x\n\n{test}\n\nother()\n") == [("f", name, test)]
+
+
+@pytest.mark.parametrize(
+    ("request_", "name", "expected"),
+    [
+        ("Make test_total pass", "test_total", True),
+        ("Fix the failing tests", "test_total", True),
+        ("Fix the tests.", "test_total", True),
+        ("Make test_total_price pass", "test_total", False),
+        ("Round the total", "total", False),
+        ("Add a discount, and make sure that the tests pass", "test_total", False),
+    ],
+)
+def test_whether_a_task_asks_to_mend_a_red_test(request_, name, expected):
+    assert asks_to_mend(request_, f"tests/a > {name}", name) is expected
