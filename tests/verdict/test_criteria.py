@@ -124,7 +124,7 @@ def test_a_criterion_that_fails_on_the_moved_base_stops_the_merge(scratch, agent
     repo.git("mv", "README.md", "INTRO.md")
     repo.git("commit", "--quiet", "--message", "Rename")
 
-    report = repo.report("merge", "t", code=3)
+    report = repo.report("merge", "t", code=1)
 
     assert "fails on the merged code" in report["reason"]
     assert "hello.txt" not in repo.files("trunk")

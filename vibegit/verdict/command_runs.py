@@ -50,7 +50,7 @@ def run_command(
     clock, patterns = workspaces.project.clock, workspaces.commands.reports
     with tempfile.TemporaryDirectory(dir=worktree.path.parent, ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        prelude = runners.prepare(folder, worktree.path, patterns)
+        prelude = runners.prepare(folder, worktree.path, patterns, command)
         start = clock.monotonic()
         result = workspaces.run(command, worktree, log, timeout=timeout, prelude=prelude, writable=[folder])
         seconds = clock.monotonic() - start

@@ -33,8 +33,8 @@ _NOT_SHIPPED = re.compile(
     r"(?i)^(docs?|examples?|samples?|bench(es|marks?)?|\.\w[^/]*)/|^setup\.py$|\.config\.\w+$|(^|/)\.[^/]+$"
 )
 _RUN_DIRECTLY = re.compile(
-    r"(?:^|[;&|(\"'\t]|\s(?=\./)|\b(?:(?:ba|z)?sh|python[\d.]*|node|tsx|ruby|perl|source)(?: +-[A-Za-z]+)* )"
-    r" *@?([\w./-]+)",
+    r"(?:^|[;&|(\"'\t]) *@?(?:\w+=\S* +)*"
+    r"(?:(?:\w+ run +)?(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|tsx|ruby|perl|source)(?: +-[A-Za-z]+)* +)?([\w./-]+)",
     re.MULTILINE,
 )
 _NAMED_AS_A_CHECK = re.compile(r"(?i)test|check|lint|verify|(\b|_)ci(\b|_)")
