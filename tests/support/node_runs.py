@@ -13,7 +13,9 @@ from tests.support.github.specs import CACHE
 from tests.support.machine import MACHINE_ENV
 from vibegit.verdict.runners import node
 
-PACKAGES = MACHINE_ENV.get("VIBE_TEST_NPM_PACKAGES", "jest@30.5.2 mocha@12.0.3 vitest@3.2.7").split()
+PACKAGES = MACHINE_ENV.get(
+    "VIBE_TEST_NPM_PACKAGES", "jest@30.5.2 mocha@12.0.3 vitest@3.2.7 yarn@1.22.22"
+).split()
 
 
 class Run(NamedTuple):

@@ -116,3 +116,9 @@ def test_mocha_reports_once_when_it_starts_other_processes(project, option):
     run = project(f"{MOCHA} {option}", {"test/a.test.js": ONE, "test/b.test.js": ONE}).run("npm test")
 
     assert sorted(test.id for test in run.tests) == ["test/a.test.js > one", "test/b.test.js > one"]
+
+
+def test_a_yarn_script_may_set_its_own_node_options(project):
+    repo = project(f"NODE_OPTIONS=--no-deprecation {MOCHA}", {"test/a.test.js": ONE})
+
+    assert repo.run("node_modules/.bin/yarn test").statuses == {"test/a.test.js > one": "passed"}

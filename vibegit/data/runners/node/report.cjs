@@ -49,10 +49,10 @@ function before(object, method, observe) {
   };
 }
 
-function setWrapperOnPath(isWanted) {
-  if (env.PATH === undefined) return;
-  const folders = env.PATH.split(":").filter((folder) => folder !== WRAPPER_FOLDER);
-  env.PATH = (isWanted ? [WRAPPER_FOLDER, ...folders] : folders).join(":");
+function setWrapperOnPath(isWanted, variables = env) {
+  if (variables.PATH === undefined) return;
+  const folders = variables.PATH.split(":").filter((folder) => folder !== WRAPPER_FOLDER);
+  variables.PATH = (isWanted ? [WRAPPER_FOLDER, ...folders] : folders).join(":");
 }
 
 function unhookChildren() {
