@@ -12,15 +12,19 @@ import sys
 import time
 from datetime import datetime
 
-from vibegit.flow.testfiles import is_test_file, tests_in
-
 from tests.measure import replay
 from tests.measure.replay import git
+from vibegit.flow.testfiles import is_test_file
+from vibegit.verdict import test_texts
 
 NAME = "networkx-943f2e5"
 COMMIT = "943f2e5765441c95930e76322aa1b77a151830ba"
 SUITE = "python -m pytest -q"
 CHECKS = ("validate", "verify", "merge")
+
+
+def names_in(source):
+    return {test.name for test in test_texts.tests_in("", source)}
 
 
 def new_tests_command(repo):
@@ -29,7 +33,7 @@ def new_tests_command(repo):
         if is_test_file(path):
             files.append(path)
             old = "" if how == "A" else git(repo, "show", f"{COMMIT}^:{path}")
-            names |= tests_in(git(repo, "show", f"{COMMIT}:{path}")).keys() - tests_in(old).keys()
+            names |= names_in(git(repo, "show", f"{COMMIT}:{path}")) - names_in(old)
     return f"{SUITE} {shlex.join([*files, '-k', ' or '.join(sorted(names))])}"
 
 

@@ -16,11 +16,10 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from vibegit.flow.testfiles import is_test_file
-
 from tests.measure import replay
 from tests.measure.replay import git
 from vibegit.flow import paths
+from vibegit.flow.testfiles import is_test_file
 
 COMMITS = 25
 _CODE = (".py", ".js", ".go")

@@ -11,7 +11,7 @@ import pytest
 
 from tests.process.conftest import site  # noqa: F401
 from tests.support.machine import MACHINE_ENV
-from vibegit.verdict import libtest
+from vibegit.verdict.reports import libtest
 from vibegit.verdict.runners import cargo
 
 RUSTUP_HOME = str(Path(MACHINE_ENV["HOME"], ".rustup"))

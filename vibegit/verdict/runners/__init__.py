@@ -21,7 +21,7 @@ def _runners() -> dict[str, Runner]:
 
 def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str], command: str | None = None) -> str:
     """The shell lines to run before `command`. Knowing it spares most commands the Python shims."""
-    from vibegit.verdict import junit, python_hook
+    from vibegit.verdict.reports import junit, python_hook
 
     junit.prepare(folder, worktree, report_patterns)
     lines = []
@@ -34,8 +34,8 @@ def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str], comman
 
 def read(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> TestReport:
     """No two of its tests have the same id."""
-    from vibegit.verdict import junit, python_hook
-    from vibegit.verdict.unique_ids import merged
+    from vibegit.verdict.reports import junit, python_hook
+    from vibegit.verdict.reports.unique_ids import merged
 
     python_hook.clean_up(worktree)
     reports = [runner.read(folder / name, worktree) for name, runner in _runners().items()]

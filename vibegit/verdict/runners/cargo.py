@@ -12,10 +12,10 @@ from typing import NamedTuple
 from pydantic import AliasPath, Field, ValidationError
 
 from vibegit.models import Frozen
-from vibegit.verdict import libtest, shims
-from vibegit.verdict.report_files import find_reports, json_lines
+from vibegit.verdict.reports import libtest, shims
+from vibegit.verdict.reports.report_files import find_reports, json_lines
+from vibegit.verdict.reports.unique_ids import merged
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
-from vibegit.verdict.unique_ids import merged
 
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)")
 _BUILT = '{"reason":"build-finished","success":true}'

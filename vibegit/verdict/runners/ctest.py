@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from vibegit.verdict import junit, shims
-from vibegit.verdict.report_files import read_reports
+from vibegit.verdict.reports import junit, shims
+from vibegit.verdict.reports.report_files import read_reports
+from vibegit.verdict.reports.unique_ids import numbered
+from vibegit.verdict.reports.written_files import has_build_file, note_files, written_files
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
-from vibegit.verdict.unique_ids import numbered
-from vibegit.verdict.written_files import has_build_file, note_files, written_files
 
 _LOGS = [f"{'*/' * depth}Testing/Temporary/LastTest*.log" for depth in range(4)]
 _LOG_ENTRY = re.compile(r"^(\d+)/\d+ Testing: (.*)\n\1/\d+ Test: \2\n", re.M)

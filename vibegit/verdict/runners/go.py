@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vibegit.text import encodable
-from vibegit.verdict import shims
-from vibegit.verdict.report_files import find_reports, json_lines, read_report
+from vibegit.verdict.reports import shims
+from vibegit.verdict.reports.report_files import find_reports, json_lines, read_report
+from vibegit.verdict.reports.unique_ids import merged
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
-from vibegit.verdict.unique_ids import merged
 
 _STATUSES = {"pass": TestStatus.PASSED, "fail": TestStatus.FAILED, "skip": TestStatus.SKIPPED}
 _NOT_BUILT = re.compile(r"^FAIL\t(\S+) \[(?:build|setup) failed\]$", re.M)

@@ -12,8 +12,8 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from vibegit.models import Frozen
-from vibegit.verdict.node_commands import Launch, file_command
-from vibegit.verdict.report_files import json_lines, read_reports
+from vibegit.verdict.reports.node_commands import Launch, file_command
+from vibegit.verdict.reports.report_files import json_lines, read_reports
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
 
 

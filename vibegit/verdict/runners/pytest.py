@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from vibegit.verdict.python_reports import Invocation, Record, invocations
+from vibegit.verdict.reports.python_reports import Invocation, Record, invocations
+from vibegit.verdict.reports.unique_ids import numbered
 from vibegit.verdict.runners.base import TestReport, TestResult
-from vibegit.verdict.unique_ids import numbered
 
 
 def prepare(folder: Path, worktree: Path) -> str:

@@ -18,7 +18,7 @@ if (report.isHooked && require("worker_threads").isMainThread) {
       report.setWrapperOnPath(true, options.env);
     });
   }
-  if (process.env.PYTEST_CURRENT_TEST) report.unhookChildren();
+  if (process.env.PYTEST_CURRENT_TEST || process.env.VIBE_IN_TEST) report.unhookChildren();
   else if (JEST.test(program)) require("./jest.cjs").watch();
   else if (MOCHA.test(program)) require("./mocha.cjs").watch();
   else if (VITEST.test(program)) require("./vitest.cjs").watch(program);

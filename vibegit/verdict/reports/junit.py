@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vibegit.verdict.reports.unique_ids import numbered
+from vibegit.verdict.reports.written_files import has_build_file, note_files, written_files
 from vibegit.verdict.runners.base import TestResult, TestStatus
-from vibegit.verdict.unique_ids import numbered
-from vibegit.verdict.written_files import has_build_file, note_files, written_files
 
 if TYPE_CHECKING:
     from junitparser import JUnitXml, TestCase

@@ -4,9 +4,9 @@ import os
 import shlex
 from pathlib import Path
 
-from vibegit.verdict.report_files import read_report
+from vibegit.verdict.reports.report_files import read_report
 
-SCRIPTS = Path(__file__).parents[1] / "data/runners"
+SCRIPTS = Path(__file__).parents[2] / "data/runners"
 
 
 def install(program: str, folder: Path) -> str:

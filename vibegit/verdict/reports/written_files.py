@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from vibegit.verdict.report_files import MAX_BYTES, find_reports, read_report, read_reports
+from vibegit.verdict.reports.report_files import MAX_BYTES, find_reports, read_report, read_reports
 
 _BEFORE = "files-before"
 

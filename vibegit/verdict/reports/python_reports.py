@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from vibegit.models import Frozen
-from vibegit.verdict.python_hook import HOOK_FOLDER, VARIABLE
-from vibegit.verdict.report_files import json_lines, read_reports
+from vibegit.verdict.reports.python_hook import HOOK_FOLDER, VARIABLE
+from vibegit.verdict.reports.report_files import json_lines, read_reports
 from vibegit.verdict.runners.base import TestStatus
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from vibegit.verdict import shims
-from vibegit.verdict.report_files import find_reports, read_report
+from vibegit.verdict.reports import shims
+from vibegit.verdict.reports.report_files import find_reports, read_report
 
 VARIABLE = "VIBE_PYTHON_HOOK"
 HOOK_FOLDER = "python-hook"

@@ -1,0 +1,1 @@
+"""What the modules in `runners/` share: hooks and shims that get a report, and readers for it."""
