@@ -30,7 +30,7 @@ public static void main(String[] args) { System.out.println(f(2) + " " + f(5)); 
 """
 PROGRAMS = {
     "a.c": (C, "gcc -Wall -Wextra -Werror -o a a.c", "./a"),
-    "a.go": (GO, "go build -o a a.go", "./a"),
+    "a.go": (GO, "go build -gcflags=all=-l -o a a.go", "./a"),
     "a.rs": (RUST, "rustc a.rs", "./a"),
     "A.java": (JAVA, "javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror A.java", "java A"),
 }

@@ -66,6 +66,8 @@ def _result_fault(node: Node, function: Node) -> Fault | None:
         return None
     if result in ("boolean", "Boolean"):
         return changed_result(node, "!(@@)")
+    if result in ("int", "long", "double", "float"):
+        return changed_result(node, "(@@) + 1")
     if result in _NUMBERS:
         return changed_result(node, f"({result}) ((@@) + 1)")
     if result == "String":

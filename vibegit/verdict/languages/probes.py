@@ -95,17 +95,5 @@ def _insertions(site: Node, language: Language, probe: str) -> list[Edit]:
         indent = site.source[line_start : site.start].lstrip("\ufeff")
         newline = "\r\n" if site.contains("\r\n") else "\n"
         return [Edit(site.start, site.start, probe.removesuffix(";") + newline + indent)]
-    start = _start_with_attributes(site)
+    start = min(node.start for node in (site, *site.attributes))
     return [Edit(start, start, f"{probe} ")]
-
-
-def _start_with_attributes(site: Node) -> int:
-    """Rust's attributes are siblings of the statement that they apply to."""
-    start = site.start
-    if site.parent and site.parent.kind == "block" and "#[" in _text_before(site):
-        raw = site.raw.prev()
-        while raw and raw.kind() in ("attribute_item", "line_comment"):
-            if raw.kind() == "attribute_item":
-                start = raw.range().start.index
-            raw = raw.prev()
-    return start

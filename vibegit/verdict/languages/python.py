@@ -68,7 +68,7 @@ def _can_delete(node: Node) -> Rank | None:
     if action.kind in ("call", "await", "augmented_assignment"):
         return Rank.MAY_CRASH if action.starts_with(r"super\(") else Rank.STATEMENT
     target, value = action.field("left"), action.field("right")
-    if action.kind != "assignment" or target is None or value is None:
+    if action.kind != "assignment" or target is None or value is None or value.kind == "assignment":
         return None
     # Without its first assignment, a name cannot be read.
     function = node.inside({"function_definition"})

@@ -33,29 +33,14 @@ _OTHER_VALUES = {
 }
 
 
-def _test_spans(container: Node) -> Iterator[tuple[int, Node]]:
-    """Each test item among the children, and where its attributes start."""
-    attributes: list[Node] = []
-    for part in container.parts:
-        if part.kind == "attribute_item":
-            attributes.append(part)
-            continue
-        if any(attribute.starts_with(_TEST_ATTRIBUTE) for attribute in attributes):
-            yield attributes[0].start, part
-        attributes = []
+def _is_test(node: Node) -> bool:
+    if node.kind == "attribute_item" or not node.kind.endswith(("_item", "_declaration", "_invocation")):
+        return False
+    return any(attribute.starts_with(_TEST_ATTRIBUTE) for attribute in node.attributes)
 
 
 def _is_inert(node: Node) -> bool:
-    if node.kind in _DECLARATIONS:
-        return True
-    if not node.kind.endswith("_item"):
-        return False
-    raw = node.raw.prev()
-    while raw and raw.kind() in ("attribute_item", "line_comment", "block_comment"):
-        if re.match(_TEST_ATTRIBUTE, raw.text()):
-            return True
-        raw = raw.prev()
-    return False
+    return node.kind in _DECLARATIONS or _is_test(node)
 
 
 def _refuses_probes(node: Node) -> bool:
@@ -155,7 +140,7 @@ RUST = Language(
 
 def _tests(container: Node, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node, list[Edit]]]:
     """The file and each module in it that is not a test, with its tests."""
-    spans = {item: start for start, item in _test_spans(container)}
+    spans = {part: part.attributes[0].start for part in container.parts if _is_test(part)}
     yield (
         path,
         container,

@@ -46,6 +46,15 @@ class Node:
         """The children, without keywords, punctuation and comments."""
         return [child for child in self.children if child.raw.is_named() and not child.is_comment]
 
+    @property
+    def attributes(self) -> list["Node"]:
+        """Rust's attributes, which are the siblings before the node that they apply to."""
+        siblings = self.parent.parts if self.parent else []
+        first = last = bisect_left(siblings, self.start, key=lambda node: node.start)
+        while first and siblings[first - 1].kind == "attribute_item":
+            first -= 1
+        return siblings[first:last]
+
     def field(self, name: str) -> "Node | None":
         raw = self.raw.field(name)
         if raw is None:
