@@ -52,6 +52,12 @@ def test_a_command_that_does_not_test_the_code_proves_nothing(run, test, command
     assert report["flags"]
 
 
+def test_a_test_that_calls_an_empty_function_proves_nothing(run):
+    report = run(BASE["calc.py"] + "\n\ndef double(number):\n    pass\n", "calc.double(3)")
+
+    assert proof(report)["status"] == "unproven"
+
+
 def test_a_refactoring_shows_unchanged_behaviour(run):
     report = run("def add(a, b):\n    total = b + a\n    return total\n", "assert calc.add(1, 2) == 3")
 

@@ -191,7 +191,10 @@ class _Judge:
         mutation = mutator.run(trials, doubted)
         for trial in trials:
             if trial in doubted and trial.command not in mutator.catchers:
-                self._show_nothing(trial, "it still passes when the changed code is broken")
+                reason = "it still passes when the changed code is broken"
+                self._show_nothing(
+                    trial, reason if mutation.tried else "it was not seen to fail on broken code"
+                )
             elif trial.fails_in(on_base[trial.command]):
                 self._set(trial, ProofStatus.PROVEN, tests_the_code=True)
             else:
@@ -202,6 +205,12 @@ class _Judge:
         """Only a test that runs the new code, and that the old code gives a wrong result, has shown enough."""
         if not trial.fails_in(on_base):
             return bool(self.code.mutants)
+        if on_base.result.exit_code in CANNOT_START:
+            return True
         if trial.only_lacks_a_name(on_base):
-            return bool(self.code.mutants or self.code.nearby_mutants)
+            # Code that runs and has nothing to break is an empty stub, unless it is a shell script.
+            is_stub = trial not in loaders and not all(
+                path.endswith((".sh", ".bash")) for path in self.code.paths
+            )
+            return is_stub or bool(self.code.mutants or self.code.nearby_mutants)
         return trial in loaders and bool(self.code.mutants)
