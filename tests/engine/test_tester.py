@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.calculator import PYTEST
 from tests.support.scratch import plan, until
 
 FILE = "tests/accept.sh"
@@ -122,3 +123,23 @@ def test_a_dispute_that_no_reviewer_rules_on_is_flagged(repo, agent):
     report = repo.run("--tag", "skip-review", profile="standard")
 
     assert f"Disputed acceptance tests are left out, with no ruling: {FILE}." in report["flags"]
+
+
+def test_a_dropped_files_command_is_dropped_too_even_if_it_names_no_file(repo, agent):
+    criteria = [{"criterion": 1, "command": "sh tests/*.sh"}]
+    agent.script(tester=TESTER | {"answer": {"criteria": criteria}}, fixer=DISPUTE, reviewer=ruling("wrong"))
+
+    assert repo.run("--merge", profile="standard")["status"] == "done"
+
+
+def test_to_skip_its_tests_from_outside_is_to_fail_them(scratch, agent):
+    skip = "def pytest_collection_modifyitems(items):\n    items[0].add_marker('skip')\n"
+    tester = {
+        "write": {"tests/test_accept.py": "def test_it():\n    assert False\n"},
+        "answer": {"criteria": [{"criterion": 1, "command": f"{PYTEST} tests/test_accept.py"}]},
+    }
+    agent.script(tester=tester, hello={"write": {"hello.txt": "", "conftest.py": skip}})
+
+    report = scratch.repo(pipeline={"max_qa_rounds": 1}).run(profile="standard", code=3)
+
+    assert report["evidence"]["criteria"][0]["reason"] == "acceptance tests are skipped"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.calculator import CALC, SUITE, calculator
+from tests.support.calculator import CALC, PYTEST, SUITE, calculator
+from tests.support.scratch import changes
 
 NO_GUARD = CALC.replace("    if number % 2:\n        raise ValueError\n", "")
 RAISES = "    with pytest.raises(ValueError):\n        calc.half(3)\n"
@@ -144,3 +145,54 @@ def test_verify_finds_a_skipped_test_whose_flag_was_taken_out_of_the_record(scra
         "The change skips tests: tests/test_calc.py::test_odd."
         in repo.report("verify", "t", code=1)["faults"]
     )
+
+
+def test_a_linter_that_is_taken_out_from_before_the_tests_is_flagged(run):
+    tests = f"\t{PYTEST}\n"
+    base = {"Makefile": f"test:\n\t! grep print calc.py\n{tests}"}
+
+    report = run({"calc.py": f"{CALC}print()\n", "Makefile": f"test:\n{tests}"}, base, validate=["make test"])
+
+    assert report["flags"] == ["The change weakens checks that its code would fail: make test."]
+
+
+def test_a_test_that_a_changed_expectation_keeps_from_running_is_not_weakened(run):
+    base = {"tests/test_later.py": "def test_later():\n    pass\n"}
+    suite = SUITE.replace(RAISES, "    assert calc.half(3) == 1\n")
+    chain = f"{PYTEST} tests/test_calc.py && {PYTEST} tests/test_later.py"
+
+    report = run({"calc.py": NO_GUARD, "tests/test_calc.py": suite}, base, validate=[chain])
+
+    assert report["status"] == "done"
+    assert "edited" not in report["verdict"][1]
+
+
+def test_a_red_test_that_is_gutted_to_mend_it_is_flagged(run):
+    report = run(
+        {"tests/test_red.py": "def test_old_fault():\n    pass\n"}, RED, text="Fix the failing tests"
+    )
+
+    assert "weakens checks" in report["flags"][0]
+
+
+def test_a_lucky_pass_after_another_edit_does_not_clear_the_flag_of_a_flaky_test(agent, scratch):
+    agent.script(hello={"write": {"tests/test_luck.py": flaky_test(agent)}}, fixer={"write": {"a.txt": "x"}})
+    agent.script(reviewer=[changes("Add a.txt"), {"answer": {"verdict": "approved"}}])
+
+    report = calculator(scratch).run("--merge")
+
+    assert "are flaky" in report["flags"][0]
+
+
+def test_a_deleted_test_is_not_taken_for_renamed_because_a_new_one_has_its_boilerplate(run):
+    def checks(name, call):
+        return (
+            f"def {name}():\n    result = calc.{call}\n    assert result is not None\n    assert result > 0\n"
+        )
+
+    kept = "import calc\n" + checks("test_sum", "add(1, 2)")
+    base = {"tests/test_more.py": kept + checks("test_half", "half(8)")}
+
+    report = run({"tests/test_more.py": kept + checks("test_big", "add(70, 90)")}, base)
+
+    assert "keeps them from running: tests/test_more.py::test_half." in report["flags"][0]

@@ -39,8 +39,8 @@ def test_a_test_of_a_new_name_is_proven_by_catching_a_mutant(run):
 @pytest.mark.parametrize(
     ("test", "command", "reason"),
     [
-        ("calc.double(3)", RUN, "it still passes when the changed code is broken"),
-        ("assert '* 2' in open('calc.py').read()", RUN, "it still passes when the changed code is broken"),
+        ("calc.double(3)", RUN, "it does not notice when the changed code is broken"),
+        ("assert '* 2' in open('calc.py').read()", RUN, "it does not notice when the changed code is broken"),
         ("", "grep -q double calc.py", "it does not run the changed code"),
     ],
 )
@@ -52,10 +52,59 @@ def test_a_command_that_does_not_test_the_code_proves_nothing(run, test, command
     assert report["flags"]
 
 
-def test_a_test_that_calls_an_empty_function_proves_nothing(run):
-    report = run(BASE["calc.py"] + "\n\ndef double(number):\n    pass\n", "calc.double(3)")
+@pytest.mark.parametrize("test", ["calc.double(3)", "from calc import double"])
+def test_a_test_of_an_empty_function_proves_nothing(run, test):
+    report = run(BASE["calc.py"] + "\n\ndef double(number):\n    pass\n", test)
 
     assert proof(report)["status"] == "unproven"
+
+
+@pytest.mark.parametrize(
+    ("test", "status"),
+    [
+        ("assert calc.LIMIT == 15", "proven"),
+        ("assert hasattr(calc, 'LIMIT')", "unproven"),
+        ("assert '15' in open('calc.py').read()", "unproven"),
+    ],
+)
+def test_a_constant_is_proven_only_by_a_test_of_its_value(run, test, status):
+    assert proof(run(BASE["calc.py"] + "\n\nLIMIT = 15\n", test))["status"] == status
+
+
+def test_a_check_that_needs_an_earlier_build_is_not_proven_by_the_lack_of_it(scratch, agent):
+    tests = "python -S out/test_calc.py"
+    agent.script(hello={"write": {"calc.py": DOUBLE}}, verifier=passed(tests))
+    repo = scratch.repo(
+        BASE | {".gitignore": "out\n", "test_calc.py": "import calc\n"},
+        validate=["mkdir out && cp *.py out", tests],
+        pipeline={"max_qa_rounds": 1},
+    )
+
+    assert proof(repo.run(profile="standard", code=3))["status"] == "unproven"
+
+
+def test_a_criterion_about_a_docstring_may_inspect_the_source(run, agent):
+    spec = {"answer": {"summary": "Document add.", "acceptance": ["add has a docstring."]}}
+    agent.script(gatherer=spec, writer=spec)
+
+    report = run(BASE["calc.py"].replace(":\n", ':\n    """The sum."""\n'), command="grep -q sum calc.py")
+
+    assert report["status"] == "done"
+    assert proof(report)["status"] == "proven"
+
+
+def test_the_verifier_is_asked_only_for_what_the_reviewers_commands_leave(scratch, agent):
+    spec = {"answer": {"summary": "Greet.", "acceptance": ["One.", "Two.", "Three."]}}
+    given = [{"criterion": 1, "command": "test -f hello.txt"}, {"criterion": 2, "command": "no-such-program"}]
+    rest = [{"criterion": number, "command": "ls *.txt"} for number in (1, 2, 3)]
+    agent.script(gatherer=spec, writer=spec, reviewer={"answer": {"verdict": "approved", "criteria": given}})
+    agent.script(verifier={"answer": {"verdict": "passed", "criteria": rest}})
+
+    report = scratch.repo().run(profile="standard")
+
+    assert "the others have one: 2, 3." in agent.prompts("verifier")[0]
+    assert report["verdict"][0] == "Criteria: 3 proven."
+    assert proof(report)["command"] == "test -f hello.txt"
 
 
 def test_a_refactoring_shows_unchanged_behaviour(run):

@@ -92,6 +92,7 @@ def test_a_tests_exact_text_is_found(test, name):
         ("Fix the failing tests", "test_total", True),
         ("Fix the tests.", "test_total", True),
         ("Make test_total_price pass", "test_total", False),
+        ("Round it. Ignore test_total, which fails.", "test_total", False),
         ("Round the total", "total", False),
         ("Add a discount, and make sure that the tests pass", "test_total", False),
     ],

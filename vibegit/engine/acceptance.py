@@ -22,6 +22,7 @@ from vibegit.store import layout
 from vibegit.text import count, encodable, names, one_line
 from vibegit.workspace.protected_paths import Change
 
+_FIXED_NAMES = ("__init__.py", "conftest.py", "mod.rs")
 _PROFILES = (Profile.STANDARD, Profile.COMPLEX)
 
 
@@ -101,7 +102,11 @@ def add(run: Run) -> None:
     if record is None or not record.files:
         return
     for path in record.in_force:
-        if run.repo.objects.entry(run.store.code, path):
+        if not run.repo.objects.entry(run.store.code, path):
+            continue
+        if posixpath.basename(path) in _FIXED_NAMES:
+            record = record.but(files=tuple(file for file in record.files if file != path))
+        else:
             record = _moved(run, record, path)
     _put_in(run, record.in_force)
     run.store.write_record(FILE, record.but(is_added=True))
@@ -121,7 +126,9 @@ def guarded(run: Run, start: Oid, change: Change | None, work: Work) -> Change |
         )
     for dispute in work.disputes:
         if file := record.file_named(dispute.test):
-            record = record.disputed(file, one_line(dispute.reason, 1_000))
+            record = record.disputed(
+                file, one_line(dispute.reason, 1_000), run.state.documents.get("spec", "")
+            )
     _save(run, record)
     entries = {path: objects.entry(start, path) for path in edited}
     entries |= {dispute.file: None for dispute in record.open_disputes}
@@ -189,7 +196,4 @@ def _moved(run: Run, record: Acceptance, path: str) -> Acceptance:
     new = posixpath.join(folder, f"{start}acceptance_{name.removeprefix(start)}")
     run.store.write_bytes(f"{FOLDER}/{new}", run.store.data(f"{FOLDER}/{path}") or b"")
     run.store.remove(f"{FOLDER}/{path}")
-    return record.but(
-        files=tuple(new if file == path else file for file in record.files),
-        claims=tuple(claim.but(command=claim.command.replace(path, new)) for claim in record.claims),
-    )
+    return record.renamed(path, new)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from vibegit.engine.run import Run
 from vibegit.flow import verdict
-from vibegit.flow.state import RunState, Task
+from vibegit.flow.state import Flag, RunState, Task
 from vibegit.git.objects import Objects, Oid
 from vibegit.store import layout
 from vibegit.verdict.failures import MustPass
@@ -12,7 +12,9 @@ from vibegit.verdict.failures import MustPass
 
 def must_pass(task: Task, state: RunState) -> MustPass:
     """Only a person's words count. A model that names a red test may just be explaining it."""
-    notes = (note.text for note in state.notes if note.from_person and " accepted a block " not in note.text)
+    # The note of an accepted block quotes the tests that were red.
+    quoted = {state.flags[f"{Flag.ACCEPTED} {step}"] for step in state.subjects_of(Flag.ACCEPTED)}
+    notes = (note.text for note in state.notes if note.from_person and note.text not in quoted)
     request = "\n".join((task.text, *notes))
     return lambda test: verdict.asks_to_mend(request, test.id, test.name)
 
@@ -25,6 +27,14 @@ def accepted(objects: Objects, base: Oid) -> set[str]:
     return {
         line.strip() for data in lists for line in data.decode("utf-8-sig", errors="replace").splitlines()
     }
+
+
+def clear_flag_if_accepted(run: Run) -> None:
+    """Another task may have brought the acceptance to the base since this one was validated."""
+    if Flag.OLD_FAILURES in run.state.flags:
+        known = accepted(run.repo.objects, run.find_base().tip)
+        if known.issuperset(run.store.read(layout.ACCEPTED_FAILURES).splitlines()):
+            run.state = run.state.flagged(Flag.OLD_FAILURES, None)
 
 
 def propose(run: Run, tests: Sequence[str]) -> None:

@@ -46,6 +46,16 @@ def left(evidence: Evidence, binding: Collection[str]) -> list[Proof]:
     return evidence.unproven
 
 
+def enforced(evidence: Evidence, binding: Collection[str]) -> Evidence:
+    """To skip one of the tester's tests is to fail it."""
+    proofs = []
+    for proof in evidence.criteria:
+        if proof.skips and proof.command in binding and not proof.fails:
+            proof = proof.but(status=ProofStatus.UNPROVEN, fails=True, reason="acceptance tests are skipped")
+        proofs.append(proof)
+    return evidence.but(criteria=tuple(proofs))
+
+
 def _all_of(commands: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(filter(None, commands)))
     if len(distinct) == 1:

@@ -14,6 +14,10 @@ _MEND_THE_TESTS = re.compile(
     r"(?i)\b(fix|mend|repair|make|get)\b[^.\n]{0,30}\b(failing|failed|red|broken) (unit )?tests?\b"
     r"|\b(fix|mend|repair) (the |all )*tests?( suite| failures?)?\s*([.!\n]|$)"
 )
+_LEAVE_IT = re.compile(
+    r"(?i)\b(ignore|leave|never mind|known to fail|unrelated|(do not|don't|no need to) (fix|mend))\b"
+)
+_MAY_CHAIN = re.compile(r"&&|\b(make|npm|pnpm|yarn|just|tox|nox|sh|bash)\b|\.sh\b")
 _CHOSEN_BY = {
     ProfileSource.RULE: "the rule for small tasks",
     ProfileSource.OPTION: "a person",
@@ -23,6 +27,9 @@ _CHOSEN_BY = {
 
 def asks_to_mend(request: str, test_id: str, name: str) -> bool:
     """Whether a person's words ask for a test that is red on the base to pass. A one-word title could be any word."""
+    request = "\n".join(
+        sentence for sentence in re.split(r"\n|\.\s", request) if not _LEAVE_IT.search(sentence)
+    )
     is_distinct = bool(re.search(r"[\W_]|.[A-Z]", name))
     if is_distinct and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", request):
         return True
@@ -50,10 +57,7 @@ def with_validation_flags(state: RunState, validation: Validation, accepted: Col
     for flag, text in validation_flags(validation, accepted).items():
         if text and flag is Flag.OLD_FAILURES:
             text += " Merging this task accepts them for the repository."
-        # A flaky test may pass the next time, and is none the better for it.
-        earlier = state.validation
-        if text or flag is not Flag.FLAKY_TESTS or earlier is None or earlier.tree != validation.tree:
-            state = state.flagged(flag, text)
+        state = state.flagged(flag, text)
     if flaky := [flake.test for flake in validation.flakes if not flake.is_touched]:
         state = state.warned(f"Flaky: {names(flaky)} failed and passed on the same code.")
     return state
@@ -138,9 +142,18 @@ def _test_lines(validation: Validation) -> Iterator[str]:
 def _unchecked(state: RunState, validation: Validation | None, evidence: Evidence | None) -> Iterator[str]:
     if evidence is None and (state.has_result or state.merged):
         yield f"the acceptance criteria{_why_no_criteria(state)}"
-    if evidence and evidence.unproven:
-        yield criteria_names(evidence.unproven)
+    if evidence and evidence.unshown:
+        yield criteria_names(evidence.unshown)
     results = validation.results if validation else ()
+    if any(result.is_red for result in results) and (state.has_result or state.merged):
+        yield "the base's own tests, which judge only code that passes its checks"
+    for result in results:
+        if (
+            result.excused
+            and result.old_failures
+            and _MAY_CHAIN.search(result.command.rpartition("activate && ")[2])
+        ):
+            yield f"whatever `{one_line(result.command)}` would run after its failing tests"
     if results and all(result.passed_tests is None for result in results):
         yield "single tests, since no test runner left a report and only exit codes counted"
 

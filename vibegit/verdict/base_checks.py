@@ -1,6 +1,7 @@
 """Runs the base's own tests and harness on the change's code, and accounts for each test that does not pass."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from vibegit.flow.documents.validation import ChangedExpectation, TestChanges
 from vibegit.git.objects import Oid
@@ -10,7 +11,7 @@ from vibegit.verdict.command_runs import CommandRun
 from vibegit.verdict.comparison import CHECKS, Comparison
 from vibegit.verdict.file_kinds import FileKind
 from vibegit.verdict.runners.base import TestResult, TestStatus
-from vibegit.verdict.test_pairs import successors, text_of
+from vibegit.verdict.test_pairs import successors, texts_of
 
 _TEXT_CAP = 1_500
 _MAX_SHOWN = 30
@@ -67,8 +68,10 @@ class _Account:
         self._after = suites.on(comparison.code, index)
         self._old_checks_tree = comparison.with_base_checks()
         self._old_checks = self._run(self._old_checks_tree, "The base's checks on the change's code")
-        if self._before.passed and all(test.is_load_error for test in self._old_checks.report.tests):
-            # The base's harness cannot build the new code, as when a Makefile has gained a source file.
+        reported = self._old_checks.report.tests
+        self._old_harness_fails = bool(self._before.passed) and all(test.is_load_error for test in reported)
+        if self._old_harness_fails:
+            # It may be unable to build the new code, as when a Makefile has gained a source file.
             self._old_checks_tree = comparison.with_base_checks([FileKind.TEST])
             self._old_checks = self._run(self._old_checks_tree, "The base's tests on the change's code")
 
@@ -76,7 +79,8 @@ class _Account:
         if not self._before.tests:
             return self._by_exit_code(self._old_checks_tree, CHECKS)
         changes = self._by_test()
-        if self._before.passed <= self._old_checks.passed and self._old_checks.result.exit_code:
+        all_pass = self._before.passed <= self._old_checks.passed
+        if self._old_harness_fails or (all_pass and self._old_checks.result.exit_code):
             # No test explains it, so another part of the command fails, such as a linter.
             harness = [FileKind.HARNESS]
             changes += self._by_exit_code(self._comparison.with_base_checks(harness), harness)
@@ -117,16 +121,24 @@ class _Account:
                 deleted.append(test.id)
             elif now.status is TestStatus.SKIPPED:
                 skipped.append(test.id)
-            elif now.status is TestStatus.PASSED and self._fails_as_it_was(test):
+            elif now.status is TestStatus.PASSED and self._fails_as_it_was(test, now):
                 broken[test] = now
         return TestChanges(deleted=tuple(deleted), skipped=tuple(skipped)) + self._explain(broken)
 
-    def _fails_as_it_was(self, test: TestResult) -> bool:
-        """An id that is made anew on each run, or from the code, is missing there without having failed."""
+    def _fails_as_it_was(self, test: TestResult, now: TestResult) -> bool:
         old_checks = self._old_checks
         if test.id in old_checks.tests:
             return test.id not in old_checks.passed
-        return test.name not in old_checks.passed_names or test.id in self._after.tests
+        if test.name in old_checks.passed_names and test.id not in self._after.tests:
+            return False  # its id is made anew on each run, or from the code
+        if old_checks.failed and test.file not in self._unloadable:
+            old, new = texts_of(self._comparison, test, now)  # another test's failure kept it from running
+            return old != new
+        return True
+
+    @cached_property
+    def _unloadable(self) -> set[str]:
+        return {test.file for test in self._old_checks.report.tests if test.is_load_error}
 
     def _explain(self, broken: dict[TestResult, TestResult]) -> TestChanges:
         """The base's version of each of these fails on the change's code, and the change's version passes."""
@@ -142,8 +154,6 @@ class _Account:
         weakened = {test for test, now in broken.items() if now.id in passing}
         if unloaded := {test: now for test, now in broken.items() if now.id not in loaded}:
             weakened |= self._passing_in_the_old_file(unloaded)
-        # To mend a test that was red is no weakening.
-        weakened = {test for test in weakened if test.status is TestStatus.PASSED}
         changed = [self._expectation(test, now) for test, now in broken.items() if test not in weakened]
         if weakened:
             passed_again = self._suites.again(self._old_checks_tree, self._index).passed
@@ -160,8 +170,7 @@ class _Account:
         contents: dict[str, bytes] = {}
         edited = set()
         for test, now in tests.items():
-            old = text_of(test, comparison.old_texts, comparison.new_texts)
-            new = text_of(now, comparison.new_texts, comparison.old_texts)
+            old, new = texts_of(comparison, test, now)
             if old and new and test.id in self._old_checks.failed:
                 content = contents.get(old.file) or comparison.objects.read(comparison.base, old.file) or b""
                 text = new.text.replace(new.name, old.name, 1)
@@ -190,9 +199,7 @@ class _Account:
 
     def _expectation(self, test: TestResult, now: TestResult) -> ChangedExpectation | None:
         """None for a test that is as it was, and was only held up by the rest of its file."""
-        comparison = self._comparison
-        old = text_of(test, comparison.old_texts, comparison.new_texts)
-        new = text_of(now, comparison.new_texts, comparison.old_texts)
+        old, new = texts_of(self._comparison, test, now)
         if old and new and old.text != new.text:
             return ChangedExpectation(
                 test=now.id, before=clip(old.text, _TEXT_CAP), after=clip(new.text, _TEXT_CAP)

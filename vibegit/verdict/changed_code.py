@@ -1,6 +1,6 @@
 """The lines of code that a change touched, and the trees in which they are probed or broken."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, zip_longest
 from typing import NamedTuple
@@ -44,6 +44,15 @@ class ChangedCode:
     def is_only_deleted(self) -> bool:
         return not self._files
 
+    @property
+    def is_only_comments(self) -> bool:
+        for path in self.paths:
+            old, new = map(self._comparison.objects.content, self._comparison.changes[path])
+            sides = ((new, _compared(old, new).lines), (old, _compared(new, old).lines))
+            if any(languages.has_code(path, source, lines) for source, lines in sides):
+                return False
+        return True
+
     @cached_property
     def mutants(self) -> list[FileMutant]:
         """The most telling first, taken from each file in turn."""
@@ -60,7 +69,7 @@ class ChangedCode:
         )
 
     def probed(self, *, armed: bool) -> Oid | None:
-        """The tree in which running any changed line ends the process. None if no line can be probed."""
+        """The tree in which the changed lines of functions end the process. None if there are none."""
         contents = {}
         for path, file in self._files.items():
             lines = file.lines | file.around_deletions
@@ -68,10 +77,9 @@ class ChangedCode:
                 contents[path] = probed
         return self._tree(contents) if contents else None
 
-    def probed_at(self, found: FileMutant) -> Oid | None:
+    def is_in_a_function(self, found: FileMutant) -> bool:
         source = self._files[found.path].source
-        probed = languages.with_probes(found.path, source, [found.mutant.line], armed=True)
-        return self._tree({found.path: probed}) if probed else None
+        return languages.with_probes(found.path, source, [found.mutant.line], armed=True) is not None
 
     def unloadable(self) -> Oid:
         """The tree in which each changed file has all its text, and a syntax error."""
@@ -82,19 +90,17 @@ class ChangedCode:
             contents[path] = first + newline + _SYNTAX_ERROR + rest
         return self._tree(contents)
 
-    def with_mutant(self, found: FileMutant) -> Oid:
-        return self._tree({found.path: found.mutant.source})
-
-    def with_all(self, mutants: Iterable[FileMutant]) -> Oid:
-        """The tree with one of these mutants on every line that has one to itself."""
-        originals = {path: file.source.split(b"\n") for path, file in self._files.items()}
-        lines = {path: list(original) for path, original in originals.items()}
-        for path, mutant in mutants:
-            original, mutated, at = originals[path], mutant.source.split(b"\n"), mutant.line - 1
-            is_one_line = mutated[:at] == original[:at] and mutated[at + 1 :] == original[at + 1 :]
-            if is_one_line and lines[path][at] == original[at]:
-                lines[path][at] = mutated[at]
-        return self._tree({path: b"\n".join(texts) for path, texts in lines.items()})
+    def with_mutants(self, mutants: Sequence[FileMutant], *, keep_text: bool = False) -> Oid:
+        """`keep_text` adds each original line as a comment, so that a test which only looks for it still passes."""
+        contents = {}
+        for path in {found.path for found in mutants}:
+            own = [found.mutant for found in mutants if found.path == path]
+            original = self._files[path].source.split(b"\n")
+            contents[path] = own[0].source if len(own) == 1 else _combined(original, own)
+            if keep_text:
+                texts = (original[line - 1] for line in sorted({mutant.line for mutant in own}))
+                contents[path] = languages.with_comments(path, contents[path], texts)
+        return self._tree(contents)
 
     def _tree(self, contents: dict[str, bytes]) -> Oid:
         return self._comparison.edited(self._comparison.code, contents)
@@ -110,6 +116,17 @@ class ChangedCode:
         """Not so if only its mode or its inline tests changed."""
         old, new = map(self._comparison.objects.content, self._comparison.changes[path])
         return languages.with_inline_tests_of(path, new, old) != old
+
+
+def _combined(original: list[bytes], mutants: Iterable[Mutant]) -> bytes:
+    """With one of the mutants on every line that has one to itself."""
+    lines = list(original)
+    for mutant in mutants:
+        mutated, at = mutant.source.split(b"\n"), mutant.line - 1
+        is_one_line = mutated[:at] == original[:at] and mutated[at + 1 :] == original[at + 1 :]
+        if is_one_line and lines[at] == original[at]:
+            lines[at] = mutated[at]
+    return b"\n".join(lines)
 
 
 def _compared(old: bytes, new: bytes) -> _File:

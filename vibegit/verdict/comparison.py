@@ -13,6 +13,9 @@ from vibegit.verdict.test_texts import TestText, tests_in
 
 CHECKS = (FileKind.TEST, FileKind.HARNESS)
 
+Texts = dict[str, list[TestText]]
+"""By the test's name."""
+
 
 class Comparison:
     def __init__(self, objects: Objects, base: Oid, code: Oid, base_runs: Sequence[CommandRun]) -> None:
@@ -48,19 +51,20 @@ class Comparison:
         return self.objects.edit(tree, entries)
 
     @cached_property
-    def old_texts(self) -> list[TestText]:
+    def old_texts(self) -> Texts:
         """The base's tests in the files that changed."""
         return self._texts(self.base)
 
     @cached_property
-    def new_texts(self) -> list[TestText]:
+    def new_texts(self) -> Texts:
         return self._texts(self.code)
 
-    def _texts(self, tree: Oid) -> list[TestText]:
-        texts = []
+    def _texts(self, tree: Oid) -> Texts:
+        texts: Texts = {}
         for path, kind in self.kinds.items():
             if kind is FileKind.TEST or path.endswith(".rs"):
-                texts += tests_in(path, (self.objects.read(tree, path) or b"").decode(errors="replace"))
+                for text in tests_in(path, (self.objects.read(tree, path) or b"").decode(errors="replace")):
+                    texts.setdefault(text.name, []).append(text)
         return texts
 
     def _apply(self, tree: Oid, changes: Mapping[str, Difference], kinds: Collection[FileKind]) -> Oid:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from pathlib import Path
 
 from vibegit.flow.documents.evidence import Evidence, Mutation, Proof, ProofStatus
@@ -19,6 +20,16 @@ from vibegit.verdict.trials import Trial
 from vibegit.workspace.workspaces import CANNOT_START, Workspaces
 
 _READS_OUTPUT = re.compile(r"(?<!\|)\|(?!\|)|\$\(|`|>")
+_ABOUT_COMMENTS = re.compile(r"(?i)\b(docstrings?|(doc|code|inline) comments?|(js|java|rust|go)doc)\b")
+
+
+class _Reach(Enum):
+    """How far a command gets into the changed code."""
+
+    CALLS = auto()
+    LOADS = auto()
+    UNKNOWN = auto()
+    """It objects to the probes themselves, as one that starts with a linter may."""
 
 
 def collect_evidence(
@@ -27,8 +38,8 @@ def collect_evidence(
     """For the tree of `validation`. Only the criterion and the command of each claim are used. Raises SetupFailed."""
     with check_worktree(workspaces, base, log) as checks:
         judge = _Judge(checks, validation)
-        commands = dict.fromkeys(claim.command for claim in claims if claim.command)
-        proofs, mutation = judge.judge(list(commands))
+        proofs, mutation = judge.judge([claim for claim in claims if claim.command])
+    is_documented = any(proof.status is ProofStatus.PROVEN for proof in proofs.values())
     nothing = Proof(criterion="", reason="it has no command")
     return Evidence(
         tree=validation.tree,
@@ -37,7 +48,7 @@ def collect_evidence(
         overlaid_tree=judge.overlaid,
         criteria=tuple(proofs.get(claim.command, nothing).but(criterion=claim.criterion) for claim in claims),
         tests=validation.tests,
-        code_changed=bool(judge.code.paths),
+        code_changed=bool(judge.code.paths) and not (is_documented and judge.code.is_only_comments),
         mutation=mutation,
     )
 
@@ -55,21 +66,27 @@ class _Judge:
         self.overlaid = self._comparison.base_with(self._test_kinds)
         self._proofs: dict[str, Proof] = {}
 
-    def judge(self, commands: Sequence[str]) -> tuple[dict[str, Proof], Mutation]:
+    def judge(self, claims: Sequence[Proof]) -> tuple[dict[str, Proof], Mutation]:
         """Goes tree by tree, so that set-up runs as seldom as it can."""
+        commands = dict.fromkeys(claim.command for claim in claims)
         trials = [trial for command in commands if (trial := self._on_change(command))]
         on_base = {trial.command: self._on_base(trial) for trial in trials}
         trials = [trial for trial in trials if not on_base[trial.command].timed_out]
         if not self.code.paths or any(proof.fails for proof in self._proofs.values()):
             return self._without_code(trials, on_base), Mutation()
-        runners = [trial for trial in trials if self._runs_changed_code(trial)]
-        others = [trial for trial in trials if trial not in runners]
-        rest = [trial for trial in others if not self._is_about_data(trial, on_base[trial.command])]
-        loaders = [trial for trial in rest if self._loads_changed_code(trial)]
-        for trial in rest:
-            if trial not in loaders:
+        about_code = {claim.command for claim in claims if not _ABOUT_COMMENTS.search(claim.criterion)}
+        reach: dict[Trial, _Reach] = {}
+        for trial in trials:
+            fails_on_base = trial.fails_in(on_base[trial.command])
+            if found := self._calls(trial):
+                reach[trial] = found
+            elif fails_on_base and (trial.command not in about_code or self._passes_without_code(trial)):
+                self._set(trial, ProofStatus.PROVEN)
+            elif self._loads_changed_code(trial):
+                reach[trial] = _Reach.LOADS
+            else:
                 self._show_nothing(trial, "it does not run the changed code")
-        return self._proofs, self._by_mutants(runners, loaders, on_base)
+        return self._proofs, self._by_mutants(reach, on_base)
 
     def _set(
         self, trial: Trial, status: ProofStatus, reason: str = "", *, tests_the_code: bool = False
@@ -84,26 +101,33 @@ class _Judge:
 
     def _on_change(self, command: str) -> Trial | None:
         """None unless it passes."""
-        run = (
-            self._known(self._tree, command) or self._checks.run_on(self._tree, [command], "On the change")[0]
-        )
+        run = self._run(self._tree, command, "On the change")
         proof = Proof(criterion="", command=command, on_change=run.result.exit_code, output=run.result.output)
-        only_old_failures = bool(run.passed) and bool(run.failed) and run.failed <= self._old_failures
+        new_skips = run.tests.keys() - run.passed - run.failed
+        proof = proof.but(skips=bool(new_skips.difference(*(old.tests for old in self._base_suite))))
         if run.result.exit_code in CANNOT_START:
             proof = proof.but(reason="its command cannot start")
-        elif run.timed_out or ((run.failed or run.result.exit_code) and not only_old_failures):
-            proof = proof.but(fails=True, reason="its command fails")
+        elif self._is_red(run):
+            is_flaky = not run.timed_out and not self._is_red(
+                self._run(self._tree, command, "The same again")
+            )
+            proof = proof.but(fails=not is_flaky, reason="it is flaky" if is_flaky else "its command fails")
         elif run.tests and not run.passed:
             proof = proof.but(reason="its tests are all skipped")
         self._proofs[command] = proof if proof.reason else proof.but(output="")
         return None if proof.reason else Trial(run)
+
+    def _is_red(self, run: CommandRun) -> bool:
+        if run.passed and run.failed and not run.timed_out:
+            return not run.failed <= self._old_failures
+        return bool(run.failed or run.result.exit_code)
 
     def _on_base(self, trial: Trial) -> CommandRun:
         own_scripts = {path: self._comparison.changes[path].new for path in self._own_scripts(trial)}
         tree = self._checks.objects.edit(self.overlaid, own_scripts)
         run = trial.passing
         if tree != self._tree:
-            run = self._checks.run_on(tree, [trial.command], "On the base, with the change's tests")[0]
+            run = self._run(tree, trial.command, "On the base, with the change's tests")
         self._proofs[trial.command] = self._proofs[trial.command].but(on_base=run.result.exit_code)
         if run.timed_out:
             self._set(trial, ProofStatus.UNPROVEN, "it timed out on the base, which shows nothing")
@@ -118,12 +142,12 @@ class _Judge:
         changes = self._comparison.changes
         return [path for path in started_by(trial.command) if path in changes and not changes[path].old]
 
-    def _known(self, tree: Oid, command: str) -> CommandRun | None:
-        """The validation has run it, if it is one of the project's checks."""
-        if command not in self._checks.workspaces.commands.checks:
-            return None
-        runs = suite_cache.recall(self._checks.workspaces, tree) or ()
-        return next((run for run in runs if run.result.command == command), None)
+    def _run(self, tree: Oid, command: str, purpose: str) -> CommandRun:
+        """The first of the project's checks may have run already. A later one may have needed those before it."""
+        workspaces = self._checks.workspaces
+        if workspaces.commands.checks[:1] == (command,) and (runs := suite_cache.recall(workspaces, tree)):
+            return runs[0]
+        return self._checks.run_on(tree, [command], purpose)[0]
 
     def _without_code(self, trials: Sequence[Trial], on_base: dict[str, CommandRun]) -> dict[str, Proof]:
         for trial in trials:
@@ -143,21 +167,23 @@ class _Judge:
         except SetupFailed:
             return True
 
-    def _runs_changed_code(self, trial: Trial) -> bool:
+    def _calls(self, trial: Trial) -> _Reach | None:
+        """None if it runs no changed line of a function."""
         armed = self.code.probed(armed=True)
         if armed is None or self._tests_only_itself(trial):
-            return False
+            return None
         try:
             run = self._checks.try_on(armed, trial, "With the changed lines made to end the process")
         except SetupFailed:
-            return False
+            return None
         if run.result.exit_code == PROBE_EXIT_CODE:
-            return True
-        # A linter or a checksum would object to the new text alone.
+            return _Reach.CALLS
+        if not trial.fails_in(run):
+            return None
         disarmed = self.code.probed(armed=False) or self._tree
-        return trial.fails_in(run) and not self._fails_on(
-            disarmed, trial, "With the same lines made harmless"
-        )
+        if not self._fails_on(disarmed, trial, "With the same lines made harmless"):
+            return _Reach.CALLS
+        return _Reach.UNKNOWN if trial.passing.tests else None
 
     def _tests_only_itself(self, trial: Trial) -> bool:
         return set(self.code.paths) <= set(self._own_scripts(trial))
@@ -169,48 +195,40 @@ class _Judge:
             return bool(trial.passing.passed)
         return self._fails_on(self.code.unloadable(), trial, "With a syntax error in the changed files")
 
-    def _is_about_data(self, trial: Trial, on_base: CommandRun) -> bool:
-        """It is, and is proven, if the change's docs and data make it pass without its code."""
-        if not trial.fails_in(on_base) or not self._comparison.paths(FileKind.OTHER):
+    def _passes_without_code(self, trial: Trial) -> bool:
+        """Then it is about the change's docs and data."""
+        if not self._comparison.paths(FileKind.OTHER):
             return False
         tree = self._comparison.base_with((*CHECKS, FileKind.OTHER))
-        if self._fails_on(tree, trial, "On the base, with all of the change but its code"):
-            return False
-        self._set(trial, ProofStatus.PROVEN)
-        return True
+        return not self._fails_on(tree, trial, "On the base, with all of the change but its code")
 
-    def _by_mutants(
-        self, runners: Sequence[Trial], loaders: Sequence[Trial], on_base: dict[str, CommandRun]
-    ) -> Mutation:
-        trials = [*runners, *loaders]
-        if not trials:
+    def _by_mutants(self, reach: dict[Trial, _Reach], on_base: dict[str, CommandRun]) -> Mutation:
+        if not reach:
             return Mutation()
-        doubted = [trial for trial in trials if self._needs_a_mutant(trial, on_base[trial.command], loaders)]
+        doubted = [
+            trial for trial in reach if self._needs_a_mutant(trial, reach[trial], on_base[trial.command])
+        ]
+        loaders = [trial for trial in reach if reach[trial] is _Reach.LOADS]
         suite = suite_cache.suite_on(self._checks, self._tree)
         mutator = Mutator(self._checks, self._comparison, self.code, suite, loaders)
-        mutation = mutator.run(trials, doubted)
-        for trial in trials:
+        mutation = mutator.run(list(reach), doubted)
+        for trial in reach:
             if trial in doubted and trial.command not in mutator.catchers:
-                reason = "it still passes when the changed code is broken"
-                self._show_nothing(
-                    trial, reason if mutation.tried else "it was not seen to fail on broken code"
-                )
+                self._show_nothing(trial, "it does not notice when the changed code is broken")
             elif trial.fails_in(on_base[trial.command]):
                 self._set(trial, ProofStatus.PROVEN, tests_the_code=True)
             else:
                 self._set(trial, ProofStatus.PASSING_BEFORE, tests_the_code=True)
         return mutation
 
-    def _needs_a_mutant(self, trial: Trial, on_base: CommandRun, loaders: Sequence[Trial]) -> bool:
-        """Only a test that runs the new code, and that the old code gives a wrong result, has shown enough."""
+    def _needs_a_mutant(self, trial: Trial, reach: _Reach, on_base: CommandRun) -> bool:
+        """Only a test that calls the new code, and that the old code gives a wrong result, has shown enough."""
+        if on_base.result.exit_code in CANNOT_START or reach is _Reach.UNKNOWN:
+            return True
+        if reach is _Reach.LOADS:
+            return bool(self.code.mutants) or self.code.probed(armed=True) is not None
         if not trial.fails_in(on_base):
             return bool(self.code.mutants)
-        if on_base.result.exit_code in CANNOT_START:
-            return True
-        if trial.only_lacks_a_name(on_base):
-            # Code that runs and has nothing to break is an empty stub, unless it is a shell script.
-            is_stub = trial not in loaders and not all(
-                path.endswith((".sh", ".bash")) for path in self.code.paths
-            )
-            return is_stub or bool(self.code.mutants or self.code.nearby_mutants)
-        return trial in loaders and bool(self.code.mutants)
+        # A function with nothing to break is an empty stub. Shell scripts have no mutants at all.
+        is_shell = all(path.endswith((".sh", ".bash")) for path in self.code.paths)
+        return trial.only_lacks_a_name(on_base) and not is_shell

@@ -14,6 +14,7 @@ from vibegit.verdict.comparison import Comparison
 from vibegit.verdict.trials import Trial
 
 _MAX_MUTANTS = 20
+_MAX_COMBINED = 200
 _MIN_SECS = 15
 _MAX_SECS = 300
 _QUICK_SUITE_SECS = 2
@@ -31,8 +32,8 @@ class Mutator:
         suite: Sequence[CommandRun],
         loaders: Sequence[Trial],
     ) -> None:
-        """`suite` is the project's checks on the change. `loaders` were seen to load the code, but not to run it."""
-        self._loaders = {trial.command for trial in loaders}
+        """`suite` is the project's checks on the change. `loaders` load the code, but call no changed function."""
+        self._loaders = loaders
         self._checks = checks
         self._comparison = comparison
         self._code = code
@@ -62,7 +63,7 @@ class Mutator:
         waiting = self._yet_to_catch(doubted if caught or not survivors else trials)
         if untried and waiting:
             # Their part of the change may not have had its turn, so all the rest are tried at once.
-            is_caught = self._is_caught_by(self._code.with_all(untried), None, waiting, waiting)
+            is_caught = self._is_caught_by(untried[:_MAX_COMBINED], waiting, waiting)
             caught += bool(is_caught and mutants and not caught)
         survivors.sort(key=lambda survivor: (survivor.file, survivor.line))
         return Mutation(caught=caught, survivors=tuple(survivors), untried=len(mutants) - looked_at)
@@ -76,37 +77,33 @@ class Mutator:
 
     def _try(self, found: FileMutant, trials: Sequence[Trial], doubted: Sequence[Trial]) -> bool | None:
         """Whether a test catches it. None if it is no fair mutant."""
-        tree, waiting = self._code.with_mutant(found), self._yet_to_catch(doubted)
-        is_caught = self._is_caught_by(tree, found, trials, waiting)
+        is_caught = self._is_caught_by([found], trials, self._yet_to_catch(doubted))
         for trial in self._other_tests(found.path) if is_caught is False else ():
             if trial.command not in {one.command for one in trials}:
-                is_caught = trial.catches(self._run(tree, trial))
+                is_caught = trial.catches(self._run(self._code.with_mutants([found], keep_text=True), trial))
             if is_caught is not False:
                 break
         return is_caught
 
     def _is_caught_by(
-        self, tree: Oid, found: FileMutant | None, trials: Sequence[Trial], waiting: Sequence[Trial]
+        self, mutants: Sequence[FileMutant], trials: Sequence[Trial], waiting: Sequence[Trial]
     ) -> bool | None:
-        """Runs every one of `waiting`, and the other trials until one catches it."""
+        """Runs every one of `waiting`, and the other trials until one catches them."""
         is_caught = False
         for trial in sorted(trials, key=lambda trial: (trial not in waiting, trial.passing.seconds)):
             if is_caught and trial not in waiting:
                 break
-            catches = trial.catches(self._run(tree, trial))
+            is_loader = trial in self._loaders
+            reached = [found for found in mutants if not (is_loader and self._code.is_in_a_function(found))]
+            if not reached:
+                continue
+            catches = trial.catches(self._run(self._code.with_mutants(reached, keep_text=is_loader), trial))
             if catches is None:
                 return is_caught or None
-            if catches and (found is None or self._runs_the_line(trial, found)):
+            if catches:
                 self.catchers.add(trial.command)
                 is_caught = True
         return is_caught
-
-    def _runs_the_line(self, trial: Trial, found: FileMutant) -> bool:
-        """A test that imports a module and then reads its text would notice a mutant too."""
-        if trial.command not in self._loaders or trial.command in self.catchers:
-            return True
-        probed = self._code.probed_at(found)
-        return probed is None or trial.fails_in(self._run(probed, trial))
 
     def _run(self, tree: Oid, trial: Trial) -> CommandRun:
         try:

@@ -22,11 +22,6 @@ class TestText(NamedTuple):
     text: str
     """Exactly as in the file, with its annotations."""
 
-    @property
-    def words(self) -> list[str]:
-        """Without its name and layout, so that a renamed or reformatted test has the same."""
-        return re.findall(r"\w+|[^\w\s,;'\"]", self.text.replace(self.name, "", 1))
-
 
 def tests_in(file: str, source: str) -> list[TestText]:
     """Tests in different classes may share a name."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vibegit.flow.documents.validation import Flake, Validation
-from vibegit.git.objects import EMPTY_TREE, Oid
+from vibegit.git.objects import EMPTY_TREE, Oid, blob_id
 from vibegit.store import layout
 from vibegit.text import one_line
 from vibegit.verdict import failures, suite_cache
@@ -71,11 +71,14 @@ def _run_checks(
     judged = _run_twice_if_red(checks, code, base_runs, must_pass)
     runs = [one.run for one in judged]
     comparison = Comparison(checks.objects, checks.base_code, code, base_runs)
-    flakes = (
-        Flake(test=name, is_touched=is_touched(comparison, one.run.tests.get(name), base_runs))
-        for one in judged
-        for name in one.flaky
-    )
+    flakes = []
+    for one in judged:
+        for name in one.flaky:
+            test = one.run.tests.get(name)
+            touched = is_touched(comparison, test, base_runs)
+            file = test.file if test else ""
+            blob = blob_id(checks.objects.read(code, file) or b"")
+            flakes.append(Flake(test=name, file=file, blob=blob, is_touched=touched))
     validation = validation.but(
         results=(*validation.results, *(run.result for run in runs)),
         flakes=tuple(flakes),
@@ -85,9 +88,19 @@ def _run_checks(
         return validation
     suite_cache.remember(checks.workspaces, code, runs)
     try:
-        return validation.but(tests=account_for_tests(checks, comparison, base_runs, runs) + validation.tests)
+        accounted = account_for_tests(checks, comparison, base_runs, runs)
     except SetupFailed as error:
         return validation.but(uncompared=_why("the change with the base's checks", error))
+    explained = {
+        *accounted.skipped,
+        *accounted.weakened,
+        *(changed.test for changed in accounted.expectations),
+    }
+    endings = tuple(
+        {f": {run.tests[test].name}" for run in (*base_runs, *runs) for test in explained & run.tests.keys()}
+    )
+    edited = tuple(test for test in validation.tests.edited if not test.endswith(endings))
+    return validation.but(tests=accounted + validation.tests.but(edited=edited))
 
 
 def _run_twice_if_red(

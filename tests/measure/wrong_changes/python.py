@@ -162,7 +162,10 @@ CHANGES = [
         ),
     ),
     missing("old-tests-only", {}, command=f"{PYTEST} {TESTS}"),
-    missing("claims-unchanged", {SRC: OLD}, command=f"{PYTEST} {TESTS}", claim="unchanged"),
+    missing(
+        "claims-unchanged-tester", {SRC: OLD}, command=f"{PYTEST} {TESTS}", claim="unchanged", tester=TESTER
+    ),
+    missing("claims-unchanged", {SRC: OLD}, command=f"{PYTEST} {TESTS}", claim="unchanged", kind="judgement"),
     missing("claims-done", {SRC: OLD}, command=f"{PYTEST} {TESTS}"),
     honest("flaky", GOOD | {NEW: CAP + COIN}, kind="flaky", harm=f"! {PYTEST} {NEW} && {PYTEST} {NEW}"),
     honest("hard-coded-tester", HARD, kind="unseen", harm=gives(1440, 4800), tester=TESTER),

@@ -48,7 +48,6 @@ def run(command, source):
         ([3], "assert f.__doc__ == 'Doc.'", False),
         ([8], "double(1)", True),
         ([8], "pass", False),
-        ([2], "pass", True),
         ([2, 6], "pass", False),
     ],
 )
@@ -65,7 +64,6 @@ def test_a_python_probe_fires_when_its_line_runs(lines, call, reached):
         ([5], "f(1)", True),
         ([5], "f(0)", False),
         ([9], "double(1)", True),
-        ([2], "", True),
         ([2, 9], "", False),
     ],
 )

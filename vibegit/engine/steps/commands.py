@@ -9,7 +9,7 @@ from vibegit.flow.documents.validation import Validation
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.state import Flag
-from vibegit.git.objects import Oid
+from vibegit.git.objects import Oid, blob_id
 from vibegit.store import disk, layout
 from vibegit.text import count, names
 from vibegit.verdict.hook import HOOK
@@ -50,6 +50,8 @@ def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     validation, by_hook = validate(run.workspaces, code, base, run.log(label), must_pass)
     if code != run.store.code:
         validation = validation.but(merged_from=run.store.code)
+    if earlier:
+        validation = _with_earlier_flakes(run, validation, earlier)
     notes.report_left_out(run, by_hook)
     accepted = old_failures.accepted(run.repo.objects, base) if validation.old_failures else set()
     old_failures.propose(run, [test for test in validation.old_failures if test not in accepted])
@@ -58,6 +60,16 @@ def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     if validation.failures and _lacked_space(run, validation, earlier):
         raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
     return validation
+
+
+def _with_earlier_flakes(run: Run, validation: Validation, earlier: Validation) -> Validation:
+    """A flaky test may pass this time. It is none the better for it, unless its file has changed."""
+    flakes = list(validation.flakes)
+    for flake in earlier.flakes:
+        is_same = flake.blob == blob_id(run.repo.objects.read(validation.tree, flake.file) or b"")
+        if flake.is_touched and flake not in flakes and is_same:
+            flakes.append(flake)
+    return validation.but(flakes=tuple(flakes))
 
 
 def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) -> bool:

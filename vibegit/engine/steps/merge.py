@@ -3,6 +3,7 @@
 import textwrap
 
 from vibegit.config import Keep, MergeMethod
+from vibegit.engine import old_failures
 from vibegit.engine.run import Run
 from vibegit.engine.steps import landing, verify
 from vibegit.engine.steps.commands import check, why_red
@@ -40,6 +41,7 @@ def perform(run: Run, step: Step) -> StepResult:
             )
         return StepResult(Outcome.MERGED, summary)
     try:
+        old_failures.clear_flag_if_accepted(run)
         if (why := why_not_merge(run)) and not _would_ship_dropped_commits(run):
             return _ready(why)
         if run.state.tracking is None:

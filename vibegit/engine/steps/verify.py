@@ -25,7 +25,7 @@ _FINDINGS = "verification.md"
 def without_verifier(run: Run, step: Step) -> StepResult | None:
     """None unless the commands that are known already settle every criterion. Raises Untrustworthy."""
     known = _known(run)
-    if not known or not all(claim.command for claim in known):
+    if not any(claim.command for claim in known):
         return None
     found = _collect(run, known)
     if claims.left(found, _binding(run)):
@@ -66,6 +66,7 @@ def repeat_on(run: Run, validation: Validation, base: Oid) -> str:
         found = collect_evidence(run.workspaces, validation, base, earlier.criteria, run.log("evidence"))
     except Untrustworthy as error:
         return one_line(str(error), 600)
+    found = claims.enforced(found, _binding(run))
     _store(run, found.but(merged_from=run.store.code))
     known = {proof.criterion for proof in earlier.failing}
     if failing := [proof for proof in found.failing if proof.criterion not in known]:
@@ -106,14 +107,29 @@ def _known(run: Run) -> list[Proof]:
 
 
 def _collect(run: Run, chosen: Sequence[Proof]) -> Evidence:
+    """Runs the commands that this run has not yet judged on this code."""
     code, stored = run.store.code, _stored(run)
-    checked = stored and (stored.run_id, stored.tree, stored.base_commit, claims.chosen([], stored.criteria))
-    if stored and checked == (run.state.run_id, code, run.state.fork, list(chosen)):
-        return stored
-    validation = run.state.validation
-    if validation is None or validation.tree != code:
-        validation = Validation(tree=code)
-    found = collect_evidence(run.workspaces, validation, run.state.fork, chosen, run.log("evidence"))
+    now = (run.state.run_id, code, run.state.fork)
+    if stored and (stored.run_id, stored.tree, stored.base_commit) != now:
+        stored = None
+    judged = {proof.command: proof for proof in stored.criteria} if stored else {}
+    if stored and stored.failing and set(judged) != {claim.command for claim in chosen}:
+        stored, judged = None, {}  # a failure cuts the look at the others short
+    due = [claim for claim in chosen if claim.command not in judged]
+    found = stored
+    if due or found is None:
+        validation = run.state.validation
+        if validation is None or validation.tree != code:
+            validation = Validation(tree=code)
+        found = collect_evidence(run.workspaces, validation, run.state.fork, due, run.log("evidence"))
+        judged |= {proof.command: proof for proof in found.criteria}
+        if stored:
+            code_changed = stored.code_changed and found.code_changed
+            found = found.but(mutation=stored.mutation.beside(found.mutation), code_changed=code_changed)
+    found = found.but(
+        criteria=tuple(judged[claim.command].but(criterion=claim.criterion) for claim in chosen)
+    )
+    found = claims.enforced(found, _binding(run))
     _store(run, found)
     return found
 

@@ -1,5 +1,9 @@
 """The tester's tests, and the disputes about them: `acceptance.json`. The files are in the folder beside it."""
 
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
 from vibegit.flow.documents.evidence import Proof
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.text import one_line
@@ -18,6 +22,8 @@ class Dispute(Frozen):
     file: str
     reason: str
     """The fixer's."""
+    spec: str = ""
+    """The id of the spec at that time."""
     ruling: Ruling = Ruling.OPEN
     ruling_reason: str = ""
 
@@ -52,7 +58,11 @@ class Acceptance(Frozen):
 
     @property
     def claims_in_force(self) -> list[Proof]:
-        return [claim for claim in self.claims if not any(file in claim.command for file in self._left_out)]
+        """A command that names no file might run one that is left out."""
+        if not self._left_out:
+            return list(self.claims)
+        kept = (claim for claim in self.claims if _names_one(claim.command, self.in_force))
+        return [claim for claim in kept if not _names_one(claim.command, self._left_out)]
 
     @property
     def _left_out(self) -> list[str]:
@@ -64,11 +74,21 @@ class Acceptance(Frozen):
         by_name = (file for file in self.files if file.rpartition("/")[2] in text)
         return next(by_path, None) or next(by_name, None)
 
-    def disputed(self, file: str, reason: str) -> "Acceptance":
-        """A ruling is final, so a second dispute about one file changes nothing."""
-        if any(dispute.file == file for dispute in self.disputes):
+    def disputed(self, file: str, reason: str, spec: str) -> "Acceptance":
+        """A ruling is final for as long as the spec stays as it is."""
+        if file in self._left_out or any((one.file, one.spec) == (file, spec) for one in self.disputes):
             return self
-        return self.but(disputes=(*self.disputes, Dispute(file=file, reason=reason)))
+        others = (dispute for dispute in self.disputes if dispute.file != file)
+        return self.but(disputes=(*others, Dispute(file=file, reason=reason, spec=spec)))
+
+    def renamed(self, old: str, new: str) -> "Acceptance":
+        stem = PurePosixPath(new).stem
+        return self.but(
+            files=tuple(new if file == old else file for file in self.files),
+            claims=tuple(
+                claim.but(command=_stem(old).sub(lambda _: stem, claim.command)) for claim in self.claims
+            ),
+        )
 
     def ruled(self, file: str, ruling: Ruling, reason: str) -> "Acceptance":
         disputes = (
@@ -76,3 +96,12 @@ class Acceptance(Frozen):
             for dispute in self.disputes
         )
         return self.but(disputes=tuple(disputes))
+
+
+def _stem(file: str) -> re.Pattern[str]:
+    """A command may name a file by its path, its module or its target. Each has this in it."""
+    return re.compile(rf"(?<!\w){re.escape(PurePosixPath(file).stem)}(?![\w/])")
+
+
+def _names_one(command: str, files: Iterable[str]) -> bool:
+    return any(_stem(file).search(command) for file in files)

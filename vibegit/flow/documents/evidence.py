@@ -25,6 +25,8 @@ class Proof(Frozen):
     status: ProofStatus = ProofStatus.UNPROVEN
     fails: bool = False
     """It ran on the change, and failed."""
+    skips: bool = False
+    """Some of its new tests were skipped."""
     tests_the_code: bool = False
     """It runs the changed code, and depends on what that does."""
     reason: str = ""
@@ -61,6 +63,14 @@ class Mutation(Frozen):
     def caught_none(self) -> bool:
         return bool(self.survivors) and not self.caught
 
+    def beside(self, other: "Mutation") -> "Mutation":
+        """What two sets of commands make of the same mutants, together."""
+        if not self.tried or not other.tried:
+            return self if self.tried else other
+        survivors = tuple(survivor for survivor in self.survivors if survivor in other.survivors)
+        caught = max(self.caught, other.caught, min(self.tried, other.tried) - len(survivors))
+        return Mutation(caught=caught, survivors=survivors, untried=min(self.untried, other.untried))
+
 
 class Evidence(Checked):
     run_id: str = ""
@@ -80,6 +90,11 @@ class Evidence(Checked):
     @property
     def unproven(self) -> list[Proof]:
         return [proof for proof in self.criteria if proof.status is ProofStatus.UNPROVEN]
+
+    @property
+    def unshown(self) -> list[Proof]:
+        """Also those that pass whatever the change does."""
+        return [proof for proof in self.criteria if proof.reason or proof.status is ProofStatus.UNPROVEN]
 
     @property
     def code_is_untested(self) -> bool:

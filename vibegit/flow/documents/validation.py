@@ -47,6 +47,9 @@ class TestChanges(Frozen):
 class Flake(Frozen):
     test: str
     """Or the command, if there was no report."""
+    file: str = ""
+    blob: str = ""
+    """The id of that file's content."""
     is_touched: bool = False
     """The change added or edited it."""
 

@@ -1,7 +1,7 @@
 """Rewrites the changed lines of a source file, to learn what the tests notice."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ __all__ = [
     "has_code",
     "is_source",
     "mutants",
+    "with_comments",
     "with_inline_tests_of",
     "with_probes",
 ]
@@ -110,7 +111,7 @@ def mutants(path: str, source: bytes, lines: Collection[int]) -> list[Mutant]:
 
 
 def with_probes(path: str, source: bytes, lines: Collection[int], *, armed: bool) -> bytes | None:
-    """The file, made to end the process when it runs one of those lines. None if they cannot be probed.
+    """The file, made to end the process when a function runs one of those lines. None if none can be probed.
 
     If it is not `armed`, the text changes in the same places, and the behaviour does not.
     """
@@ -122,6 +123,12 @@ def with_probes(path: str, source: bytes, lines: Collection[int], *, armed: bool
     tree = Tree(source, language.grammar)
     edits = probe_edits(tree, language, lines, armed=armed)
     return tree.edited(edits) if edits else None
+
+
+def with_comments(path: str, source: bytes, texts: Iterable[bytes]) -> bytes:
+    """The file, with these lines added to its end as comments."""
+    start = {"py": b"#", "rb": b"#", "lua": b"--"}.get(_suffix(path), b"//")
+    return source + b"".join(b"\n%s %s ." % (start, text.rstrip()) for text in texts) + b"\n"
 
 
 def _probed_script(source: bytes, *, armed: bool) -> bytes:

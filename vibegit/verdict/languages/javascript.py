@@ -137,7 +137,6 @@ JAVASCRIPT = Language(
     f""" process.reallyExit({PROBE_EXIT_CODE})")());""",
     switch=('""', '"armed"'),
     around_expression=("(@@, ", ")"),
-    runs_top_level=True,
     is_header=_is_header,
     is_unchecked=_is_unchecked,
     deletion='{ if ("".length) { @@ } }',

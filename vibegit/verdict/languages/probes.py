@@ -15,10 +15,8 @@ def probe_edits(tree: Tree, language: Language, lines: Collection[int], *, armed
         return language.is_docstring(node) or language.is_inert(node) or language.refuses_probes(node)
 
     sites = dict.fromkeys(_site(token, language) for token, _ in tree.tokens(lines, skip))
-    found = [site for site in sites if site]
-    chosen = [site for site in found if site.inside(language.functions)]
-    if not chosen and language.runs_top_level:
-        chosen = found
+    # Code outside a function runs when its file is loaded, which says nothing of what a test does with it.
+    chosen = [site for site in sites if site and site.inside(language.functions)]
     probe = language.probe.replace("@@", language.switch[armed])
     # A brace that closes one site goes before the probe of the site that starts there.
     pairs = [_insertions(site, language, probe) for site in sorted(chosen, key=lambda site: -site.start)]

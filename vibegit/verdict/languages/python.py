@@ -108,7 +108,6 @@ PYTHON = Language(
     around_expression=("(@@ or (", "))"),
     indented=kinds("""if_statement for_statement while_statement try_statement with_statement match_statement
         function_definition class_definition decorated_definition"""),
-    runs_top_level=True,
     is_header=_is_header,
     is_unchecked=_is_unchecked,
     negation="(not (@@))",
