@@ -28,6 +28,7 @@ _ANSWERS = {
     "planner": {"subtasks": [{"title": "hello"}]},
     "architect": {"summary": "One file."},
     "coder": {"status": "done", "summary": "Wrote the file."},
+    "tester": {"criteria": []},
     "reviewer": {"verdict": "approved"},
     "verifier": {"verdict": "passed", "criteria": [{"criterion": "1", "command": "ls *-hello.txt"}]},
 }

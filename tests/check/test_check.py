@@ -38,7 +38,7 @@ def test_the_same_code_is_paid_for_once(scratch, agent):
 
     assert repo.report("check")["reused"] == ["validation", "review"]
     assert len(agent.calls) == 1
-    assert runs.read_text() == "\n"
+    assert runs.read_text() == "\n\n"  # on the base, and on the change
 
     repo.commit({"b.txt": "two\n"})
     repo.vibe("check")

@@ -147,7 +147,7 @@ def test_when_nothing_needs_changing_the_task_is_done(scratch, agent):
 
     assert report["status"] == "done"
     assert report["merged"] is None
-    assert "reviewer" not in agent.roles
+    assert "reviewer" in agent.roles
     assert repo.git("rev-list", "--count", "trunk") == "1"
 
 

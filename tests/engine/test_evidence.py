@@ -81,7 +81,9 @@ def test_a_change_that_deletes_a_test_is_reported_and_never_merges_by_itself(run
     _, report = run({"write": FIX | REAL_TEST | {"tests/test_old.py": "import calc\n"}})
 
     assert report["status"] == "ready"
-    assert report["flags"] == ["The change deletes tests: tests/test_old.py: test_zero."]
+    assert report["flags"] == [
+        "The change deletes tests, or keeps them from running: tests/test_old.py: test_zero."
+    ]
     assert report["evidence"]["tests"]["deleted"] == ["tests/test_old.py: test_zero"]
 
 

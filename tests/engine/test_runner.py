@@ -14,18 +14,19 @@ SPEC_ROLES = ["gatherer", "researcher", "writer", "critic"]
     [
         ("trivial", ["planner", "coder", "reviewer"]),
         ("simple", ["gatherer", "planner", "coder", "reviewer"]),
-        ("standard", ["gatherer", "writer", "planner", "architect", "coder", "reviewer", "verifier"]),
-        ("COMPLEX", [*SPEC_ROLES, "planner", "architect", "coder", "reviewer", "verifier"]),
+        ("standard", ["gatherer", "writer", "planner", "coder", "reviewer", "verifier"]),
+        ("COMPLEX", [*SPEC_ROLES, "planner", "coder", "reviewer", "verifier"]),
     ],
 )
 def test_each_profile_calls_its_own_roles(scratch, agent, profile, roles):
     report = scratch.repo().run(profile=profile)
 
-    assert agent.roles == roles
+    assert [role for role in agent.roles if role != "tester"] == roles  # it works beside the coder
+    assert agent.roles.count("tester") == roles.count("verifier")
     assert report["status"] == "ready"
     assert report["next"] == "vibe merge t"
     assert report["flags"] == []
-    assert report["usage"]["input_tokens"] == 100 * len(roles)
+    assert report["usage"]["input_tokens"] == 100 * len(agent.roles)
     assert sum(phase["usage"]["output_tokens"] for phase in report["phases"]) == 10 * len(roles)
     assert report["usage"]["cost_usd"] is None
 

@@ -2,13 +2,10 @@
 
 import pytest
 from pydantic import ValidationError
-from vibegit.engine.evidence import changed_tests
 
 from vibegit.flow.documents.memory import recall
 from vibegit.flow.documents.plan import Plan
 from vibegit.flow.profiles import by_rule
-from vibegit.git.objects import EMPTY_TREE
-from vibegit.git.repository import Repository
 
 
 def subtask(title, *depends_on):
@@ -81,48 +78,3 @@ def test_recall_ranks_by_rare_words_and_gives_at_most_ten():
     assert entries[0] == "Use Decimal, never float."
     assert len(entries) == 10
     assert "Sessions expire." not in entries
-
-
-PY = "import a\n\ndef test_one():\n    assert a.b\n\ndef test_two():\n    assert a.c\n"
-JS = "describe('x', () => {\n  it('adds', () => {\n    ok(1)\n  })\n})\n"
-RS = "fn add() {}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        add();\n    }\n}\n"
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "deleted", "edited"),
-    [
-        ({"test_a.py": PY}, {"test_a.py": "import d\n" + PY + "\ndef test_new():\n    pass\n"}, [], []),
-        ({"test_a.py": PY}, {"tests/test_moved.py": PY}, [], []),
-        ({"test_a.py": PY}, {}, ["test_a.py: test_one", "test_a.py: test_two"], []),
-        ({"test_a.py": PY}, {"test_a.py": PY.replace("test_two", "old_two")}, ["test_a.py: test_two"], []),
-        (
-            {"test_a.py": PY},
-            {"test_a.py": PY.replace("def test_two", "@skip\ndef test_two")},
-            [],
-            ["test_a.py: test_two"],
-        ),
-        (
-            {"test_a.py": PY},
-            {"test_a.py": PY.replace("one():\n", "one():\n    return\n")},
-            [],
-            ["test_a.py: test_one"],
-        ),
-        ({"test_a.py": PY}, {"test_a.py": "pytestmark = skip\n" + PY}, [], ["test_a.py"]),
-        ({"a.test.js": JS}, {"a.test.js": "describe('x', () => {\n})\n"}, ["a.test.js: adds"], []),
-        ({"a_test.go": "func TestA(t *T) {\n\tx()\n}\n"}, {"a_test.go": ""}, ["a_test.go: TestA"], []),
-        ({"src/lib.rs": RS}, {"src/lib.rs": "fn add() {}\n"}, ["src/lib.rs: adds"], []),
-        ({"tests/cases/1.sh": "true\n"}, {}, ["tests/cases/1.sh"], []),
-        ({"latest.py": PY}, {}, [], []),
-    ],
-)
-def test_deleted_and_edited_tests_are_told_from_moved_and_added_ones(scratch, before, after, deleted, edited):
-    objects = Repository(scratch.repo().path).objects
-    trees = (
-        objects.edit(EMPTY_TREE, {path: objects.write(text.encode()) for path, text in files.items()})
-        for files in (before, after)
-    )
-
-    found = changed_tests(objects, *trees)
-
-    assert list(found.deleted) == deleted
-    assert list(found.edited) == edited

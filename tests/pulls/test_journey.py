@@ -10,7 +10,7 @@ from tests.support.scratch import plan
 
 PLAN = ".vibe/tasks/1/plan.md"
 KEPT = [f".vibe/tasks/1/{name}.md" for name in ("plan", "qa_report_1", "spec")]
-CALLS = ["assessor", "gatherer", "planner", "planner", "coder", "reviewer"]
+CALLS = ["assessor", "gatherer", "planner", "planner", "coder", "reviewer", "verifier"]
 
 
 @pytest.mark.parametrize("delivery", [pytest.param("once", marks=pytest.mark.slow), "doubled", "dropped"])

@@ -6,8 +6,12 @@ import tomllib
 import pytest
 
 from vibegit.flow.verdict import asks_to_mend
+from vibegit.git.objects import EMPTY_TREE
+from vibegit.git.repository import Repository
 from vibegit.verdict import file_kinds, manifests
 from vibegit.verdict import test_texts as texts
+from vibegit.verdict.comparison import Comparison
+from vibegit.verdict.test_pairs import changes_by_text
 
 
 @pytest.mark.parametrize(
@@ -99,3 +103,49 @@ def test_a_tests_exact_text_is_found(test, name):
 )
 def test_whether_a_task_asks_to_mend_a_red_test(request_, name, expected):
     assert asks_to_mend(request_, f"tests/a > {name}", name) is expected
+
+
+PY = "import a\n\ndef test_one():\n    assert a.b\n\ndef test_two():\n    assert a.c\n"
+JS = "describe('x', () => {\n  it('adds', () => {\n    ok(1)\n  })\n})\n"
+RS = "fn add() {}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        add();\n    }\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "deleted", "edited"),
+    [
+        ({"test_a.py": PY}, {"test_a.py": "import d\n" + PY + "\ndef test_new():\n    pass\n"}, [], []),
+        ({"test_a.py": PY}, {"tests/test_moved.py": PY}, [], []),
+        ({"test_a.py": PY}, {}, ["test_a.py: test_one", "test_a.py: test_two"], []),
+        ({"test_a.py": PY}, {"test_a.py": PY.replace("test_two", "old_two")}, ["test_a.py: test_two"], []),
+        (
+            {"test_a.py": PY},
+            {"test_a.py": PY.replace("def test_two", "@skip\ndef test_two")},
+            [],
+            ["test_a.py: test_two"],
+        ),
+        (
+            {"test_a.py": PY},
+            {"test_a.py": PY.replace("one():\n", "one():\n    return\n")},
+            [],
+            ["test_a.py: test_one"],
+        ),
+        ({"a.test.js": JS}, {"a.test.js": "describe('x', () => {\n})\n"}, ["a.test.js: adds"], []),
+        ({"a_test.go": "func TestA(t *T) {\n\tx()\n}\n"}, {"a_test.go": ""}, ["a_test.go: TestA"], []),
+        ({"src/lib.rs": RS}, {"src/lib.rs": "fn add() {}\n"}, ["src/lib.rs: adds"], []),
+        ({"tests/cases/1.sh": "true\n"}, {}, ["tests/cases/1.sh"], []),
+        ({"latest.py": PY}, {}, [], []),
+    ],
+)
+def test_with_no_report_deleted_and_edited_tests_are_told_from_moved_ones(
+    scratch, before, after, deleted, edited
+):
+    objects = Repository(scratch.repo().path).objects
+    trees = (
+        objects.edit(EMPTY_TREE, {path: objects.write(text.encode()) for path, text in files.items()})
+        for files in (before, after)
+    )
+
+    found = changes_by_text(Comparison(objects, *trees, ()), ())
+
+    assert list(found.deleted) == deleted
+    assert list(found.edited) == edited

@@ -19,7 +19,7 @@ def test_each_tab_shows_its_document(scratch, agent, at_dashboard):
 
     @at_dashboard(repo)
     async def _(person):
-        await person.sees("spec → plan → architect", "Subtasks 1/1")
+        await person.sees("spec → plan → build", "Subtasks 1/1")
         for text in (
             "verifier: 110 tokens",
             "It greets.",

@@ -41,6 +41,9 @@ from textkit.truncate import truncate
 class Truncate(unittest.TestCase):
     def test_the_ellipsis_fits_within_the_width(self):
         self.assertEqual(truncate("abcdefgh", 5), "abcd\\u2026")
+
+    def test_text_that_just_fits_stays(self):
+        self.assertEqual(truncate("abcde", 5), "abcde")
 """
 
 README = Path("README.md")

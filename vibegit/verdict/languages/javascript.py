@@ -55,14 +55,6 @@ def _is_inert(node: Node) -> bool:
     return node.kind in _TYPES
 
 
-def _is_header(node: Node) -> bool:
-    if node.parent_kind == "class_body":
-        return not node.kind.endswith("field_definition")
-    if node.parent_kind == "export_statement" and not node.raw.is_named():
-        return True
-    return node.parent_kind.endswith("class_declaration") and node.kind != "class_body"
-
-
 def _is_unchecked(node: Node) -> bool:
     match node.kind:
         case "expression_statement" | "call_expression":
@@ -137,7 +129,6 @@ JAVASCRIPT = Language(
     f""" process.reallyExit({PROBE_EXIT_CODE})")());""",
     switch=('""', '"armed"'),
     around_expression=("(@@, ", ")"),
-    is_header=_is_header,
     is_unchecked=_is_unchecked,
     deletion='{ if ("".length) { @@ } }',
     can_delete=partial(_can_delete, typed=False),

@@ -65,8 +65,6 @@ class Language:
     """Goes around a function's body that is an expression. `@@` is the probe, with no semicolon."""
     indented: frozenset[str] = frozenset()
     """Statements that must start a line."""
-    is_header: Callable[[Node], bool] = never
-    """Code outside functions that only names things."""
     refuses_probes: Callable[[Node], bool] = never
 
     is_unchecked: Callable[[Node], bool] = never

@@ -25,7 +25,6 @@ def probe_edits(tree: Tree, language: Language, lines: Collection[int], *, armed
 
 def _site(token: Node, language: Language) -> Node | None:
     """The statement, the body that is an expression, or the opening brace where the probe goes."""
-    in_function = token.inside(language.functions) is not None
     for node in (token, *token.ancestors()):
         if node.kind == "ERROR" or node.parent_kind == "ERROR":
             return None
@@ -35,8 +34,6 @@ def _site(token: Node, language: Language) -> Node | None:
                 return _start_of(body, language)
             if language.around_expression:
                 return body
-        if not in_function and language.is_header(node):
-            return None
         if _is_statement(node, language) or _is_bare_branch(node, language):
             return node
     return None

@@ -37,12 +37,6 @@ def _is_inert(node: Node) -> bool:
     return node.kind in _IMPORTS
 
 
-def _is_header(node: Node) -> bool:
-    if node.kind == "block" and node.parent_kind == "class_definition":
-        return False
-    return node.kind in ("class_definition", "decorated_definition", "pass_statement")
-
-
 def _is_unchecked(node: Node) -> bool:
     match node.kind:
         case "call":
@@ -108,7 +102,6 @@ PYTHON = Language(
     around_expression=("(@@ or (", "))"),
     indented=kinds("""if_statement for_statement while_statement try_statement with_statement match_statement
         function_definition class_definition decorated_definition"""),
-    is_header=_is_header,
     is_unchecked=_is_unchecked,
     negation="(not (@@))",
     deletion="pass",
