@@ -138,3 +138,12 @@ def test_a_huge_file_gets_no_mutants():
 
 def test_the_number_of_mutants_is_limited():
     assert len(of("a.py", "A = 1\n" * (MAX_MUTANTS + 1))) == MAX_MUTANTS
+
+
+def test_a_null_check_that_returns_early_is_made_false_and_ordinary_input_still_works():
+    text = "def f(name):\n    if name is None:\n        return ''\n    return name.upper()\n"
+
+    [mutant] = of("a.py", text, [2])
+
+    assert mutant.description == "the condition was made false"
+    assert load(mutant.source)["f"]("a") == "A"

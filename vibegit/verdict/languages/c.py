@@ -78,6 +78,7 @@ C = Language(
     probe=f"if (@@) {{ extern void _Exit(int); _Exit({PROBE_EXIT_CODE}); }}",
     switch=("0", "1"),
     is_unchecked=_is_unchecked,
+    made_false="(@@) && 0",
     deletion="{ if (0) { @@ } }",
     can_delete=_can_delete,
     result_fault=_result_fault,

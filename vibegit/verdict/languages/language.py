@@ -70,6 +70,7 @@ class Language:
     is_unchecked: Callable[[Node], bool] = never
     """Code that no test is expected to check."""
     negation: str = "!(@@)"
+    made_false: str = "(@@) && false"
     deletion: str = "{ if (false) { @@ } }"
     """It keeps the statement, so that the names in it are still used."""
     can_delete: Callable[[Node], Rank | None] = lambda node: None

@@ -148,6 +148,7 @@ class _Finder:
             yield fault
 
     def _negation(self, condition: Node) -> Iterator[Fault]:
+        choice = condition.parent
         if condition.kind in ("parenthesized_expression", "condition_clause"):
             if len(condition.parts) != 1:
                 return
@@ -157,6 +158,19 @@ class _Finder:
         if not self._is_guard(condition):
             edit = condition.replaced(self.language.negation)
             yield Fault(Rank.CONDITION, edit, "the condition was negated")
+        elif self._only_returns_early(choice):
+            # Ordinary input does not take this branch anyway, so only a test of the special case notices.
+            yield Fault(
+                Rank.CONDITION, condition.replaced(self.language.made_false), "the condition was made false"
+            )
+
+    def _only_returns_early(self, choice: Node | None) -> bool:
+        branch = choice.field("consequence") if choice and not choice.field("alternative") else None
+        return (
+            branch is not None
+            and branch.contains(r"\b(return|continue)\b")
+            and not self._ends_by_raising(branch)
+        )
 
     def _is_guard(self, node: Node) -> bool:
         """Whether the node is in a condition whose opposite would make ordinary input crash."""

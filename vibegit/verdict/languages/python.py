@@ -104,6 +104,7 @@ PYTHON = Language(
         function_definition class_definition decorated_definition"""),
     is_unchecked=_is_unchecked,
     negation="(not (@@))",
+    made_false="(@@) and False",
     deletion="pass",
     can_delete=_can_delete,
     result_fault=_result_fault,
