@@ -93,6 +93,19 @@ def test_a_fixers_edit_of_them_is_undone(repo, agent):
 
     assert report["status"] == "blocked"
     assert repo.show("vibe/t", FILE) == TEST.strip()
+    assert f"An edit of {FILE} was undone" in agent.prompts("fixer")[1]
+
+
+def test_a_fixer_may_reformat_them(scratch, agent):
+    tester = {
+        "write": {"test_a.py": "assert 'a'==('a')\n"},
+        "answer": {"criteria": [{"criterion": 1, "command": "ls *.txt"}]},
+    }
+    agent.script(tester=tester, fixer={"write": {"test_a.py": 'assert "a" == "a"\n'}})
+
+    report = scratch.repo(validate=['! grep -s "\'" test_a.py']).run(profile="standard")
+
+    assert report["status"] == "ready"
 
 
 def test_a_test_that_the_reviewer_rules_wrong_is_dropped_on_record(repo, agent):
@@ -122,7 +135,7 @@ def test_a_dispute_that_no_reviewer_rules_on_is_flagged(repo, agent):
 
     report = repo.run("--tag", "skip-review", profile="standard")
 
-    assert f"Disputed acceptance tests are left out, with no ruling: {FILE}." in report["flags"]
+    assert f"Disputed acceptance tests are left out until a reviewer rules: {FILE}." in report["flags"]
 
 
 def test_a_dropped_files_command_is_dropped_too_even_if_it_names_no_file(repo, agent):

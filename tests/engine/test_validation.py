@@ -21,7 +21,7 @@ def test_red_goes_to_the_fixer_a_bounded_number_of_times_and_no_verdict_override
     assert "no greetings" in agent.prompts("fixer")[0]
     assert report["status"] == "blocked"
     assert report["phase"] == "validate"
-    assert "The base was not red" in report["reason"]
+    assert "That passes on the base" in report["reason"]
 
 
 def test_accepting_red_lets_the_run_go_on_flagged_and_a_typed_merge_lands_it(scratch, agent):

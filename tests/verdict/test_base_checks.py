@@ -196,3 +196,12 @@ def test_a_deleted_test_is_not_taken_for_renamed_because_a_new_one_has_its_boile
     report = run({"tests/test_more.py": kept + checks("test_big", "add(70, 90)")}, base)
 
     assert "keeps them from running: tests/test_more.py::test_half." in report["flags"][0]
+
+
+def test_a_weakened_doctest_is_flagged(run):
+    module = 'def twice(n):\n    """\n    >>> twice(2)\n    4\n{}    """\n    return {}\n'
+    base = {"twice.py": module.format("    >>> twice(3)\n    6\n", "n * 2")}
+
+    report = run({"twice.py": module.format("", "n * n")}, base, validate=[f"{PYTEST} --doctest-modules"])
+
+    assert report["flags"] == ["The change weakens checks that its code would fail: twice.py::twice.twice."]

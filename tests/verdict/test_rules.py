@@ -11,6 +11,8 @@ from vibegit.git.repository import Repository
 from vibegit.verdict import file_kinds, manifests
 from vibegit.verdict import test_texts as texts
 from vibegit.verdict.comparison import Comparison
+from vibegit.verdict.doctests import with_documentation_of
+from vibegit.verdict.languages import differs_only_in_layout
 from vibegit.verdict.test_pairs import changes_by_text
 
 
@@ -149,3 +151,27 @@ def test_with_no_report_deleted_and_edited_tests_are_told_from_moved_ones(
 
     assert list(found.deleted) == deleted
     assert list(found.edited) == edited
+
+
+def test_rusts_doc_tests_are_swapped_and_its_code_is_not():
+    source = "/// ```\n/// assert!(f());\n{}/// ```\nfn f() -> bool {{\n    {}\n}}\n".format
+
+    mixed = with_documentation_of(
+        "a.rs", source("", "new()").encode(), source("/// assert!(g());\n", "old()").encode()
+    )
+
+    assert mixed.decode() == source("/// assert!(g());\n", "new()")
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "expected"),
+    [
+        ("a.ts", "it('a', x => { eq(f(1,2), 'b') })", 'it("a", (x) => {\n  eq(f(1, 2,), "b");\n});\n', True),
+        ("a.py", "assert f('a b') == 1", "assert f('ab') == 1", False),
+        ("a.py", "if a:\n    b()\nassert c\n", "if a:\n    b()\n    assert c\n", False),
+        ("a.py", "assert (a or b) and c", "assert a or b and c", False),
+        ("a.go", "package a\n", "//go:build ignore\npackage a\n", False),
+    ],
+)
+def test_a_formatters_work_is_told_from_an_edit(path, before, after, expected):
+    assert differs_only_in_layout(path, before.encode(), after.encode()) is expected

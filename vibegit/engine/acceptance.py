@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vibegit.engine import notes
 from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.run import Run
 from vibegit.flow import claims as claim_rules
@@ -13,6 +12,7 @@ from vibegit.flow.documents.acceptance import FILE, FOLDER, Acceptance, Ruling
 from vibegit.flow.documents.answers import AcceptanceTests, Work
 from vibegit.flow.documents.evidence import Proof
 from vibegit.flow.documents.review import Review, ReviewIssue
+from vibegit.flow.events import EventKind
 from vibegit.flow.profiles import Profile
 from vibegit.flow.state import Flag
 from vibegit.flow.tags import Tag
@@ -20,6 +20,7 @@ from vibegit.flow.testfiles import is_test_file
 from vibegit.git.objects import Oid
 from vibegit.store import layout
 from vibegit.text import count, encodable, names, one_line
+from vibegit.verdict.languages import differs_only_in_layout
 from vibegit.workspace.protected_paths import Change
 
 _FIXED_NAMES = ("__init__.py", "conftest.py", "mod.rs")
@@ -118,12 +119,13 @@ def guarded(run: Run, start: Oid, change: Change | None, work: Work) -> Change |
     if record is None or not record.is_added:
         return change
     code = change.code if change else start
-    if edited := [
-        path for path in record.in_force if objects.entry(start, path) != objects.entry(code, path)
-    ]:
-        notes.progress(
-            run, "Edits undone", f"Acceptance tests can be disputed, but not edited: {names(edited)}."
+    edited = [path for path in record.in_force if _is_edited(run, path, start, code)]
+    if edited:
+        text = (
+            f"An edit of {names(edited)} was undone. An acceptance test can only be reformatted, or disputed."
         )
+        run.state = run.state.noted("The pipeline", text)
+        run.emit(EventKind.WARNING, text)
     for dispute in work.disputes:
         if file := record.file_named(dispute.test):
             record = record.disputed(
@@ -166,6 +168,13 @@ def has_open_disputes(run: Run) -> bool:
     return Flag.DISPUTED in run.state.flags
 
 
+def _is_edited(run: Run, path: str, start: Oid, code: Oid) -> bool:
+    before, after = (run.repo.objects.read(tree, path) for tree in (start, code))
+    if before is None or after is None:
+        return before != after
+    return before != after and not differs_only_in_layout(path, before, after)
+
+
 def _record(run: Run) -> Acceptance | None:
     return run.store.record(FILE, Acceptance)
 
@@ -173,7 +182,9 @@ def _record(run: Run) -> Acceptance | None:
 def _save(run: Run, record: Acceptance) -> None:
     run.store.write_record(FILE, record)
     files = names(dispute.file for dispute in record.open_disputes)
-    run.flag(Flag.DISPUTED, f"Disputed acceptance tests are left out, with no ruling: {files}.", when=files)
+    run.flag(
+        Flag.DISPUTED, f"Disputed acceptance tests are left out until a reviewer rules: {files}.", when=files
+    )
 
 
 def _basis(run: Run) -> tuple[str, ...]:

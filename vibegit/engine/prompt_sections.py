@@ -91,7 +91,8 @@ def _baseline(run: Run) -> Section:
     logs = [describe(result.but(output=clip(result.output, 2_000, head=0.2))) for result in failures]
     lead = (
         "These were red on the base, before any change. "
-        "A test that failed there may go on failing, unless the task is to mend it."
+        "The failing tests that are named here may go on failing, unless the task is to mend them. "
+        "A command that names none must be made to pass."
     )
     return Section("\n\n".join((lead, *logs)) if logs else "")
 
@@ -110,9 +111,12 @@ def _acceptance_tests(run: Run) -> Section:
     record = run.store.record(acceptance.FILE, Acceptance)
     if record is None or not record.is_added:
         return Section("")
-    parts = [
-        f"A tester wrote these from the spec, without seeing the code:\n{markdown.bullets(record.in_force)}"
-    ]
+    parts = []
+    if record.in_force:
+        parts.append(
+            "A tester wrote these from the spec, without seeing the code. It could edit no other file, so a fixer "
+            f"registers them with the build if they need that:\n{markdown.bullets(record.in_force)}"
+        )
     for dispute in record.disputes:
         if dispute in record.open_disputes:
             text = fenced(clip(run.store.read(f"{acceptance.FOLDER}/{dispute.file}"), 8_000))

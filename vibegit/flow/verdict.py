@@ -155,7 +155,7 @@ def _unchecked(state: RunState, validation: Validation | None, evidence: Evidenc
         ):
             yield f"whatever `{one_line(result.command)}` would run after its failing tests"
     if results and all(result.passed_tests is None for result in results):
-        yield "single tests, since no test runner left a report and only exit codes counted"
+        yield "which tests ran, since no test runner left a report (only exit codes counted)"
 
 
 def _why_no_criteria(state: RunState) -> str:

@@ -42,10 +42,16 @@ class _Conflict(NamedTuple):
     theirs: Lines
 
 
-def new_ranges(old: bytes, new: bytes) -> list[tuple[int, int]]:
-    """The first line and the length of each hunk in `new`. A deletion has length 0, and names the line before it."""
+def hunks(old: bytes, new: bytes) -> list[tuple[range, range]]:
+    """The numbers, from 1, of the lines that differ on each side. An empty range starts after the gap."""
+
+    def lines(start: int, count: int) -> range:
+        return range(start, start + count) if count else range(start + 1, start + 1)
+
     patch = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT, context_lines=0)
-    return [(hunk.new_start, hunk.new_lines) for hunk in patch.hunks]
+    return [
+        (lines(hunk.old_start, hunk.old_lines), lines(hunk.new_start, hunk.new_lines)) for hunk in patch.hunks
+    ]
 
 
 def merge_lines(repo: Repository, blobs: Blobs, *, union: bool, marker_size: int) -> Content:

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from vibegit.git.lines import new_ranges
+from vibegit.git.lines import hunks
 from vibegit.git.objects import Oid
 from vibegit.verdict import languages
 from vibegit.verdict.comparison import Comparison
@@ -132,9 +132,8 @@ def _combined(original: list[bytes], mutants: Iterable[Mutant]) -> bytes:
 def _compared(old: bytes, new: bytes) -> _File:
     lines: set[int] = set()
     around_deletions: set[int] = set()
-    for start, count in new_ranges(old, new):
-        if count:
-            lines.update(range(start, start + count))
-        else:
-            around_deletions.update((start, start + 1))
+    for _, added in hunks(old, new):
+        lines.update(added)
+        if not added:
+            around_deletions.update((added.start - 1, added.start))
     return _File(new, frozenset(lines), frozenset(around_deletions - {0}))

@@ -5,10 +5,10 @@ from functools import cached_property, partial
 
 from vibegit.git.objects import Difference, Entry, Objects, Oid
 from vibegit.verdict.command_runs import CommandRun
+from vibegit.verdict.doctests import is_doctest, with_documentation_of
 from vibegit.verdict.file_kinds import FileKind, check_scripts, kind_of
 from vibegit.verdict.languages import with_inline_tests_of
 from vibegit.verdict.manifests import with_check_settings_of
-from vibegit.verdict.runners.base import TestResult
 from vibegit.verdict.test_texts import TestText, tests_in
 
 CHECKS = (FileKind.TEST, FileKind.HARNESS)
@@ -24,7 +24,10 @@ class Comparison:
         self.base = base
         self.code = code
         self.changes = objects.compare(base, code)
-        known_tests = {test.file for run in base_runs for test in run.report.tests if _has_own_file(test)}
+        tests = [test for run in base_runs for test in run.report.tests if not test.is_load_error]
+        self._with_doctests = {test.file for test in tests if is_doctest(test)}
+        # Rust's unit tests are in the files of the code that they test.
+        known_tests = {test.file for test in tests if not is_doctest(test) and not test.file.endswith(".rs")}
         scripts = check_scripts((run.result.command for run in base_runs), partial(objects.read, base))
         self.kinds = {path: kind_of(path, known_tests, scripts) for path in self.changes}
 
@@ -75,18 +78,17 @@ class Comparison:
             if self.kinds[path] in kinds:
                 whole[path] = change.new
             elif change.old and change.old.is_file and self.kinds[path] not in CHECKS:
-                content = mixed = self.objects.content(change.old)
-                if FileKind.TEST in kinds and path.endswith(".rs"):
-                    mixed = with_inline_tests_of(path, content, self.objects.content(change.new))
-                elif FileKind.HARNESS in kinds and self.kinds[path] is FileKind.OTHER:
-                    mixed = with_check_settings_of(path, content, self.objects.content(change.new))
+                content = self.objects.content(change.old)
+                mixed = self._mixed(path, content, self.objects.content(change.new), kinds)
                 if mixed != content:
                     partly[path] = mixed
         return self.edited(self.objects.edit(tree, whole), partly)
 
-
-def _has_own_file(test: TestResult) -> bool:
-    """Rust's unit tests and Python's doctests are in the files of the code that they test."""
-    if test.is_load_error or test.file.endswith((".rs", ".md", ".rst", ".txt")):
-        return False
-    return not test.file.endswith(".py") or (test.name.startswith("test") and "." not in test.name)
+    def _mixed(self, path: str, content: bytes, other: bytes, kinds: Collection[FileKind]) -> bytes:
+        if FileKind.TEST in kinds and path in self._with_doctests:
+            content = with_documentation_of(path, content, other)
+        if FileKind.TEST in kinds:
+            content = with_inline_tests_of(path, content, other)
+        if FileKind.HARNESS in kinds:
+            content = with_check_settings_of(path, content, other)
+        return content

@@ -69,7 +69,8 @@ def _with_failures_named(
     known = set(old)
     new = [test for test in failed if test.id not in known]
     ends_as_base = bool(old) and base is not None and run.result.exit_code == base.result.exit_code
-    explanations = "".join(f"{test.id}: {clip(test.message, 600)}\n" for test in new[:_EXPLAINED])
+    unexplained = [test for test in new if test.name not in run.result.output]
+    explanations = "".join(f"{test.id}: {clip(test.message, 600)}\n" for test in unexplained[:_EXPLAINED])
     excused = run.has_finished and not new and (ends_as_base or has_flakes)
     result = run.result.but(
         passed_tests=len(run.passed),

@@ -88,11 +88,12 @@ def _blames_disk(validation: Validation) -> bool:
 
 def why_red(run: Run, validation: Validation) -> str:
     red = [result.command for result in validation.failures]
-    if validation.failed_tests:
-        return f"Validation is red: {'; '.join(red)}. Failing: {names(validation.failed_tests)}."
+    listed = "; ".join(command if command == HOOK else f"`{command}`" for command in red)
     before = {result.command for result in run.state.baseline.failures} if run.state.baseline else set()
-    if red == [HOOK]:
-        base = "The hook judges a diff, so it was not tried on the base."
+    if validation.failed_tests:
+        detail = f"Failing: {names(validation.failed_tests)}."
+    elif red == [HOOK]:
+        detail = "The hook judges a diff, so it was not tried on the base."
     else:
-        base = "The base was red too." if before.intersection(red) else "The base was not red there."
-    return f"Validation is red: {'; '.join(red)}. {base}"
+        detail = "The base was red too." if before.intersection(red) else "That passes on the base."
+    return f"Validation is red: {listed}. {detail}"

@@ -63,6 +63,16 @@ class Mutation(Frozen):
     def caught_none(self) -> bool:
         return bool(self.survivors) and not self.caught
 
+    def render(self) -> str:
+        if not self.tried:
+            return ""
+        text = f"The tests caught {self.caught} of {self.tried}."
+        if self.untried:
+            text += f" {self.untried} more were not tried."
+        if self.survivors:
+            text += f" Not caught:\n\n{markdown.bullets(map(str, self.survivors))}"
+        return markdown.section("Mutants", text)
+
     def beside(self, other: "Mutation") -> "Mutation":
         """What two sets of commands make of the same mutants, together."""
         if not self.tried or not other.tried:
@@ -93,8 +103,9 @@ class Evidence(Checked):
 
     @property
     def unshown(self) -> list[Proof]:
-        """Also those that pass whatever the change does."""
-        return [proof for proof in self.criteria if proof.reason or proof.status is ProofStatus.UNPROVEN]
+        """Those that were not seen to hold, nor to fail. Also those that pass whatever the change does."""
+        doubtful = (proof for proof in self.criteria if proof.reason or proof.status is ProofStatus.UNPROVEN)
+        return [proof for proof in doubtful if not proof.fails]
 
     @property
     def code_is_untested(self) -> bool:
@@ -105,11 +116,10 @@ class Evidence(Checked):
             f"| {number} | {_cell(proof.criterion)} | {_cell(proof.command) or 'none'} | {_result(proof)} |\n"
             for number, proof in enumerate(self.criteria, 1)
         )
-        survivors = markdown.bullets(map(str, self.mutation.survivors))
         return (
             f"# Evidence\n\nFor the code tree {self.tree[:12]}, against the base {self.base_commit[:12]}.\n\n"
             f"| | Criterion | Command | Result |\n|---|---|---|---|\n{''.join(rows)}\n"
-            + markdown.section("Mutants that no test caught", survivors)
+            + self.mutation.render()
             + render_test_changes(self.tests)
         ).rstrip() + "\n"
 

@@ -20,6 +20,7 @@ __all__ = [
     "PROBE_EXIT_CODE",
     "PROBE_MARK",
     "Mutant",
+    "differs_only_in_layout",
     "has_code",
     "is_source",
     "mutants",
@@ -98,6 +99,14 @@ def has_code(path: str, source: bytes, lines: Collection[int]) -> bool:
     if language is None:
         return True
     return any(Tree(source, language.grammar).tokens(lines, language.is_docstring))
+
+
+def differs_only_in_layout(path: str, source: bytes, other: bytes) -> bool:
+    """As after a formatter. False if it cannot be told."""
+    language = _language(path, source)
+    if language is None or _language(path, other) is None:
+        return False
+    return list(Tree(source, language.grammar).outline()) == list(Tree(other, language.grammar).outline())
 
 
 def mutants(path: str, source: bytes, lines: Collection[int]) -> list[Mutant]:

@@ -119,6 +119,22 @@ class Tree:
             elif node.text.strip():
                 yield node, wanted[index]
 
+    def outline(self) -> Iterator[tuple[int, str]]:
+        """The nodes and tokens with their depth, less what a formatter may change."""
+        stack = [(self.root, 0)]
+        while stack:
+            node, depth = stack.pop()
+            if "string" in node.kind:
+                yield depth, re.sub(r"""^(\w*)["']|["']$""", r'\1"', node.text)
+            elif node.is_comment or not node.children:
+                if node.text not in ("(", ")", ",", ";"):
+                    yield depth, node.text.rstrip()
+            elif node.kind in ("parenthesized_expression", "formal_parameters", "required_parameter"):
+                stack.extend((child, depth) for child in reversed(node.children))
+            else:
+                yield depth, node.kind
+                stack.extend((child, depth + 1) for child in reversed(node.children))
+
     def edited(self, edits: Iterable[Edit]) -> bytes:
         """The edits must not overlap. Those at one position keep their order."""
         pieces, position = [], 0
