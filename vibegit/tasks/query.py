@@ -35,10 +35,12 @@ def _tips(project: Project, prefix: str = "", *, fetch: bool | None = None) -> d
     return project.catalog.tips(prefix)
 
 
-def all_tasks(project: Project, *, fetch: bool | None = None) -> list[tuple[Report, TaskView]]:
+def all_tasks(
+    project: Project, *, fetch: bool | None = None, brief: bool = False
+) -> list[tuple[Report, TaskView]]:
     """Newest first."""
     views = project.catalog.views_at(_tips(project, fetch=fetch))
-    found = [(report_or_damage(project, view), view) for view in views]
+    found = [(report_or_damage(project, view, brief=brief), view) for view in views]
     return sorted(
         found, key=lambda pair: pair[0].updated_at.timestamp() if pair[0].updated_at else 0, reverse=True
     )

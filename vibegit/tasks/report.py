@@ -86,7 +86,10 @@ class Report(Frozen):
         return 0 if self.pause is Pause.UNTIL else _EXIT_CODES.get(self.status, 3)
 
 
-def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ()) -> Report:
+def report(
+    project: Project, view: TaskView, phases: Sequence[PhaseReport] = (), *, brief: bool = False
+) -> Report:
+    """A `brief` one has no verdict and no evidence, which take a look at the task's code."""
     state = view.state
     heartbeat = Heartbeat()
     if state.status is Status.RUNNING:
@@ -107,16 +110,16 @@ def report(project: Project, view: TaskView, phases: Sequence[PhaseReport] = ())
         phases=tuple(phases),
         tracked=state.tracking is not None,
         issue=view.task.origin.number if view.task.origin else None,
-        verdict=tuple(view.verdict()),
-        evidence=view.current_evidence,
+        verdict=() if brief else tuple(view.verdict()),
+        evidence=None if brief else view.current_evidence,
         gate=state.waiting_gate,
         question=state.questions[0].text if state.questions else None,
     )
 
 
-def report_or_damage(project: Project, view: TaskView) -> Report:
+def report_or_damage(project: Project, view: TaskView, *, brief: bool = False) -> Report:
     try:
-        return report(project, view)
+        return report(project, view, brief=brief)
     except (DamagedTask, LostObject) as error:
         return Report(
             task_id=view.id,

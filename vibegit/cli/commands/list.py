@@ -21,7 +21,7 @@ def command(
     from vibegit.tasks.conflicts import CollisionFinder, Collisions
 
     project = session.open_project()
-    tasks = query.all_tasks(project, fetch=fetch)
+    tasks = query.all_tasks(project, fetch=fetch, brief=not as_json)
     found = CollisionFinder(project).find(view for report, view in tasks if report.status == "ready")
     if as_json:
         rows = []
