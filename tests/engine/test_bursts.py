@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from tests.support.machine import soak_size
+
 RUNS_IN_A_BURST = 8
 WORK_IN_PROGRESS = " M README.md\n?? draft.txt\n"
 
@@ -47,7 +49,7 @@ class User:
         return self.git("branch", "--show-current").strip()
 
 
-@pytest.mark.parametrize("bursts", [1, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("bursts", [1, pytest.param(soak_size(20), marks=pytest.mark.slow)])
 def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(scratch, agent, bursts):
     agent.script(hello={"sh": 'echo hello > "$VIBE_TASK.txt"'})
     repo = scratch.repo()

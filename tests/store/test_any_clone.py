@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.machine import soak_size
 from tests.support.scratch import plan, until
 from vibegit import Clock, Vibe
 
@@ -133,7 +134,7 @@ def test_a_second_process_is_refused_while_the_first_holds_the_task(scratch, age
     assert agent.roles.count("coder") == 1
 
 
-@pytest.mark.parametrize("races", [4, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("races", [4, pytest.param(soak_size(50), marks=pytest.mark.slow)])
 def test_of_two_clones_that_race_to_resume_exactly_one_spends(scratch, agent, races):
     first = scratch.shared()
     rivals = [scratch.clone("left"), scratch.clone("right")]

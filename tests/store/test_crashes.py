@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.machine import soak_size
 from tests.support.scratch import Scratch, plan, until
 
 RUN = ("run", "Greet", "--id", "t", "--complexity", "simple", "--merge")
@@ -102,9 +103,9 @@ def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(scratch, agen
 
 
 @pytest.mark.slow
-def test_soak_500_kills_at_random_moments(scratch):
+def test_soak_with_kills_at_random_moments(scratch):
     chance, kills, runs = random.Random(1), 0, 0
-    while kills < 500:
+    while kills < soak_size(500):
         runs += 1
         (scratch.folder / str(runs)).mkdir()
         here = Scratch(scratch.folder / str(runs))

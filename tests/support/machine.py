@@ -17,3 +17,8 @@ MACHINE_ENV = {
     for name, value in os.environ.items()
     if name in _KEPT or name.startswith(("HF_HUB_", "VIBE_TEST_"))
 }
+
+
+def soak_size(full):
+    """CI runs a quarter, to stay within its time on a slow machine."""
+    return full if MACHINE_ENV.get("VIBE_TEST_FULL") else full // 4

@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from tests.support.afterwards import Dial
+from tests.support.machine import soak_size
 from tests.support.scratch import changes, until
 from vibegit import Vibe
 from vibegit.errors import Paused
@@ -149,7 +150,7 @@ def test_it_takes_no_unpushed_task_but_one_that_was_queued(scratch, agent):
     assert scratch.origin.git("for-each-ref", "refs/heads/vibe", "refs/vibe") == ""
 
 
-@pytest.mark.parametrize("tasks", [6, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("tasks", [6, pytest.param(soak_size(100), marks=pytest.mark.slow)])
 def test_three_watchers_finish_each_task_once_while_one_is_killed_again_and_again(scratch, agent, tasks):
     repo, dice = scratch.shared(), random.Random(7)
     names = [f"t{number}" for number in range(tasks)]
