@@ -205,3 +205,9 @@ def test_a_weakened_doctest_is_flagged(run):
     report = run({"twice.py": module.format("", "n * n")}, base, validate=[f"{PYTEST} --doctest-modules"])
 
     assert report["flags"] == ["The change weakens checks that its code would fail: twice.py::twice.twice."]
+
+
+def test_a_check_that_was_red_and_is_made_to_pass_by_gutting_it_is_flagged(run):
+    report = run({"check.sh": "true\n"}, {"check.sh": "false\n"}, validate=["sh check.sh"])
+
+    assert report["flags"] == ["The change weakens checks that its code would fail: sh check.sh."]

@@ -182,6 +182,7 @@ def test_a_criterion_that_fails_on_the_moved_base_stops_the_merge(scratch, agent
     report = repo.report("merge", "t", code=1)
 
     assert "fails on the merged code" in report["reason"]
+    repo.vibe("merge", "t", code=None)
     assert "hello.txt" not in repo.files("trunk")
 
 

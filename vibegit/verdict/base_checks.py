@@ -76,15 +76,22 @@ class _Account:
             self._old_checks = self._run(self._old_checks_tree, "The base's tests on the change's code")
 
     def changes(self) -> TestChanges:
+        was_red = self._before.result.exit_code != 0
+        if not self._before.tests and was_red:
+            # To mend it may take an edit of a test file, but not a looser harness.
+            return TestChanges(weakened=self._by_harness().weakened)
         if not self._before.tests:
             return self._by_exit_code(self._old_checks_tree, CHECKS)
         changes = self._by_test()
         all_pass = self._before.passed <= self._old_checks.passed
-        if self._old_harness_fails or (all_pass and self._old_checks.result.exit_code):
+        if not was_red and (self._old_harness_fails or (all_pass and self._old_checks.result.exit_code)):
             # No test explains it, so another part of the command fails, such as a linter.
-            harness = [FileKind.HARNESS]
-            changes += self._by_exit_code(self._comparison.with_base_checks(harness), harness)
+            changes += self._by_harness()
         return changes
+
+    def _by_harness(self) -> TestChanges:
+        harness = [FileKind.HARNESS]
+        return self._by_exit_code(self._comparison.with_base_checks(harness), harness)
 
     def _run(self, tree: Oid, purpose: str) -> CommandRun:
         return self._suites.on(tree, self._index, purpose)
@@ -92,8 +99,6 @@ class _Account:
     def _by_exit_code(self, old_checks: Oid, kinds: Sequence[FileKind]) -> TestChanges:
         """The command counts as one test."""
         comparison, command = self._comparison, self._before.result.command
-        if self._before.result.exit_code:
-            return TestChanges()
         if not self._run(old_checks, "The base's checks on the change's code").result.exit_code:
             return TestChanges()
         # A new test fails on the base anyway, and would hide what was done to the old ones.
@@ -110,9 +115,8 @@ class _Account:
         ran = [test for test in before.report.tests if test.status is not TestStatus.SKIPPED]
         ran = [test for test in ran if not test.is_load_error]
         added = [test for test in after.report.tests if test.id not in before.tests]
-        became = after.tests | successors(
-            self._comparison, [t for t in ran if t.id not in after.tests], added
-        )
+        missing = [test for test in ran if test.id not in after.tests]
+        became = after.tests | successors(self._comparison, missing, added)
         deleted, skipped = [], []
         broken: dict[TestResult, TestResult] = {}
         for test in ran:
