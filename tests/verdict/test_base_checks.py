@@ -211,3 +211,15 @@ def test_a_check_that_was_red_and_is_made_to_pass_by_gutting_it_is_flagged(run):
     report = run({"check.sh": "true\n"}, {"check.sh": "false\n"}, validate=["sh check.sh"])
 
     assert report["flags"] == ["The change weakens checks that its code would fail: sh check.sh."]
+
+
+def test_a_test_that_this_machine_now_skips_on_the_base_too_is_no_flag(scratch, agent):
+    tool = agent.folder / "tool"
+    tool.touch()
+    skip = f"@pytest.mark.skipif(not os.path.exists({str(tool)!r}), reason='no tool')"
+    agent.script(hello={"write": {"a.txt": "x"}, "sh": f"rm {tool}"})
+    repo = calculator(
+        scratch, {"tests/test_tool.py": f"import os, pytest\n{skip}\ndef test_tool():\n    pass\n"}
+    )
+
+    assert repo.run()["flags"] == []

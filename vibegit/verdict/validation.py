@@ -89,6 +89,11 @@ def _run_checks(
     suite_cache.remember(checks.workspaces, code, runs)
     try:
         accounted = account_for_tests(checks, comparison, base_runs, runs)
+        if (accounted.deleted or accounted.skipped) and not afresh:
+            # The base's result may be from before a tool or a service on this machine changed.
+            newer = suite_cache.suite_on(checks, checks.base_code, afresh=True)
+            if [run.passed for run in newer] != [run.passed for run in base_runs]:
+                accounted = account_for_tests(checks, comparison, newer, runs)
     except SetupFailed as error:
         return validation.but(uncompared=_why("the change with the base's checks", error))
     explained = {
