@@ -27,7 +27,7 @@ def test_each_profile_calls_its_own_roles(scratch, agent, profile, roles):
     assert report["next"] == "vibe merge t"
     assert report["flags"] == []
     assert report["usage"]["input_tokens"] == 100 * len(agent.roles)
-    assert sum(phase["usage"]["output_tokens"] for phase in report["phases"]) == 10 * len(roles)
+    assert sum(phase["usage"]["output_tokens"] for phase in report["phases"]) == 10 * len(agent.roles)
     assert report["usage"]["cost_usd"] is None
 
 
