@@ -9,6 +9,8 @@ from tests.support.github.state import Event
 from vibegit import Vibe
 from vibegit.forges.github.forge import connect
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def env(github):
@@ -62,7 +64,6 @@ def test_a_sweep_writes_nothing_for_a_task_that_has_nowhere_to_be_shown(jobs, en
     assert jobs.refs() == before
 
 
-@pytest.mark.slow
 def test_a_pull_request_from_a_checkout_is_approved_on_the_forge(jobs, github, env):
     clone = jobs.configure(pipeline={"approvals": ["plan", "merge"]}).checkout(env["GITHUB_TOKEN"])
     clone.run("--pr", env=env, code=3)
@@ -74,7 +75,6 @@ def test_a_pull_request_from_a_checkout_is_approved_on_the_forge(jobs, github, e
     assert clone.report("status", "t")["status"] == "done"
 
 
-@pytest.mark.slow
 def test_without_a_token_nothing_is_spent_and_a_decision_still_counts(jobs, agent, env):
     clone = jobs.configure().checkout(env["GITHUB_TOKEN"])
     tokenless = env | {"GITHUB_TOKEN": ""}
@@ -88,7 +88,6 @@ def test_without_a_token_nothing_is_spent_and_a_decision_still_counts(jobs, agen
     assert jobs.status("t") == "ready"
 
 
-@pytest.mark.slow
 def test_the_python_api_takes_a_forge(jobs, github, env):
     clone = jobs.configure().checkout(env["GITHUB_TOKEN"])
     github.writer.open_issue("Add a greeting")

@@ -8,6 +8,8 @@ from markdown_it import MarkdownIt
 
 from tests.support.github.jobs import SWEEP
 
+pytestmark = pytest.mark.slow
+
 UNGATED = {"approvals": []}
 
 
@@ -43,7 +45,6 @@ def test_a_lost_token_stops_the_spending_and_the_next_job_goes_on(jobs, github, 
     assert agent.roles.count("assessor") == 1
 
 
-@pytest.mark.slow
 def test_success_is_not_posted_unless_the_remote_has_it(jobs, github, agent):
     agent.script(reviewer={"signal": "reviewing", "wait": "broken"})
     job = jobs.configure(pipeline=UNGATED).start(jobs.label())
@@ -91,7 +92,6 @@ def test_long_bodies_are_cut_and_a_failed_post_fails_nothing(jobs, github, agent
     assert "[All documents](" in jobs.pull.body
 
 
-@pytest.mark.slow
 def test_a_long_log_is_cut_in_the_notice_of_a_block(jobs, agent):
     agent.script(fixer={"write": {"other.txt": ""}})
     noisy = "test ! -e hello.txt || { yes '```log' | head -c 300000; exit 1; }"
@@ -119,7 +119,6 @@ def test_rival_jobs_give_one_task_and_one_spend(jobs, github, agent):
     assert len(jobs.said(jobs.pull.number)) == 1
 
 
-@pytest.mark.slow
 def test_a_cancel_reaches_the_job_that_holds_the_task(jobs, github, agent):
     agent.script(gatherer=[{"signal": "gathering", "wait": "cancelled"}])
     holder = jobs.configure().start(jobs.label())
@@ -137,7 +136,6 @@ def test_a_cancel_reaches_the_job_that_holds_the_task(jobs, github, agent):
     assert "Be brief" in agent.prompts("planner")[0]
 
 
-@pytest.mark.slow
 def test_a_signal_interrupts_and_cancels_nothing(jobs, github, agent):
     agent.script(planner=[{"signal": "planning", "wait": "never"}, {}])
     job = jobs.configure().start(jobs.label())
@@ -153,7 +151,6 @@ def test_a_signal_interrupts_and_cancels_nothing(jobs, github, agent):
     assert agent.roles.count("gatherer") == 1
 
 
-@pytest.mark.slow
 def test_a_job_that_is_out_of_time_starts_its_successor(jobs, github, agent):
     agent.script(planner={"wait": "later"})
 
@@ -165,7 +162,6 @@ def test_a_job_that_is_out_of_time_starts_its_successor(jobs, github, agent):
     assert jobs.status() == "waiting for plan"
 
 
-@pytest.mark.slow
 def test_a_sweep_that_is_out_of_time_hands_on_the_tasks_that_it_did_not_reach(jobs, github, agent):
     agent.script(planner={"wait": "later"})
     jobs.configure().label()
@@ -181,7 +177,6 @@ def test_a_sweep_that_is_out_of_time_hands_on_the_tasks_that_it_did_not_reach(jo
     assert [jobs.status(task) for task in "12"] == ["waiting for plan"] * 2
 
 
-@pytest.mark.slow
 def test_a_missing_key_is_told_on_the_issue_and_costs_nothing(jobs, github, agent):
     jobs.configure(model="anthropic").run(jobs.label(), code=2)
     assert "ANTHROPIC_API_KEY" in jobs.said(1)[0]

@@ -5,6 +5,8 @@ import pytest
 from tests.support.afterwards import Passes, agrees
 from tests.support.github.jobs import SWEEP
 
+pytestmark = pytest.mark.slow
+
 LOUDER = {"write": {"hello.txt": "HELLO\n"}}
 
 
@@ -56,7 +58,6 @@ def test_checks_that_finish_during_a_sync_are_not_missed(jobs, github):
     assert jobs.state()["hindsight"] == "over"
 
 
-@pytest.mark.slow
 def test_a_change_that_was_not_made_stays_flagged_and_open(jobs, github, agent, monkeypatch):
     agent.script(responder=agrees("Sing."), fixer=[{"answer": {"status": "unchanged"}}, LOUDER])
     ship(jobs, auto_merge=True)

@@ -7,11 +7,12 @@ import pytest
 from tests.support.afterwards import Passes
 from tests.support.github.jobs import SWEEP
 
+pytestmark = pytest.mark.slow
+
 LESSON = "Greetings end with a newline, since the banner script joins them."
 LEARNS = {"answer": {"summary": "One nit.", "lessons": [LESSON]}}
 
 
-@pytest.mark.slow
 def test_a_merged_lesson_is_in_the_next_related_prompt(jobs, github, agent, monkeypatch):
     agent.script(reflector=LEARNS)
     jobs.configure(pipeline={})

@@ -6,6 +6,8 @@ from tests.support.afterwards import NIT, Passes, agrees, answers, disagrees
 from tests.support.github.jobs import SWEEP
 from tests.support.scratch import until
 
+pytestmark = pytest.mark.slow
+
 LOUDER = {"write": {"hello.txt": "HELLO\n"}}
 
 
@@ -27,7 +29,6 @@ def replies(jobs, thread):
     return [said.body for said in jobs.pull.inline if said.reply_to == thread and "<!-- vibe:" in said.body]
 
 
-@pytest.mark.slow
 def test_four_comments_give_one_answer_and_one_respin_ten_minutes_after_the_last(
     jobs, github, agent, shipped, monkeypatch
 ):
@@ -78,7 +79,6 @@ def test_a_person_who_argues_gets_three_replies_and_no_fourth(jobs, github, agen
     assert all(part in agent.prompts("responder")[1] for part in ("Use tabs", "You, at", "I insist, 0"))
 
 
-@pytest.mark.slow
 def test_a_job_waits_out_the_quiet_period_and_resolves_only_what_was_changed(jobs, github, agent, shipped):
     declines = LOUDER | {"answer": {"status": "done", "declined": [2]}}
     agent.script(responder=[agrees("Shout."), agrees("Sing.")], fixer=declines)
@@ -143,7 +143,6 @@ def test_red_checks_start_a_respin_once_all_have_finished_and_up_to_the_limit(jo
     assert "Checks are red after 1 respin." in jobs.said(1)[0]
 
 
-@pytest.mark.slow
 def test_nothing_merges_by_itself_over_an_agreed_change_or_an_objection(
     jobs, github, agent, shipped, monkeypatch
 ):
@@ -216,7 +215,6 @@ def test_a_respin_from_a_checkout_reads_the_comments_first(jobs, github, agent, 
     assert jobs.git.read("vibe/1", "hello.txt") == "HELLO"
 
 
-@pytest.mark.slow
 def test_a_push_to_the_pull_request_is_reviewed_once(jobs, github, agent, shipped):
     before = shipped()
     github.writer.push("vibe/1", {"mine.txt": "By hand\n"})

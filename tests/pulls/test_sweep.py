@@ -1,6 +1,10 @@
 """The schedule requeues what failed, and knows when to stop."""
 
+import pytest
+
 from tests.support.github.jobs import SWEEP
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_failed_task_is_requeued_twice_and_then_blocked_with_one_notice(jobs, agent):

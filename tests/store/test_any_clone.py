@@ -10,6 +10,8 @@ from tests.support.machine import soak_size
 from tests.support.scratch import plan, until
 from vibegit import Clock, Vibe
 
+pytestmark = pytest.mark.slow
+
 SINGLE = ("--depth", "1", "--single-branch")
 
 

@@ -13,6 +13,8 @@ from tests.support.github.jobs import Jobs
 from tests.support.remotes import hook, refuse_file, serve_through, without_atomic_push
 from tests.support.scratch import Checkout, until
 
+pytestmark = pytest.mark.slow
+
 WITH_DUMP = {"write": {"hello.txt": "hello\n", "dump.sql": "rows\n"}}
 
 # Stands in for git on PATH, and kills vibe as it is about to push a branch that holds no state.

@@ -5,6 +5,8 @@ import pytest
 from tests.support.calculator import CALC, PYTEST, SUITE, calculator
 from tests.support.scratch import changes
 
+pytestmark = pytest.mark.slow
+
 NO_GUARD = CALC.replace("    if number % 2:\n        raise ValueError\n", "")
 RAISES = "    with pytest.raises(ValueError):\n        calc.half(3)\n"
 RED = {"tests/test_red.py": "def test_old_fault():\n    assert False\n"}

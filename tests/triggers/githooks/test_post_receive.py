@@ -7,6 +7,8 @@ import pytest
 
 from vibegit.process.sandbox import why_unavailable
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_task_is_queued_approved_and_merged_with_only_the_server_running_it(scratch, agent, hooked):
     author = scratch.shared(pipeline={"approvals": ["plan"], "auto_merge": True})

@@ -7,6 +7,8 @@ import pytest
 from tests.support.scratch import plan
 from tests.support.telegram.standin import STRANGER
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def waiting(shared, chat_in, telegram):
@@ -77,7 +79,6 @@ def test_a_rejection_needs_a_reason_and_nothing_said_for_the_old_plan_counts_for
     assert approval["message"] == "Fine now"
 
 
-@pytest.mark.slow
 def test_a_press_does_not_count_for_a_plan_that_was_edited_in_another_clone(waiting, telegram, scratch):
     repo, chat, old = waiting
     other = scratch.clone("other")
@@ -116,7 +117,6 @@ def test_only_an_allowed_users_own_messages_in_this_chat_count(waiting, telegram
     assert "Ignored a command from Telegram user 11 in chat -77." in told
 
 
-@pytest.mark.slow
 def test_a_long_diff_goes_whole_as_a_file_with_the_buttons(shared, chat_in, telegram, agent):
     agent.script(coder={"write": {"long.txt": "".join(f"line {n} 🙂\n" for n in range(900))}})
     repo = shared("merge")
@@ -134,7 +134,6 @@ def test_a_long_diff_goes_whole_as_a_file_with_the_buttons(shared, chat_in, tele
     assert repo.report("resume", "t")["status"] == "done"
 
 
-@pytest.mark.slow
 def test_a_reply_answers_the_question_that_it_is_to(shared, chat_in, telegram, agent):
     telegram.forum = False
     agent.script(planner=[{"answer": {"question": text}} for text in ("Which language?", "How formal?")])

@@ -7,6 +7,8 @@ import pytest
 from tests.support.scratch import until
 from vibegit.triggers.telegram import commands
 
+pytestmark = pytest.mark.slow
+
 
 def say(chat, telegram, text, **where):
     """What changed, and the bot's reply."""
@@ -43,7 +45,6 @@ def test_respin_restart_and_history_on_a_finished_task(shared, chat_in, telegram
     assert "Think again" in repo.stored("run.json")
 
 
-@pytest.mark.slow
 def test_a_block_is_announced_and_can_be_overruled_with_a_reason(shared, chat_in, telegram, agent):
     agent.script(fixer={"write": {"other.txt": ""}})
     repo = shared(validate=["test ! -e hello.txt"])
@@ -108,7 +109,6 @@ def test_a_cancel_of_a_run_in_this_clone_names_who_asked(shared, chat_in, telegr
     assert repo.report("status", "t")["reason"] == "Cancelled by Telegram user 11."
 
 
-@pytest.mark.slow
 def test_a_command_goes_to_the_task_that_it_names_and_gets_help_if_there_is_none(shared, chat_in, telegram):
     repo = shared()
     repo.run("--queue", task="4")

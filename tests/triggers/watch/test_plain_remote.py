@@ -14,6 +14,8 @@ from tests.support.scratch import changes, until
 from vibegit import Vibe
 from vibegit.errors import Paused
 
+pytestmark = pytest.mark.slow
+
 
 def queue(repo, *tasks):
     for task in tasks:
