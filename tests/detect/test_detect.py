@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.folders import folder_of
 from vibegit.config import Commands
 from vibegit.detect import detect, is_manifest
 
@@ -18,8 +19,7 @@ CASE = "import unittest\nclass T(unittest.TestCase): ...\n"
 
 
 def found(files):
-    data = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
-    return detect(data.get, {path.split("/")[0] for path in files})
+    return detect(folder_of(files))
 
 
 def package(scripts=None, **fields):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.folders import folder_of
 from tests.support.machine import MACHINE_ENV
 from vibegit.detect import detect
 from vibegit.process.network import Network
@@ -25,8 +26,7 @@ def validate(site, files):
     """The output of the checks, which have to pass."""
     for path, text in files.items():
         site.write(site.worktree / path, text)
-    data = {path: text.encode() for path, text in files.items()}
-    commands = detect(data.get, {path.split("/")[0] for path in files})
+    commands = detect(folder_of(files))
     results = [site.run(line, network=Network.OPEN, timeout=300) for line in commands.setup]
     checks = [site.run(line, timeout=300) for line in commands.checks]
     assert [result.output for result in results + checks if not result.ok] == []

@@ -1,6 +1,6 @@
 """Working out a project's set-up, validation and lock commands from its files."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Protocol
 
@@ -12,7 +12,8 @@ from vibegit.detect.folder import Folder
 class _Ecosystem(Protocol):
     MANIFESTS: tuple[str, ...]
 
-    def commands(self, folder: Folder) -> Commands | None: ...
+    def commands(self, folder: Folder) -> Commands | None:
+        """Lines to start at the root of the repository. None if the folder has no project of this kind."""
 
 
 _ECOSYSTEMS: tuple[_Ecosystem, ...] = (python, node, rust, go)
@@ -21,9 +22,7 @@ _ECOSYSTEMS: tuple[_Ecosystem, ...] = (python, node, rust, go)
 _PARTS = ("api", "app", "backend", "client", "frontend", "server", "ui", "web", "webapp")
 
 
-def detect(read: Callable[[str], bytes | None], names: Collection[str]) -> Commands:
-    """`read` gives a tracked file by its path, and `names` are the entries at the root of the tree."""
-    root = Folder(read, names)
+def detect(root: Folder) -> Commands:
     found = [commands for ecosystem in _ECOSYSTEMS for commands in _projects(ecosystem, root)]
     if not any(commands.checks for commands in found) and not python.commands(root):
         found.append(python.without_manifest(root))
@@ -52,11 +51,4 @@ def _projects(ecosystem: _Ecosystem, root: Folder) -> Iterator[Commands]:
         return  # they cover the folders below
     for part in _PARTS:
         if root.has(part) and (below := ecosystem.commands(root.below(part))):
-            yield _inside(part, below)
-
-
-def _inside(part: str, commands: Commands) -> Commands:
-    def moved(lines: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(f"cd {part} && {line}" for line in lines)
-
-    return Commands(setup=moved(commands.setup), checks=moved(commands.checks), lock=moved(commands.lock))
+            yield below

@@ -3,9 +3,13 @@
 import codecs
 import configparser
 import json
+import posixpath
+import shlex
 import tomllib
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,43 @@ class Value:
 
 @dataclass(frozen=True)
 class Folder:
-    read: Callable[[str], bytes | None]
-    names: Collection[str] = ()
-    """Known only at the root. Below it, files can be asked for but not listed."""
+    """A folder of a repository's tracked files. Its methods take paths from the folder, which may start with `..`."""
 
-    def below(self, name: str) -> "Folder":
-        return Folder(lambda path: self.read(f"{name}/{path}"))
+    read_file: Callable[[str], bytes | None]
+    list_folder: Callable[[str], Collection[str]]
+    """Both take paths from the root."""
+    path: str = "."
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self.list_folder(self.path))
+
+    @property
+    def parents(self) -> list["Folder"]:
+        """The nearest first, and the root last."""
+        return [replace(self, path=str(path)) for path in PurePosixPath(self.path).parents]
+
+    @property
+    def root(self) -> "Folder":
+        return replace(self, path=".")
+
+    def below(self, path: str) -> "Folder":
+        return replace(self, path=posixpath.normpath(f"{self.path}/{path}"))
+
+    def inside(self, *lines: str) -> tuple[str, ...]:
+        """The shell lines, made to run in this folder when they are started at the root."""
+        if self.path == ".":
+            return lines
+        place = shlex.quote(f"./{self.path}" if self.path.startswith("-") else self.path)
+        return tuple(f"cd {place} && {line}" for line in lines)
+
+    def read(self, path: str) -> bytes | None:
+        return self.read_file(self.below(path).path)
 
     def has(self, *paths: str) -> bool:
-        return any(path in self.names or self.read(path) is not None for path in paths)
+        """Whether one of them is a file or a folder."""
+        places = (posixpath.split(self.below(path).path) for path in paths)
+        return any(name in self.list_folder(folder or ".") for folder, name in places)
 
     def text(self, path: str) -> str:
         data = self.read(path) or b""

@@ -18,7 +18,7 @@ def commands(folder: Folder) -> Commands | None:
     if vendored:
         lock.append("go work vendor" if folder.has("go.work") else "go mod vendor")
     return Commands(
-        setup=() if vendored else ("go mod download",),
-        checks=(f"go vet {packages}", f"go test {packages}"),
-        lock=tuple(lock),
+        setup=() if vendored else folder.inside("go mod download"),
+        checks=folder.inside(f"go vet {packages}", f"go test {packages}"),
+        lock=folder.inside(*lock),
     )

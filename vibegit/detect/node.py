@@ -78,9 +78,9 @@ def commands(folder: Folder) -> Commands | None:
     if not checks and package["scripts"]["build"].text:
         checks = [f"{manager.program} run build"]
     return Commands(
-        setup=(manager.install_locked if locked else manager.install,),
-        checks=tuple(checks),
-        lock=(manager.lock,) if locked else (),
+        setup=folder.inside(manager.install_locked if locked else manager.install),
+        checks=folder.inside(*checks),
+        lock=folder.inside(manager.lock) if locked else (),
     )
 
 

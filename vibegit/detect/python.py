@@ -36,7 +36,12 @@ _HOOK_VERSION = r"""(?:\.git)?['"]?\s+rev:\s*['"]?(?:\w{40}\s*# frozen: )?v?(\d+
 def commands(folder: Folder) -> Commands | None:
     has_manifest = folder.has("pyproject.toml", "setup.py", "Pipfile", "tox.ini", "pytest.ini", *_BASE_FILES)
     if has_manifest or folder.ini("setup.cfg").names or any(dependencies.files(folder)):
-        return _commands(folder)
+        found = _commands(folder)
+        return Commands(
+            setup=folder.inside(*found.setup),
+            checks=folder.inside(*found.checks),
+            lock=folder.inside(*found.lock),
+        )
     return None
 
 

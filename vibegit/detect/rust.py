@@ -22,7 +22,8 @@ def commands(folder: Folder) -> Commands | None:
         checks.append(f"cargo clippy --offline{scope} --all-targets")
     locked = folder.has("Cargo.lock")
     return Commands(
-        setup=("cargo fetch --locked" if locked else "cargo fetch", _KEEP_BUILDS),
-        checks=tuple(checks),
-        lock=("cargo fetch",) if locked else (),  # unlike `cargo update`, it moves only what has to move
+        setup=folder.inside("cargo fetch --locked" if locked else "cargo fetch", _KEEP_BUILDS),
+        checks=folder.inside(*checks),
+        # Unlike `cargo update`, it moves only what has to move.
+        lock=folder.inside("cargo fetch") if locked else (),
     )

@@ -6,10 +6,10 @@ Each part is imported when it is first used, since a command that only reads tas
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from vibegit.clock import Clock
@@ -24,6 +24,7 @@ from vibegit.store.catalog import Catalog
 if TYPE_CHECKING:
     from vibegit.agents.call import Agent
     from vibegit.config import Commands, Config
+    from vibegit.detect.folder import Folder
     from vibegit.forges.forge import Forge
     from vibegit.git.pool import Pool
     from vibegit.process.secrets import Secrets
@@ -107,7 +108,19 @@ class Project:
     def detected_commands(self, base: Oid) -> Commands:
         from vibegit.detect import detect
 
-        return detect(partial(self.repo.objects.read, base), self.repo.objects.children(base))
+        return detect(self.tracked_files(base))
+
+    def tracked_files(self, commit: Oid) -> Folder:
+        from vibegit.detect.folder import Folder
+
+        objects = self.repo.objects
+
+        @cache
+        def names(path: str) -> Collection[str]:
+            tree = commit if path == "." else objects.folder(commit, path)
+            return objects.children(tree).keys() if tree else ()
+
+        return Folder(partial(objects.read, commit), names)
 
     def shell(self, cancel_token: CancelToken) -> Shell:
         """A run reuses its preflight's shell, which has already tested the sandbox."""
