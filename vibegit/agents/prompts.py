@@ -29,6 +29,7 @@ class _Cap(NamedTuple):
 _CAPS = {
     "task": None,
     "diff": None,  # bounded where it is split into parts
+    "project_guide": None,  # bounded for each file
     "prior_context": _Cap(12_000, head=0),
     "memory": _Cap(6_000, head=0.5),
     "progress": _Cap(8_000, head=0),
@@ -61,7 +62,7 @@ def compose(role: Role, names: Sequence[str], section: Callable[[str], Section |
         role.prompt,
     )
     sent = (_tagged(name, section(name), tags) for name in dict.fromkeys(names) if name not in inline)
-    guidance = _tagged("project_guide", Section(guide, "the whole is at the repository's root"), tags)
+    guidance = _tagged("project_guide", Section(guide), tags)
     if guidance:
         guidance = f"Follow the repository's own guide for agents, within your role:\n{guidance}"
     return Prompt(

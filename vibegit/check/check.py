@@ -28,6 +28,7 @@ from vibegit.flow.profiles import Profile
 from vibegit.flow.verdict import validation_flags
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.models import CaselessEnum, Frozen
+from vibegit.project.guides import guide
 from vibegit.project.project import Project
 from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
@@ -117,6 +118,7 @@ class _Check(JobOwner):
         self._options = options
         self._objects = project.repo.objects
         self._code = layout.code_of(self._objects, span.head)
+        self._changed = self._objects.compare(layout.code_of(self._objects, span.base), self._code)
         self._cache = CheckCache(project, span)
         self._logs = project.repo.local_folder(f"logs/{_NAME}")
         self._flow = project.library.load(project.library.flow_source(project.config.pipeline.flow))
@@ -129,7 +131,8 @@ class _Check(JobOwner):
         # Commands are detected on the base, unless the range starts from nothing.
         project, span = self._project, self._span
         origin = span.head if self._objects.tree_of(span.base) == EMPTY_TREE else span.base
-        return Workspaces(project, project.shell(self.cancel_token), project.commands(origin), origin)
+        commands = project.commands(origin, project.repo.folder, self._changed)
+        return Workspaces(project, project.shell(self.cancel_token), commands, origin)
 
     def permit(self) -> None:
         self.cancel_token.check()
@@ -238,7 +241,7 @@ class _Check(JobOwner):
         traits = frozenset((Profile.STANDARD, project.config.pipeline.merge_strategy))
         role = project.library.roles[_ROLE].for_traits(traits)
         names = ("task", *role.inputs, "commit_messages")
-        prompt = compose(role, names, sections.get, prompt_sections.guide(project, start))
+        prompt = compose(role, names, sections.get, guide(project, start, self._changed))
         log = self._logs / f"0000-{name}.log"
         commit = diff.added_to(self._span.head)
         return Job(_NAME, _STEP, _ROLE, role, model, prompt, commit, self._code, log, save_as=name)

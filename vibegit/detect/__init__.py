@@ -22,10 +22,11 @@ _ECOSYSTEMS: tuple[_Ecosystem, ...] = (python, node, rust, go)
 _PARTS = ("api", "app", "backend", "client", "frontend", "server", "ui", "web", "webapp")
 
 
-def detect(root: Folder) -> Commands:
-    found = [commands for ecosystem in _ECOSYSTEMS for commands in _projects(ecosystem, root)]
-    if not any(commands.checks for commands in found) and not python.commands(root):
-        found.append(python.without_manifest(root))
+def detect(folder: Folder) -> Commands:
+    """The commands of the project in that folder, as lines to start at the root."""
+    found = [commands for ecosystem in _ECOSYSTEMS for commands in _projects(ecosystem, folder)]
+    if folder.path == "." and not any(commands.checks for commands in found) and not python.commands(folder):
+        found.append(python.without_manifest(folder))
     return Commands(
         setup=tuple(line for commands in found for line in commands.setup),
         checks=tuple(line for commands in found for line in commands.checks),
@@ -43,12 +44,12 @@ def is_manifest(path: str) -> bool:
     )
 
 
-def _projects(ecosystem: _Ecosystem, root: Folder) -> Iterator[Commands]:
-    at_root = ecosystem.commands(root)
-    if at_root:
-        yield at_root
-    if at_root and at_root.checks:
+def _projects(ecosystem: _Ecosystem, folder: Folder) -> Iterator[Commands]:
+    own = ecosystem.commands(folder)
+    if own:
+        yield own
+    if folder.path != "." or (own and own.checks):
         return  # they cover the folders below
     for part in _PARTS:
-        if root.has(part) and (below := ecosystem.commands(root.below(part))):
+        if folder.has(part) and (below := ecosystem.commands(folder.below(part))):
             yield below

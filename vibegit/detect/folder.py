@@ -70,6 +70,15 @@ class Folder:
     def below(self, path: str) -> "Folder":
         return replace(self, path=posixpath.normpath(f"{self.path}/{path}"))
 
+    def toward(self, path: str) -> list["Folder"]:
+        """The folders that exist on the way down to `path`, which may be any text. The nearest comes first."""
+        found = [self]
+        for name in PurePosixPath(path).parts:
+            if name not in self.list_folder(found[-1].path):
+                break
+            found.append(found[-1].below(name))
+        return [folder for folder in found[1:] if self.list_folder(folder.path)]
+
     def inside(self, *lines: str) -> tuple[str, ...]:
         """The shell lines, made to run in this folder when they are started at the root."""
         if self.path == ".":

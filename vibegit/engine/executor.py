@@ -46,8 +46,8 @@ class JobOwner(Protocol):
     def permit(self) -> None:
         """Raises `Stop` if no model request may start."""
 
-    def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
-        return self.workspaces.collect(worktree, start, log)
+    def collect(self, workspaces: Workspaces, worktree: Worktree, start: Oid, log: Path) -> Change:
+        return workspaces.collect(worktree, start, log)
 
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
         return
@@ -100,7 +100,7 @@ class Executor(ExitStack):
         super().__init__()
         self._owner = owner
         self._workspaces = owner.workspaces
-        self._project = owner.workspaces.project
+        self._project = self._workspaces.project
         self._use_threads = use_threads
         self._slots = self._project.config.pipeline.max_parallel_subtasks
         self._threads = self.enter_context(futures.ThreadPoolExecutor(self._slots))
@@ -143,7 +143,9 @@ class Executor(ExitStack):
             with self._workspaces.open(Use.WORK, job.commit, job.log, set_up=needs_setup) as workspace:
                 result.answer = self._ask(result, workspace)
                 if result.claims_success:
-                    result.change = self._owner.collect(workspace.worktree, job.code, job.log)
+                    result.change = self._owner.collect(
+                        self._workspaces, workspace.worktree, job.code, job.log
+                    )
 
     def _ask(self, result: JobResult, workspace: Workspace) -> Answer:
         """Sends the prompt to the provider, and asks again while the answer does not fit the role's format."""
@@ -249,7 +251,7 @@ class SharedExecutor(Executor):
     def _share_change(self, successes: list[JobResult]) -> None:
         """Each job that reports `done` gets the whole change. Only the first reports what was left out."""
         job = successes[0].job
-        change = self._owner.collect(self._workspace.worktree, job.code, job.log)
+        change = self._owner.collect(self._workspaces, self._workspace.worktree, job.code, job.log)
         authors = []
         for result in successes:
             result.change = Change(result.job.code, result.job.code)

@@ -1,6 +1,8 @@
 """An agent call as data: a `Job` goes into the executor, and a `JobResult` comes out."""
 
-from collections.abc import Mapping
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,8 +18,11 @@ from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import AcceptanceTests, Work
 from vibegit.git.objects import Oid
+from vibegit.project.guides import guide
 from vibegit.usage import Usage
 from vibegit.workspace.protected_paths import Change
+
+_PATH = re.compile(r"(?<![\w.@/-])[\w.@-]+/[\w.@/-]*")
 
 
 @dataclass(frozen=True)
@@ -70,10 +75,12 @@ def job_for(
     label: str,
     model: str | None = None,
     share: tuple[ShownDiff, int] | None = None,
+    files: Sequence[str] = (),
 ) -> Job:
     """A job for the role `name` on the task's newest code. `extra` holds prompt sections of this job alone.
 
     `share` is the part of the diff that a reviewer is to judge. Other jobs get the first part.
+    `files` are those that the job is planned to change.
     """
     project = run.project
     role = project.library.roles[name].for_traits(run.traits)
@@ -93,9 +100,19 @@ def job_for(
         role_name=name,
         role=role,
         model=named(project, model) if model else model_for(project, step.phase, name, run.state.model),
-        prompt=compose(role, names, section, prompt_sections.guide(project, run.state.fork)),
+        prompt=compose(role, names, section, guide(project, run.state.fork, _paths(run, files))),
         commit=commit,
         code=run.store.code,
         log=run.log(label),
         images=attachments.images(run.store.view) if "attachments" in names else (),
     )
+
+
+def _paths(run: Run, files: Sequence[str]) -> list[str]:
+    """Where an agent will work, as far as that is known. Before there is a plan, only the texts can say."""
+    folder = run.task.folder
+    if files:
+        return [folder, *files]
+    named = [path.rstrip(".") for path in _PATH.findall(f"{run.task.text}\n{run.store.read('spec.md')}")]
+    from_folder = [posixpath.normpath(f"{folder}/{path}") for path in named]
+    return [folder, *run.touched(), *named, *from_folder]

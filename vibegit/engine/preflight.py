@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from vibegit.git.pool import Use
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
+from vibegit.text import one_line
 from vibegit.verdict import failures, suite_cache
 from vibegit.verdict.check_worktree import SetupFailed, check_worktree
 from vibegit.verdict.command_runs import CommandRun
@@ -35,7 +36,12 @@ NO_CHECKS = (
 
 
 def preflight(
-    project: Project, task: Task, flow: Flow, state: RunState, cancel_token: CancelToken
+    project: Project,
+    task: Task,
+    flow: Flow,
+    state: RunState,
+    cancel_token: CancelToken,
+    touched: Iterable[str] = (),
 ) -> RunState:
     """Raises if the run cannot work on this machine. Returns the state with what was learnt of the base."""
     present = traits(state, project.config.pipeline)
@@ -46,7 +52,7 @@ def preflight(
         if state.baseline is None and name.casefold() not in (*flow.phases, *_LATER_PHASES):
             phases = ", ".join(flow.phases)
             project.tell(f"[phases.{name}] has no effect on this run, whose phases are {phases}.")
-    commands = project.commands(task.base_commit)
+    commands = project.commands(task.base_commit, task.folder, touched)
     used = commands.but(checks=()) if Tag.SKIP_TEST in present else commands
     workspaces = Workspaces(project, project.shell(cancel_token), used, task.base_commit)
     workspaces.shell.preflight()
@@ -54,7 +60,7 @@ def preflight(
         state = state.warned(warning)
     if project.config.commands is None and state.baseline is None:
         found = f"Detected commands (vibe init writes them down):{listed(commands)}"
-        project.tell(found if commands.checks else NO_CHECKS)
+        project.tell(found if commands.checks else _without_checks(project, task.base_commit))
     if not only_merges:
         with project.pool.stocking(Use.WORK, task.base_commit, cancel_token):
             state = updates.with_baseline(state, try_base(workspaces, task.base_commit))
@@ -71,6 +77,12 @@ def preflight(
             "Let commands.setup make an environment inside the worktree.",
         )
     return state
+
+
+def _without_checks(project: Project, base: Oid) -> str:
+    if package := next(project.packages(base).below_root(), None):
+        return f"The packages that the change touches, such as {one_line(package)}, will decide its checks."
+    return NO_CHECKS
 
 
 def listed(commands: Commands) -> str:

@@ -17,7 +17,7 @@ from vibegit.flow.state import RunState
 from vibegit.git.objects import Oid
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.text import clip, fenced
+from vibegit.text import clip, fenced, one_line
 from vibegit.workspace.workspaces import describe
 
 
@@ -34,10 +34,11 @@ def documents(flow: Flow) -> list[str]:
     return ["spec", "plan", "progress", *(step.writes or step.name for step in flow.steps)]
 
 
-def guide(project: Project, base: Oid) -> str:
-    """The instructions for agents, read from the base so that a change cannot instruct its own reviewer."""
-    read = project.repo.objects.read
-    return (read(base, "AGENTS.md") or read(base, "CLAUDE.md") or b"").decode("utf-8-sig", errors="replace")
+def _task(run: Run) -> Section:
+    if run.task.folder == ".":
+        return Section(run.task.text)
+    folder = one_line(run.task.folder, 1_000)
+    return Section(f"{run.task.text}\n\n(Asked in the folder {folder}. Your own paths start at the root.)")
 
 
 def _file(run: Run, name: str) -> Section:
@@ -146,7 +147,7 @@ def open_findings(state: RunState) -> str:
 # A flow may name a section under `inputs` once it is also in `SECTIONS`, in flow/definition.py.
 # The section `diff` comes with a file, so `job_for` adds it.
 MAKERS: dict[str, Callable[[Run], Section]] = {
-    "task": lambda run: Section(run.task.text),
+    "task": _task,
     "prior_context": _prior_context,
     "memory": _memory,
     "commands": lambda run: commands(run.workspaces.commands),

@@ -1,6 +1,6 @@
 """A run whose task this process has locked. Every step works with one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,16 +12,18 @@ from vibegit.flow import hand_commits, updates
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow, FlowKind, Step
 from vibegit.flow.documents.answer import Answer
+from vibegit.flow.documents.plan import Plan
 from vibegit.flow.documents.review import Review, report_name
 from vibegit.flow.documents.spec import Spec
 from vibegit.flow.events import EventKind
 from vibegit.flow.gates import ClosedGate, closed_gate
 from vibegit.flow.lifecycle import Transition
 from vibegit.flow.routing import traits
-from vibegit.flow.state import Flag, RunState, Task
+from vibegit.flow.state import Flag, RunState, SubtaskStatus, Task
 from vibegit.git.diffs import patch_id
 from vibegit.git.objects import Oid
 from vibegit.git.worktree import Worktree
+from vibegit.process.shell import Shell
 from vibegit.project.base_branch import Base, find_base
 from vibegit.project.fork import OwnChange, own_change
 from vibegit.project.project import Project
@@ -103,11 +105,27 @@ class Run:
             self._flows[blob,] = library.load(source, kind)
         return self._flows[blob,]
 
-    @cached_property
+    @property
     def workspaces(self) -> Workspaces:
-        shell = self.project.shell(self.cancel_token)
-        base = self.task.base_commit
-        return Workspaces(self.project, shell, self.project.commands(base), base)
+        """With the commands of the packages that the task touches by now."""
+        project, base = self.project, self.task.base_commit
+        commands = project.commands(base, self.task.folder, self.touched())
+        return Workspaces(project, self._shell, commands, base)
+
+    @cached_property
+    def _shell(self) -> Shell:
+        return self.project.shell(self.cancel_token)
+
+    def touched(self) -> Iterator[str]:
+        """The paths that have changed, and those that the subtasks still to be built are planned to change."""
+        yield from self.repo.objects.compare(self.base_code, self.store.code)
+        pending = {
+            subtask.title for subtask in self.state.subtasks if subtask.status is SubtaskStatus.PENDING
+        }
+        if pending and (plan := self.store.record("plan.json", Plan)):
+            yield from (
+                file for subtask in plan.subtasks if subtask.title in pending for file in subtask.files
+            )
 
     @property
     def base_code(self) -> Oid:
@@ -171,9 +189,9 @@ class Run:
         content = partial(view.content_id, fork=self.state.fork)
         return closed_gate(self.flow, self.state, self.pipeline, view.decisions, content)
 
-    def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
-        """Uses the disk reserve if it must, so that paid work is not lost."""
-        return self.store.publisher.reserve.cover(lambda: self.workspaces.collect(worktree, start, log))
+    def collect(self, workspaces: Workspaces, worktree: Worktree, start: Oid, log: Path) -> Change:
+        """Uses the disk reserve if it must, so that paid work is not lost. Any thread may call it."""
+        return self.store.publisher.reserve.cover(lambda: workspaces.collect(worktree, start, log))
 
     def log(self, label: str) -> Path:
         return self.repo.local_folder(f"logs/{self.task.id}") / f"{self.state.seq:04}-{label}.log"

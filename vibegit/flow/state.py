@@ -33,6 +33,7 @@ class Task(Frozen):
     complexity: Profile | None = None
     tags: tuple[Tag, ...] = ()
     origin: Origin | None = None
+    folder: str = "."
 
 
 class Status(CaselessEnum):

@@ -40,6 +40,8 @@ class Repository:
         self.common_dir = Path(common)
         self._git_dir = Path(git_dir)
         self.checkout = (start / "".join(up)).resolve() if inside == "true" else None
+        self.folder = start.resolve().relative_to(self.checkout).as_posix() if self.checkout else "."
+        """Where in the checkout vibe was started."""
         self.git = Git(self._main_folder())
         """For refs and objects. What depends on HEAD or the index goes through `here`."""
         self.objects = Objects(self.common_dir / "objects", self.git)

@@ -6,7 +6,7 @@ Each part is imported when it is first used, since a command that only reads tas
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from vibegit.agents.call import Agent
     from vibegit.config import Commands, Config
     from vibegit.detect.folder import Folder
+    from vibegit.detect.packages import Packages
     from vibegit.forges.forge import Forge
     from vibegit.git.pool import Pool
     from vibegit.process.secrets import Secrets
@@ -54,6 +55,7 @@ class Project:
     unattended: bool = field(default_factory=_in_ci)
     cancel_tokens: list[CancelToken] = field(default_factory=list)
     """One for each task that this process is working on."""
+    _packages: dict[Oid, Packages] = field(default_factory=dict, init=False, repr=False)
     _last_shell: Shell | None = field(default=None, init=False, repr=False)
 
     @cached_property
@@ -101,14 +103,24 @@ class Project:
         variables = os.environ | login_secrets()
         return Secrets(variables, key_names(self.config), self.config.security.allow_secrets)
 
-    def commands(self, base: Oid) -> Commands:
-        """Detected on the base, so that no change can choose how it is checked."""
-        return self.config.commands or self.detected_commands(base)
+    def commands(self, base: Oid, start: str = ".", changed: Iterable[str] = ()) -> Commands:
+        """Detected on the base, so that no change can choose how it is checked.
 
-    def detected_commands(self, base: Oid) -> Commands:
-        from vibegit.detect import detect
+        In a monorepo they depend on `start`, the folder that vibe was started in, and on the changed paths.
+        """
+        return self.config.commands or self.packages(base).commands(start, changed)
 
-        return detect(self.tracked_files(base))
+    def lock_commands(self, base: Oid, manifests: Iterable[str]) -> tuple[str, ...]:
+        if self.config.commands:
+            return self.config.commands.lock if self.config.commands.lock and any(manifests) else ()
+        return self.packages(base).lock_commands(manifests)
+
+    def packages(self, base: Oid) -> Packages:
+        from vibegit.detect.packages import Packages
+
+        if base not in self._packages:
+            self._packages[base] = Packages(self.tracked_files(base))
+        return self._packages[base]
 
     def tracked_files(self, commit: Oid) -> Folder:
         from vibegit.detect.folder import Folder

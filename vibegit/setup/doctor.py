@@ -153,7 +153,7 @@ def _sandbox(project: Project) -> Findings:
 
 def _commands(project: Project) -> Findings:
     base = _base(project)
-    commands = project.commands(base)
+    commands = project.commands(base, project.repo.folder)
     change = "change [commands] in .vibe/config.toml (vibe init writes it)."
     workspaces = Workspaces(project, project.shell(CancelToken()), commands, base)
     failures = try_base(workspaces, base, afresh=True).failures

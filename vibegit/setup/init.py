@@ -55,7 +55,7 @@ def write_config(project: Project, model: str | None, pipeline: str) -> Commands
     path = new_file(project, config.PATH)
     head = repo.here.attempt("rev-parse", "--quiet", "--verify", "HEAD").out.strip()
     commit = head or find_base(repo, None, repo.current_branch() or "", fetch=False).tip
-    commands = project.detected_commands(commit)
+    commands = project.packages(commit).commands()
     path.parent.mkdir(exist_ok=True)
     text = _TEMPLATE.format(
         model=_model_line(model) if model else _NO_MODEL,

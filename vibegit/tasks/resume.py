@@ -60,7 +60,7 @@ def continue_run(run: Run, until: str | None = None) -> Report:
     is_resumed = run.state.baseline is not None
     run.state = lifecycle.reopen(run.state, run.flow, run.pipeline)
     hand_commits.recheck(run)  # before the preflight, which asks less of a run that only merges
-    run.state = preflight(run.project, run.task, run.flow, run.state, run.lock.cancel_token)
+    run.state = preflight(run.project, run.task, run.flow, run.state, run.lock.cancel_token, run.touched())
     return drive(run, is_resumed=is_resumed)
 
 

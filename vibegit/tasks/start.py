@@ -30,7 +30,7 @@ from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
 from vibegit.tasks.resume import drive, final_report
 from vibegit.tasks.resume_from import seeded
-from vibegit.text import one_line
+from vibegit.text import encodable, one_line
 
 
 class NewTask(Options):
@@ -86,7 +86,7 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         flow.steps_of(request.until)
     push = request.push or request.pr or project.config.pipeline.push
     base = _base(project, request)
-    task = _task(project, request, text, base).but(origin=origin)
+    task = _task(project, request, text, base).but(origin=origin, folder=_folder(project, other))
     if push:
         project.needed_remote()
         project.catalog.fetch(task.id)
@@ -175,6 +175,10 @@ def _task(project: Project, request: NewTask, text: str, base: Base) -> Task:
         complexity=request.complexity,
         tags=checked_tags(request.tags),
     )
+
+
+def _folder(project: Project, other: TaskView | None) -> str:
+    return other.task.folder if other and project.repo.folder == "." else encodable(project.repo.folder)
 
 
 def _refuse_used_id(project: Project, task: Task) -> None:

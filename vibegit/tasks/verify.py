@@ -9,6 +9,7 @@ from vibegit.flow.documents.validation import Validation
 from vibegit.flow.state import Flag, RunState
 from vibegit.models import Frozen
 from vibegit.project.project import Project
+from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.text import names, one_line
 from vibegit.verdict.check_worktree import Untrustworthy
@@ -53,7 +54,9 @@ def verify(project: Project, view: TaskView) -> Verified:
     log = project.repo.local_folder(f"logs/{view.id}") / "verify.log"
     with project.cancellable() as cancel_token:
         base = view.task.base_commit
-        workspaces = Workspaces(project, project.shell(cancel_token), project.commands(base), base)
+        changed = project.repo.objects.compare(layout.code_of(project.repo.objects, state.fork), view.code)
+        commands = project.commands(base, view.task.folder, changed)
+        workspaces = Workspaces(project, project.shell(cancel_token), commands, base)
         workspaces.shell.preflight()
         must_pass = old_failures.must_pass(view.task, state)
         validation, _ = validate(workspaces, view.code, state.fork, log, must_pass, afresh=True)

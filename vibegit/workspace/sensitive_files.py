@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from vibegit.flow import paths, script_calls
 from vibegit.git.objects import Difference, Entry, Objects, Oid
+from vibegit.project.guides import INCLUDE
 from vibegit.project.project import Project
 
 _INSTALL_SCRIPTS = re.compile(
@@ -28,7 +29,6 @@ _CALLERS = re.compile(
 _HOOK_FOLDERS = (".husky", ".githooks", ".git-hooks", "githooks", "git-hooks", ".hooks", ".lefthook")
 _SHELL_SUFFIXES = ("", ".sh", ".bash", ".zsh", ".legacy", ".local")
 _WORD = re.compile(r"[\w./@+-]+")
-_INCLUDE = re.compile(r"(?<![\w`])@([\w./+-]*\w)")
 _VERSION = re.compile(rb"""(version_*\s*=\s*["'])\d[\w.+!-]*""", re.IGNORECASE)
 _MAX_SCRIPT_BYTES = 200_000
 
@@ -106,7 +106,7 @@ def _named_by_file(path: str, content: bytes) -> Iterator[str]:
     folder, name = posixpath.split(path)
     text = content[:_MAX_SCRIPT_BYTES].decode(errors="replace")
     if name.endswith(".md"):
-        words = _INCLUDE.findall(text)
+        words = INCLUDE.findall(text)
     elif "\0" not in text and (_CALLERS.fullmatch(name) or posixpath.splitext(name)[1] in _SHELL_SUFFIXES):
         words = list(script_calls.called(text))
     else:

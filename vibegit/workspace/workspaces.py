@@ -104,9 +104,9 @@ class Workspaces:
         """The change from the code tree `start`, with lock files brought up to date. Raises AgentError."""
         change = self.snapshot(worktree, start)
         lost = tuple(left_out.find(self._objects, worktree, start, change.code, self.shell.secrets))
-        if self.commands.lock and any(map(_is_manifest, self._objects.compare(start, change.code))):
+        if lock := self._lock_commands(start, change.code):
             worktree.installed = worktree.installed.but(stamp=_STALE)
-            if failure := self._first_failure(self.commands.lock, worktree, log, Network.REGISTRIES):
+            if failure := self._first_failure(lock, worktree, log, Network.REGISTRIES):
                 raise AgentError(f"The lock file could not be updated. {describe(failure)}")
             change = self.snapshot(worktree, start)
         return change._replace(lost_files=lost)
@@ -115,6 +115,10 @@ class Workspaces:
         end = layout.code_of(self._objects, worktree.snapshot())
         protected = self.project.config.security.protected_paths
         return vet(self._objects, start, end, protected, self.shell.secrets)
+
+    def _lock_commands(self, old: Oid, new: Oid) -> Sequence[str]:
+        manifests = filter(_is_manifest, self._objects.compare(old, new))
+        return self.project.lock_commands(self._base, manifests)
 
     def _first_failure(
         self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network

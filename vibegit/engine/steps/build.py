@@ -6,6 +6,7 @@ from dataclasses import replace
 from vibegit.engine import acceptance, notes
 from vibegit.engine.executor import Executor, SharedExecutor
 from vibegit.engine.jobs import Job, JobResult, job_for
+from vibegit.engine.preflight import listed, try_base
 from vibegit.engine.run import Run
 from vibegit.errors import AgentError, Stop, VibeError
 from vibegit.flow import updates
@@ -18,6 +19,7 @@ from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
 from vibegit.flow.schedule import Schedule
 from vibegit.flow.state import Flag, SubtaskState, SubtaskStatus
+from vibegit.flow.tags import Tag
 from vibegit.git.merge import merge_trees
 from vibegit.store import layout
 from vibegit.text import clip, one_line
@@ -25,6 +27,15 @@ from vibegit.text import clip, one_line
 
 def perform(run: Run, step: Step) -> StepResult:
     return _Build(run, step).perform()
+
+
+def _try_planned_packages(run: Run) -> None:
+    """The plan may reach into packages whose commands the preflight has not tried."""
+    workspaces, base, baseline = run.workspaces, run.task.base_commit, run.state.baseline
+    tried = tuple(result.command for result in baseline.results) if baseline else ()
+    if Tag.SKIP_TEST not in run.traits and not set(workspaces.commands.checks) <= set(tried):
+        run.project.tell(f"The commands for the packages that the plan touches:{listed(workspaces.commands)}")
+        run.state = updates.with_baseline(run.state, try_base(workspaces, base))
 
 
 class _Build:
@@ -43,6 +54,7 @@ class _Build:
     def perform(self) -> StepResult:
         run = self._run
         acceptance.take_out(run)
+        _try_planned_packages(run)
         if not run.pipeline.isolate_subtasks:  # the tester cannot share the coders' worktree
             with Executor(run) as executor:
                 self._start_tester(executor)
@@ -106,7 +118,8 @@ class _Build:
         label = f"s{index + 1}-a{number}"
         run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
         extra = {"subtask": render_subtask(self._plan, index), "earlier_attempt": subtask.reason}
-        job = acceptance.hidden_from(run, job_for(run, step, role, extra, label=label))
+        files = self._plan.subtasks[index].files
+        job = acceptance.hidden_from(run, job_for(run, step, role, extra, label=label, files=files))
         variables = {"VIBE_SUBTASK": subtask.title, "VIBE_ATTEMPT": str(number)}
         return replace(job, subtask=subtask.title, variables=variables)
 
