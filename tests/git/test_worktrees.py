@@ -65,10 +65,10 @@ def test_untouched_files_of_a_new_worktree_are_not_read_again(scratch, large):
 
 
 def test_the_agents_worktree_is_made_while_the_base_is_tried(scratch, home):
-    waits = f"until ls {home}/.cache/vibegit/*/work-*/project/README.md; do sleep 0.02; done"
+    waits = f"until ls {home}/vibegit-worktrees/*/work-*/project/README.md; do sleep 0.02; done"
     checkout = scratch.repo(validate=[waits], commands={"timeout_secs": 30})
     assert checkout.run(profile="trivial")["warnings"] == []
-    assert len(list(home.glob(".cache/vibegit/*/work-*"))) == 1
+    assert len(list(home.glob("vibegit-worktrees/*/work-*"))) == 1
 
 
 def test_a_branch_that_is_checked_out_under_another_name_moves_with_its_files(scratch):
@@ -117,7 +117,7 @@ def test_a_change_of_kind_or_case_is_read_back_as_git_would_add_it_and_undone(sc
 
 
 def cached(home):
-    return list(home.glob(".cache/vibegit/*/*/*/README.md"))
+    return list(home.glob("vibegit-worktrees/*/*/*/README.md"))
 
 
 def test_clean_frees_the_worktrees_of_a_repository_that_was_renamed(scratch, home):
@@ -143,7 +143,7 @@ def test_a_copy_of_a_repository_has_worktrees_of_its_own(scratch, home):
 @pytest.mark.parametrize("renamed", [False, True])
 def test_clean_frees_the_linked_worktrees_of_the_first_release_and_not_the_users(scratch, home, renamed):
     checkout = scratch.repo()
-    slot = Pool(Repository(checkout.path)).root / "work-0a1b2c3d"
+    slot = home / ".cache/vibegit" / Pool(Repository(checkout.path)).root.name / "work-0a1b2c3d"
     for place in (slot / "project", scratch.folder / "mine"):
         checkout.git("worktree", "add", "--quiet", "--detach", place)
     if renamed:

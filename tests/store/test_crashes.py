@@ -91,7 +91,7 @@ def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(scratch, agen
     repo.vibe(*RUN, env={"PATH": f"{trap.parent}:{os.environ['PATH']}"}, code=-signal.SIGKILL)
     saved = saved_jobs(repo)
     if nth % 2:
-        shutil.rmtree(home / ".cache")
+        shutil.rmtree(home / "vibegit-worktrees")
 
     ran = carry_on(repo).wait()
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import platformdirs
 from pydantic import ValidationError
 
 from vibegit import oslock
@@ -22,12 +21,15 @@ from vibegit.git.setup_files import SetupFiles
 from vibegit.git.submodules import FETCHED
 from vibegit.git.worktree import Worktree
 from vibegit.models import CaselessEnum, Frozen
+from vibegit.process import worktree_folder
 from vibegit.process.sandbox.repository import private_git_folder
 
 _RECORD = "returned.json"
 _INDEX = ".vibe-index/index"
 _OWNER = "repository"
 _PACKAGES = "packages"
+_SLOT_NAME_LENGTH = 14
+"""All slots' paths are equally long, so that one can replace another even inside a binary file."""
 
 
 class Use(CaselessEnum):
@@ -45,8 +47,9 @@ class _FreeSlot(Frozen):
 class Pool:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        digest = hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
-        self.root = platformdirs.user_cache_path("vibegit").resolve() / f"{repo.name}-{digest}"
+        self._name = repo.name.lstrip(".") or "repository"
+        self._digest = hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
+        self.root = worktree_folder.current() / f"{self._name}-{self._digest}"
 
     @property
     def package_cache(self) -> Path:
@@ -60,7 +63,7 @@ class Pool:
         """
         lock, slot, installed = self._claim(use)
         with lock:
-            path = slot / self._repo.name
+            path = slot / self._name
             source = GitFolder(self._repo.common_dir)
             worktree = Worktree(
                 source, path, slot / _INDEX, installed, private_git_folder(path), base, cancel_token
@@ -94,10 +97,12 @@ class Pool:
         Those of a repository that was moved or deleted go too, since nothing else would ever free them.
         """
         freed = sum(self._unregister(git_dir) for git_dir in self._registered())
-        for root in self.root.parent.glob("*/"):
-            if root == self.root or _is_orphan(root):
-                freed += _empty(root)
-        if not _slots(self.root):
+        roots = [root for folder in worktree_folder.known() for root in folder.glob("*/")]
+        own = [root for root in roots if root.name.endswith(f"-{self._digest}")]
+        for root in roots:
+            if root in own or _is_orphan(root):
+                freed += _empty(root, for_good=root != self.root)
+        if not any(map(_slots, own)):
             _discard(self._repo.common_dir / FETCHED)
         return freed
 
@@ -110,19 +115,19 @@ class Pool:
                     self._unregister(git_dir)
             for slot in sorted(self.root.glob(f"{use}-*")):
                 if lock := oslock.try_lock(slot / "lock"):
-                    if installed := self._reopen(slot):
+                    if len(slot.name) == _SLOT_NAME_LENGTH and (installed := self._reopen(slot)):
                         return lock, slot, installed
                     # Children of its crashed user may still write there, so the path is never used again.
                     _discard(slot)
                     lock.close()
-            slot = self.root / f"{use}-{secrets.token_hex(4)}"
-            (slot / self._repo.name).mkdir(parents=True)
+            slot = self.root / f"{use}-{secrets.token_hex(8)}"[:_SLOT_NAME_LENGTH]
+            (slot / self._name).mkdir(parents=True)
             # If a command deletes its own `.git`, git stops here and finds no repository around the cache.
             (slot / ".git").touch()
             return oslock.wait_for(slot / "lock"), slot, SetupFiles()
 
     def _reopen(self, slot: Path) -> SetupFiles | None:
-        path = slot / self._repo.name
+        path = slot / self._name
         try:
             record = _FreeSlot.model_validate_json((slot / _RECORD).read_bytes())
         except (OSError, ValidationError):
@@ -144,10 +149,12 @@ class Pool:
     def _unregister(self, git_dir: Path) -> bool:
         """Frees a linked worktree that the first release made, and none of the user's. True if it had files."""
         pointer = _named_in(git_dir / "gitdir")
-        if pointer is None or not pointer.is_relative_to(self.root.parent):
+        if pointer is None:
             return False
         slot = pointer.parent.parent
-        if slot.parent.parent != self.root.parent or oslock.is_locked(slot / "lock"):
+        if slot.parent.parent not in worktree_folder.known() or not slot.name.startswith(("work-", "check-")):
+            return False
+        if oslock.is_locked(slot / "lock"):
             return False
         owner = _named_in(pointer)
         is_ours = owner is not None and (owner == git_dir.resolve() or not owner.exists())  # not a copy's
@@ -168,14 +175,14 @@ def _is_orphan(root: Path) -> bool:
     return owner is not None and not os.access(owner, os.F_OK)
 
 
-def _empty(root: Path) -> int:
+def _empty(root: Path, *, for_good: bool) -> int:
     with oslock.wait_for(root / "lock"):
         slots = _slots(root)
         free = [slot for slot in slots if not oslock.is_locked(slot / "lock")]
         for slot in free:
             _discard(slot)
         if free == slots:
-            _discard(root if _is_orphan(root) else root / _PACKAGES)
+            _discard(root if for_good else root / _PACKAGES)
     return len(free)
 
 

@@ -25,6 +25,8 @@ _QUIET = ("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "commit
 _COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
 _LIST_BLOBS = ("rev-list", "--objects", "--filter=object:type=blob", "--missing=allow-any")
 _ALL_REFS = ("--branches", "--tags", "--remotes")
+# Not the base's name, since hooks refuse a commit on main. It has no slash, since builds put it in file names.
+_BRANCH = "refs/heads/vibe-worktree"
 
 
 class GitFolder:
@@ -92,7 +94,11 @@ class PrivateRepository:
         remove(self._folder)
 
     def move_head(self, commit: Oid) -> None:
-        self._write("HEAD", f"{commit}\n")
+        if self._entry == self._folder:  # a submodule, which is detached in a checkout too
+            self._write("HEAD", f"{commit}\n")
+        else:
+            self._write(_BRANCH, f"{commit}\n")
+            self._write("HEAD", f"ref: {_BRANCH}\n")
 
     def copy_hooks(self) -> None:
         """Copies in the user's hooks, for a hook that looks for its helpers in the git folder."""

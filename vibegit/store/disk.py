@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-import platformdirs
-
 from vibegit.errors import DiskFull
 from vibegit.git.repository import Repository
+from vibegit.process import worktree_folder
 
 _FULL_BYTES = 256 * 1024
 _LOW_BYTES = 1024**3
@@ -35,7 +34,7 @@ def is_blamed_in(output: str) -> bool:
 
 def _free_bytes(repo: Repository) -> float:
     """Where the repository is or where its worktrees are, whichever has less."""
-    return min(_free_at(repo.common_dir), _free_at(platformdirs.user_cache_path("vibegit")))
+    return min(_free_at(repo.common_dir), _free_at(worktree_folder.current()))
 
 
 def _free_at(path: Path) -> float:

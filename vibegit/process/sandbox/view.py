@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vibegit.process import worktree_folder
 from vibegit.process.child import Launch
 from vibegit.process.environment import is_allowed
 from vibegit.process.sandbox import backends, caches, repository, toolchains
@@ -134,6 +135,7 @@ def _private_folders(env: Mapping[str, str]) -> list[Path]:
         *(Path(value) for name, value in env.items() if name.startswith("XDG_") and name.endswith("_HOME")),
         toolchains.home(env),
         toolchains.cargo_home(env),
+        *worktree_folder.known(),  # a link may lead out of the home folder
     ]
     with suppress(KeyError):  # a container's user may have no entry
         account = Path(pwd.getpwuid(os.getuid()).pw_dir)
