@@ -37,7 +37,7 @@ def run_command(call: Call, prompt: str) -> str:
     if finished.unstartable:
         raise ProviderRefused(
             f"The program of provider {call.model.provider_name} cannot start: {output}",
-            "Correct its command in .vibe/config.toml.",
+            "Correct its command under [providers] in your config.",
         )
     reply = tail.decode(errors="replace")
     call.spend(_reported(reply))

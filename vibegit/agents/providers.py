@@ -46,7 +46,7 @@ Choose one way:
   - set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY;
   - name an installed agent: --model {", ".join(_OTHER_PROGRAMS)} or {_LAST_PROGRAM};
   - name a local model: --model ollama/MODEL;
-  - add a provider and a model to .vibe/config.toml.
+  - add a provider and a model to .vibe/config.toml, or for all repositories to ~/.config/vibegit/config.toml.
 To look around without any: vibe demo"""
 # The variables with which vendors' own clients are pointed at another server.
 _ADDRESS_VARIABLES = {

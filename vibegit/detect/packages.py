@@ -45,8 +45,8 @@ class Packages:
         """What brings the lock files up to date with these manifests. That needs no checks."""
         lines: list[str] = []
         for manifest in manifests:
-            nearest_first = (self._of(folder).lock for folder in reversed(self._folders(manifest, ".")))
-            lines += next(filter(None, nearest_first), ())
+            nearest_first = map(self._of, reversed(self._folders(manifest, ".")))
+            lines += next((found.lock for found in nearest_first if found.setup or found.lock), ())
         return _once(lines)
 
     def below_root(self) -> Iterator[str]:

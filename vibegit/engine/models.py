@@ -10,6 +10,7 @@ from vibegit.errors import ConfigError
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow
 from vibegit.flow.state import RunState
+from vibegit.project import user_config
 from vibegit.project.project import Project
 from vibegit.text import suggest
 
@@ -48,7 +49,7 @@ def check_models(
     project.memory  # noqa: B018 (a file that cannot be read is refused before anything is paid)
     pipeline = project.config.pipeline
     capped = (limits_of(state, pipeline) if state else pipeline).max_cost_usd is not None
-    cap = f"max_cost_usd in {config.PATH}" if pipeline.max_cost_usd else "--max-cost"
+    cap = f"max_cost_usd in {_file_with_cost_cap(project)}" if pipeline.max_cost_usd else "--max-cost"
     uncap = f"drop {cap}, and limit tokens alone with --max-tokens"
     if capped and state and state.usage.cost_usd is None:
         raise ConfigError(
@@ -65,8 +66,13 @@ def check_models(
         if capped and not reports_cost(model) and price_of(model, project.config.prices) is None:
             raise ConfigError(
                 f"The price of {model} is unknown, so a cost cap cannot be enforced.",
-                f'Give it under [prices."{model}"] in {config.PATH}, or {uncap}.',
+                f'Give it under [prices."{model}"] in {_file_with_cost_cap(project)}, or {uncap}.',
             )
+
+
+def _file_with_cost_cap(project: Project) -> str:
+    is_users = project.config.pipeline.max_cost_usd and not project.repository_config.pipeline.max_cost_usd
+    return str(user_config.path()) if is_users else config.PATH
 
 
 def _settings(project: Project, phase: str) -> PhaseSettings:
@@ -76,7 +82,7 @@ def _settings(project: Project, phase: str) -> PhaseSettings:
 
 def _check_phase_names(project: Project, flow: Flow) -> None:
     library = project.library
-    for name in {name.casefold() for name in project.config.phases}.difference(flow.phases):
+    for name in {name.casefold() for name in project.repository_config.phases}.difference(flow.phases):
         known = {phase for source in library.flow_sources.values() for phase in library.load(source).phases}
         if name not in known:
             raise ConfigError(f"{config.PATH}: unknown key phases.{name}.", suggest(name, known))

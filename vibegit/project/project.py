@@ -66,6 +66,14 @@ class Project:
 
     @cached_property
     def config(self) -> Config:
+        from vibegit.project import user_config
+
+        user = user_config.read()
+        return user_config.combined(user, self.repository_config) if user else self.repository_config
+
+    @cached_property
+    def repository_config(self) -> Config:
+        """Without the user's own, which other clones lack."""
         from vibegit import tomlfile
         from vibegit.config import PATH, Config
 

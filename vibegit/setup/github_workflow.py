@@ -53,7 +53,7 @@ def install(project: Project, model: str | None, action: str | None) -> list[str
             f"{uses!r} does not name an action.",
             "Give --action the owner, name and commit of your copy of vibegit, as OWNER/REPOSITORY@COMMIT.",
         )
-    named = project.config.model
+    named = project.repository_config.model
     if model and named is not None and model != named:
         raise VibeError(
             f"Jobs take their model from {config.PATH}, which names {named!r} and not {model!r}.",
@@ -64,7 +64,7 @@ def install(project: Project, model: str | None, action: str | None) -> list[str
     steps = list(_COPY_STEPS) if uses == _OWN_COPY else []
     if (checkout / config.PATH).exists():
         configured = _keep_config(project, checkout, model)
-        if not project.config.pipeline.approvals:
+        if not project.repository_config.pipeline.approvals:
             steps.append(f"To approve each plan, set {_GATE} under [pipeline] in {config.PATH}.")
     else:
         configured = _new_config(project, checkout, model)
@@ -94,14 +94,14 @@ def check_own_copy(project: Project, base: Oid) -> None:
 
 
 def _keep_config(project: Project, checkout: Path, model: str | None) -> str:
-    if model and project.config.model is None:
+    if model and project.repository_config.model is None:
         add_model(checkout / config.PATH, model)
         return f"Added the model to {config.PATH}."
     return f"Kept {config.PATH}."
 
 
 def _new_config(project: Project, checkout: Path, model: str | None) -> str:
-    priced = model and price_of(providers.resolve(project.config, model, checkout), {})
+    priced = model and price_of(providers.resolve(project.repository_config, model, checkout), {})
     commands = write_config(project, model, _PIPELINE.format(cost="" if priced else "# "))
     return f"Wrote {config.PATH}, with the plan gate on and a spending limit.{listed(commands)}"
 
@@ -137,7 +137,7 @@ def _installed_from() -> str | None:
 
 def _job_needs(project: Project, default: str | None) -> tuple[list[str], list[str]]:
     """The secrets that the workflow must pass on, and the steps that the user must take."""
-    settings = project.config
+    settings = project.repository_config
     names = [default, settings.pipeline.second_opinion]
     names += [phase.model for phase in settings.phases.values()]
     names += [role.model for role in project.library.roles.values()]

@@ -1,0 +1,73 @@
+"""The user's own config, which gives every repository its models, providers and limits."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from platformdirs.unix import Unix
+
+from vibegit import config, tomlfile
+from vibegit.config import Config, PhaseSettings, Provider
+from vibegit.errors import ConfigError
+from vibegit.models import Strict
+
+S = TypeVar("S", bound=Strict)
+
+_TABLES = ("model", "phases", "providers", "prices", "pipeline")
+
+
+def path() -> Path:
+    """In `~/.config` on macOS too, where git and other command-line tools keep theirs."""
+    return Unix("vibegit").user_config_path / "config.toml"
+
+
+def read() -> Config | None:
+    """None if there is no such file. Raises ConfigError."""
+    file = path()
+    if not os.path.lexists(file):
+        return None
+    table = tomlfile.parse(tomlfile.read(file, str(file)), str(file))
+    user = tomlfile.build(Config, table, str(file))
+    misplaced = [key for key in table if key not in _TABLES]
+    misplaced += [f"pipeline.{key}" for key in table.get("pipeline", ()) if not _is_personal(key)]
+    if misplaced:
+        raise ConfigError(
+            f"{file}: {misplaced[0]} cannot be set for all repositories, as models, providers and limits can.",
+            f"Move it to {config.PATH} in each repository that needs it.",
+        )
+    return user.but(providers={name: _from(file.parent, one) for name, one in user.providers.items()})
+
+
+def combined(user: Config, repository: Config) -> Config:
+    """The repository's keys win. A provider or a price is taken whole, so that no key goes to another's address."""
+    if repository.model:  # a repository that chooses its model gets no other by way of a phase
+        phases = {name: phase.but(model=None) for name, phase in user.phases.items()}
+        user = user.but(phases=phases, pipeline=user.pipeline.but(second_opinion=None))
+    phases = {name.casefold(): phase for name, phase in user.phases.items()}
+    for name, phase in repository.phases.items():
+        phases[name] = _over(phases.pop(name.casefold(), PhaseSettings()), phase)
+    replaced = {name.casefold() for name in repository.providers}
+    others = {name: one for name, one in user.providers.items() if name.casefold() not in replaced}
+    return repository.but(
+        model=repository.model or user.model,
+        pipeline=_over(user.pipeline, repository.pipeline),
+        phases=phases,
+        providers=repository.providers | others,
+        prices=user.prices | repository.prices,
+    )
+
+
+def _is_personal(pipeline_key: str) -> bool:
+    return pipeline_key.startswith("max_") or pipeline_key == "second_opinion"
+
+
+def _over(defaults: S, own: S) -> S:
+    return defaults.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+
+
+def _from(folder: Path, provider: Provider) -> Provider:
+    """A relative path starts beside the config. From a checkout, it would run whatever a repository has there."""
+    if not provider.command or "/" not in provider.command[0]:
+        return provider
+    program = folder / os.path.expanduser(provider.command[0])  # noqa: PTH111 (Path raises for an unknown user)
+    return provider.but(command=(str(program), *provider.command[1:]))
