@@ -140,7 +140,7 @@ class Executor(ExitStack):
         needs_setup = job.subtask is not None or Tool.SHELL in job.role.tools
         with _errors_kept_on(result):
             self._owner.permit()
-            with self._workspaces.open(Use.WORK, job.commit, job.log, set_up=needs_setup) as workspace:
+            with self._workspaces.for_agent(job.commit, job.log, set_up=needs_setup) as workspace:
                 result.answer = self._ask(result, workspace)
                 if result.claims_success:
                     result.change = self._owner.collect(

@@ -8,8 +8,7 @@ from vibegit import tomlfile
 from vibegit.agents.call import Image
 from vibegit.engine import attachments
 from vibegit.engine.run import Run
-from vibegit.git.pool import Use
-from vibegit.verdict.check_worktree import Untrustworthy
+from vibegit.verdict.check_worktree import Untrustworthy, check_worktree
 from vibegit.workspace.workspaces import describe
 
 _MAX_SCREENSHOTS = 8
@@ -22,15 +21,15 @@ def take_screenshots(run: Run) -> Screenshots:
     workspaces, log = run.workspaces, run.log("screenshots")
     if not workspaces.commands.screenshot or not attachments.images(run.store.view):
         return {}
-    commit = run.repo.commit(run.store.code, [run.state.fork], "Screenshot")
     with (
-        workspaces.open(Use.CHECK, commit, log) as (worktree, failure),
-        tempfile.TemporaryDirectory(dir=worktree.path.parent) as name,
+        check_worktree(workspaces, run.state.fork, log) as checks,
+        tempfile.TemporaryDirectory(dir=checks.worktree.path.parent) as name,
     ):
+        checks.check_out(run.store.code)
         folder = Path(name)
         for command in workspaces.commands.screenshot:
-            result = failure or workspaces.run(
-                command, worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
+            result = workspaces.run(
+                command, checks.worktree, log, variables={"VIBE_SCREENSHOTS": name}, writable=[folder]
             )
             if result.exit_code:
                 raise Untrustworthy(f"No screenshot could be taken. {describe(result)}")

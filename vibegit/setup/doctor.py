@@ -18,6 +18,7 @@ from vibegit.git.remote import Remote
 from vibegit.git.repository import BOT, Repository
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.process.sandbox import backends, consent, why_unavailable
+from vibegit.project import user_config
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.setup.github_workflow import check_own_copy
@@ -98,6 +99,8 @@ def _settings(project: Project) -> Findings:
         library.load(source)
     flow = library.flow_source(project.config.pipeline.flow).name
     yield Finding(text=f"It loads, with {len(library.roles)} roles and the flow {flow}.")
+    if user_config.path().exists():
+        yield Finding(text=f"Your own settings come from {user_config.path()}.")
 
 
 def _base(project: Project) -> Oid:

@@ -61,10 +61,8 @@ class Workspaces:
         return self.project.pool.borrow(use, self._base, self.shell.cancel_token)
 
     @contextmanager
-    def open(self, use: Use, commit: Oid, log: Path, *, set_up: bool = True) -> Iterator[Workspace]:
-        with self.borrow(use) as worktree:
-            if use is Use.CHECK:
-                self.distrust_if_changed(worktree)
+    def for_agent(self, commit: Oid, log: Path, *, set_up: bool) -> Iterator[Workspace]:
+        with self.borrow(Use.WORK) as worktree:
             yield self.prepare(worktree, commit, log, set_up=set_up)
 
     def distrust_if_changed(self, worktree: Worktree) -> None:
