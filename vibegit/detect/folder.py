@@ -1,15 +1,21 @@
 """Reading a project's files, where a broken file or a value of the wrong type counts as empty."""
 
+import ast
 import codecs
 import configparser
 import json
 import posixpath
 import shlex
 import tomllib
+import warnings
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import TypeVar, cast
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -53,10 +59,12 @@ class Folder:
     list_folder: Callable[[str], Collection[str]]
     """Both take paths from the root."""
     path: str = "."
+    _memo: dict[object, object] = field(default_factory=dict, compare=False, repr=False)
+    """Shared by all the folders of one tree."""
 
     @cached_property
     def names(self) -> list[str]:
-        return sorted(self.list_folder(self.path))
+        return [] if self.is_outside else sorted(self.list_folder(self.path))
 
     @property
     def parents(self) -> list["Folder"]:
@@ -79,6 +87,37 @@ class Folder:
             found.append(found[-1].below(name))
         return [folder for folder in found[1:] if self.list_folder(folder.path)]
 
+    def once(self, read: Callable[["Folder"], _T]) -> _T:
+        """`read(self)`, remembered, since every language and package asks about the same few files."""
+        if (read, self.path) not in self._memo:
+            self._memo[read, self.path] = read(self)
+        return cast(_T, self._memo[read, self.path])
+
+    @property
+    def is_outside(self) -> bool:
+        return self.path.partition("/")[0] == ".."
+
+    def glob(self, pattern: str) -> list["Folder"]:
+        """The folders that match, where `**` stands for up to three levels."""
+        found = [self]
+        for part in filter(None, pattern.split("/")):
+            if part == "**":
+                level = found
+                for _ in range(3):
+                    level = [child for parent in level for child in parent.glob("*")]
+                    found = found + level
+            elif any(mark in part for mark in "*?["):
+                found = [
+                    parent.below(name)
+                    for parent in found
+                    for name in parent.names
+                    if fnmatchcase(name, part) and not name.startswith(".") and name != "node_modules"
+                ]
+            else:
+                found = [parent.below(part) for parent in found]
+            found = [folder for folder in found if folder.names]
+        return found
+
     def inside(self, *lines: str) -> tuple[str, ...]:
         """The shell lines, made to run in this folder when they are started at the root."""
         if self.path == ".":
@@ -87,11 +126,12 @@ class Folder:
         return tuple(f"cd {place} && {line}" for line in lines)
 
     def read(self, path: str) -> bytes | None:
-        return self.read_file(self.below(path).path)
+        file = self.below(path)
+        return None if file.is_outside or file.path == "." else self.read_file(file.path)
 
     def has(self, *paths: str) -> bool:
         """Whether one of them is a file or a folder."""
-        places = (posixpath.split(self.below(path).path) for path in paths)
+        places = (posixpath.split(file.path) for file in map(self.below, paths) if not file.is_outside)
         return any(name in self.list_folder(folder or ".") for folder, name in places)
 
     def text(self, path: str) -> str:
@@ -108,11 +148,46 @@ class Folder:
     def ini(self, path: str) -> Value:
         return self._parse(_ini, path)
 
+    def yaml(self, path: str) -> Value:
+        """Every scalar is a string."""
+        return self._parse(_yaml, path)
+
+    def python(self, path: str) -> ast.Module:
+        tree = self._parse(_python, path).raw
+        return tree if isinstance(tree, ast.Module) else ast.Module([], [])
+
     def _parse(self, parse: Callable[[str], object], path: str) -> Value:
-        try:
-            return Value(parse(self.text(path)))
-        except (ValueError, RecursionError, configparser.Error):
-            return Value()
+        key = (parse, self.below(path).path)
+        if key not in self._memo:
+            self._memo[key] = _parsed(parse, self.text(path))
+        return cast(Value, self._memo[key])
+
+
+def parse_ini(text: str) -> Value:
+    return _parsed(_ini, text)
+
+
+def _parsed(parse: Callable[[str], object], text: str) -> Value:
+    try:
+        return Value(parse(text))
+    except (ValueError, RecursionError, configparser.Error):
+        return Value()
+
+
+def _python(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, MemoryError):  # the latter: nested too deeply
+        return None
+
+
+def _yaml(text: str) -> object:
+    if not text:
+        return None
+    from vibegit.detect.yaml_text import load
+
+    return load(text)
 
 
 def _ini(text: str) -> dict[str, dict[str, str]]:
