@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from vibegit.agents.call import Agent
 from vibegit.clock import Clock
+from vibegit.flow import commit_message
 from vibegit.flow.commands import Command, Options, Verb
 from vibegit.flow.events import Event, Listener
 from vibegit.flow.state import Status
@@ -72,8 +73,9 @@ class Vibe:
     def accept(self, task: str, why: str, **options: Any) -> Report:
         return self._execute(task, options, Verb.ACCEPT, text=why)
 
-    def merge(self, task: str, **options: Any) -> Report:
-        return self._execute(task, options, Verb.MERGE)
+    def merge(self, task: str, message: str | None = None, **options: Any) -> Report:
+        text = "" if message is None else commit_message.checked(Options.given(note=message).note)
+        return self._execute(task, options, Verb.MERGE, text=text)
 
     def cancel(self, task: str) -> Report:
         return self._execute(task, {}, Verb.CANCEL)

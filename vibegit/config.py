@@ -99,6 +99,7 @@ class Pipeline(Strict):
     merge_method: MergeMethod = MergeMethod.SQUASH
     merge_strategy: MergeStrategy = MergeStrategy.MANUAL
     keep: Keep = Keep.DOCS
+    sign_off: bool = False
     fast_path: bool = True
     second_opinion: str | None = None
     respond: bool = True

@@ -32,7 +32,7 @@ def _task_ids(incomplete: str) -> list[str]:
 def _documents(ctx: Context) -> list[str]:
     with suppress(VibeError, OSError):
         view = _catalog().find((ctx.params.get("task") or "").removeprefix("vibe/"))
-        names = {"task", "qa"} if view.state.reviews else {"task"}
+        names = {"task", "message", "qa"} if view.state.reviews else {"task", "message"}
         for path, _ in view.repo.objects.walk(view.folder):
             # The names come from a branch, and the shell would expand anything but a plain word.
             if plain := re.fullmatch(r"(?:memory/)?(\w[\w/-]*)\.md", path, re.ASCII):
@@ -45,7 +45,7 @@ Task = Annotated[
     str, Argument(metavar="ID", help="The task's id, or a unique start of it.", autocompletion=_task_ids)
 ]
 Document = Annotated[
-    str, Argument(metavar="DOCUMENT", help="spec, plan, qa, or another.", autocompletion=_documents)
+    str, Argument(metavar="DOCUMENT", help="spec, plan, qa, message, or another.", autocompletion=_documents)
 ]
 Note = Annotated[str, Option("--message", "-m", help="A note for the agents.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

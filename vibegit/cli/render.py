@@ -85,6 +85,9 @@ def report(task: Report) -> None:
         lines.append(f"  {MARKS[subtask.status]} {one_line(subtask.title)} ({subtask.status}{tries}){why}")
     lines += verdict(task.verdict, task.evidence)
     lines += [paint(f"Warning: {warning}", "yellow") for warning in task.warnings]
+    if task.commit_message and task.status is not Status.DONE:
+        subject = printable(task.commit_message.partition("\n")[0])
+        lines.append(f"Commit: {subject}  (all of it: vibe show {task.task_id} message)")
     if task.pull_url:
         lines.append(f"Pull request: {printable(task.pull_url)}")
     lines.append(f"Spent: {task.usage}, {duration(task.seconds)}")

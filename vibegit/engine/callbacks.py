@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vibegit.engine import documents, hand_commits, shipping
+from vibegit.engine import commit_message, documents, hand_commits, shipping
 from vibegit.engine.run import Run
 from vibegit.engine.runner import Callbacks
 from vibegit.errors import Cancelled
@@ -47,6 +47,7 @@ def _after_step(run: Run, step: Step, outcome: Outcome) -> None:
 def _at_gate(run: Run, gate: Step) -> None:
     if gate.shows == DIFF:
         run.state = respins.finished(run.state, run.store.code, run.task_flow)
+        commit_message.prepare(run)
 
 
 def _at_stop(run: Run) -> None:

@@ -132,8 +132,7 @@ class Run:
         return layout.code_of(self.repo.objects, self.state.fork)
 
     def spec(self) -> Spec | None:
-        view = self.store.view
-        return view.record("spec.json", Spec) if view.blob_id("spec.json") else None
+        return self.store.view.spec()
 
     def find_base(self) -> Base:
         return find_base(self.repo, self.project.remote, self.task.base, fetch=self.state.push)

@@ -1,5 +1,6 @@
 """Makes the commit that a pull request shows: the task's code, without its state files."""
 
+from vibegit.engine import commit_message
 from vibegit.engine.run import Run
 from vibegit.engine.steps import merge
 from vibegit.flow import pull_events
@@ -25,7 +26,7 @@ def ship(run: Run) -> None:
         tip = head or shipped
     tree = objects.edit(layout.with_tasks_of(objects, run.store.code, fork), merge.kept_documents(run))
     parents = [tip] if repo.is_ancestor(fork, tip) else [tip, fork]
-    run.store.stage_shipment(repo.commit(tree, parents, merge.message(run)))
+    run.store.stage_shipment(repo.commit(tree, parents, commit_message.current(run)))
 
 
 def _is_current(run: Run, head: Oid) -> bool:

@@ -17,6 +17,8 @@ def next_command(task: Task, state: RunState) -> str | None:
             return f"vibe merge {task.id} --resolve"
         case Status.READY if state.conflict is ConflictRemedy.BY_HAND:
             return f"git switch vibe/{task.id} && git merge {shlex.quote(task.base)}"
+        case Status.READY if state.message.refusal:
+            return f'vibe merge {task.id} -m "MESSAGE"'
         case Status.READY if state.refused_merge:
             return push_as_branch(task, state.refused_merge)
         case Status.READY:

@@ -182,6 +182,22 @@ class RefusedMerge(Frozen):
     commit: str
 
 
+class CommitMessage(Frozen):
+    """The message of the commit that lands."""
+
+    drafted: str = ""
+    """The last that an agent gave."""
+    given: str = ""
+    """From `vibe merge -m`. It outranks the draft."""
+    composed: str = ""
+    """With its flags and trailers, as the message hooks last got it."""
+    final: str = ""
+    """With their edits."""
+    checked_with: str = ""
+    """A digest of the hooks that accepted it, and of the code."""
+    refusal: str = ""
+
+
 class Flag(CaselessEnum):
     """What raised a flag. It is the flag's key, with a subject after it where there can be several."""
 
@@ -303,6 +319,7 @@ class Delivery(Stored):
     conflict: ConflictRemedy | None = None
     """What to try next, if the last merge met a conflict with the base."""
     refused_merge: RefusedMerge | None = None
+    message: CommitMessage = CommitMessage()
     merged: str | None = None
     tracking: Tracking | None = None
     """None unless the task lands through a pull request."""

@@ -18,6 +18,7 @@ from vibegit.process.secrets import without_url_credentials
 # An allow-list, because a credential can have any name. `hooks` and `secrets` are what pre-commit hooks read.
 _COPIED = re.compile(
     r"core\.(autocrlf|eol|safecrlf|symlinks|precomposeunicode|whitespace|excludesfile|attributesfile)"
+    r"|core\.commentchar|gerrit\.(createchangeid|reviewurl)|trailer\.(.+\.)?(key|where|ifexists|ifmissing)"
     r"|user\.(name|email)|filter\..+|remote\..+\.url|hooks\..+|secrets\.(patterns|allowed|providers)"
 )
 _CREDENTIAL = re.compile(r"pass(word|phrase|[:=])|token|secret|api[-_]?key|webhook|\s-k\s", re.IGNORECASE)

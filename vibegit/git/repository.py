@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -45,6 +46,8 @@ class Repository:
         self.git = Git(self._main_folder())
         """For refs and objects. What depends on HEAD or the index goes through `here`."""
         self.objects = Objects(self.common_dir / "objects", self.git)
+        self.signs_off: Callable[[], bool] = lambda: False
+        """The project's setting, which is read only when a commit needs it."""
 
     @property
     def here(self) -> Git:
@@ -129,6 +132,16 @@ class Repository:
 
     def commit(self, tree: Oid, parents: list[Oid], message: str) -> Oid:
         return self.objects.commit(tree, parents, message, self.identity)
+
+    @property
+    def sign_off(self) -> str:
+        return f"Signed-off-by: {self.identity.name} <{self.identity.email}>"
+
+    def commit_on_branch(self, tree: Oid, parents: list[Oid], message: str) -> Oid:
+        """For vibe's own branches. A DCO check reads every commit of a pull request, and so the checkpoints too."""
+        if self.signs_off():
+            message = f"{message.rstrip()}\n\n{self.sign_off}"
+        return self.commit(tree, parents, message)
 
     def commit_as_user(self, tree: Oid, parents: list[Oid], message: str) -> Oid:
         """A commit for the user's own history, signed if they sign theirs."""

@@ -13,7 +13,7 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from vibegit.clock import Clock
-from vibegit.errors import RepositoryError
+from vibegit.errors import RepositoryError, VibeError
 from vibegit.flow.events import Listener
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
@@ -57,6 +57,15 @@ class Project:
     """One for each task that this process is working on."""
     _packages: dict[Oid, Packages] = field(default_factory=dict, init=False, repr=False)
     _last_shell: Shell | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.repo.signs_off = self._signs_off
+
+    def _signs_off(self) -> bool:
+        try:
+            return self.config.pipeline.sign_off
+        except VibeError:  # a broken config must not keep a checkpoint from being saved
+            return False
 
     @cached_property
     def files(self) -> Files:

@@ -1,9 +1,10 @@
 """Merges a pull request when `merge_rules` lets it, and records one that was merged or closed."""
 
 from vibegit.config import MergeMethod
+from vibegit.engine import commit_message
 from vibegit.engine.run import Run
-from vibegit.engine.steps import merge
 from vibegit.flow import merge_rules, pull_events
+from vibegit.flow.commit_message import split
 from vibegit.flow.state import DIFF, Status
 from vibegit.forges.escape import escape_line
 from vibegit.forges.records import CheckState, MergeOutcome, PullRequest, PullState, Remark, Verdict
@@ -76,8 +77,14 @@ def _merge(context: ForgeContext, run: Run, pull: PullRequest) -> str | None:
     if why := merge_rules.why_expired(run.state, run.task, run.pipeline, run.find_base().tip):
         run.save(merge_rules.permission_expired(run.state, why))
         return why
-    title, _, message = merge.message(run).partition("\n\n")
-    result = context.forge.merge(pull, pull.head, _method(run), f"{title} ({pull.short})", message)
+    if not commit_message.is_accepted(run):
+        why = "The commit message has changed since the merge step."
+        run.save(merge_rules.permission_expired(run.state, why))
+        return why
+    title, body = split(commit_message.current(run))
+    if not run.state.message.given:
+        title = f"{title} ({pull.short})"
+    result = context.forge.merge(pull, pull.head, _method(run), title, body)
     if result.outcome is MergeOutcome.MERGED:
         record_ending(run, pull.but(state=PullState.MERGED, merge_commit=result.commit))
         return None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from vibegit.engine import shipping
 from vibegit.engine.run import Run
 from vibegit.errors import VibeError
-from vibegit.flow import due, pull_events
+from vibegit.flow import commit_message, due, pull_events
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.pull_state import Notice
 from vibegit.flow.state import RunState, Status
@@ -22,6 +22,8 @@ from vibegit.tasks.waits import wait_mark
 from vibegit.text import count
 
 _MARK = "status/"
+_TITLE_SIZE = 1_000
+"""Each forge cuts a title to its own limit."""
 _NO_CHECKS = (
     "No check had run on this commit when it was pushed. What a job's own token pushes starts no CI: if there "
     "is CI, it needs starting. Approve its waiting runs, push a commit, or give vibe another token."
@@ -88,6 +90,8 @@ def _delays(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> l
     why = due.why_side_flows_wait(state, pipeline, context.project.clock.now())
     if why and unanswered(context, view, snapshot):
         notes.append(f"**Comments are not being answered.** {escape_line(why, 500)}")
+    if state.waiting_gate and (refusal := commit_message.refusal_notice(view.task, state)):
+        notes.append(escape(refusal))  # a ready task has it as its reason
     is_shipped = snapshot.pull and snapshot.pull.head == state.tracked.shipped and state.has_result
     is_spent = 0 < limit <= state.respins.for_checks and not state.respins.waiting
     if is_shipped and is_spent and snapshot.checks.state is CheckState.FAILED:
@@ -134,7 +138,7 @@ def show_pull(
         notes = [*notes, _NO_CHECKS]
     folder_url = context.folder_url(view)
     proposal = Proposal(
-        title=escape_line(view.task.title),
+        title=escape_line(commit_message.subject(view.task, view.state), _TITLE_SIZE),
         body=context.project.secrets.redact(messages.pull_request(view, notes, folder_url)),
         closes=view.task.origin.number if view.task.origin else None,
         rest_url=folder_url,

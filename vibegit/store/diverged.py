@@ -86,7 +86,7 @@ def join_shipped(repo: Repository, task_id: str, ours: Oid, head: Oid, shipped: 
     changes = repo.objects.compare(before, after, f"{layout.folder(task_id)}/")
     dropped = {path: change.old for path, change in changes.items() if change.new is None}
     if dropped:
-        tip = repo.commit(repo.objects.edit(tip, dropped), [tip], "sync: keep the task's documents")
+        tip = repo.commit_on_branch(repo.objects.edit(tip, dropped), [tip], "sync: keep the task's documents")
     return Joined(tip, tuple(path for path in overruled if path not in dropped))
 
 
@@ -109,7 +109,9 @@ def join(
     before, *after = (TaskView(repo, task_id, side).blob_id(layout.RUN) for side in (ancestor, *parents))
     if not holding and before not in after:
         tree, overruled = _with_manual_commits(repo, task_id, ours, theirs)
-        return Joined(repo.commit(tree, parents, "sync: take up the run as it went on elsewhere"), overruled)
+        return Joined(
+            repo.commit_on_branch(tree, parents, "sync: take up the run as it went on elsewhere"), overruled
+        )
     by_hand = ours if not holding and after[0] == before != after[1] else theirs
     merged = merge_trees(repo, ancestor, objects.tree_of(ours), objects.tree_of(theirs))
     overruled = tuple(path for path in merged.conflicts if path not in records)
@@ -118,7 +120,7 @@ def join(
         tree = layout.with_files_of(objects, tree, ours, records)
     else:
         tree = layout.with_files_of(objects, tree, theirs, set(records).intersection(merged.conflicts))
-    return Joined(repo.commit(tree, parents, "sync: merge in commits made by hand"), overruled)
+    return Joined(repo.commit_on_branch(tree, parents, "sync: merge in commits made by hand"), overruled)
 
 
 def _original_checkpoint(repo: Repository, task_id: str, one: Oid, other: Oid) -> Oid | None:

@@ -102,7 +102,7 @@ class Publisher:
             if self._repo.objects.tree_of(old) == tree and self._repo.is_ancestor(commit, old):
                 commit = old
             elif not self._repo.is_ancestor(old, commit):
-                commit = self._repo.commit(tree, [commit, old], "sync: keep the earlier history")
+                commit = self._repo.commit_on_branch(tree, [commit, old], "sync: keep the earlier history")
         self._repo.swap(layout.ARCHIVES + self._id, self._tips.archive, commit)
         self._tips = self._tips._replace(archive=commit)
 

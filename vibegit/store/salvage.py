@@ -58,7 +58,7 @@ class Salvage:
         code = self._mended(self._objects.tree_of(newest), self._objects.tree_of(good.tip))
         tree = layout.with_files_of(self._objects, code, good.tip, [layout.folder(self._id)])
         message = f"restore: the state of {good.tip[:12]}, after objects were lost"
-        return self._repo.commit(tree, parents, message)
+        return self._repo.commit_on_branch(tree, parents, message)
 
     def _logged(self) -> list[Oid]:
         """The branch's earlier tips, newest first. Git will not read the reflog of a broken ref."""

@@ -20,7 +20,7 @@ def squash_unpushed(repo: Repository, task_id: str, tip: Oid, state: RunState, t
     independent = repo.git("merge-base", "--independent", *boundary).split()
     parents = sorted(independent, key=lambda tip: tip not in (tips.remote_branch, tips.remote_archive))
     message = "sync: replace the checkpoints that the remote refused"
-    squashed = repo.commit(repo.objects.tree_of(tip), parents, message)
+    squashed = repo.commit_on_branch(repo.objects.tree_of(tip), parents, message)
     left_out = _new_files(repo, task_id, tip, parents) - _new_files(repo, task_id, squashed, parents)
     return squashed if left_out else None
 

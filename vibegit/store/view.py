@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from vibegit.errors import DamagedTask, LostObject
+from vibegit.flow import commit_message
 from vibegit.flow.documents import acceptance, evidence
 from vibegit.flow.documents.acceptance import Acceptance
 from vibegit.flow.documents.evidence import Evidence
+from vibegit.flow.documents.spec import Spec
 from vibegit.flow.events import Event
 from vibegit.flow.state import DIFF, FORMAT, RunState, Task
 from vibegit.flow.verdict import summary
@@ -102,6 +104,12 @@ class TaskView:
             validation = None
         tests = self.record(acceptance.FILE, Acceptance) if self.blob_id(acceptance.FILE) else None
         return summary(self.state, validation, self.current_evidence, tests)
+
+    def spec(self) -> Spec | None:
+        return self.record("spec.json", Spec) if self.blob_id("spec.json") else None
+
+    def commit_message(self) -> str:
+        return commit_message.shown(self.task, self.state, self.spec())
 
     def events(self) -> list[Event]:
         with self._parsing(layout.EVENTS) as text:

@@ -150,4 +150,4 @@ class TaskWriter:
         subject = one_line(message, 72)
         body = "" if subject == message else printable(message.partition(": ")[2])[:4_000]
         parents = [parent for parent in (tip, self._base, self._shipment) if parent]
-        return repo.commit(objects.edit(tree, entries), parents, f"{subject}\n\n{body}")
+        return repo.commit_on_branch(objects.edit(tree, entries), parents, f"{subject}\n\n{body}")

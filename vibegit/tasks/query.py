@@ -54,13 +54,15 @@ def document(view: TaskView, name: str) -> str:
     name = name.casefold().removesuffix(".md")
     if name == "task":
         return view.task.text + "\n"
+    if name == "message" and not view.blob_id("message.md"):
+        return view.commit_message() + "\n"
     files = (path for path, _ in view.repo.objects.walk(view.folder) if path.endswith(".md"))
     have = {path.removesuffix(".md").removeprefix("memory/"): path for path in files}
     if view.state.reviews:
         have["qa"] = f"{report_name(len(view.state.reviews))}.md"
     if name not in have:
-        known = ", ".join(sorted(("task", *have)))
-        hint = "" if name in ("spec", "plan", "qa") else suggest(name, ("task", *have))
+        known = ", ".join(sorted({"task", "message", *have}))
+        hint = "" if name in ("spec", "plan", "qa") else suggest(name, ("task", "message", *have))
         raise VibeError(f"Task {view.id} has no {name}.", f"{hint} It has: {known}.".strip())
     return view.read(have[name])
 

@@ -104,4 +104,4 @@ def _commit(run: Run, parent: Oid) -> Oid:
     view, objects = run.store.view, run.repo.objects
     text = f"# {markdown.inline(view.task.title)}\n\n{markdown.bullets(lessons_of(view)).rstrip()}\n"
     tree = objects.edit(parent, {f".vibe/memory/task-{view.id}.md": objects.write(text.encode())})
-    return run.repo.commit(tree, [parent], f"{title_for(view)}\n")
+    return run.repo.commit_on_branch(tree, [parent], f"{title_for(view)}\n")

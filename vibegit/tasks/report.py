@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import Field
 
 from vibegit.errors import DamagedTask, LostObject
-from vibegit.flow import updates
+from vibegit.flow import commit_message, updates
 from vibegit.flow.documents.evidence import Evidence
 from vibegit.flow.events import PhaseReport
 from vibegit.flow.next_command import next_command
@@ -63,6 +63,8 @@ class Report(Frozen):
     pause: Pause | None = None
     resume_at: datetime | None = None
     respin_at: datetime | None = None
+    commit_message: str | None = None
+    """Once the code is finished."""
     merged: str | None = None
     updated_at: datetime | None = None
     damaged: bool = False
@@ -98,6 +100,9 @@ def report(
     for index, subtask in enumerate(subtasks):
         if index in heartbeat.running:
             subtasks[index] = subtask.but(status=SubtaskStatus.RUNNING)
+    if state.waiting_gate and (refusal := commit_message.refusal_notice(view.task, state)):
+        state = state.warned(refusal)  # a ready task has it as its reason
+    has_message = not brief and (state.has_result or (state.status is Status.DONE and state.message.final))
     return Report(
         **{name: getattr(state, name) for name in _FROM_STATE},
         task_id=view.id,
@@ -112,6 +117,7 @@ def report(
         issue=view.task.origin.number if view.task.origin else None,
         verdict=() if brief else tuple(view.verdict()),
         evidence=None if brief else view.current_evidence,
+        commit_message=view.commit_message() if has_message else None,
         gate=state.waiting_gate,
         question=state.questions[0].text if state.questions else None,
     )

@@ -32,7 +32,7 @@ def restore(project: Project, task: str) -> Report:
             records = {folder: repo.objects.entry(good.tip, folder)}
         if (tree := repo.objects.edit(tip, records)) == repo.objects.tree_of(tip):
             raise VibeError(f"Task {view.id} is not damaged.", f"See its status: vibe status {view.id}")
-        commit = repo.commit(tree, [tip], f"restore: the state of {good.tip[:12]}")
+        commit = repo.commit_on_branch(tree, [tip], f"restore: the state of {good.tip[:12]}")
         tip = Publisher(repo, view.id, lock, tips).publish(commit, good.state)
         if lock.unpushed:
             raise lock.unpushed

@@ -18,6 +18,7 @@ from vibegit.flow.profiles import Profile
 from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import RunState, Task
 from vibegit.flow.tags import checked_tags
+from vibegit.flow.task_text import first_sentence
 from vibegit.git.branches import uncommitted
 from vibegit.project.base_branch import Base, find_base
 from vibegit.project.library import Source
@@ -163,7 +164,7 @@ def _base(project: Project, request: NewTask) -> Base:
 
 
 def _task(project: Project, request: NewTask, text: str, base: Base) -> Task:
-    title = one_line(text.partition("\n")[0].lstrip("# ") or text, 72)
+    title = one_line(first_sentence(text), 1_000) or "Untitled task"
     return Task(
         id=layout.id_from(title) if request.id is None else layout.checked_id(request.id),
         title=title,

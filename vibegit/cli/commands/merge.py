@@ -9,6 +9,15 @@ from vibegit.cli import options as o
 
 def command(
     task: o.Task,
+    message: Annotated[
+        list[str] | None,
+        Option(
+            "--message",
+            "-m",
+            help="The commit message. Several are joined as paragraphs.",
+            show_default=False,
+        ),
+    ] = None,
     resolve: Annotated[
         bool, Option("--resolve", help="Have an agent resolve a conflict with the base.")
     ] = False,
@@ -16,10 +25,16 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     from vibegit.cli import session
+    from vibegit.flow import commit_message
     from vibegit.flow.commands import Command, Options, Verb
 
+    text = commit_message.checked("\n\n".join(message)) if message else ""
     project = session.open_project()
-    report = session.send(project, task, Command(verb=Verb.MERGE), Options(push=push, resolve=resolve))
+    report = session.send(
+        project, task, Command(verb=Verb.MERGE, text=text), Options(push=push, resolve=resolve)
+    )
     if report.status != "done" and not report.phases:
         project.tell(f"Not merged: {report.task_id} is {report.status}, and only a ready task can be merged.")
+        if text:
+            project.tell("The message is kept for when it lands.")
     session.finish(report, 0 if report.status == "done" else 1, as_json=as_json)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from vibegit.agents.prompts import placeholders
-from vibegit.engine import acceptance, answers, notes, prompt_sections
+from vibegit.engine import acceptance, answers, commit_message, notes, prompt_sections
 from vibegit.engine.executor import Inconclusive, run_jobs
 from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
@@ -105,6 +105,7 @@ class _AgentStep:
             "conflicts": printable("\n".join(self._conflicts)),
             "open_findings": prompt_sections.open_findings(run.state) if self._is_fix else "",
             "plan_gaps": plan_gaps,
+            "commit_message": commit_message.request(run) if self._kind is AnswerKind.WORK else "",
             "criteria_left": verify.criteria_left(run) if self._kind is AnswerKind.VERIFICATION else "",
             "earlier_attempt": failure,
         }
@@ -143,6 +144,8 @@ class _AgentStep:
             outcome = Outcome.DONE if self._base or change.code != start else Outcome.UNCHANGED
             run.store.stage_code(change.code, self._base)
             notes.report_left_out(run, change)
+            if self._kind is AnswerKind.WORK:
+                commit_message.take_draft(run, work.commit_message)
         else:
             outcome = Outcome.FAILED if self._base else Outcome(work.status)
         if self._is_fix and outcome is Outcome.FAILED:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from vibegit.engine import acceptance, notes
+from vibegit.engine import acceptance, commit_message, notes
 from vibegit.engine.executor import Executor, SharedExecutor
 from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.preflight import listed, try_base
@@ -44,6 +44,8 @@ class _Build:
         self._step = step
         self._plan = run.store.view.record("plan.json", Plan)
         self._schedule = Schedule(self._plan)
+        # The coder of one subtask among several cannot describe the change, so its reviewer does.
+        self._is_whole_task = len(self._plan.subtasks) == 1
         self._running: dict[JobResult, int] = {}
         """The index of each subtask that has an attempt under way."""
         self._tester: JobResult | None = None
@@ -118,6 +120,8 @@ class _Build:
         label = f"s{index + 1}-a{number}"
         run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
         extra = {"subtask": render_subtask(self._plan, index), "earlier_attempt": subtask.reason}
+        if self._is_whole_task:
+            extra["commit_message"] = commit_message.request(run)
         files = self._plan.subtasks[index].files
         job = acceptance.hidden_from(run, job_for(run, step, role, extra, label=label, files=files))
         variables = {"VIBE_SUBTASK": subtask.title, "VIBE_ATTEMPT": str(number)}
@@ -187,6 +191,8 @@ class _Build:
                 "That work is in the worktree now: redo the subtask on top of it, and keep it.",
             )
         run.store.stage_code(merged.tree)
+        if self._is_whole_task:
+            commit_message.take_draft(run, work.commit_message)
         status = SubtaskStatus.UNCHANGED if change.code == start else SubtaskStatus.DONE
         notes.work_done(run, f"{title}: {status}", work)
         notes.report_left_out(run, change)

@@ -1,6 +1,6 @@
 """The commands step: validation, with no model."""
 
-from vibegit.engine import notes, old_failures
+from vibegit.engine import commit_message, notes, old_failures
 from vibegit.engine.run import Run
 from vibegit.errors import DiskFull
 from vibegit.flow import updates, verdict
@@ -24,6 +24,7 @@ def perform(run: Run, step: Step) -> StepResult:
     run.store.stage_code(validation.tree)
     if validation.failures:
         return StepResult(Outcome.RED, why_red(run, validation))
+    commit_message.prepare(run)  # now, so that the reviewer can mend a message that a hook refuses
     if not run.workspaces.commands.checks:
         summary = "There are no validation commands, so none ran."
     elif digest(run.workspaces, validation.tree) in run.state.accepted:

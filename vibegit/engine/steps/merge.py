@@ -1,16 +1,13 @@
 """The merge step: builds the candidate on the newest base, validates it, and lands exactly that."""
 
-import textwrap
-
 from vibegit.config import Keep, MergeMethod
-from vibegit.engine import old_failures
+from vibegit.engine import commit_message, old_failures
 from vibegit.engine.run import Run
 from vibegit.engine.steps import landing, verify
 from vibegit.engine.steps.commands import check, why_red
 from vibegit.errors import DiskFull, RemoteError, RepositoryError
 from vibegit.flow import merge_rules, updates
 from vibegit.flow.definition import Step
-from vibegit.flow.documents import markdown
 from vibegit.flow.documents.review import report_name
 from vibegit.flow.documents.validation import Validation
 from vibegit.flow.gates import DIFF, GateVerdict
@@ -43,9 +40,11 @@ def perform(run: Run, step: Step) -> StepResult:
     try:
         old_failures.clear_flag_if_accepted(run)
         if (why := why_not_merge(run)) and not _would_ship_dropped_commits(run):
-            return _ready(why)
+            return _ready(commit_message.prepare(run) or why)
         if run.state.tracking is None:
             landing.refuse_inside_hook(run)
+        else:
+            commit_message.prepare(run)  # it ships even if the merge goes no further
         with landing.turn(run):
             return _keep_trying(run, step)
     except DiskFull:
@@ -132,7 +131,7 @@ def _try(run: Run, step: Step) -> StepResult | None:
         run.store.stage_code(validation.tree, base.tip)
     if validation.tree != merged.tree:  # the pre-commit hook has changed files
         run.flag_sensitive_files(base_code, validation.tree)
-    if why := why_not_merge(run):
+    if why := commit_message.prepare(run, validation.tree, base.tip) or why_not_merge(run):
         return _ready(why)
     if run.state.tracking:
         run.state = merge_rules.permitted(run.state, run.store.code, base.tip, is_approved=_is_approved(run))
@@ -154,16 +153,4 @@ def _candidate(run: Run, base: Base, code: Oid) -> Oid:
             run.warn(f"It lands as one commit, since its branch holds commits that {base.name} has dropped.")
         else:
             parents.append(run.store.view.tip)
-    return run.repo.commit_as_user(tree, parents, message(run))
-
-
-def message(run: Run) -> str:
-    spec = run.spec()
-    about = spec.summary if spec else run.task.text
-    paragraphs = [
-        run.task.title,
-        "" if markdown.inline(about) == run.task.title else one_line(about, 2_000),
-        *(f"Flagged: {one_line(flag, 500)}" for flag in run.state.flags.values()),
-    ]
-    filled = (textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False) for text in paragraphs)
-    return run.project.secrets.redact("\n\n".join((*filter(None, filled), f"Vibe-Task: {run.task.id}\n")))
+    return run.repo.commit_as_user(tree, parents, commit_message.current(run))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from vibegit.agents.prompts import placeholders
-from vibegit.engine import acceptance, answers, notes, prompt_sections
+from vibegit.engine import acceptance, answers, commit_message, notes, prompt_sections
 from vibegit.engine.executor import run_jobs
 from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
@@ -91,6 +91,8 @@ class _ReviewStep:
         shortfall = self._diff.shortfall if any(reviewer.part for reviewer in self._reviewers) else None
         run.state = run.state.flagged(Flag.UNREVIEWED, shortfall, "parts")
         review = combined({name: reviews[name] for name in names})
+        if review.verdict == "approved":  # any other code will change again
+            commit_message.take_draft(run, review.commit_message)
         return answers.record(run, step, acceptance.ruled(run, review))
 
     def _by_part(self, reviewer: _Reviewer) -> list[_Reviewer]:
@@ -106,6 +108,7 @@ class _ReviewStep:
         extra = {
             "outside_plan": self._outside_plan,
             "open_findings": prompt_sections.open_findings(self._run.state),
+            "commit_message": commit_message.request(self._run),
             "earlier_attempt": failure,
         }
         name, role, model, part = reviewer

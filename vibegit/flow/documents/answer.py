@@ -41,6 +41,17 @@ def as_list(value: Any) -> list[Any]:
 
 
 Text = Annotated[str, BeforeValidator(_text)]
+
+
+def _message(value: Any) -> str:
+    """Some models give the parts. Anything else that is no text is no message."""
+    if isinstance(value, dict):
+        parts = tidied(value)
+        return _text(f"{_text(parts.get('subject', ''))}\n\n{_text(parts.get('body', ''))}")
+    return _text(value) if isinstance(value, str | list) else ""
+
+
+MessageText = Annotated[str, BeforeValidator(_message)]
 Listed = BeforeValidator(lambda value: [item for item in as_list(value) if item not in ("", None)])
 Texts = Annotated[tuple[Text, ...], Listed]
 

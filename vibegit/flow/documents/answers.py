@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError, model_validator
 
-from vibegit.flow.documents.answer import Answer, Listed, Text, Texts, synonyms
+from vibegit.flow.documents.answer import Answer, Listed, MessageText, Text, Texts, synonyms
 from vibegit.flow.documents.criterion import CRITERIA, Criterion
 from vibegit.flow.documents.follow_ups import Reflection, Response
 from vibegit.flow.documents.plan import Plan
@@ -91,6 +91,7 @@ class Work(Answer):
     declined: Texts = ()
     """In a respin: the numbers of the changes that were not made."""
     disputes: Annotated[tuple[DisputedTest, ...], Listed] = ()
+    commit_message: MessageText = ""
 
 
 class AcceptanceTests(Answer):
@@ -122,6 +123,8 @@ _PLAN = (
     '"depends_on": ["another subtask\'s title"], "covers": [criterion numbers, from 1]}]}], '
     '"test_approach": "...", "docs_impact": "...", "rollback": "..."'
 )
+_MESSAGE = '"commit_message": "subject\\n\\nbody"'
+_MESSAGE_IF_ASKED = "Give commit_message only as the section of that name asks."
 
 FORMATS = {
     AnswerKind.ASSESSMENT: Format(
@@ -146,8 +149,8 @@ FORMATS = {
         '{"status": "done" | "unchanged" | "failed" | "plan_inconsistent", '
         '"summary": "what you changed and what you ran", "responses": ["a finding\'s title: your answer"], '
         '"gotchas": ["a trap that the next agent should know of"], '
-        '"disputes": [{"test": "a tester\'s file", "reason": "why it is wrong"}]}\n'
-        "Leave out responses, gotchas and disputes if you have none.",
+        '"disputes": [{"test": "a tester\'s file", "reason": "why it is wrong"}], '
+        f"{_MESSAGE}}}\nLeave out responses, gotchas and disputes if you have none. {_MESSAGE_IF_ASKED}",
     ),
     AnswerKind.RESOLUTION: Format(
         Work, '{"status": "done" | "failed", "summary": "how you resolved each file"}'
@@ -157,8 +160,8 @@ FORMATS = {
         '{"verdict": "approved" | "changes_requested" | "blocked", "summary": "...", "issues": '
         '[{"title": "...", "severity": "high" | "medium" | "low", "location": "path:line", "detail": "..."}], '
         f"{CRITERIA}, "
-        '"rulings": [{"test": "a disputed file", "ruling": "stands" | "wrong", "reason": "..."}]}\n'
-        "Leave out criteria and rulings if you have none.",
+        '"rulings": [{"test": "a disputed file", "ruling": "stands" | "wrong", "reason": "..."}], '
+        f"{_MESSAGE}}}\nLeave out criteria and rulings if you have none. {_MESSAGE_IF_ASKED}",
     ),
     AnswerKind.VERIFICATION: Format(
         Verification,

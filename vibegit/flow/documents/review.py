@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from vibegit.flow.documents import markdown
-from vibegit.flow.documents.answer import Answer, Listed, Text, synonyms, word
+from vibegit.flow.documents.answer import Answer, Listed, MessageText, Text, synonyms, word
 from vibegit.flow.documents.criterion import Criterion
 from vibegit.flow.state import ReviewRecord
 from vibegit.text import fold
@@ -79,6 +79,7 @@ class Review(Answer):
     issues: Annotated[tuple[ReviewIssue, ...], Listed] = ()
     criteria: Annotated[tuple[Criterion, ...], Listed, _OR_NONE] = ()
     rulings: Annotated[tuple[TestRuling, ...], Listed, _OR_NONE] = ()
+    commit_message: MessageText = ""
 
     def held_to_its_issues(self) -> "Review":
         """An approval that lists a serious issue requests changes."""
@@ -113,6 +114,7 @@ def combined(reviews: Mapping[str, Review]) -> Review:
         issues=tuple(issues),
         criteria=tuple(one for review in reviews.values() for one in review.criteria),
         rulings=tuple(one for review in reviews.values() for one in review.rulings),
+        commit_message=next(filter(None, (review.commit_message for review in reviews.values())), ""),
     )
 
 

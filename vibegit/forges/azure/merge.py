@@ -18,12 +18,21 @@ _STRATEGIES = {MergeMethod.SQUASH: "squash", MergeMethod.MERGE: "noFastForward"}
 def merge(api: Api, number: int, head: str, method: MergeMethod, title: str, message: str) -> Merge:
     # Here `#` names a work item, which the commit would be linked to. A pull request is `!`.
     text = f"{title.replace(f'(#{number})', f'(!{number})')}\n\n{message}"
-    # The limit is on all of the options together, as JSON.
     options = {
         "mergeStrategy": _STRATEGIES[method],
-        "mergeCommitMessage": fit_utf16(text, pulls.DESCRIPTION_LIMIT // 2),
+        "mergeCommitMessage": _fitted(text),
     }
     return api.retry(lambda: _attempt(api, number, head, options))
+
+
+def _fitted(message: str) -> str:
+    """A long message loses some of its body, and keeps its trailers."""
+    limit = pulls.DESCRIPTION_LIMIT // 2  # it is on all of the options together, as JSON
+    start, _, last = message.rstrip().rpartition("\n\n")
+    room = limit - len(f"\n\n{last}".encode("utf-16-le")) // 2
+    if not start or room < limit // 2:
+        return fit_utf16(message, limit)
+    return f"{fit_utf16(start, room)}\n\n{last}"
 
 
 def _attempt(api: Api, number: int, head: str, options: dict[str, str]) -> Merge:

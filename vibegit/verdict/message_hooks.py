@@ -1,0 +1,76 @@
+"""Runs the repository's prepare-commit-msg and commit-msg hooks on a message, as `git commit -m` does."""
+
+import shlex
+import tempfile
+from pathlib import Path
+
+from vibegit.errors import VibeError
+from vibegit.flow.commit_message import tidied
+from vibegit.git.objects import Oid
+from vibegit.git.repository import Repository
+from vibegit.verdict.check_worktree import CheckWorktree
+
+_ARGUMENTS = {"prepare-commit-msg": " message", "commit-msg": ""}
+"""What follows the file's name, for each hook in git's order."""
+_MAX_BYTES = 1_000_000
+
+
+class MessageRefused(VibeError):
+    pass
+
+
+def installed(repo: Repository) -> list[Path]:
+    return [hook for name in _ARGUMENTS if (hook := repo.hook(name))]
+
+
+def run_hooks(checks: CheckWorktree, code: Oid, message: str) -> str:
+    """The message with the hooks' edits. They see the task's diff staged. Raises MessageRefused."""
+    checks.check_out(code)
+    checks.worktree.private.move_head(checks.commit(checks.base_code))
+    checks.worktree.private.copy_hooks()
+    for hook in installed(checks.workspaces.repo):
+        message = _run_hook(checks, hook, message)
+    return message
+
+
+def _run_hook(checks: CheckWorktree, hook: Path, message: str) -> str:
+    identity = checks.workspaces.repo.identity
+    variables = {"VIBE_PRE_COMMIT": "1", "GIT_EDITOR": ":"}
+    for role in ("AUTHOR", "COMMITTER"):
+        variables |= {f"GIT_{role}_NAME": identity.name, f"GIT_{role}_EMAIL": identity.email}
+    # The file is read through a handle from before the hook, which so cannot put a link in its place.
+    with (
+        tempfile.TemporaryDirectory(dir=checks.worktree.path.parent, ignore_cleanup_errors=True) as folder,
+        Path(folder, "message").open("w+b") as file,
+    ):
+        file.write(f"{message}\n".encode())
+        file.flush()
+        copy = shlex.quote(file.name)
+        # `commitlint --edit` looks in the git folder, whatever the hook's argument is.
+        prelude = f'file=$(git rev-parse --git-path COMMIT_EDITMSG) && cat {copy} >"$file" || exit'
+        command = f'{shlex.quote(str(hook))} "$file"{_ARGUMENTS[hook.name]} && cat "$file" >{copy}'
+        result = checks.workspaces.run(
+            command,
+            checks.worktree,
+            checks.log,
+            variables=variables,
+            writable=[Path(folder)],
+            prelude=prelude,
+        )
+        file.seek(0)
+        edited = file.read(_MAX_BYTES).decode(errors="replace")
+    if result.exit_code:
+        output = result.output.strip() or "It printed nothing."
+        raise MessageRefused(
+            f"The {hook.name} hook refused the commit message (exit {result.exit_code}):\n{output}"
+        )
+    if not (edited := _without_new_comments(edited, message)):
+        raise MessageRefused(f"The {hook.name} hook left the commit message empty.")
+    return edited
+
+
+def _without_new_comments(edited: str, before: str) -> str:
+    """A hook may add advice for the editor, which nobody opens here. `#12` is an issue, and no comment."""
+    own = set(before.split("\n"))
+    lines = tidied(edited).split("\n")
+    return tidied("\n".join(line for line in lines if line in own or line[:2] not in ("#", "# ", "#\t")))
