@@ -31,6 +31,7 @@ from vibegit.store import layout
 from vibegit.store.task_lock import TaskLock
 from vibegit.store.writer import TaskWriter
 from vibegit.text import one_line
+from vibegit.verdict.retest import Retest
 from vibegit.workspace.protected_paths import Change
 from vibegit.workspace.sensitive_files import sensitive_changes
 from vibegit.workspace.workspaces import Workspaces
@@ -51,6 +52,7 @@ class Run:
         self.meter = meter or self._resume_meter()
         self.given: Mapping[str, str] = {}
         """Prompt sections that come from outside the task's folder."""
+        self.retest = Retest()
         self._flows: dict[tuple[Oid, ...], Flow] = {}
         self._examined: Oid | None = None
         """The tip that was last examined for commits made by hand."""

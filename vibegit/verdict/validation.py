@@ -15,6 +15,7 @@ from vibegit.verdict.command_runs import CommandRun
 from vibegit.verdict.comparison import Comparison
 from vibegit.verdict.failures import Judged, MustPass
 from vibegit.verdict.hook import satisfy_hook
+from vibegit.verdict.retest import Retest
 from vibegit.verdict.test_pairs import changes_by_text, is_touched
 from vibegit.workspace.protected_paths import Change
 from vibegit.workspace.workspaces import Workspaces, describe
@@ -35,6 +36,7 @@ def validate(
     must_pass: MustPass = failures.none_must_pass,
     *,
     afresh: bool = False,
+    retest: Retest | None = None,
 ) -> tuple[Validation, Change]:
     """Also returns what the repository's pre-commit hook made of `code`, which is the tree that was validated.
 
@@ -51,7 +53,9 @@ def validate(
                     result, change = satisfy_hook(checks, hook, code)
                     validation = validation.but(tree=change.code, results=(result,))
                 if workspaces.commands.checks:
-                    return _run_checks(checks, validation, must_pass, afresh=afresh), change
+                    return _run_checks(
+                        checks, validation, must_pass, retest or Retest(), afresh=afresh
+                    ), change
             except SetupFailed as error:
                 validation = validation.but(results=(*validation.results, error.result))
     comparison = Comparison(objects, validation.base_tree, validation.tree, ())
@@ -59,7 +63,7 @@ def validate(
 
 
 def _run_checks(
-    checks: CheckWorktree, validation: Validation, must_pass: MustPass, *, afresh: bool
+    checks: CheckWorktree, validation: Validation, must_pass: MustPass, retest: Retest, *, afresh: bool
 ) -> Validation:
     code = validation.tree
     base_runs: Sequence[CommandRun] = ()
@@ -68,8 +72,10 @@ def _run_checks(
             base_runs = suite_cache.suite_on(checks, checks.base_code, afresh=afresh)
         except SetupFailed as error:
             validation = validation.but(uncompared=_why("the base", error))
+    if not validation.uncompared and (red := retest.still_red(checks, code, base_runs, must_pass)):
+        return validation.but(results=(*validation.results, red))
     judged = _run_twice_if_red(checks, code, base_runs, must_pass)
-    runs = [one.run for one in judged]
+    retest.last = runs = [one.run for one in judged]
     comparison = Comparison(checks.objects, checks.base_code, code, base_runs)
     flakes = []
     for one in judged:

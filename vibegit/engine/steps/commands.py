@@ -7,7 +7,7 @@ from vibegit.flow import updates, verdict
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.validation import Validation
 from vibegit.flow.outcomes import Outcome
-from vibegit.flow.routing import StepResult
+from vibegit.flow.routing import StepResult, can_follow
 from vibegit.flow.state import Flag
 from vibegit.git.objects import Oid, blob_id
 from vibegit.store import disk, layout
@@ -20,7 +20,8 @@ UNVALIDATED = "The change is unvalidated: the project has no validation commands
 
 def perform(run: Run, step: Step) -> StepResult:
     earlier = run.state.validation
-    validation = check(run, run.store.code, run.state.fork, step.name)
+    fix_can_follow = can_follow(run.flow, run.state, step, Outcome.RED, run.pipeline)
+    validation = check(run, run.store.code, run.state.fork, step.name, may_cut_short=fix_can_follow)
     run.store.stage_code(validation.tree)
     if validation.failures:
         return StepResult(Outcome.RED, why_red(run, validation))
@@ -38,7 +39,7 @@ def perform(run: Run, step: Step) -> StepResult:
     return StepResult(Outcome.GREEN, summary)
 
 
-def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
+def check(run: Run, code: Oid, base: Oid, label: str, *, may_cut_short: bool = False) -> Validation:
     """Validates `code` and records the result. Code that has just passed on that base is not run again."""
     run.flag(Flag.UNVALIDATED, UNVALIDATED, when=not run.workspaces.commands.checks)
     earlier, key = run.state.validation, digest(run.workspaces, code)
@@ -48,7 +49,8 @@ def check(run: Run, code: Oid, base: Oid, label: str) -> Validation:
     if earlier and is_same and key in run.state.passed and not earlier.failures:
         return earlier
     must_pass = old_failures.must_pass(run.task, run.state)
-    validation, by_hook = validate(run.workspaces, code, base, run.log(label), must_pass)
+    run.retest.may_cut_short = may_cut_short
+    validation, by_hook = validate(run.workspaces, code, base, run.log(label), must_pass, retest=run.retest)
     if code != run.store.code:
         validation = validation.but(merged_from=run.store.code)
     if earlier:
