@@ -19,6 +19,8 @@ from vibegit.models import CaselessEnum, Strict
 PATH = ".vibe/config.toml"
 ACTION_COPY = ".github/actions/vibegit"
 """Where a project may keep its own copy of vibegit, which its linters must skip."""
+BUILD_FOLDER = "vibe-build"
+"""Where detected commands build a C or C++ project. No project keeps sources under that name."""
 
 _YEAR_SECS = 31_536_000
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Protocol
 
 from vibegit.config import Commands
-from vibegit.detect import go, node, python, rust
+from vibegit.detect import autotools, cmake, go, gradle, make, maven, node, python, ruby, rust, scripts
 from vibegit.detect.folder import Folder
 
 
@@ -16,7 +16,10 @@ class _Ecosystem(Protocol):
         """Lines to start at the root of the repository. None if the folder has no project of this kind."""
 
 
-_ECOSYSTEMS: tuple[_Ecosystem, ...] = (python, node, rust, go)
+_ECOSYSTEMS: tuple[_Ecosystem, ...] = (python, node, rust, go, maven, gradle, ruby, cmake)
+
+# Where no ecosystem has checks, the first of these that has. Compiling is better than no check.
+_FALLBACKS = (make.commands, autotools.commands, cmake.build_only)
 
 # Where a project of several languages usually keeps its parts. Examples and docs are not among them.
 _PARTS = ("api", "app", "backend", "client", "frontend", "server", "ui", "web", "webapp")
@@ -25,8 +28,8 @@ _PARTS = ("api", "app", "backend", "client", "frontend", "server", "ui", "web", 
 def detect(folder: Folder) -> Commands:
     """The commands of the project in that folder, as lines to start at the root."""
     found = [commands for ecosystem in _ECOSYSTEMS for commands in _projects(ecosystem, folder)]
-    if folder.path == "." and not any(commands.checks for commands in found) and not python.commands(folder):
-        found.append(python.without_manifest(folder))
+    if not any(commands.checks for commands in found):
+        found.append(_fallback(folder))
     return Commands(
         setup=tuple(line for commands in found for line in commands.setup),
         checks=tuple(line for commands in found for line in commands.checks),
@@ -53,3 +56,15 @@ def _projects(ecosystem: _Ecosystem, folder: Folder) -> Iterator[Commands]:
     for part in _PARTS:
         if folder.has(part) and (below := ecosystem.commands(folder.below(part))):
             yield below
+
+
+def _fallback(folder: Folder) -> Commands:
+    found = next(filter(None, (commands(folder) for commands in _FALLBACKS)), Commands())
+    if folder.path != "." or python.commands(folder):
+        return found
+    # Loose Python files are often a C project's scripts, unless the tests are run by Python.
+    programs = {call.program for line in found.checks for call in scripts.calls(folder, line)}
+    if found.checks and programs.isdisjoint(("pytest", "unittest")):
+        return found
+    loose = python.without_manifest(folder)
+    return loose if loose.checks else found
