@@ -168,10 +168,19 @@ def _as_host(line: str) -> str:
     return str(hosts.parse(line))
 
 
+def _readable_path(path: str) -> str:
+    if path.rstrip("/.") in ("", "~"):
+        raise ValueError("name the file or folder that is needed, since this one holds your secrets too")
+    if path.startswith(("~", "$")) and not path.startswith("~/"):
+        raise ValueError("only a leading ~/ is expanded")
+    return path
+
+
 class Security(Strict):
     sandbox: SandboxMode = SandboxMode.AUTO
     allow_network: bool = False
     allow_hosts: tuple[Annotated[Line, AfterValidator(_as_host)], ...] = ()
+    allow_read: tuple[Annotated[Line, AfterValidator(_readable_path)], ...] = ()
     allow_secrets: tuple[Line, ...] = ()
     pass_env: tuple[VariableName, ...] = ()
     protected_paths: tuple[Annotated[Line, AfterValidator(_gitignore_pattern)], ...] = ()

@@ -44,7 +44,7 @@ class Site:
             Secrets(os.environ, key_names),
             threading.Event(),
             cache=self.cache,
-            readable=[self.checkout / ".git", self.checkout],
+            readable=[self.checkout, self.checkout / ".git"],
             unattended=unattended,
             warn=self.warnings.append,
         )

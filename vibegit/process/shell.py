@@ -70,6 +70,7 @@ class Shell:
         writable: Sequence[Path] = (),
         confined: bool = True,
         prelude: str = "",
+        is_setup: bool = False,
     ) -> Finished:
         """Runs a shell line, after the unlogged `prelude`. `confined=False` is for the user's own phase hooks."""
         sandbox = self._sandbox() if confined else None
@@ -86,7 +87,7 @@ class Shell:
             return self._finish(launch, timeout, log)
         with (
             self._proxy(network) as proxy,
-            sandbox.confine(launch, writable, online=online, proxy=proxy) as launch,
+            sandbox.confine(launch, writable, online=online, proxy=proxy, is_setup=is_setup) as launch,
         ):
             return self._finish(launch, timeout, log, proxy=proxy)
 
@@ -143,7 +144,7 @@ class Shell:
             return None
         obstacle = why_unavailable()
         if obstacle is None:
-            return Sandbox(self.secrets, self.cache, self.readable, self.security.pass_env)
+            return Sandbox(self.secrets, self.cache, self.readable, self.security)
         consent.require(obstacle, mode, unattended=self.unattended, confirm=self.confirm)
         self.warn(
             f"Commands run unconfined, with your files and network, as you agreed. {obstacle} "

@@ -16,6 +16,7 @@ from vibegit.git.pool import Use
 from vibegit.git.setup_files import SetupFiles
 from vibegit.git.worktree import Worktree
 from vibegit.process.network import Network
+from vibegit.process.sandbox import lasting
 from vibegit.process.shell import Shell
 from vibegit.project.project import Project
 from vibegit.store import layout
@@ -63,7 +64,9 @@ class Workspaces:
     @contextmanager
     def for_agent(self, commit: Oid, log: Path, *, set_up: bool) -> Iterator[Workspace]:
         with self.borrow(Use.WORK) as worktree:
-            yield self.prepare(worktree, commit, log, set_up=set_up)
+            workspace = self.prepare(worktree, commit, log, set_up=set_up)
+            with lasting.shared_tmp(worktree.path):
+                yield workspace
 
     def distrust_if_changed(self, worktree: Worktree) -> None:
         """Set-up runs again if a command has changed what it installed. One check must not sway the next."""
@@ -80,7 +83,8 @@ class Workspaces:
         worktree.reset(commit)
         is_base = layout.code_of(self._objects, commit) == layout.code_of(self._objects, self._base)
         network = Network.OPEN if is_base else Network.REGISTRIES
-        failure = self._first_failure(self.commands.setup, worktree, log, network)
+        lasting.forget_home(worktree.path)
+        failure = self._first_failure(self.commands.setup, worktree, log, network, is_setup=True)
         worktree.note_installed(_STALE if failure else stamp)
         worktree.reset(commit)  # set-up may have rewritten a tracked file
         return Workspace(worktree, failure)
@@ -119,9 +123,9 @@ class Workspaces:
         return self.project.lock_commands(self._base, manifests)
 
     def _first_failure(
-        self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network
+        self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network, **how: Any
     ) -> CommandResult | None:
-        results = (self.run(command, worktree, log, network=network) for command in commands)
+        results = (self.run(command, worktree, log, network=network, **how) for command in commands)
         return next((result for result in results if result.exit_code), None)
 
     def _stamp(self, commit: Oid) -> str:

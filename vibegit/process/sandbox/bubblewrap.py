@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import platform
+import pwd
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vibegit.errors import ConfigError
 from vibegit.process.child import Launch
+from vibegit.process.sandbox import mount_points
 from vibegit.process.sandbox.config_copies import read
-from vibegit.process.sandbox.mounts import Mount, MountKind, in_effect
+from vibegit.process.sandbox.mounts import Mount, MountKind, at, in_effect
 
 if TYPE_CHECKING:
     from vibegit.process.network.proxy import Proxy
@@ -26,6 +28,7 @@ NAME = "bubblewrap"
 # child starts in a session of its own already, and has to stay in that process group to be ended with it.
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_ACCOUNTS = Path("/etc/passwd")
 
 _KERNEL_SETTINGS = (
     (
@@ -99,12 +102,35 @@ def confine(
         argv = [program, *_ISOLATION, *_SYSTEM]
         if online:
             argv.append("--share-net")
+        mounts = stack.enter_context(mount_points.cleared([*mounts, *_account(env)]))
         for mount, around in in_effect(mounts):
             argv += _option(mount, around, descriptor)
         argv += ["--chdir", str(launch.cwd), "--"]
         # The shell also gives a missing program the usual exit code, where bubblewrap would give 1.
         argv += ["/bin/sh", "-c", f'{prologue}exec "$@"', "sh", *launch.argv]
         yield Launch(argv, launch.cwd, env, descriptors, confined=True)
+
+
+def _account(env: Mapping[str, str]) -> Iterator[Mount]:
+    """The JVM takes its home folder from the list of accounts, so that has to agree with HOME."""
+    home = env.get("HOME", "")
+    try:
+        account = pwd.getpwuid(os.getuid())
+    except KeyError:  # then it goes by HOME
+        return
+    if home and account.pw_dir != home and not {":", "\n"} & set(home) and (accounts := read(_ACCOUNTS)):
+        fields = (
+            account.pw_name,
+            "x",
+            account.pw_uid,
+            account.pw_gid,
+            account.pw_gecos,
+            home,
+            account.pw_shell,
+        )
+        others = [line for line in accounts.splitlines() if not line.startswith(f"{account.pw_name}:")]
+        lines = [":".join(map(str, fields)), *others, ""]
+        yield from at(MountKind.COPY, _ACCOUNTS, os.fsencode("\n".join(lines)))
 
 
 def _option(mount: Mount, around: MountKind, descriptor: Callable[[bytes], int]) -> list[str]:
@@ -114,6 +140,8 @@ def _option(mount: Mount, around: MountKind, descriptor: Callable[[bytes], int])
             return ["--ro-bind-try", path, path]
         case MountKind.LINK:
             return ["--symlink", os.fsdecode(mount.data), path]
+        case MountKind.EMPTY if mount.source:
+            return ["--bind", str(mount.source), path]
         case MountKind.EMPTY:
             return ["--dir" if in_private_folder else "--tmpfs", path]
         case MountKind.COPY:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from pathlib import Path
 
@@ -25,6 +25,8 @@ class Mount:
     kind: MountKind
     path: Path
     data: bytes = b""
+    source: Path | None = None
+    """For EMPTY: the folder on disk that holds its contents, so that they outlast the command."""
 
 
 def at(kind: MountKind, path: Path, data: bytes = b"") -> Iterator[Mount]:
@@ -47,6 +49,20 @@ def hidden(*paths: Path) -> Iterator[Mount]:
             yield from at(MountKind.EMPTY if path.is_dir() else MountKind.COPY, path)
 
 
+def with_readable(mounts: Iterable[Mount], paths: Iterable[Path]) -> list[Mount]:
+    """Shows each path even if that very path was hidden or cleaned. What is hidden inside it stays so."""
+    shown = list(readable(*paths))
+    places = {mount.path for mount in shown if mount.kind is MountKind.READ}
+    covering = (MountKind.EMPTY, MountKind.COPY)
+    return [*(mount for mount in mounts if mount.kind not in covering or mount.path not in places), *shown]
+
+
+def private(path: Path, source: Path | None) -> Iterator[Mount]:
+    """A folder of the command's own, which is held in memory if it has no `source`."""
+    for mount in at(MountKind.EMPTY, path):
+        yield replace(mount, source=source and real(source)) if mount.kind is MountKind.EMPTY else mount
+
+
 def link(path: Path, target: Path) -> Mount:
     return Mount(MountKind.LINK, path, os.fsencode(target))
 
@@ -60,7 +76,8 @@ def in_effect(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, MountKind]]:
 
     Folders come before what they hold, so the most specific mount decides.
     """
-    by_path = {mount.path: mount for mount in sorted(mounts, key=lambda mount: mount.kind)}
+    ranked = sorted(mounts, key=lambda mount: (mount.kind, mount.source is not None))
+    by_path = {mount.path: mount for mount in ranked}
     applied = {Path("/"): MountKind.READ}
     for path in sorted(by_path.keys() - applied.keys(), key=lambda path: (len(path.parts), path)):
         mount = by_path[path]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from vibegit.hosts import Host
 from vibegit.process.child import Launch
 from vibegit.process.network.loopback import listening_ports
+from vibegit.process.sandbox import mount_points
 from vibegit.process.sandbox.mounts import Mount, MountKind, real
 from vibegit.process.sandbox.profile import SeatbeltProfile
 from vibegit.process.sandbox.substitutes import Substitutes
@@ -37,7 +38,10 @@ def confine(
     launch: Launch, mounts: Sequence[Mount], *, online: bool, proxy: Proxy | None
 ) -> Iterator[Launch]:
     # Not in the user's own temporary folder, whose long name leaves no room for a socket's.
-    with tempfile.TemporaryDirectory(prefix="vibe-", dir="/tmp", ignore_cleanup_errors=True) as name:
+    with (
+        tempfile.TemporaryDirectory(prefix="vibe-", dir="/tmp", ignore_cleanup_errors=True) as name,
+        mount_points.cleared(mounts) as mounts,
+    ):
         scratch = real(Path(name))
         substitutes = Substitutes(scratch, mounts)
         env = substitutes.redirected(launch.env)

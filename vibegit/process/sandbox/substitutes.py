@@ -19,20 +19,28 @@ class Substitutes:
     def __init__(self, scratch: Path, mounts: Sequence[Mount]) -> None:
         self._scratch = scratch
         effective = [mount for mount, _ in in_effect(mounts)]
+        self._sources = {mount.path: mount.source for mount in effective if mount.source}
         self.mounts = [_unchanged_as_pinned(mount) for mount in effective]
         """What to allow and refuse of the real paths."""
+        self.mounts += [Mount(MountKind.WRITE, source) for source in self._sources.values()]
         self._replaced = {
             mount.path for mount in effective if mount.kind in (MountKind.EMPTY, MountKind.COPY)
         }
         for mount in effective:
             self._build(mount)
-        (scratch / "tmp").mkdir()
+        if lasting := self._sources.get(real(Path("/tmp"))):
+            (scratch / "tmp").symlink_to(lasting)  # the short name leaves room for a socket's
+        else:
+            (scratch / "tmp").mkdir()
 
     def redirected(self, env: Mapping[str, str]) -> dict[str, str]:
         inside = dict(env)
         for name, value in {**_DEFAULTS, **env}.items():
             if value.startswith("/") and "\0" not in value and real(Path(value)) in self._replaced:
                 inside[name] = str(self._place(real(Path(value))))
+        if "HOME" in env and real(Path(env["HOME"])) in self._sources:  # the JVM does not go by HOME
+            options = inside.get("JAVA_TOOL_OPTIONS", "")
+            inside["JAVA_TOOL_OPTIONS"] = f'-Duser.home="{inside["HOME"]}" {options}'.strip()
         return inside | {"TMPDIR": str(self._scratch / "tmp")}
 
     def _build(self, mount: Mount) -> None:
@@ -61,6 +69,9 @@ class Substitutes:
         return _INCLUDE.sub(move, data)
 
     def _place(self, path: Path) -> Path:
+        for folder in (path, *path.parents):
+            if folder in self._sources:
+                return self._sources[folder] / path.relative_to(folder)
         return self._scratch / "root" / path.relative_to("/")
 
 

@@ -5,19 +5,29 @@ from __future__ import annotations
 import os
 import pwd
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vibegit.config import Security
 from vibegit.process import worktree_folder
 from vibegit.process.child import Launch
 from vibegit.process.environment import is_allowed
-from vibegit.process.sandbox import backends, caches, repository, toolchains
+from vibegit.process.sandbox import backends, caches, lasting, repository, toolchains
 from vibegit.process.sandbox.checkout_parts import checkout_of, narrowed
 from vibegit.process.sandbox.config_copies import read
-from vibegit.process.sandbox.mounts import Mount, MountKind, at, hidden, readable, real
+from vibegit.process.sandbox.mounts import (
+    Mount,
+    MountKind,
+    at,
+    hidden,
+    private,
+    readable,
+    real,
+    with_readable,
+)
 from vibegit.process.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -49,21 +59,40 @@ _STORES = (".ssh", ".gnupg", ".aws", ".config", ".local/share", ".local/state", 
 class Sandbox:
     """Confines launches for one repository."""
 
-    def __init__(
-        self, secrets: Secrets, cache: Path, shown: Sequence[Path], pass_env: Collection[str]
-    ) -> None:
-        self._pass_env = pass_env
+    def __init__(self, secrets: Secrets, cache: Path, shown: Sequence[Path], security: Security) -> None:
+        self._security = security
         self._secrets = secrets
         self._cache = cache.absolute()
         self._shown = shown
         self._on_path: dict[Path, frozenset[Mount]] = {}
 
+    @contextmanager
     def confine(
-        self, launch: Launch, writable: Sequence[Path], *, online: bool, proxy: Proxy | None
-    ) -> AbstractContextManager[Launch]:
+        self,
+        launch: Launch,
+        writable: Sequence[Path],
+        *,
+        online: bool,
+        proxy: Proxy | None,
+        is_setup: bool = False,
+    ) -> Iterator[Launch]:
+        """Only set-up's changes to the home folder are kept."""
+        env, mounts = self._view(launch, writable)
+        with ExitStack() as stack:
+            if launch.cwd.name:
+                use_home = lasting.home_for_setup if is_setup else lasting.home_for_command
+                mounts += private(toolchains.home(env), stack.enter_context(use_home(launch.cwd)))
+                if (tmp := lasting.tmp_folder(launch.cwd)).is_dir():
+                    mounts += private(Path("/tmp"), tmp)
+            confined = backends.current().confine(
+                replace(launch, env=env), mounts, online=online, proxy=proxy
+            )
+            yield stack.enter_context(confined)
+
+    def _view(self, launch: Launch, writable: Sequence[Path]) -> tuple[dict[str, str], list[Mount]]:
         env = dict(launch.env)
         if not os.path.isdir(env.get("HOME", "")):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            env["HOME"] = "/tmp"
+            env["HOME"] = "/tmp/home"
         inside = caches.redirected(env, self._cache) | {"TMPDIR": "/tmp"}
         own_folders = [launch.cwd, self._cache, *writable]
 
@@ -82,13 +111,23 @@ class Sandbox:
         for name, value in inside.items():
             for path in filter(is_trusted, toolchains.named_paths(name, value)):
                 shown = list(readable(path))
-                if is_allowed(name) and name not in self._pass_env:  # the user did not ask for this one
+                if (
+                    is_allowed(name) and name not in self._security.pass_env
+                ):  # the user did not ask for this one
                     shown = list(narrowed(shown, checkouts))
                 mounts += shown
                 if not shown:
                     inside[name] = _aimed_at_worktree(inside[name], path, checkouts, launch.cwd)
         mounts += _worktree(launch.cwd, writable)
-        return backends.current().confine(replace(launch, env=inside), mounts, online=online, proxy=proxy)
+        return inside, with_readable(mounts, self._allowed_paths(env))
+
+    def _allowed_paths(self, env: Mapping[str, str]) -> Iterator[Path]:
+        """`security.allow_read`. A relative path starts at the checkout."""
+        for entry in self._security.allow_read:
+            if entry.startswith("~/"):
+                yield toolchains.home(env) / entry[2:].lstrip("/")
+            else:
+                yield Path(*self._shown[:1], entry)
 
     def _path_folder(self, folder: Path, env: Mapping[str, str], checkouts: set[Path]) -> frozenset[Mount]:
         if folder not in self._on_path:

@@ -18,9 +18,10 @@ class RunCommand(ToolInput):
     """Run a POSIX sh command in the project's root, and get its output and exit code.
 
     Use it to run tests, linters and builds, and to move or delete files. Each call is a new shell with no
-    input: cd and variables do not carry over, and background processes end with the call. There may be no
-    network. Long output is cut in the middle, so run the narrowest test that answers your question, or filter
-    it. Do not commit, stash or switch branches: your changes are committed for you.
+    input: cd and variables do not carry over, and background processes end with the call. Files in $TMPDIR last
+    until you answer. There may be no network. Long output is cut in the middle, so run the narrowest test that
+    answers your question, or filter it. Do not commit, stash or switch branches: your changes
+    are committed for you.
     """
 
     command: str = Field(min_length=1, description="The command line.")
