@@ -1,6 +1,6 @@
 """The Python API: what the command line does, as methods that return reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,10 @@ from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
 from vibegit.pulls import dispatch
-from vibegit.tasks import query, verify
+from vibegit.store.view import TaskView
+from vibegit.tasks import obvious, query, verify
+from vibegit.tasks.apply_change import Applied, apply_change
+from vibegit.tasks.diff import diff
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report, report
 from vibegit.tasks.start import NewTask
@@ -26,7 +29,8 @@ if TYPE_CHECKING:
 class Vibe:
     """One repository. Calls block until the run stops; several threads may each drive a task.
 
-    A task is named by its id, or a unique start of it. A problem that the user must fix raises `VibeError`.
+    A task is named by its id, or a unique start of it. None means the one obvious task. A problem
+    that the user must fix raises `VibeError`.
     """
 
     def __init__(
@@ -52,40 +56,42 @@ class Vibe:
     def run(self, text: str = "", **options: Any) -> Report:
         return dispatch.run(self._project(), NewTask.given(text=text, **options))
 
-    def resume(self, task: str, **options: Any) -> Report:
+    def resume(self, task: str | None = None, **options: Any) -> Report:
         return self._execute(task, options, Verb.RESUME)
 
-    def restart(self, task: str, phase: str, **options: Any) -> Report:
+    def restart(self, task: str | None, phase: str, **options: Any) -> Report:
         return self._execute(task, options, Verb.RESTART, phase=phase)
 
-    def requeue(self, task: str, **options: Any) -> Report:
+    def requeue(self, task: str | None = None, **options: Any) -> Report:
         return self._execute(task, options, Verb.REQUEUE)
 
-    def approve(self, task: str, message: str = "", *, content: str | None = None, **options: Any) -> Report:
+    def approve(
+        self, task: str | None = None, message: str = "", *, content: str | None = None, **options: Any
+    ) -> Report:
         return self._execute(task, options, Verb.APPROVE, text=message, content=content)
 
-    def reject(self, task: str, message: str, *, content: str | None = None, **options: Any) -> Report:
+    def reject(self, task: str | None, message: str, *, content: str | None = None, **options: Any) -> Report:
         return self._execute(task, options, Verb.REJECT, text=message, content=content)
 
-    def answer(self, task: str, text: str, **options: Any) -> Report:
+    def answer(self, task: str | None, text: str, **options: Any) -> Report:
         return self._execute(task, options, Verb.ANSWER, text=text)
 
-    def accept(self, task: str, why: str, **options: Any) -> Report:
+    def accept(self, task: str | None, why: str, **options: Any) -> Report:
         return self._execute(task, options, Verb.ACCEPT, text=why)
 
-    def merge(self, task: str, message: str | None = None, **options: Any) -> Report:
+    def merge(self, task: str | None = None, message: str | None = None, **options: Any) -> Report:
         text = "" if message is None else commit_message.checked(Options.given(note=message).note)
         return self._execute(task, options, Verb.MERGE, text=text)
 
-    def cancel(self, task: str) -> Report:
+    def cancel(self, task: str | None = None) -> Report:
         return self._execute(task, {}, Verb.CANCEL)
 
-    def respin(self, task: str, change: str = "", **options: Any) -> Report:
+    def respin(self, task: str | None = None, change: str = "", **options: Any) -> Report:
         """A `note` is part of the change."""
         parts = (Options.given(note=change).note, Options.given(**options).note)
         return self._execute(task, options | {"note": ""}, Verb.RESPIN, text="\n\n".join(filter(None, parts)))
 
-    def reflect(self, task: str) -> Report:
+    def reflect(self, task: str | None = None) -> Report:
         return self._execute(task, {}, Verb.REFLECT)
 
     def watch_once(self, jobs: int = 2) -> list[Report]:
@@ -99,9 +105,9 @@ class Vibe:
             raise watcher.errors[0]
         return reports
 
-    def status(self, task: str) -> Report:
+    def status(self, task: str | None = None) -> Report:
         project = self._project()
-        return report(project, locate(project, task))
+        return report(project, _locate(project, task))
 
     def tasks(self) -> list[Report]:
         return query.list_tasks(self._project())
@@ -110,24 +116,48 @@ class Vibe:
         """The tasks that are running, here or in another clone."""
         return [task for task in self.tasks() if task.status is Status.RUNNING]
 
-    def history(self, task: str) -> list[Event]:
-        return locate(self._project(), task).events()
+    def history(self, task: str | None = None) -> list[Event]:
+        return _locate(self._project(), task).events()
 
-    def show(self, task: str, document: str) -> str:
-        return query.document(locate(self._project(), task), document)
+    def show(self, task: str | None, document: str) -> str:
+        return query.document(_locate(self._project(), task), document)
 
-    def diff(self, task: str) -> str:
+    def diff(
+        self,
+        task: str | None = None,
+        paths: str | Sequence[str] = (),
+        *,
+        stat: bool = False,
+        since_request: bool = False,
+        committed: bool = False,
+    ) -> str:
+        """`paths` are git's pathspecs, from the folder that this object was given."""
         project = self._project()
-        return query.diff(project, locate(project, task))
+        return diff(
+            project,
+            _locate(project, task),
+            paths=(paths,) if isinstance(paths, str) else paths,
+            folder=self._path,
+            stat=stat,
+            since_request=since_request,
+            committed=committed,
+        )
 
-    def verify(self, task: str) -> verify.Verified:
+    def apply(self, task: str | None = None, *, markers: bool = False) -> Applied:
+        project = self._project()
+        return apply_change(project, _locate(project, task, "apply"), markers=markers)
+
+    def verify(self, task: str | None = None) -> verify.Verified:
         """Runs the task's evidence again, with no model. It passed if there are no `faults`."""
         project = self._project()
-        return verify.verify(project, locate(project, task))
+        return verify.verify(project, _locate(project, task))
 
-    def _execute(self, task: str, options: dict[str, Any], verb: Verb, **fields: Any) -> Report:
+    def _execute(self, task: str | None, options: dict[str, Any], verb: Verb, **fields: Any) -> Report:
         command = Command(verb=verb, via="api", **fields)
-        return dispatch.execute(self._project(), task, command, Options.given(**options))
+        project = self._project()
+        return dispatch.execute(
+            project, obvious.task_id(project, task, verb), command, Options.given(**options)
+        )
 
     def _project(self) -> Project:
         """Opened for each call, so that each sees the settings as they are then."""
@@ -140,3 +170,7 @@ class Vibe:
             forge=self._forge,
             listeners=self._listeners,
         )
+
+
+def _locate(project: Project, task: str | None, command: str = obvious.READ) -> TaskView:
+    return locate(project, obvious.task_id(project, task, command))

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 def execute(
     verb: str,
-    task: str,
+    task: str | None,
     *,
     as_json: bool,
     text: str = "",

@@ -15,7 +15,7 @@ from vibegit.errors import Stop, VibeError
 from vibegit.text import printable
 
 GROUPS = {
-    "Everyday": ("run", "list", "status", "show", "diff", "merge", "ui"),
+    "Everyday": ("run", "list", "status", "show", "diff", "apply", "merge", "ui"),
     "Answer a waiting task": ("approve", "reject", "answer", "accept", "edit"),
     "Stop, continue and retry": ("cancel", "resume", "requeue", "restart", "respin", "push", "restore"),
     "Look into work": ("history", "logs", "verify", "check", "reflect"),

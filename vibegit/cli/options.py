@@ -42,10 +42,17 @@ def _documents(ctx: Context) -> list[str]:
 
 
 Task = Annotated[
-    str, Argument(metavar="ID", help="The task's id, or a unique start of it.", autocompletion=_task_ids)
+    str | None,
+    Argument(
+        metavar="[ID]",
+        help="The task's id, or a unique start of it. Default: the one obvious task.",
+        autocompletion=_task_ids,
+        show_default=False,
+    ),
 ]
 Document = Annotated[
-    str, Argument(metavar="DOCUMENT", help="spec, plan, qa, message, or another.", autocompletion=_documents)
+    str | None,
+    Argument(metavar="DOCUMENT", help="spec, plan, qa, message, or another.", autocompletion=_documents),
 ]
 Note = Annotated[str, Option("--message", "-m", help="A note for the agents.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

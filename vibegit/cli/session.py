@@ -16,6 +16,7 @@ from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
+from vibegit.tasks import obvious
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report, report
 
@@ -31,9 +32,9 @@ def open_project(path: Path | None = None) -> Project:
     return Project(repo, Remote.of(repo), tell=render.tell)
 
 
-def open_task(task: str) -> tuple[Project, TaskView]:
+def open_task(task: str | None, command: str = obvious.READ) -> tuple[Project, TaskView]:
     project = open_project()
-    return project, locate(project, task)
+    return project, locate(project, obvious.task_id(project, task, command))
 
 
 def open_project_to_run() -> Project:
@@ -75,9 +76,10 @@ def running(project: Project, *, keyboard: bool = True, show_progress: bool = Tr
             project.confirm = None
 
 
-def send(project: Project, task: str, command: "Command", options: "Options") -> Report:
+def send(project: Project, task: str | None, command: "Command", options: "Options") -> Report:
     from vibegit.pulls import dispatch
 
+    task = obvious.task_id(project, task, command.verb)
     with running(project):
         return dispatch.execute(project, task, command, options)
 

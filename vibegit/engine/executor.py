@@ -19,11 +19,13 @@ from vibegit.flow.definition import Step, resolve
 from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.events import EventKind
+from vibegit.flow.outcomes import AnswerKind
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.store.cancel import CancelToken
 from vibegit.usage import Usage
+from vibegit.workspace import in_progress
 from vibegit.workspace.protected_paths import Change
 from vibegit.workspace.workspaces import Workspace, Workspaces, describe
 
@@ -141,11 +143,20 @@ class Executor(ExitStack):
         with _errors_kept_on(result):
             self._owner.permit()
             with self._workspaces.for_agent(job.commit, job.log, set_up=needs_setup) as workspace:
-                result.answer = self._ask(result, workspace)
-                if result.claims_success:
-                    result.change = self._owner.collect(
-                        self._workspaces, workspace.worktree, job.code, job.log
-                    )
+                self._note_start(job, workspace)
+                with in_progress.until_handed_in(workspace.worktree):
+                    result.answer = self._ask(result, workspace)
+                    if result.claims_success:
+                        result.change = self._owner.collect(
+                            self._workspaces, workspace.worktree, job.code, job.log
+                        )
+
+    def _note_start(self, job: Job, workspace: Workspace) -> None:
+        """A tester's files are kept from the coders, and a resolver's worktree is in the middle of a merge."""
+        if job.role.answer is AnswerKind.WORK:
+            in_progress.begin(
+                self._project, workspace.worktree, job.task_id, f"the {job.role_name}", job.code
+            )
 
     def _ask(self, result: JobResult, workspace: Workspace) -> Answer:
         """Sends the prompt to the provider, and asks again while the answer does not fit the role's format."""
@@ -234,6 +245,7 @@ class SharedExecutor(Executor):
     def start(self, job: Job) -> JobResult:
         if not self.is_busy:
             self._workspace = self._workspaces.prepare(self._workspace.worktree, job.commit, job.log)
+            self._note_start(job, self._workspace)
         return super().start(job)
 
     def _work(self, result: JobResult) -> None:
@@ -246,6 +258,8 @@ class SharedExecutor(Executor):
         if successes := [result for result in self._ended if result.claims_success]:
             with _errors_kept_on(*successes):
                 self._share_change(successes)
+        if all(result.error is None or isinstance(result.error, AgentError) for result in self._ended):
+            in_progress.end(self._workspace.worktree)
         return super()._take_ended()
 
     def _share_change(self, successes: list[JobResult]) -> None:

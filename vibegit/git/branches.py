@@ -6,14 +6,19 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vibegit.clock import awake_seconds
 from vibegit.errors import DiskFull, RepositoryError
-from vibegit.git.checkout_update import Overlap, refuse_under_rebase, untracked_in_the_way
+from vibegit.git.checkout_update import Overlap, Rewrite, refuse_under_rebase, untracked_in_the_way
 from vibegit.git.command import Git, failure
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.repository import Repository
 from vibegit.process.environment import without_git_variables
+
+if TYPE_CHECKING:
+    from vibegit.git.fast_forward import Move, MoveResult
+    from vibegit.git.versions import Version
 
 _FEW_PATHS = 100
 _BUSY_WAIT_SECS = 30
@@ -30,34 +35,53 @@ def advance(repo: Repository, name: str, old: Oid | None, new: Oid) -> bool:
 
 
 def fast_forward(
-    repo: Repository, name: str, old: Oid | None, new: Oid, waiting: Callable[[str], None] = lambda _: None
+    repo: Repository,
+    name: str,
+    old: Oid | None,
+    new: Oid,
+    waiting: Callable[[str], None] = lambda _: None,
+    versions: "Sequence[Version]" = (),
 ) -> bool:
     """Moves a branch that the user may be working on at this very moment. False if it is no longer at `old`.
 
-    `waiting` is called with the reason before each retry, and may raise to stop.
+    `waiting` is called with the reason before each retry, and may raise to stop. `versions` are those of this
+    change that the checkout may hold, uncommitted.
     """
-    from vibegit.git.fast_forward import Move, MoveOutcome, MoveResult
+    from vibegit.git.fast_forward import Move, MoveOutcome
 
-    if repo.ref(name) != old:
-        return False
-    refuse_overlap(repo, name, new)
-    old_files, new_files = _changed_files(repo, old or EMPTY_TREE, new)
     deadline = awake_seconds() + _BUSY_WAIT_SECS
-    while True:
+    while repo.ref(name) == old:
+        checkout, rewrite = refuse_overlap(repo, name, new, versions) or ("", None)
+        files = _changed_files(repo, *(rewrite[:2] if rewrite else (old or EMPTY_TREE, new)))
         checkouts = {str(path): str(git_dir) for path, git_dir in repo.checkouts().items()}
-        move = Move(name, old or "", new, old_files, new_files, str(repo.common_dir), checkouts)
-        result = MoveResult(*json.loads(_in_own_process(repo, json.dumps(move))))
-        if result.outcome in (MoveOutcome.MOVED, MoveOutcome.OUTDATED):
+        move = Move(name, old or "", new, *files, str(repo.common_dir), checkouts, rewrite, str(checkout))
+        result = _perform(repo, move)
+        if result.outcome != MoveOutcome.BUSY:
             return result.outcome == MoveOutcome.MOVED
-        if result.outcome == MoveOutcome.DISK_FULL:
-            raise DiskFull(result.cause, result.remedy)
-        if result.outcome == MoveOutcome.REFUSED or awake_seconds() > deadline:
+        if awake_seconds() > deadline:
             raise RepositoryError(result.cause, result.remedy)
         waiting(result.cause)
+    return False
 
 
-def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
-    """Raises `Overlap` if moving the branch would touch staged, unstaged, untracked or ignored work."""
+def rewrite_files(repo: Repository, checkout: Path, rewrite: Rewrite) -> None:
+    """Changes the checkout's files, all or none, and neither its index nor its branch."""
+    from vibegit.git.fast_forward import Move, MoveOutcome
+
+    checkouts = {str(checkout): Git(checkout)("rev-parse", "--absolute-git-dir")}
+    files = _changed_files(repo, rewrite.old, rewrite.new)
+    result = _perform(repo, Move("", "", "", *files, str(repo.common_dir), checkouts, rewrite))
+    if result.outcome == MoveOutcome.BUSY:
+        raise RepositoryError(result.cause, result.remedy)
+
+
+def refuse_overlap(
+    repo: Repository, name: str, new: Oid, versions: "Sequence[Version]" = ()
+) -> tuple[Path, Rewrite] | None:
+    """Raises `Overlap` if moving the branch would touch staged, unstaged, untracked or ignored work.
+
+    One of `versions` is not in the way. If a checkout holds one, this returns how to bring it up to date.
+    """
     found = repo.refs(name).get(name)
     if found and found.missing_checkout:  # its index would be left behind, as a staged revert
         raise RepositoryError(
@@ -66,7 +90,16 @@ def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
             code="missing_checkout",
         )
     if found is None or found.checkout is None:
-        return
+        return None
+    if versions:
+        from vibegit.git.checkout_merge import for_move
+
+        if rewrite := for_move(repo, found.checkout, found.oid, new, versions):
+            if obstacles := untracked_in_the_way(
+                found.checkout, *_changed_files(repo, rewrite.old, rewrite.new)
+            ):
+                raise Overlap(found.checkout, obstacles)
+            return found.checkout.resolve(), rewrite
     old_files, new_files = _changed_files(repo, found.oid, new)
     touched = sorted({*old_files, *new_files})
     dirty = set(uncommitted(found.checkout, touched if len(touched) <= _FEW_PATHS else ()))
@@ -74,6 +107,19 @@ def refuse_overlap(repo: Repository, name: str, new: Oid) -> None:
     # After a commit or a switch meanwhile, what was seen says nothing about this move.
     if in_the_way and repo.refs(name).get(name) == found:
         raise Overlap(found.checkout, sorted(in_the_way))
+    return None
+
+
+def _perform(repo: Repository, move: "Move") -> "MoveResult":
+    """Raises if it was refused."""
+    from vibegit.git.fast_forward import MoveOutcome, MoveResult
+
+    result = MoveResult(*json.loads(_in_own_process(repo, json.dumps(move))))
+    if result.outcome == MoveOutcome.DISK_FULL:
+        raise DiskFull(result.cause, result.remedy)
+    if result.outcome == MoveOutcome.REFUSED:
+        raise RepositoryError(result.cause, result.remedy)
+    return result
 
 
 def _changed_files(repo: Repository, old: Oid, new: Oid) -> tuple[list[str], list[str]]:

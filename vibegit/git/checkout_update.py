@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from vibegit.errors import RepositoryError
 from vibegit.git.command import Git
@@ -17,6 +18,23 @@ class Overlap(RepositoryError):
             f"Uncommitted work in {checkout} would be overwritten: {', '.join(paths)}.",
             "Commit, stash or move it first.",
         )
+
+
+class IndexChanged(RepositoryError):
+    """It is no longer what a `Rewrite` was worked out for."""
+
+
+class Rewrite(NamedTuple):
+    """A change of files that have uncommitted edits: from the tree `old`, which has those edits, to `new`."""
+
+    old: str
+    new: str
+    staged: str
+    """The tree of the index."""
+    before: str
+    """Input for `git update-index --index-info` that stages the edits, so that git checks and replaces them."""
+    after: str | None
+    """The same, for what the index is to hold in the end. With None, the index is never replaced."""
 
 
 def refuse_under_rebase(common_dir: Path, ref: str) -> None:
@@ -51,10 +69,41 @@ class CheckoutUpdate:
 
     def apply(self, old: str, new: str) -> None:
         """If this raises, call `undo`."""
+        self._copy_index()
+        self._write_files(old, new)
+        (self._scratch / "new-index").replace(self._index)
+
+    def rewrite(self, rewrite: Rewrite) -> None:
+        """If this raises, call `undo`."""
+        self._copy_index()
+        if self._git("write-tree") != rewrite.staged:
+            raise IndexChanged(f"The index of {self._root} keeps changing.", "Try again.")
+        self._git("update-index", "-z", "--index-info", stdin=rewrite.before)
+        if rewrite.after is None:
+            self._refuse_sparse(self._old_files)
+        self._write_files(rewrite.old, rewrite.new)
+        if rewrite.after is None:
+            self._refuse_sparse(self._new_files)
+            return
+        self._git("update-index", "-z", "--index-info", stdin=rewrite.after)
+        (self._scratch / "new-index").replace(self._index)
+
+    def _refuse_sparse(self, paths: Sequence[str]) -> None:
+        """Git would change such a file in the index alone."""
+        skipped = {line[2:] for line in self._git.names("ls-files", "-z", "-t") if line[0] == "S"}
+        if outside := sorted(skipped.intersection(paths)):
+            raise RepositoryError(
+                f"The change has files that git leaves out of your checkout: {', '.join(outside[:20])}.",
+                "Bring them in: git sparse-checkout add FOLDER, or git update-index --no-skip-worktree FILE",
+            )
+
+    def _copy_index(self) -> None:
         self.discard_backup()
         self._scratch.mkdir()
         for name in ("old-index", "new-index"):
             shutil.copy2(self._index, self._scratch / name)  # git needs its time stamp to find edited files
+
+    def _write_files(self, old: str, new: str) -> None:
         self._git.attempt("update-index", "-q", "--refresh")
         if obstacles := untracked_in_the_way(self._root, self._old_files, self._new_files):
             raise Overlap(self._root, obstacles)
@@ -65,7 +114,6 @@ class CheckoutUpdate:
             shutil.copy2(self._root / path, self._scratch / str(number), follow_symlinks=False)
         self._has_written = True
         self._git(*read_tree, old, new)
-        (self._scratch / "new-index").replace(self._index)
 
     def undo(self) -> None:
         """The new files go first, so that this works on a full disk."""

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from vibegit.errors import DiskFull, RepositoryError
 from vibegit.git.activity import SWITCHING, WRITING, GitProcess, running_commands
-from vibegit.git.checkout_update import CheckoutUpdate, refuse_under_rebase
+from vibegit.git.checkout_update import CheckoutUpdate, IndexChanged, Rewrite, refuse_under_rebase
 from vibegit.git.command import Git, failure
 
 _WAIT_SECS = 2
@@ -31,6 +31,7 @@ _UNFINISHED = {
 
 class Move(NamedTuple):
     ref: str
+    """Empty if only the files of the one checkout are to change."""
     old: str
     """Empty if the branch is to be made."""
     new: str
@@ -39,6 +40,9 @@ class Move(NamedTuple):
     common_dir: str
     checkouts: dict[str, str]
     """The git folder of each of the user's working trees."""
+    rewrite: Rewrite | None = None
+    """For a checkout with uncommitted edits in the changed files."""
+    rewritten_checkout: str = ""
 
 
 class MoveOutcome(StrEnum):
@@ -92,7 +96,10 @@ class _FastForward:
                     raise self._lock_error(holder)
             # A command that has started by now either fails at the lock, or is past it and about to end.
             _require_ended(self._competing_commands(holder))
-            if self._holder() != holder:
+            was_switched = self._move.rewrite and (
+                not holder or str(holder.path) != self._move.rewritten_checkout
+            )
+            if self._holder() != holder or was_switched:
                 raise _Busy(f"A checkout keeps switching to and from {self._move.ref}.", "Try again.")
             if self._tip() != self._move.old:
                 return False
@@ -103,17 +110,35 @@ class _FastForward:
             _wait_for(self._competing_commands(None))
             return moved
 
+    def rewrite_files(self) -> bool:
+        move, (checkout,) = self._move, self._checkouts
+        assert move.rewrite is not None
+        _require_ended(self._competing_commands(checkout))
+        if not _lock_index(checkout):
+            raise self._lock_error(checkout)
+        update = CheckoutUpdate(checkout.git, checkout.git_dir, move.old_files, move.new_files)
+        with ExitStack() as stack:
+            stack.callback(checkout.index_lock.unlink)
+            _refuse_unfinished(checkout)
+            try:
+                update.rewrite(Rewrite(*move.rewrite))
+            except (RepositoryError, OSError):
+                update.undo()
+                update.discard_backup()
+                raise
+            update.discard_backup()
+        return True
+
     def _move_with_files(self, holder: _Checkout) -> bool:
         move = self._move
-        for name, operation in _UNFINISHED.items():
-            if (holder.git_dir / name).exists():
-                raise RepositoryError(
-                    f"{holder.path} is in the middle of a {operation}.", "Finish or abort it first."
-                )
+        _refuse_unfinished(holder)
         update = CheckoutUpdate(holder.git, holder.git_dir, move.old_files, move.new_files)
         moved = False
         try:
-            update.apply(move.old, move.new)
+            if move.rewrite:
+                update.rewrite(Rewrite(*move.rewrite))
+            else:
+                update.apply(move.old, move.new)
             moved = self._swap(holder.git)
         finally:
             if not moved:
@@ -160,6 +185,14 @@ class _FastForward:
         return _Busy(cause, remedy)
 
 
+def _refuse_unfinished(checkout: _Checkout) -> None:
+    for name, operation in _UNFINISHED.items():
+        if (checkout.git_dir / name).exists():
+            raise RepositoryError(
+                f"{checkout.path} is in the middle of a {operation}.", "Finish or abort it first."
+            )
+
+
 def _lock_index(checkout: _Checkout) -> bool:
     """Takes the lock as git does, by making a file."""
     deadline = time.monotonic() + _WAIT_SECS
@@ -192,10 +225,12 @@ def _require_ended(commands: Sequence[GitProcess]) -> None:
 def _result(move: Move) -> MoveResult:
     try:
         try:
-            return MoveResult(MoveOutcome.MOVED if _FastForward(move).run() else MoveOutcome.OUTDATED)
+            step = _FastForward(move)
+            moved = step.run() if move.ref else step.rewrite_files()
+            return MoveResult(MoveOutcome.MOVED if moved else MoveOutcome.OUTDATED)
         except OSError as error:
             raise failure("Updating the checkout", str(error)) from None
-    except _Busy as error:
+    except (_Busy, IndexChanged) as error:
         return MoveResult(MoveOutcome.BUSY, error.cause, error.remedy)
     except DiskFull as error:
         return MoveResult(MoveOutcome.DISK_FULL, error.cause, error.remedy)

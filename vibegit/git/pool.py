@@ -24,6 +24,9 @@ from vibegit.models import CaselessEnum, Frozen
 from vibegit.process import worktree_folder
 from vibegit.process.sandbox.repository import private_git_folder
 
+AGENT_NOTE = "agent.json"
+"""Says whose unfinished work is in the worktree beside it."""
+
 _RECORD = "returned.json"
 _INDEX = ".vibe-index/index"
 _OWNER = "repository"
@@ -133,6 +136,7 @@ class Pool:
         except (OSError, ValidationError):
             return None
         (slot / _RECORD).unlink()
+        (slot / AGENT_NOTE).unlink(missing_ok=True)
         if path.is_symlink() or not path.is_dir() or any((slot / _INDEX).parent.rglob("index.lock")):
             return None
         return record.installed

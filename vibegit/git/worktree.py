@@ -108,6 +108,17 @@ class Worktree:
         self._staged = self._git("write-tree")
         return self._staged
 
+    def peek(self) -> Oid:
+        """Like `snapshot`, but it changes no file, so an agent may be at work. Give it a copy of the index."""
+        self._staged = self._git("write-tree")
+        new, modified = self._differences()
+        gone = {path for path in modified if self._is_behind_link(path)}
+        changed = [path for path in modified if path not in gone and not self._is_as_staged(path)]
+        files = [path for path in new if (self.path / path).is_symlink() or _is_small_file(self.path / path)]
+        self._update_index(sorted(gone), "--force-remove")
+        self._update_index([*changed, *files], "--add", "--remove", "--replace")
+        return self._git("write-tree")
+
     def ignored_files(self) -> list[Uncommittable]:
         """What the last snapshot left out, apart from litter and what set-up installed."""
         paths = (path for path in self._untracked() if not path.endswith("/"))
@@ -237,6 +248,10 @@ class Worktree:
     def _is_behind_link(self, path: str) -> bool:
         folder = self.path / path.rpartition("/")[0]
         return os.path.realpath(folder) != str(folder)
+
+
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= MAX_NEW_FILE_BYTES
 
 
 def _first_difference(old: str, new: str) -> str:

@@ -8,6 +8,7 @@ from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.local_lock import LocalLock
+from vibegit.store.versions import applied_file
 from vibegit.store.view import TaskView
 from vibegit.tasks.merge import base_holds_work
 from vibegit.verdict import suite_cache
@@ -35,6 +36,7 @@ def clean(project: Project) -> Cleaned:
                     kept[short] = why
                 elif repo.swap(name, branch.oid, None):
                     shutil.rmtree(repo.common_dir / "vibe" / "logs" / view.id, ignore_errors=True)
+                    applied_file(view).unlink(missing_ok=True)
                     removed.append(short)
         except VibeError as error:
             kept[short] = error.cause

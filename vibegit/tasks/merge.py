@@ -9,6 +9,7 @@ from vibegit.git.merge import merge_trees
 from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.store import layout
+from vibegit.store.versions import merge_base
 from vibegit.store.view import TaskView
 from vibegit.tasks.lock import locked_run
 from vibegit.tasks.report import Report, report
@@ -26,7 +27,7 @@ def merge(project: Project, view: TaskView, command: Command, options: Options) 
     if state.merged and not state.tracking and not base_holds_work(project, view):
         raise VibeError(
             f"Task {view.id} was merged as {state.merged[:12]}, but {view.task.base} no longer has that work.",
-            f"To bring it back: vibe diff {view.id} | git apply --3way",
+            f"To bring it back: vibe apply {view.id}",
             code="merge_dropped",
         )
     if state.status is not Status.READY:
@@ -61,7 +62,5 @@ def base_holds_work(project: Project, view: TaskView) -> bool:
     if state.merged and repo.is_ancestor(state.merged, base):
         return True
     base_code = layout.code_of(repo.objects, base)
-    merged = merge_trees(
-        repo, layout.code_of(repo.objects, state.fork), base_code, view.code, trusted=base_code
-    )
+    merged = merge_trees(repo, merge_base(view, state.fork, base), base_code, view.code, trusted=base_code)
     return merged.tree == base_code and not merged.conflicts

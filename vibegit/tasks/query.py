@@ -5,6 +5,7 @@ from pathlib import Path
 from vibegit.errors import RemoteError, VibeError
 from vibegit.flow.documents.review import report_name
 from vibegit.git import diffs
+from vibegit.git.objects import Oid
 from vibegit.project.base_branch import find_base, fork_point
 from vibegit.project.project import Project
 from vibegit.store import layout
@@ -75,16 +76,27 @@ def left_out(view: TaskView) -> str:
     return "".join(patches)
 
 
-def diff(project: Project, view: TaskView, *, stat: bool = False) -> str:
-    """The task's own change to the code."""
+def diff(project: Project, view: TaskView) -> str:
+    """The task's own change to the code, at its last checkpoint."""
+    repo = project.repo
+    return diffs.patch(repo, layout.code_of(repo.objects, fork_of(project, view)), view.code)
+
+
+def fork_of(project: Project, view: TaskView) -> Oid:
+    """The commit that the task's own change starts from."""
     repo, fork = project.repo, view.state.fork
-    if not view.state.merged:
-        try:
-            base = find_base(repo, project.remote, view.task.base, fetch=False)
-            fork = fork_point(repo, base.tip, view.tip, fork)
-        except VibeError as error:
-            project.tell(f"{error.cause} Showing the change from where the task left it.")
-    return (diffs.stat if stat else diffs.patch)(repo, layout.code_of(repo.objects, fork), view.code)
+    if view.state.merged:
+        return fork
+    try:
+        base = find_base(repo, project.remote, view.task.base, fetch=False)
+        return fork_point(repo, base.tip, view.tip, fork)
+    except VibeError as error:
+        project.tell(f"{error.cause} Taking the change from where the task left it.")
+        return fork
+
+
+def has_log(project: Project, match: str) -> bool:
+    return any(match.casefold() in path.stem for path in project.repo.common_dir.glob("vibe/logs/*/*.log"))
 
 
 def logs(view: TaskView, match: str = "") -> list[Path]:

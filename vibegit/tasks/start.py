@@ -19,13 +19,13 @@ from vibegit.flow.pull_state import Origin
 from vibegit.flow.state import RunState, Task
 from vibegit.flow.tags import checked_tags
 from vibegit.flow.task_text import first_sentence
-from vibegit.git.branches import uncommitted
 from vibegit.project.base_branch import Base, find_base
 from vibegit.project.library import Source
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.catalog import Tips
 from vibegit.store.view import TaskView
+from vibegit.tasks import with_changes
 from vibegit.tasks.lock import new_writer, task_lock
 from vibegit.tasks.query import locate
 from vibegit.tasks.report import Report
@@ -48,6 +48,8 @@ class NewTask(Options):
     resume_from: str | None = None
     """Another task, whose text and earlier documents this one starts with."""
     resume_stage: str | None = None
+    with_changes: bool = False
+    """Start from the checkout's uncommitted work."""
     pr: bool = False
     """Land it through a pull request."""
     issue: PositiveInt | None = None
@@ -98,11 +100,14 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         state, documents = seeded(project, other, flow, request.resume_stage or "", state)
         files = (files or attachments.stored(other)) | documents
 
+    work = with_changes.take(project, task) if request.with_changes else None
+    if not request.with_changes:
+        with_changes.hint(project, task.base)
+
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:
         state = preflight(project, task, flow, state, cancel_token)
         cancel_token.check()
-        _warn_of_uncommitted_edits(project, task.base)
     lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)  # another run may have taken it during the preflight
     project.library.remember(source)
@@ -110,6 +115,8 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
     store.write_record(layout.TASK, task)
     for name, data in files.items():
         store.write_bytes(name, data)
+    if work:
+        with_changes.add(store, task, work)
     return Run(project, task, store, lock)
 
 
@@ -186,11 +193,3 @@ def _refuse_used_id(project: Project, task: Task) -> None:
     landed = project.repo.objects.entry(task.base_commit, layout.folder(task.id))
     if landed or any(project.catalog.tips_of(task.id)):
         raise IdInUse(task.id)
-
-
-def _warn_of_uncommitted_edits(project: Project, base: str) -> None:
-    checkout = project.repo.checkout
-    if checkout and any(not path.startswith(".vibe/") for path in uncommitted(checkout)):
-        project.tell(
-            f"Your uncommitted edits are not part of the task, which starts from {base}'s last commit."
-        )

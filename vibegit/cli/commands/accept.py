@@ -5,6 +5,10 @@ from vibegit.cli.execute import execute
 
 
 def command(
-    task: o.Task, message: o.Why, no_resume: o.NoResume = False, push: o.Push = False, as_json: o.Json = False
+    message: o.Why,
+    task: o.Task = None,
+    no_resume: o.NoResume = False,
+    push: o.Push = False,
+    as_json: o.Json = False,
 ) -> None:
     execute("accept", task, text=message, resume=not no_resume, push=push, as_json=as_json)

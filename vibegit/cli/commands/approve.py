@@ -5,7 +5,7 @@ from vibegit.cli.execute import execute
 
 
 def command(
-    task: o.Task,
+    task: o.Task = None,
     message: o.Note = "",
     content: o.Content = None,
     no_resume: o.NoResume = False,

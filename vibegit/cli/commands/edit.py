@@ -8,11 +8,17 @@ from vibegit.cli import options as o
 
 
 def command(
-    task: o.Task,
-    document: Annotated[str, Argument(metavar="spec|plan", help="Which document.")],
+    task: o.Task = None,
+    document: Annotated[str | None, Argument(metavar="spec|plan", help="Which document.")] = None,
     as_json: o.Json = False,
 ) -> None:
     from vibegit.cli import asking, session
+    from vibegit.cli.arguments import id_and_last
+    from vibegit.tasks.obvious import task_id
 
-    report = asking.edit_in_editor(session.open_project(), task, document.casefold().removesuffix(".md"))
+    task, document = id_and_last(task, document, "spec|plan")
+    project = session.open_project()
+    report = asking.edit_in_editor(
+        project, task_id(project, task, "edit"), document.casefold().removesuffix(".md")
+    )
     session.finish(report, as_json=as_json)

@@ -3,7 +3,7 @@
 from vibegit.cli import options as o
 
 
-def command(task: o.Task, as_json: o.Json = False) -> None:
+def command(task: o.Task = None, as_json: o.Json = False) -> None:
     from vibegit.cli import render, session
 
     project, view = session.open_task(task)

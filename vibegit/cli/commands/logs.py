@@ -8,17 +8,19 @@ from vibegit.cli import options as o
 
 
 def command(
-    task: o.Task,
+    task: o.Task = None,
     name: Annotated[
         str, Argument(metavar="[NAME]", help="Only logs whose name contains this.", show_default=False)
     ] = "",
     as_json: o.Json = False,
 ) -> None:
     from vibegit.cli import render, session
+    from vibegit.cli.arguments import task_and_rest
     from vibegit.tasks import query
 
-    project, view = session.open_task(task)
-    paths = query.logs(view, name)
+    project = session.open_project()
+    view, words = task_and_rest(project, task, lambda word: not name and query.has_log(project, word))
+    paths = query.logs(view, words[0] if words else name)
     if as_json:
         session.print_json(project, view, logs=list(map(str, paths)))
         return

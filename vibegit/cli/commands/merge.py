@@ -8,7 +8,7 @@ from vibegit.cli import options as o
 
 
 def command(
-    task: o.Task,
+    task: o.Task = None,
     message: Annotated[
         list[str] | None,
         Option(

@@ -4,5 +4,5 @@ from vibegit.cli import options as o
 from vibegit.cli.execute import execute
 
 
-def command(task: o.Task, as_json: o.Json = False) -> None:
+def command(task: o.Task = None, as_json: o.Json = False) -> None:
     execute("reflect", task, as_json=as_json)

@@ -5,8 +5,8 @@ from vibegit.cli.execute import execute
 
 
 def command(
-    task: o.Task,
     message: o.Why,
+    task: o.Task = None,
     content: o.Content = None,
     no_resume: o.NoResume = False,
     push: o.Push = False,

@@ -5,6 +5,6 @@ from vibegit.cli.execute import execute
 
 
 def command(
-    task: o.Task, no_resume: o.NoResume = False, push: o.Push = False, as_json: o.Json = False
+    task: o.Task = None, no_resume: o.NoResume = False, push: o.Push = False, as_json: o.Json = False
 ) -> None:
     execute("requeue", task, resume=not no_resume, push=push, as_json=as_json)

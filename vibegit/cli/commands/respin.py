@@ -9,7 +9,7 @@ from vibegit.cli.execute import execute
 
 
 def command(
-    task: o.Task,
+    task: o.Task = None,
     change: Annotated[
         str, Option("--message", "-m", help="One more change to make.", show_default=False)
     ] = "",

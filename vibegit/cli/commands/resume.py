@@ -5,7 +5,7 @@ from vibegit.cli.execute import execute
 
 
 def command(
-    task: o.Task,
+    task: o.Task = None,
     note: o.Note = "",
     until: o.Until = None,
     max_tokens: o.MaxTokens = None,

@@ -21,6 +21,9 @@ def command(
     pr: Annotated[bool, Option("--pr", help="Land it through a pull request. Implies --push.")] = False,
     task_id: Annotated[str | None, Option("--id", help="The task's id. Default: from its title.")] = None,
     base: Annotated[str | None, Option(metavar="BRANCH", help="Default: the checked-out branch.")] = None,
+    with_changes: Annotated[
+        bool, Option("--with-changes", help="Take your uncommitted work into the task.")
+    ] = False,
     flow: Annotated[str | None, Option(metavar="NAME", help="The flow to follow.")] = None,
     complexity: Annotated[
         str | None, Option(metavar="PROFILE", help="trivial, simple, standard or complex.")
@@ -58,6 +61,7 @@ def command(
         pr=pr,
         id=task_id,
         base=base,
+        with_changes=with_changes,
         flow=flow,
         complexity=complexity,
         tags=tag or (),

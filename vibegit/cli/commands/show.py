@@ -3,10 +3,12 @@
 from vibegit.cli import options as o
 
 
-def command(task: o.Task, document: o.Document, as_json: o.Json = False) -> None:
+def command(task: o.Task = None, document: o.Document = None, as_json: o.Json = False) -> None:
     from vibegit.cli import render, session
+    from vibegit.cli.arguments import id_and_last
     from vibegit.tasks import query
 
+    task, document = id_and_last(task, document, "DOCUMENT")
     project, view = session.open_task(task)
     text = query.document(view, document)
     if as_json:

@@ -5,7 +5,7 @@ import typer
 from vibegit.cli import options as o
 
 
-def command(task: o.Task, as_json: o.Json = False) -> None:
+def command(task: o.Task = None, as_json: o.Json = False) -> None:
     from vibegit.cli import render, session
     from vibegit.tasks.report import report
     from vibegit.tasks.verify import verify

@@ -13,8 +13,10 @@ from vibegit.flow import merge_rules
 from vibegit.flow.next_command import push_as_branch
 from vibegit.flow.state import RefusedMerge
 from vibegit.git.branches import fast_forward, refuse_overlap
+from vibegit.git.checkout_merge import LaterEdits
 from vibegit.git.objects import Oid
 from vibegit.project.base_branch import Base, last_shared
+from vibegit.store.versions import versions_of
 
 _POLL_SECS = 0.02
 
@@ -43,6 +45,14 @@ def turn(run: Run) -> BinaryIO:
 
 def land(run: Run, base: Base, commit: Oid) -> bool:
     """False if the base has moved meanwhile."""
+    try:
+        return _land(run, base, commit)
+    except LaterEdits as error:
+        remedy = f"Get both sides, resolve them, and merge again: vibe apply {run.task.id} --markers"
+        raise LaterEdits(error.cause, remedy) from None
+
+
+def _land(run: Run, base: Base, commit: Oid) -> bool:
     remote = run.lock.remote
     if remote is None:
         return _move_local(run, base, commit)
@@ -75,8 +85,9 @@ def _refuse_dropped_commits(run: Run, base: Base, remote: str) -> None:
 
 
 def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
+    versions = versions_of(run.store.view)
     if not base.rewritten:
-        refuse_overlap(run.repo, base.ref, commit)
+        refuse_overlap(run.repo, base.ref, commit, versions)
     try:
         if not run.lock.send({base.ref: commit}):
             return False
@@ -95,7 +106,7 @@ def _push(run: Run, base: Base, commit: Oid, remote: str) -> bool:
         )
         return True
     with suppress(RepositoryError):
-        if fast_forward(run.repo, base.ref, base.local, commit):
+        if fast_forward(run.repo, base.ref, base.local, commit, versions=versions):
             return True
     run.warn(f"The merge is on {remote}, but this clone's {base.name} could not follow. Pull it.")
     return True
@@ -110,4 +121,4 @@ def _move_local(run: Run, base: Base, commit: Oid) -> bool:
             told.add(reason)
             run.project.tell(f"Waiting: {reason}")
 
-    return fast_forward(run.repo, base.ref, base.local, commit, waiting)
+    return fast_forward(run.repo, base.ref, base.local, commit, waiting, versions_of(run.store.view))

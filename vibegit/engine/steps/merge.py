@@ -19,6 +19,7 @@ from vibegit.git.objects import Entry, Oid
 from vibegit.project.base_branch import Base
 from vibegit.project.fork import holds_dropped_commits
 from vibegit.store import layout
+from vibegit.store.versions import merge_base
 from vibegit.text import one_line
 
 _MIN_TRIES = 5
@@ -61,8 +62,9 @@ def on_newest_base(run: Run) -> tuple[Base, Merged]:
     """The task's own change, replayed on the base as it is now."""
     base = run.follow_base()
     ours = layout.code_of(run.repo.objects, base.tip)
+    ancestor = merge_base(run.store.view, run.state.fork, base.tip)
     return base, merge_trees(
-        run.repo, run.base_code, ours, run.store.code, trusted=ours, cancel_token=run.cancel_token
+        run.repo, ancestor, ours, run.store.code, trusted=ours, cancel_token=run.cancel_token
     )
 
 

@@ -1,0 +1,88 @@
+"""`vibe apply`: puts a task's change into the checkout, uncommitted. The task itself does not change."""
+
+from vibegit.errors import RepositoryError, VibeError
+from vibegit.flow.state import Status
+from vibegit.git import checkout_merge
+from vibegit.git.branches import rewrite_files
+from vibegit.git.merge import merge_trees
+from vibegit.git.objects import Oid
+from vibegit.models import Frozen
+from vibegit.project.project import Project
+from vibegit.store import layout, versions
+from vibegit.store.view import TaskView
+from vibegit.tasks.query import fork_of
+from vibegit.tasks.report import Report, report
+from vibegit.text import names
+
+
+class Applied(Frozen):
+    report: Report
+    files: tuple[str, ...]
+    """Those that were written or deleted. None were if the checkout held the change already."""
+    conflicts: tuple[str, ...]
+    unverified: tuple[str, ...]
+    """Why the task's checks do not vouch for what is in the checkout now."""
+
+
+def apply_change(project: Project, view: TaskView, *, markers: bool = False) -> Applied:
+    repo, objects = project.repo, project.repo.objects
+    if repo.checkout is None:
+        raise RepositoryError("There is no checkout to apply it to.", "Run it in one.", code="no_checkout")
+    found = report(project, view)
+    fork = fork_of(project, view)
+    earlier = versions.versions_of(view)
+    if view.code == layout.code_of(objects, fork) and not earlier:
+        remedy = f"Next: {found.next}" if found.next else ""
+        raise VibeError(
+            f"Task {view.id} is {found.status}, and has saved no change.", remedy, code="no_change"
+        )
+    head = repo.here("rev-parse", "--verify", "HEAD")
+    ours = layout.code_of(objects, head)
+    on_head = merge_trees(repo, versions.merge_base(view, fork, head), ours, view.code, trusted=ours)
+    submodules = [
+        path
+        for path, change in objects.compare(ours, on_head.tree).items()
+        if any(side and side.is_submodule for side in change)
+    ]
+    if submodules:
+        raise RepositoryError(
+            f"The change moves a submodule, which cannot be left uncommitted: {names(submodules)}.",
+            f"Merge it: vibe merge {view.id}",
+        )
+    new = layout.with_tasks_of(objects, on_head.tree, head)
+    rewrite, conflicts = checkout_merge.for_apply(repo, repo.checkout, head, new, earlier)
+    conflicts = tuple(sorted({*on_head.conflicts, *conflicts}))
+    if conflicts and not markers:
+        raise RepositoryError(
+            f"Nothing was applied: the change conflicts with your checkout in {names(conflicts, 20)}.",
+            f"To get both sides between conflict markers: vibe apply {view.id} --markers",
+            code="conflict",
+        )
+    files = tuple(objects.compare(rewrite.old, rewrite.new))
+    if files:
+        rewrite_files(repo, repo.checkout, rewrite)
+    versions.note_applied(view, fork, head if conflicts else None)
+    unverified = _unverified(view, found, layout.code_of(objects, rewrite.new))
+    return Applied(report=found, files=files, conflicts=conflicts, unverified=unverified)
+
+
+def _unverified(view: TaskView, found: Report, result: Oid) -> tuple[str, ...]:
+    state, lines = view.state, []
+    if not state.has_result and found.status is not Status.DONE:
+        lines.append(
+            f"The task is {found.status} at {found.place}, so this is its last checkpoint, and unfinished."
+        )
+        if not state.validation or not state.validation.is_about(view.code):
+            lines.append("The project's checks have not run on this code.")
+        elif red := state.validation.failures:
+            lines.append(f"This code fails {names(result.command for result in red)}.")
+        review = state.reviews[-1] if state.reviews else None
+        if review is None or review.tree != view.code or review.verdict != "approved":
+            lines.append("No review has approved this code.")
+        if view.current_evidence is None:
+            lines.append("No acceptance criterion is proven of this code.")
+    if result != view.code:
+        lines.append(
+            "Your checkout has other commits or edits too, and no check has run on the two together."
+        )
+    return tuple(lines)

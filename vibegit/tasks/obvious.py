@@ -1,0 +1,83 @@
+"""Which task is meant when a command names none. It never guesses among several."""
+
+from collections.abc import Callable
+
+from vibegit.errors import VibeError
+from vibegit.flow.state import Status
+from vibegit.project.project import Project
+from vibegit.store.catalog import UnknownTask
+from vibegit.tasks.query import all_tasks
+from vibegit.tasks.report import Report
+from vibegit.text import one_line
+
+READ = "read"
+"""Stands for every command that only reads."""
+
+_SHOWN = 10
+
+# Only a command that answers a task's own call narrows the choice. `merge` does not: with one task ready and
+# another still running, the user may well mean the second.
+_FITS: dict[str, Callable[[Report], bool]] = {
+    "approve": lambda task: task.gate is not None,
+    "reject": lambda task: task.gate is not None,
+    "answer": lambda task: task.question is not None,
+    "accept": lambda task: task.status is Status.BLOCKED,
+    "resume": lambda task: not task.status.finished,
+    "cancel": lambda task: not task.status.finished or (task.tracked and task.status is Status.READY),
+    "restore": lambda task: task.damaged,
+    "reflect": lambda task: task.status.finished,
+}
+
+
+def task_id(project: Project, given: str | None, command: str = READ) -> str:
+    """Only None stands for the obvious task: an empty id is a script's unset variable.
+
+    It fetches nothing, so that the choice is among the tasks that the user can have seen.
+    """
+    if given is not None:
+        return given
+    known = all_tasks(project, fetch=False, brief=True)
+    if not known:
+        raise UnknownTask(
+            "This clone has no task.", 'See the remote\'s: vibe list. Or start one: vibe run "TASK"'
+        )
+    tips, me = project.catalog.tips(), project.repo.identity.email
+    tasks = [task for task, _ in known]
+    own = [
+        task
+        for task, view in known
+        if task.damaged
+        or tips[view.id].branch
+        or tips[view.id].archive
+        or view.task.author.endswith(f"<{me}>")
+    ]
+    candidates = _candidates(own or tasks, command)
+    if len(candidates) > 1 or not (own or command == READ):
+        raise _ambiguous(candidates)
+    project.tell(f"Task {candidates[0].task_id}: {one_line(candidates[0].title)}")
+    return candidates[0].task_id
+
+
+def _candidates(tasks: list[Report], command: str) -> list[Report]:
+    """`tasks` has the newest first. A cancelled one is taken as given up once another has been worked on."""
+    unmerged = [task for task in tasks if task.status is not Status.DONE]
+    current = [task for task in unmerged if task.status is not Status.CANCELLED or task is tasks[0]]
+    if command == "reflect":
+        current = tasks
+    if fits := _FITS.get(command):
+        for group in (current, unmerged):
+            if fitting := [task for task in group if fits(task)]:
+                return fitting
+    return current or tasks
+
+
+def _ambiguous(tasks: list[Report]) -> VibeError:
+    width = max(len(task.task_id) for task in tasks[:_SHOWN])
+    rows = [
+        f"  {task.task_id:{width}}  {task.status:11}  {one_line(task.title, 60)}" for task in tasks[:_SHOWN]
+    ]
+    if len(tasks) > _SHOWN:
+        rows.append(f"  and {len(tasks) - _SHOWN} more: vibe list")
+    return VibeError(
+        "\n".join(("Nothing was done. Name the task that you mean:", *rows)), code="ambiguous_task"
+    )
