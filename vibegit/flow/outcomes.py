@@ -27,6 +27,7 @@ class AnswerKind(CaselessEnum):
     TESTS = "tests"
     RESPONSE = "response"
     REFLECTION = "reflection"
+    COMMANDS = "commands"
 
 
 class Outcome(CaselessEnum):

@@ -29,7 +29,7 @@ _RESERVED = (*SECTIONS, "evidence", "verification", "qa")
 _WRITTEN_BY = DOCUMENTS_OF | {AnswerKind.VERIFICATION: ("evidence",)}
 _AFTERWARDS = (AnswerKind.RESPONSE, AnswerKind.REFLECTION)
 _ANSWERS_IN = {
-    FlowKind.TASK: tuple(kind for kind in AnswerKind if kind not in _AFTERWARDS),
+    FlowKind.TASK: tuple(kind for kind in AnswerKind if kind not in (*_AFTERWARDS, AnswerKind.COMMANDS)),
     FlowKind.SIDE: (AnswerKind.NOTE, *_AFTERWARDS),
     FlowKind.RESPIN: (AnswerKind.NOTE, AnswerKind.SPEC, AnswerKind.WORK, AnswerKind.REVIEW),
 }

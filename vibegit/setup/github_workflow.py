@@ -12,13 +12,13 @@ from vibegit.agents import providers
 from vibegit.agents.call import Model
 from vibegit.agents.installed.registry import installed_program
 from vibegit.agents.prices import price_of
-from vibegit.engine.preflight import listed
 from vibegit.errors import VibeError
 from vibegit.forges.github.pulls import SETTING
 from vibegit.git.objects import Oid
 from vibegit.project.library import DATA
 from vibegit.project.project import Project
-from vibegit.setup.init import add_model, new_file, write_config
+from vibegit.setup.config_file import add_model
+from vibegit.setup.init import new_file, write_config
 
 WORKFLOW = ".github/workflows/vibe.yml"
 _OWN_COPY = f"./{config.ACTION_COPY}"
@@ -102,8 +102,8 @@ def _keep_config(project: Project, checkout: Path, model: str | None) -> str:
 
 def _new_config(project: Project, checkout: Path, model: str | None) -> str:
     priced = model and price_of(providers.resolve(project.repository_config, model, checkout), {})
-    commands = write_config(project, model, _PIPELINE.format(cost="" if priced else "# "))
-    return f"Wrote {config.PATH}, with the plan gate on and a spending limit.{listed(commands)}"
+    told = write_config(project, model, _PIPELINE.format(cost="" if priced else "# "))
+    return f"Wrote {config.PATH}, with the plan gate on and a spending limit.{told}"
 
 
 def _workflow(uses: str, keys: list[str], others: list[str]) -> str:

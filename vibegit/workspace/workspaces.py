@@ -49,8 +49,20 @@ def describe(result: CommandResult) -> str:
 
 
 class Workspaces:
-    def __init__(self, project: Project, shell: Shell, commands: Commands, base: Oid) -> None:
-        """`base` is a commit of the base branch: code that no model has changed."""
+    def __init__(
+        self,
+        project: Project,
+        shell: Shell,
+        commands: Commands,
+        base: Oid,
+        *,
+        base_network: Network = Network.OPEN,
+    ) -> None:
+        """`base` is a commit of the base branch: code that no model has changed.
+
+        `base_network` is what set-up may reach there, which must be less if a model wrote the commands.
+        """
+        self._base_network = base_network
         self._base = base
         self.project = project
         self.repo = project.repo
@@ -82,7 +94,7 @@ class Workspaces:
         worktree.installed = SetupFiles(stamp=_STALE)
         worktree.reset(commit)
         is_base = layout.code_of(self._objects, commit) == layout.code_of(self._objects, self._base)
-        network = Network.OPEN if is_base else Network.REGISTRIES
+        network = self._base_network if is_base else Network.REGISTRIES
         lasting.forget_home(worktree.path)
         failure = self._first_failure(self.commands.setup, worktree, log, network, is_setup=True)
         worktree.note_installed(_STALE if failure else stamp)

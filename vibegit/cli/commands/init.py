@@ -9,6 +9,9 @@ from vibegit.cli import options as o
 
 def command(
     model: o.Model = None,
+    propose: Annotated[
+        bool, Option("--propose", help="If those do not work, have an agent propose commands, and try them.")
+    ] = False,
     github: Annotated[bool, Option("--github", help="Also write the GitHub Actions workflow.")] = False,
     action: Annotated[
         str | None,
@@ -18,6 +21,14 @@ def command(
     from vibegit.cli import render, session
     from vibegit.setup import github_workflow, init
 
-    project = session.open_project()
-    lines = github_workflow.install(project, model, action) if github or action else init.init(project, model)
-    render.print_lines(*lines)
+    project = session.open_project_to_run() if propose else session.open_project()
+    if github or action:
+        render.print_lines(*github_workflow.install(project, model, action))
+        project = session.open_project()  # its config has changed
+    elif not propose:
+        render.print_lines(*init.init(project, model))
+    if propose:
+        from vibegit.setup.propose import propose as find_commands
+
+        with session.running(project, show_progress=False):
+            render.print_lines(*find_commands(project, model))

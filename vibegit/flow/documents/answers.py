@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from vibegit.flow.documents.answer import Answer, Listed, MessageText, Text, Texts, synonyms
 from vibegit.flow.documents.criterion import CRITERIA, Criterion
@@ -108,6 +108,24 @@ class Verification(Answer):
     criteria: Annotated[tuple[Criterion, ...], Listed] = ()
 
 
+class Proposal(Answer):
+    """A project's commands."""
+
+    setup: Texts = ()
+    checks: Texts = Field(alias="validate")  # BaseModel owns the name `validate`
+    lock: Texts = ()
+    reports: Texts = ()
+    summary: Text = ""
+
+    @field_validator("setup", "checks", "lock", "reports")
+    @classmethod
+    def _are_plain_lines(cls, lines: tuple[str, ...]) -> tuple[str, ...]:
+        """A person is to read them, so nothing in them may be hidden from a terminal."""
+        if not all(line.isprintable() for line in lines):
+            raise ValueError("each command must be one line, with no control characters")
+        return tuple(filter(None, lines))
+
+
 class Format(NamedTuple):
     model: type[Answer]
     shape: str
@@ -174,6 +192,12 @@ FORMATS = {
         '{"kind": "question" | "change_request" | "withdrawal" | "nit", "reply": "what is posted, in Markdown", '
         '"agree": true | false, "change": "exactly what is to be changed, and where"}\n'
         "Give agree only for a change_request, and change only if you agree. A nit has no reply.",
+    ),
+    AnswerKind.COMMANDS: Format(
+        Proposal,
+        '{"setup": ["a shell line"], "validate": ["a shell line"], "lock": ["a shell line"], '
+        '"reports": ["a glob"], "summary": "where you found them, or why there are none"}\n'
+        "Leave out setup, lock and reports if you have none.",
     ),
     AnswerKind.REFLECTION: Format(
         Reflection, '{"summary": "what went well and what did not", "lessons": ["one instruction, and why"]}'
