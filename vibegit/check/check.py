@@ -156,7 +156,7 @@ class _Check(JobOwner):
     def _validate(self, report: CheckReport) -> CheckReport:
         if not self.workspaces.commands.checks:
             report = report.but(flags=(UNVALIDATED,))
-        key = digest(self.workspaces, self._code)
+        key = digest(self.workspaces, self._code) + self.workspaces.included.digest()
         if not self._options.again and self._cache.has_passed(key):
             return report.but(reason="This code has passed validation before.", reused=("validation",))
         self._cache.forget_pass(key)

@@ -273,7 +273,7 @@ class SharedExecutor(Executor):
                 authors.append(result)
         for result in authors or successes:
             result.change = change
-            change = change._replace(left_out=(), lost_files=())
+            change = change._replace(left_out=(), lost_files=(), leftovers=())
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from vibegit.git import diffs
 from vibegit.git.objects import EMPTY_TREE, blob_id
 from vibegit.process.secrets import MARK
 from vibegit.store import layout
-from vibegit.text import clip, one_line
+from vibegit.text import clip, names, one_line
 from vibegit.workspace.left_out import LostFile
 from vibegit.workspace.protected_paths import Change
 from vibegit.workspace.secret_scan import without_new_secrets
@@ -45,6 +45,10 @@ def report_left_out(run: Run, change: Change) -> None:
     """Keeps what cannot be committed as patches that a person can apply, and flags it."""
     _report_protected(run, change)
     _report_ignored(run, change)
+    if change.leftovers:
+        text = f"Left out, since the project's checks write them: {one_line(names(change.leftovers), 500)}."
+        progress(run, "Left out", f"{text} `git add -f` keeps a new file.")
+        run.warn(f"{text} To keep one, name it in the task, or have the agent `git add -f` it.")
 
 
 def has_left_out(run: Run) -> bool:

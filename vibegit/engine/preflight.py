@@ -56,7 +56,7 @@ def preflight(
     used = commands.but(checks=()) if Tag.SKIP_TEST in present else commands
     workspaces = Workspaces(project, project.shell(cancel_token), used, task.base_commit)
     workspaces.shell.preflight()
-    for warning in check_filters(project.repo, task.base_commit):
+    for warning in (*check_filters(project.repo, task.base_commit), *workspaces.included.warnings):
         state = state.warned(warning)
     if project.config.commands is None and state.baseline is None:
         found = f"Detected commands (vibe init writes them down):{listed(commands)}"

@@ -192,7 +192,9 @@ class Run:
 
     def collect(self, workspaces: Workspaces, worktree: Worktree, start: Oid, log: Path) -> Change:
         """Uses the disk reserve if it must, so that paid work is not lost. Any thread may call it."""
-        return self.store.publisher.reserve.cover(lambda: workspaces.collect(worktree, start, log))
+        return self.store.publisher.reserve.cover(
+            lambda: workspaces.collect(worktree, start, log, self.task.text)
+        )
 
     def log(self, label: str) -> Path:
         return self.repo.local_folder(f"logs/{self.task.id}") / f"{self.state.seq:04}-{label}.log"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-_CONTROL = "/.vibe .git"
+_CONTROL = "/.vibe .git .worktreeinclude"
 _AGENT_SETTINGS = ".claude .codex .gemini .opencode .mcp.json opencode.json opencode.jsonc"
 _CI_DEFINITIONS = """
     /.github/workflows /.github/actions /.gitea/workflows /.forgejo/workflows

@@ -1,13 +1,15 @@
 """The user's content filters: which are missing, and how to run them without running an agent's code."""
 
+import hashlib
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from vibegit.errors import RepositoryError
+from vibegit.git import git_crypt
 from vibegit.git.base_copy import needed_by, scratch_git, search_paths, words_in
 from vibegit.git.command import Git
 from vibegit.git.objects import Oid
@@ -46,6 +48,12 @@ def check_filters(repo: Repository, commit: Oid) -> list[str]:
     ]
 
 
+def filters_digest(config: Iterable[tuple[str, str]]) -> str:
+    """Changes when a filter is set up, changed or removed, as when git-crypt is unlocked or locked."""
+    settings = [(key, value) for key, value in config if key.startswith("filter.")]
+    return hashlib.sha256(ascii(settings).encode()).hexdigest()
+
+
 def with_safe_filters(git: Git, source: GitFolder, base: Oid, scratch: Path) -> Git:
     """`git` works in an agent's folder. Returns one whose filters start in copies of `base`, under `scratch`."""
     variables = dict(git.variables)
@@ -59,6 +67,9 @@ def with_safe_filters(git: Git, source: GitFolder, base: Oid, scratch: Path) -> 
     remove(scratch)
     for number, (name, commands) in enumerate(filters.items()):
         copy = _copy_for(name, " ".join(commands.values()), source, base, scratch / str(number))
+        if name in git_crypt.filter_names(source.config):
+            holder = git_crypt.key_holder(source.git_dir, name)
+            copy = replace(copy, variables={**copy.variables, "GIT_DIR": str(holder)})
         for key, command in commands.items():
             variable = f"VIBE_FILTER_{len(options)}"  # not an argument, since it may hold a password
             variables[variable] = _started_in(copy, key, command)

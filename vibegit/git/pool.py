@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from vibegit import oslock
 from vibegit.errors import ConfigError, RepositoryError
+from vibegit.git.filters import filters_digest
 from vibegit.git.objects import Oid
 from vibegit.git.private import GitFolder, remove
 from vibegit.git.repository import Repository
@@ -45,6 +46,8 @@ class _FreeSlot(Frozen):
     """Exists only while the worktree is free. If an unlocked slot lacks it, its last user crashed."""
 
     installed: SetupFiles
+    filters: str = ""
+    """Git would not write the files again for other filters."""
 
 
 class Pool:
@@ -64,10 +67,11 @@ class Pool:
 
         Filters' scripts and submodules' addresses come from `base`, so it must be a commit that no agent wrote.
         """
-        lock, slot, installed = self._claim(use)
+        source = GitFolder(self._repo.common_dir)
+        filters = filters_digest(source.config)
+        lock, slot, installed = self._claim(use, filters)
         with lock:
             path = slot / self._name
-            source = GitFolder(self._repo.common_dir)
             worktree = Worktree(
                 source, path, slot / _INDEX, installed, private_git_folder(path), base, cancel_token
             )
@@ -79,7 +83,7 @@ class Pool:
                 raise
             finally:
                 if reusable:
-                    self._release(worktree)
+                    self._release(worktree, filters)
                 else:
                     _discard(slot)
 
@@ -109,8 +113,9 @@ class Pool:
             _discard(self._repo.common_dir / FETCHED)
         return freed
 
-    def _claim(self, use: Use) -> tuple[BinaryIO, Path, SetupFiles]:
+    def _claim(self, use: Use, filters: str) -> tuple[BinaryIO, Path, SetupFiles]:
         self.root.mkdir(parents=True, exist_ok=True)
+        self.root.chmod(0o700)  # worktrees can hold the checkout's secrets
         with oslock.wait_for(self.root / "lock"):
             if not (self.root / _OWNER).exists():
                 (self.root / _OWNER).write_bytes(os.fsencode(self._repo.common_dir))
@@ -118,7 +123,7 @@ class Pool:
                     self._unregister(git_dir)
             for slot in sorted(self.root.glob(f"{use}-*")):
                 if lock := oslock.try_lock(slot / "lock"):
-                    if len(slot.name) == _SLOT_NAME_LENGTH and (installed := self._reopen(slot)):
+                    if installed := self._reopen(slot, filters):
                         return lock, slot, installed
                     # Children of its crashed user may still write there, so the path is never used again.
                     _discard(slot)
@@ -129,7 +134,7 @@ class Pool:
             (slot / ".git").touch()
             return oslock.wait_for(slot / "lock"), slot, SetupFiles()
 
-    def _reopen(self, slot: Path) -> SetupFiles | None:
+    def _reopen(self, slot: Path, filters: str) -> SetupFiles | None:
         path = slot / self._name
         try:
             record = _FreeSlot.model_validate_json((slot / _RECORD).read_bytes())
@@ -137,12 +142,14 @@ class Pool:
             return None
         (slot / _RECORD).unlink()
         (slot / AGENT_NOTE).unlink(missing_ok=True)
+        if record.filters != filters or len(slot.name) != _SLOT_NAME_LENGTH:
+            return None
         if path.is_symlink() or not path.is_dir() or any((slot / _INDEX).parent.rglob("index.lock")):
             return None
         return record.installed
 
-    def _release(self, worktree: Worktree) -> None:
-        record = _FreeSlot(installed=worktree.installed)
+    def _release(self, worktree: Worktree, filters: str) -> None:
+        record = _FreeSlot(installed=worktree.installed, filters=filters)
         with suppress(OSError):  # without the record it is just rebuilt
             worktree.release()
             (worktree.path.parent / _RECORD).write_text(record.model_dump_json(), encoding="utf-8")

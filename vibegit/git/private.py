@@ -6,11 +6,12 @@ Anything may be written there, so vibe never runs git in it. It is rebuilt for e
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from vibegit.git import git_crypt
 from vibegit.git.command import Git
 from vibegit.git.objects import Objects, Oid
 from vibegit.process.secrets import without_url_credentials
@@ -24,6 +25,7 @@ _COPIED = re.compile(
 _CREDENTIAL = re.compile(r"pass(word|phrase|[:=])|token|secret|api[-_]?key|webhook|\s-k\s", re.IGNORECASE)
 _QUIET = ("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "commit.gpgSign=false")
 _COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
+_STAND_IN = "decrypted"
 _LIST_BLOBS = ("rev-list", "--objects", "--filter=object:type=blob", "--missing=allow-any")
 _ALL_REFS = ("--branches", "--tags", "--remotes")
 # Not the base's name, since hooks refuse a commit on main. It has no slash, since builds put it in file names.
@@ -101,6 +103,15 @@ class PrivateRepository:
             self._write(_BRANCH, f"{commit}\n")
             self._write("HEAD", f"ref: {_BRANCH}\n")
 
+    def ignore(self, patterns: Sequence[str]) -> None:
+        """So that `git add -A` leaves them out, and `git add -f` says that one is meant."""
+        if patterns:
+            with (self._folder / "info/exclude").open("ab") as file:
+                file.write(os.fsencode("".join(f"\n{pattern}" for pattern in patterns) + "\n"))
+
+    def stand_in_for_git_crypt(self, contents: Iterable[tuple[bytes, bytes]]) -> None:
+        git_crypt.write_stand_in(self._folder / _STAND_IN, contents)
+
     def copy_hooks(self) -> None:
         """Copies in the user's hooks, for a hook that looks for its helpers in the git folder."""
         with suppress(OSError):  # there may be none, and the hook says so if it misses one
@@ -129,6 +140,9 @@ class PrivateRepository:
                 entries.append((key, without_url_credentials(value)))
                 if key.startswith("remote."):
                     entries.append((f"{key.removesuffix('url')}pushurl", os.devnull))
+        entries += git_crypt.stand_in_settings(
+            git_crypt.filter_names(self._source.config), self._folder / _STAND_IN
+        )
         for setting in (*_QUIET, *self._settings):
             key, _, value = setting.partition("=")
             entries.append((key, value))

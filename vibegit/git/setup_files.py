@@ -29,7 +29,7 @@ class SetupFiles(Frozen):
 
     @property
     def exclusions(self) -> list[str]:
-        return ["--exclude=/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in self.paths]
+        return [f"--exclude={as_pattern(path)}" for path in self.paths]
 
     def without_strays(self, force_added: Iterable[str]) -> list[str]:
         """Leaves out what `git add -f FOLDER` sweeps up: caches, and installed packages by the hundred."""
@@ -42,6 +42,11 @@ class SetupFiles(Frozen):
 
     def is_intact(self, root: Path) -> bool:
         return _seal(root, self.guarded) == self.seal
+
+
+def as_pattern(path: str) -> str:
+    """The line of a `.gitignore` that matches just this path."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
 def survey(git: Git, stamp: str) -> SetupFiles:

@@ -9,15 +9,18 @@ import hashlib
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from vibegit.errors import AgentError
+from vibegit.git import git_crypt
 from vibegit.git.command import Git, GracePeriod, failure
 from vibegit.git.filters import with_safe_filters
+from vibegit.git.included_files import IncludedFiles
 from vibegit.git.index_cache import note_filled, trusting_stamps
 from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
 from vibegit.git.private import GitFolder, PrivateRepository, remove
@@ -65,6 +68,13 @@ class Worktree:
         self.path = path
         self.index = index
         self.installed = installed
+        self.included: IncludedFiles | None = None
+        """Each reset copies them in."""
+        self.leftovers: tuple[str, ...] = ()
+        """Patterns for what the checks write. Such a file counts as ignored."""
+        self.decrypted: dict[str, bytes] = {}
+        """The files that git-crypt decrypted for the last reset."""
+        self._copies: list[str] = []
         self._source = source
         self._staged = EMPTY_TREE
         self._submodules: dict[str, Worktree] = {}
@@ -84,27 +94,52 @@ class Worktree:
             return with_safe_filters(self._plain_git, self._source, self._base, scratch)
 
     def reset(self, commit: Oid, *, keep_ignored: bool = False) -> None:
-        """Leaves exactly the commit's files, and what set-up installed."""
+        """Leaves exactly the commit's files, what set-up installed, and the included files."""
+        self.remove_included()
         if keep_ignored:
             self._forget_bytecode(commit)
         self._check_out(commit, (*(LITTER if keep_ignored else ["-x"]), *self.installed.exclusions))
         stashed = islice(self._stashed_objects(), _MAX_HIDDEN_OBJECTS)
         with translated("Making the worktree's repository"):
             hidden_objects_list(self.path).write_bytes(b"\0".join(map(os.fsencode, stashed)))
+        for path in self.included.copy_to(self.path) if self.included else ():
+            self._copies.append(path)
+
+    def remove_included(self) -> None:
+        with translated("Removing the included files"):
+            while self._copies:
+                path = self._copies.pop()
+                if self._is_behind_link(path):
+                    continue
+                if self.included and path in self.included.paths:
+                    self._delete(path)
+                    continue
+                with suppress(OSError):  # set-up has put something in the folder
+                    (self.path / path).rmdir()
 
     def release(self) -> None:
-        """Deletes the private repositories, so that no later git reads a config that a command wrote."""
+        """Deletes the private repositories, so that no later git reads a config that a command wrote.
+
+        The checkout's secrets go too, so that none outlasts `git-crypt lock` or reaches the next user.
+        """
+        self.remove_included()
+        for path in self.decrypted:
+            self._delete(path)
         for _, submodule in self._present_submodules():
             submodule.release()
         self.private.delete()
 
     def note_installed(self, stamp: str) -> None:
+        self.remove_included()
         self.installed = survey(self._git, stamp)
 
-    def snapshot(self) -> Oid:
-        """The tree of all that is here now. Installed files are left out, and ignored ones unless force-added."""
+    def snapshot(self, also: Collection[str] = ()) -> Oid:
+        """The tree of all that is here now. Installed files are left out, and ignored ones unless force-added.
+
+        The new files in `also` count as force-added.
+        """
         with trusting_stamps(self._git, self.index):
-            self._stage()
+            self._stage(also)
         self._staged = self._git("write-tree")
         return self._staged
 
@@ -118,6 +153,23 @@ class Worktree:
         self._update_index(sorted(gone), "--force-remove")
         self._update_index([*changed, *files], "--add", "--remove", "--replace")
         return self._git("write-tree")
+
+    def changed_paths(self) -> tuple[list[str], list[str]]:
+        """The new paths that git does not ignore, and the changed ones. Nothing is staged."""
+        with trusting_stamps(self._git, self.index):
+            return self._differences()
+
+    def read(self, path: str) -> bytes | None:
+        """None unless it is a regular file. A link could lead to one that the sandbox hid."""
+        file = self.path / path
+        if self._is_behind_link(path) or file.is_symlink() or not file.is_file():
+            return None
+        with translated(f"Reading {path}"):
+            return file.read_bytes()
+
+    def leftover_files(self) -> list[str]:
+        """After a snapshot: what it left out only because the checks write it. Before one: every new file."""
+        return self._untracked("--exclude-standard") if self.leftovers else []
 
     def ignored_files(self) -> list[Uncommittable]:
         """What the last snapshot left out, apart from litter and what set-up installed."""
@@ -145,7 +197,24 @@ class Worktree:
             self._git("clean", "-ffdq", *cleaning)
         with translated("Making the worktree's repository"):
             self.private.create(commit, self.index)
+            self.private.ignore(self.leftovers)
+            self._note_decrypted(commit)
         self._fill_submodules(commit)
+
+    def _note_decrypted(self, commit: Oid) -> None:
+        filters = [f":(attr:filter={name})" for name in git_crypt.filter_names(self._source.config)]
+        if not filters:
+            return
+        paths = self._git.names("ls-files", "-z", *filters)
+        stored = {path: self._source.objects.read(commit, path) or b"" for path in paths}
+        encrypted = {path: data for path, data in stored.items() if git_crypt.is_encrypted(data)}
+        self.decrypted = {path: self.read(path) or b"" for path in encrypted}
+        self.private.stand_in_for_git_crypt(zip(encrypted.values(), self.decrypted.values(), strict=True))
+
+    def _delete(self, path: str) -> None:
+        if not self._is_behind_link(path):
+            with suppress(NotADirectoryError):
+                remove(self.path / path)
 
     def _forget_bytecode(self, commit: Oid) -> None:
         """Python would miss an edit that keeps a file's size and comes within the same second."""
@@ -191,16 +260,18 @@ class Worktree:
             elif not old.is_submodule:
                 yield Uncommittable(path, self.path / path, objects.blob(old.oid), old.mode)
 
-    def _stage(self) -> None:
+    def _stage(self, also: Collection[str]) -> None:
         new, modified = self._differences()
         while nested := [path for path in new if path.endswith("/")]:
             for path in nested:
                 remove(self.path / path / ".git")  # else git would record a pointer in place of the files
             new, modified = self._differences()
+        new = sorted({*new, *also})
         gone = {path for path in modified if self._is_behind_link(path)}
         if (staged := self.private.staged_paths()) is not None:
-            ignored = self._git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
-            new = sorted({*new, *self.installed.without_strays(staged.intersection(ignored))})
+            ignored = self._git.names("ls-files", "-z", "--others", "--ignored", *self._ignore_rules)
+            force_added = staged.intersection(ignored).difference(self._copies)
+            new = sorted({*new, *self.installed.without_strays(force_added)})
             gone |= set(self.tracked_though_ignored()) - staged  # as after `git rm --cached`
         if self._ignores_case and new:
             new, renamed = self._case_changes(new)
@@ -218,10 +289,15 @@ class Worktree:
             git("update-index", *options, "-z", "--stdin", stdin="\0".join(paths))
 
     def _differences(self) -> tuple[list[str], list[str]]:
-        lines = self._untracked("-t", "--modified", "--exclude-standard")
-        new = [line[2:] for line in lines if line[0] == "?"]
+        lines = self._untracked("-t", "--modified", *self._ignore_rules)
+        copies = set(self._copies)  # a change to .gitignore must not make them new files
+        new = [line[2:] for line in lines if line[0] == "?" and line[2:] not in copies]
         modified = [line[2:] for line in lines if line[0] != "?"]
         return new, modified
+
+    @property
+    def _ignore_rules(self) -> list[str]:
+        return ["--exclude-standard", *(f"--exclude={pattern}" for pattern in self.leftovers)]
 
     def _untracked(self, *options: str) -> list[str]:
         git = self._git.with_settings(_EXACT_CASE)

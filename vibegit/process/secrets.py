@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from vibegit.process.encoded import Base64Runs, wrapped_from
+from vibegit.process.file_secrets import settings_in
 from vibegit.process.vendors import LONGEST, VENDORS, is_placeholder
 
 MARK = "[redacted]"
@@ -77,11 +78,20 @@ class Secrets:
         self.learn(environ)
 
     def learn(self, environ: Mapping[str, str]) -> None:
-        """Adds the secrets of more variables. The tables are replaced, as other threads may be reading them."""
+        """Adds the secrets of more variables."""
+        self._add(_values(environ.items(), self.key_names))
+
+    def learn_file(self, path: str, data: bytes) -> None:
+        """Adds the secrets of a settings file, by the rules for variables."""
+        if values := list(_values(settings_in(path, data), self.key_names)):
+            self._add((value, f"{description} in {path}") for value, description in values)
+
+    def _add(self, values: Iterable[tuple[str, str]]) -> None:
+        """The tables are replaced, as other threads may be reading them."""
         with self._learning:
             self._known = self._known | {
                 form: (part, description)
-                for value, description in _values(environ, self.key_names)
+                for value, description in values
                 if digest(value) not in self._allowed
                 for part in _parts(value)
                 for form in _forms(part)
@@ -192,8 +202,8 @@ def _settled(text: str) -> int:
     return block if block >= 0 and text.find("-----END ", block, lines) < 0 else lines
 
 
-def _values(environ: Mapping[str, str], key_names: frozenset[str]) -> Iterator[tuple[str, str]]:
-    for name, value in environ.items():
+def _values(settings: Iterable[tuple[str, str]], key_names: frozenset[str]) -> Iterator[tuple[str, str]]:
+    for name, value in settings:
         if name in key_names or names_a_secret(name):
             yield value, f"the value of {name}"
         for user in _URL_USER.findall(value):

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from vibegit.detect.folder import Folder
     from vibegit.detect.packages import Packages
     from vibegit.forges.forge import Forge
+    from vibegit.git.included_files import IncludedFiles
     from vibegit.git.pool import Pool
     from vibegit.process.secrets import Secrets
     from vibegit.process.shell import Shell
@@ -56,6 +57,7 @@ class Project:
     cancel_tokens: list[CancelToken] = field(default_factory=list)
     """One for each task that this process is working on."""
     _packages: dict[Oid, Packages] = field(default_factory=dict, init=False, repr=False)
+    _included: dict[bytes | None, IncludedFiles] = field(default_factory=dict, init=False, repr=False)
     _last_shell: Shell | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -115,10 +117,22 @@ class Project:
     def secrets(self) -> Secrets:
         from vibegit.agents.installed.registry import login_secrets
         from vibegit.agents.providers import key_names
+        from vibegit.git.included_files import learn_from_checkout
         from vibegit.process.secrets import Secrets
 
         variables = os.environ | login_secrets()
-        return Secrets(variables, key_names(self.config), self.config.security.allow_secrets)
+        secrets = Secrets(variables, key_names(self.config), self.config.security.allow_secrets)
+        learn_from_checkout(self.repo, secrets)
+        return secrets
+
+    def included_files(self, base: Oid) -> IncludedFiles:
+        """By the base's list, so that no change can choose which of the user's files it is run with."""
+        from vibegit.git.included_files import LIST, IncludedFiles
+
+        listing = self.repo.objects.read(base, LIST)
+        if (files := self._included.get(listing)) is None:
+            files = self._included[listing] = IncludedFiles(self.repo, listing, self.secrets)
+        return files
 
     def commands(self, base: Oid, start: str = ".", changed: Iterable[str] = ()) -> Commands:
         """Detected on the base, so that no change can choose how it is checked.
@@ -157,6 +171,7 @@ class Project:
 
         if (last := self._last_shell) and last.cancel_token is cancel_token:
             return last
+        self._included = {}  # a new run, and the checkout may have new files
         self._last_shell = shell = Shell(
             self.config.security,
             self.secrets,

@@ -12,6 +12,7 @@ from vibegit.git.worktree import Worktree
 from vibegit.store import layout
 from vibegit.verdict.command_runs import CommandRun, run_command
 from vibegit.verdict.trials import Trial
+from vibegit.workspace import leftovers
 from vibegit.workspace.workspaces import Workspaces, describe
 
 
@@ -55,7 +56,10 @@ class CheckWorktree:
         """Each command finds what those before it left, such as a build. `purpose` is for the log."""
         self.workspaces.shell.log(self.log, f"# {purpose}\n")
         self.check_out(code)
-        return [self.run(command) for command in commands]
+        runs = [self.run(command) for command in commands]
+        if tuple(run.result.command for run in runs) == self.workspaces.commands.checks:
+            leftovers.learn(self.workspaces.repo, self.worktree, code)
+        return runs
 
     def try_on(self, code: Oid, trial: Trial, purpose: str) -> CommandRun:
         """What an earlier run left could fail a command. So builds are kept only where a report says why it fails."""

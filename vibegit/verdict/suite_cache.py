@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from vibegit.git.filters import filters_digest
 from vibegit.git.objects import Oid
 from vibegit.models import Frozen
 from vibegit.store import disk
@@ -53,5 +54,6 @@ def suite_on(checks: CheckWorktree, code: Oid, *, afresh: bool = False) -> Seque
 
 def _file(workspaces: Workspaces, code: Oid) -> Path:
     commands = workspaces.commands
-    inputs = (code, commands.setup, commands.checks, commands.reports, commands.timeout_secs)
+    files = (code, workspaces.included.digest(), filters_digest(workspaces.repo.config.items()))
+    inputs = (files, commands.setup, commands.checks, commands.reports, commands.timeout_secs)
     return workspaces.repo.local_folder(FOLDER) / hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vibegit.flow import ignored
+from vibegit.git import git_crypt
 from vibegit.git.objects import Difference, Entry, Objects, Oid
 from vibegit.git.worktree import Uncommittable, Worktree
 from vibegit.process.secrets import Secrets
@@ -64,6 +65,8 @@ def _lines(data: bytes) -> list[str]:
 
 def _difference(objects: Objects, edit: Uncommittable, secrets: Secrets) -> Difference | None:
     """Nothing is stored before it is known to hold no secret."""
+    if git_crypt.is_encrypted(edit.old or b""):
+        return None
     try:
         new, mode = _on_disk(edit)
     except OSError:

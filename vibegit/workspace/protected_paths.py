@@ -20,6 +20,8 @@ class Change(NamedTuple):
     """The tree with the changes to protected paths still in it."""
     left_out: tuple[str, ...] = ()
     lost_files: tuple[LostFile, ...] = ()
+    leftovers: tuple[str, ...] = ()
+    """The paths that were left out because the project's checks write them."""
 
 
 def vet(objects: Objects, start: Oid, end: Oid, protected: Iterable[str], secrets: Secrets) -> Change:

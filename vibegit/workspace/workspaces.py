@@ -4,16 +4,17 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vibegit.config import Commands
 from vibegit.errors import AgentError
 from vibegit.flow.documents.validation import CommandResult
+from vibegit.git import git_crypt
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
-from vibegit.git.setup_files import SetupFiles
+from vibegit.git.setup_files import SetupFiles, as_pattern
 from vibegit.git.worktree import Worktree
 from vibegit.process.network import Network
 from vibegit.process.sandbox import lasting
@@ -21,7 +22,7 @@ from vibegit.process.shell import Shell
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.text import clip, names
-from vibegit.workspace import left_out
+from vibegit.workspace import left_out, leftovers
 from vibegit.workspace.protected_paths import Change, vet
 
 CANNOT_START = (126, 127)
@@ -68,10 +69,17 @@ class Workspaces:
         self.repo = project.repo
         self.shell = shell
         self.commands = commands
+        self.included = project.included_files(base)
         self._objects = project.repo.objects
 
-    def borrow(self, use: Use) -> AbstractContextManager[Worktree]:
-        return self.project.pool.borrow(use, self._base, self.shell.cancel_token)
+    @contextmanager
+    def borrow(self, use: Use) -> Iterator[Worktree]:
+        with self.project.pool.borrow(use, self._base, self.shell.cancel_token) as worktree:
+            if use is Use.CHECK:
+                worktree.included = self.included
+            else:
+                worktree.leftovers = leftovers.recall(self.repo, self._base_code).patterns
+            yield worktree
 
     @contextmanager
     def for_agent(self, commit: Oid, log: Path, *, set_up: bool) -> Iterator[Workspace]:
@@ -82,18 +90,19 @@ class Workspaces:
 
     def distrust_if_changed(self, worktree: Worktree) -> None:
         """Set-up runs again if a command has changed what it installed. One check must not sway the next."""
+        worktree.remove_included()
         if not worktree.installed.is_intact(worktree.path):
             worktree.installed = SetupFiles(stamp=_STALE)
 
     def prepare(
         self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True, keep_outputs: bool = False
     ) -> Workspace:
-        if not set_up or (stamp := self._stamp(commit)) == worktree.installed.stamp:
-            worktree.reset(commit, keep_ignored=keep_outputs)
+        if not set_up or (stamp := self._stamp(commit, worktree)) == worktree.installed.stamp:
+            self._reset(worktree, commit, keep_outputs=keep_outputs)
             return Workspace(worktree, None)
         worktree.installed = SetupFiles(stamp=_STALE)
-        worktree.reset(commit)
-        is_base = layout.code_of(self._objects, commit) == layout.code_of(self._objects, self._base)
+        self._reset(worktree, commit)
+        is_base = layout.code_of(self._objects, commit) == self._base_code
         network = self._base_network if is_base else Network.REGISTRIES
         lasting.forget_home(worktree.path)
         failure = self._first_failure(self.commands.setup, worktree, log, network, is_setup=True)
@@ -114,20 +123,44 @@ class Workspaces:
             output += "\n[stopped: it ran longer than commands.timeout_secs]"
         return CommandResult(command=command, exit_code=finished.exit_code, output=output)
 
-    def collect(self, worktree: Worktree, start: Oid, log: Path) -> Change:
+    def collect(self, worktree: Worktree, start: Oid, log: Path, task_text: str = "") -> Change:
         """The change from the code tree `start`, with lock files brought up to date. Raises AgentError."""
-        change = self.snapshot(worktree, start)
+        change = self._agents_change(worktree, start, task_text)
         lost = tuple(left_out.find(self._objects, worktree, start, change.code, self.shell.secrets))
         if lock := self._lock_commands(start, change.code):
             worktree.installed = worktree.installed.but(stamp=_STALE)
             if failure := self._first_failure(lock, worktree, log, Network.REGISTRIES):
                 raise AgentError(f"The lock file could not be updated. {describe(failure)}")
-            change = self.snapshot(worktree, start)
+            change = self._agents_change(worktree, start, task_text)
         return change._replace(lost_files=lost)
 
     def snapshot(self, worktree: Worktree, start: Oid) -> Change:
-        end = layout.code_of(self._objects, worktree.snapshot())
-        protected = self.project.config.security.protected_paths
+        return self._vet(worktree, start, layout.code_of(self._objects, worktree.snapshot()))
+
+    @property
+    def _base_code(self) -> Oid:
+        return layout.code_of(self._objects, self._base)
+
+    def _reset(self, worktree: Worktree, commit: Oid, *, keep_outputs: bool = False) -> None:
+        worktree.reset(commit, keep_ignored=keep_outputs)
+        for path, content in worktree.decrypted.items():
+            self.shell.secrets.learn_file(path, content)
+
+    def _agents_change(self, worktree: Worktree, start: Oid, task_text: str) -> Change:
+        """Without what the checks write. The task may ask for such a file by its name."""
+        asked_for = leftovers.asked_for(worktree.leftover_files(), task_text)
+        end = layout.code_of(self._objects, worktree.snapshot(also=asked_for))
+        rewritten = leftovers.rewritten_by_checks(self.repo, self._base_code, worktree, start, end)
+        undone = [path for path in rewritten if not leftovers.is_named(path, task_text)]
+        change = self._vet(worktree, start, layout.with_files_of(self._objects, end, start, undone))
+        return change._replace(leftovers=(*undone, *worktree.leftover_files()))
+
+    def _vet(self, worktree: Worktree, start: Oid, end: Oid) -> Change:
+        git_crypt.refuse_plain_text(self._objects, start, end, worktree.decrypted)
+        # Landing such a file would overwrite the user's own.
+        included = self.included.paths.intersection(self._objects.compare(start, end))
+        new = [as_pattern(path) for path in included if self._objects.entry(start, path) is None]
+        protected = (*self.project.config.security.protected_paths, *new)
         return vet(self._objects, start, end, protected, self.shell.secrets)
 
     def _lock_commands(self, old: Oid, new: Oid) -> Sequence[str]:
@@ -140,15 +173,16 @@ class Workspaces:
         results = (self.run(command, worktree, log, network=network, **how) for command in commands)
         return next((result for result in results if result.exit_code), None)
 
-    def _stamp(self, commit: Oid) -> str:
-        """Changes when set-up must run again: with its commands, a manifest, or a path that they name."""
+    def _stamp(self, commit: Oid, worktree: Worktree) -> str:
+        """Changes with set-up's commands, a path that they name, a manifest or an included file."""
         if not self.commands.setup:
             return ""
         words = re.findall(r"[\w./-]+", _NOT_COPIED.sub(" ", "\n".join(self.commands.setup)))
         named = tuple("" if path == "." else f"{path}/" for path in map(posixpath.normpath, words))
         files = self._objects.walk(layout.code_of(self._objects, commit))
         inputs = [pair for pair in files if f"{pair[0]}/".startswith(named) or _is_manifest(pair[0])]
-        return hashlib.sha256(ascii((self.commands.setup, inputs)).encode()).hexdigest()
+        included = worktree.included.digest() if worktree.included else ""
+        return hashlib.sha256(ascii((self.commands.setup, inputs, included)).encode()).hexdigest()
 
 
 def _is_manifest(path: str) -> bool:

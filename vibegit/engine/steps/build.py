@@ -180,7 +180,7 @@ class _Build:
         if changed_nothing and work.status == "done":
             raise AgentError(
                 "The coder said done, but changed no file.",
-                "A new file that git ignores counts only after `git add -f`.",
+                "A new file that git ignores, or that the project's checks write, counts only after `git add -f`.",
             )
         merged = merge_trees(
             run.repo, start, run.store.code, change.code, trusted=run.base_code, cancel_token=run.cancel_token
