@@ -26,6 +26,7 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.view import TaskView
 from vibegit.text import names
+from vibegit.workspace import leftovers
 
 
 class _Note(Frozen):
@@ -115,4 +116,8 @@ def _read(project: Project, view: TaskView, note: _Note) -> Oid:
         shutil.copy2(note.index, index)
         source, unused = GitFolder(project.repo.common_dir), Path(folder, "git")
         base = view.task.base_commit
-        return Worktree(source, note.path, index, note.installed, unused, base, threading.Event()).peek()
+        worktree = Worktree(source, note.path, index, note.installed, unused, base, threading.Event())
+        worktree.leftovers = leftovers.recall(
+            project.repo, layout.code_of(project.repo.objects, base)
+        ).patterns
+        return worktree.peek()
