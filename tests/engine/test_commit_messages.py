@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.scratch import changes, plan
 from vibegit import Vibe, VibeError
+from vibegit.process.sandbox import why_unavailable
 
 pytestmark = pytest.mark.slow
 
@@ -104,6 +105,21 @@ def test_the_hooks_see_the_sign_off_and_the_diff_and_their_edits_land_as_shown(s
     start = f"message hello.txt: Add a greeting\n\nVibe-Task: t\nSigned-off-by: {committer}\nChange-Id: I"
     assert landed(repo).startswith(start)
     assert landed(repo) == shown
+
+
+def test_the_sandbox_shows_a_hook_manager_the_script_that_it_runs(scratch):
+    if obstacle := why_unavailable():
+        pytest.skip(str(obstacle))
+    repo = scratch.repo({".husky/commit-msg": CONVENTIONAL}, security={"sandbox": "required"})
+    repo.git("config", "core.hooksPath", ".husky/_")
+    passes_if_hidden = (
+        'script=$(dirname "$(dirname "$0")")/commit-msg; test ! -f "$script" || sh "$script" "$@"'
+    )
+    repo.write({".husky/_/commit-msg": f"#!/bin/sh\n{passes_if_hidden}\n"})
+    (repo.path / ".husky/_/commit-msg").chmod(0o755)
+
+    assert "Start with a type" in repo.run("--merge")["reason"]
+    repo.vibe("merge", "t", "-m", "feat: greet")
 
 
 def test_a_hook_that_allows_one_line_accepts_the_apis_message(scratch):

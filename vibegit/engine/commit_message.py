@@ -34,7 +34,9 @@ def request(run: Run) -> str:
     if examples := [fenced(example) for example in islice(_recent_messages(run), _EXAMPLES)]:
         parts += ["Write it in the style of this repository's log:", *examples]
     if message_hooks.installed(run.repo):
-        parts.append("The repository's commit hooks will check it, so follow any rules for messages in its files.")
+        parts.append(
+            "The repository's commit hooks will check it, so follow any rules for messages in its files."
+        )
     if message.refusal:
         parts += ["Write one that the hook accepts. This was tried:", fenced(message.composed)]
         parts.append(fenced(clip(message.refusal, 2_000)))

@@ -16,6 +16,7 @@ from vibegit.process.sandbox.toolchains import installation
 
 _MAX_ALTERNATES_DEPTH = 5  # git's own limit
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_HOOKS_THAT_RUN = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".rb", ".pl")
 
 
@@ -117,11 +118,18 @@ def _configs(home: Path, common: Path, own: Path) -> list[Path]:
 
 
 def _hooks(folder: Path, checkout: Path) -> Iterator[Mount]:
-    """The folder of hooks, and the scripts that its pre-commit hook runs from the checkout."""
-    yield from narrowed(readable(folder, folder / "pre-commit.d"), [real(checkout)])
-    pending = [folder / "pre-commit"]
+    """The folder of hooks, and what those that vibe runs need from the checkout."""
+    parts = (folder / f"{name}.d" for name in _HOOKS_THAT_RUN)
+    yield from narrowed(readable(folder, *parts), [real(checkout)])
+    for name in _HOOKS_THAT_RUN:
+        yield from _hook(folder / name, checkout)
+
+
+def _hook(hook: Path, checkout: Path) -> Iterator[Mount]:
+    folder = hook.parent
+    pending = [hook]
     if folder.name == "_":  # husky's hooks run the script of the same name one folder up
-        pending += [folder / "h", folder.parent / "pre-commit"]
+        pending += [folder / "h", folder.parent / hook.name]
     seen = set()
     while pending:
         script = pending.pop()
@@ -130,8 +138,8 @@ def _hooks(folder: Path, checkout: Path) -> Iterator[Mount]:
             yield from readable(script)
             pending += _scripts_named_in(script, checkout)
     # The pre-commit framework's hook names its Python. A link could lead to a file that a model wrote.
-    if not (folder / "pre-commit").is_symlink():
-        for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(folder / "pre-commit"), re.MULTILINE):
+    if not hook.is_symlink():
+        for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(hook), re.MULTILINE):
             yield from narrowed(installation(Path(python).parent), [real(checkout)])
 
 
