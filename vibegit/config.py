@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -78,14 +79,33 @@ class ProviderKind(CaselessEnum):
         return self in (ProviderKind.ANTHROPIC, ProviderKind.OPENAI, ProviderKind.OPENAI_RESPONSES)
 
 
+class Service(Strict):
+    """A server that each command gets for itself. A plain line is its `run`."""
+
+    run: Line
+    ready: Line | None = None
+    ready_secs: Annotated[PositiveFloat, Field(le=_YEAR_SECS)] = 60
+
+
+def _as_service(entry: object) -> object:
+    return {"run": entry} if isinstance(entry, str) else entry
+
+
 class Commands(Strict):
     setup: tuple[Line, ...] = ()
     checks: tuple[Line, ...] = Field((), alias="validate")  # BaseModel owns the name `validate`
     lock: tuple[Line, ...] = ()
     screenshot: tuple[Line, ...] = ()
     reports: tuple[Line, ...] = ()
+    services: tuple[Annotated[Service, BeforeValidator(_as_service, Line | Service)], ...] = ()
     timeout_secs: PositiveFloat = 600
     mutation_secs: PositiveFloat | None = None
+    allow_red_base: bool = False
+
+    @property
+    def replace_detection(self) -> bool:
+        """Other keys only add to the commands that are detected."""
+        return not self.model_fields_set.isdisjoint(("setup", "checks", "lock"))
 
 
 class Pipeline(Strict):

@@ -114,7 +114,7 @@ def test_the_pre_commit_hook_sees_the_tasks_diff_and_its_complaint_goes_to_the_f
 
     assert repo.run("--merge")["status"] == "done"
 
-    assert "not tried on the base" in agent.prompts("fixer")[0]
+    assert "That passes on the base" in agent.prompts("fixer")[0]
     assert all("mind your words" in prompt for prompt in agent.prompts("fixer"))
 
 

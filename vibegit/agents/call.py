@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from vibegit.clock import Clock
-from vibegit.config import Provider, Thinking
+from vibegit.config import Provider, Service, Thinking
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.process.shell import Shell
 from vibegit.usage import Usage
@@ -71,6 +71,7 @@ class Call:
     thinking: Thinking | None = None
     max_steps: int = 100
     command_timeout_secs: float = 600
+    services: tuple[Service, ...] = ()
     priced: bool = False
     """Whether the engine knows what the model's tokens cost."""
     images: tuple[Image, ...] = field(default=(), repr=False)

@@ -23,7 +23,7 @@ from vibegit.flow.budget import Budget
 from vibegit.flow.definition import SECTIONS, Step
 from vibegit.flow.documents.answers import AgentQuestion
 from vibegit.flow.documents.review import Review, combined
-from vibegit.flow.documents.validation import CommandResult, Validation
+from vibegit.flow.documents.validation import HOOK, CommandResult, Validation
 from vibegit.flow.profiles import Profile
 from vibegit.flow.verdict import validation_flags
 from vibegit.git.objects import EMPTY_TREE, Oid
@@ -34,7 +34,6 @@ from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
 from vibegit.text import count
 from vibegit.usage import Usage
-from vibegit.verdict.hook import HOOK
 from vibegit.verdict.validation import digest, validate
 from vibegit.workspace.workspaces import Workspaces
 

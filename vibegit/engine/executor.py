@@ -210,6 +210,7 @@ class Executor(ExitStack):
             thinking=thinking_for(self._project, job.step.phase, job.role),
             max_steps=job.role.max_steps,
             command_timeout_secs=self._workspaces.commands.timeout_secs,
+            services=self._workspaces.commands.services if Tool.SHELL in job.role.tools else (),
             images=job.images,
             priced=pricer is not None,
             clock=self._project.clock,

@@ -2,16 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from vibegit.config import Commands, MergeStrategy
 from vibegit.engine.models import check_models
-from vibegit.errors import ConfigError, RepositoryError
+from vibegit.errors import RepositoryError
 from vibegit.flow import updates
 from vibegit.flow.definition import Flow
-from vibegit.flow.documents.validation import CommandResult, Validation
+from vibegit.flow.documents.validation import HOOK, CommandResult, Validation
 from vibegit.flow.outcomes import StepKind
 from vibegit.flow.routing import traits
 from vibegit.flow.state import Flag, RunState, Task
@@ -23,10 +23,10 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.text import one_line
-from vibegit.verdict import failures, suite_cache
-from vibegit.verdict.check_worktree import SetupFailed, check_worktree
-from vibegit.verdict.command_runs import CommandRun
-from vibegit.workspace.workspaces import CANNOT_START, Workspaces, describe
+from vibegit.verdict import failures, hook, suite_cache
+from vibegit.verdict.check_worktree import EnvironmentFault, SetupFailed, check_worktree, shown
+from vibegit.verdict.faults import CORRECT_COMMANDS
+from vibegit.workspace.workspaces import Workspaces
 
 _LATER_PHASES = ("respond", "respin", "reflect")
 
@@ -58,18 +58,13 @@ def preflight(
     workspaces.shell.preflight()
     for warning in (*check_filters(project.repo, task.base_commit), *workspaces.included.warnings):
         state = state.warned(warning)
-    if project.config.commands is None and state.baseline is None:
+    if project.detects_commands and state.baseline is None:
         found = f"Detected commands (vibe init writes them down):{listed(commands)}"
         project.tell(found if commands.checks else _without_checks(project, task.base_commit))
     if not only_merges:
         with project.pool.stocking(Use.WORK, task.base_commit, cancel_token):
-            state = updates.with_baseline(state, try_base(workspaces, task.base_commit))
-    red_commands = state.baseline.failures if state.baseline else []
-    if red := "; ".join(result.command for result in red_commands if not result.failed_tests):
-        state = state.warned(
-            f"The base is red before any change: {red}. The change must make that pass, "
-            "unless you take it out of validate in .vibe/config.toml."
-        )
+            baseline = try_base(workspaces, task.base_commit, with_hook=Tag.SKIP_TEST not in present)
+        state = _with_baseline(project, state, baseline)
     if program := misdirected(workspaces.commands, project.repo.checkout):
         state = state.flagged(
             Flag.MISDIRECTED,
@@ -77,6 +72,24 @@ def preflight(
             "Let commands.setup make an environment inside the worktree.",
         )
     return state
+
+
+def _with_baseline(project: Project, state: RunState, baseline: Validation) -> RunState:
+    if state.baseline is None:
+        for result in baseline.failures:
+            project.tell(f"On the base, before any change: {shown(result)}")
+    red = [result.command for result in baseline.failures if not result.failed_tests]
+    if HOOK in red:
+        red.remove(HOOK)
+        state = state.warned(
+            "The pre-commit hook fails on the base too. While it fails in the same way, no fixer is called for it."
+        )
+    if red:
+        state = state.warned(
+            f"The base is red before any change: {'; '.join(red)}. The change must make that pass, "
+            "unless you take it out of validate in .vibe/config.toml."
+        )
+    return updates.with_baseline(state, baseline)
 
 
 def _without_checks(project: Project, base: Oid) -> str:
@@ -104,37 +117,34 @@ def check_shape(project: Project, commit: str) -> None:
         )
 
 
-def try_base(workspaces: Workspaces, base: Oid, *, afresh: bool = False) -> Validation:
-    """Cached for each tree and set of commands. Raises ConfigError if the commands cannot work here."""
-    project = workspaces.project
-    code = layout.code_of(project.repo.objects, base)
+def try_base(
+    workspaces: Workspaces, base: Oid, *, afresh: bool = False, with_hook: bool = True
+) -> Validation:
+    """Cached for each tree and set of commands. Raises ConfigError if the commands or the hook cannot work here."""
+    repo = workspaces.repo
+    code = layout.code_of(repo.objects, base)
     runs = None if afresh else suite_cache.recall(workspaces, code)
-    if runs is None:
-        runs = _run_on_base(workspaces, base)
-    for run in runs:
-        if run.result.exit_code in CANNOT_START:
-            raise _unusable("A validation command cannot start.", run.result)
-    return Validation(tree=code, results=tuple(failures.judge(run, None).result for run in runs))
-
-
-def _run_on_base(workspaces: Workspaces, base: Oid) -> Sequence[CommandRun]:
-    project = workspaces.project
-    log = project.repo.local_folder("logs") / ".base.log"
-    log.unlink(missing_ok=True)
-    if workspaces.commands.setup or workspaces.commands.checks:
-        project.tell("Trying the commands on the base first.")
-    with check_worktree(workspaces, base, log) as checks:
-        try:
-            return suite_cache.suite_on(checks, checks.base_code, afresh=True)
-        except SetupFailed as error:
-            raise _unusable("Set-up fails on the base.", error.result) from None
-
-
-def _unusable(what: str, result: CommandResult) -> ConfigError:
-    return ConfigError(
-        f"{what} {describe(result)}\n",
-        "Install what is missing, or correct [commands] in .vibe/config.toml (vibe init writes it).",
-    )
+    untried = repo.hook("pre-commit") if with_hook else None
+    if untried and not afresh and suite_cache.hook_has_passed(workspaces, code, untried):
+        untried = None
+    results: list[CommandResult] = []
+    if runs is None or untried:
+        log = repo.local_folder("logs") / ".base.log"
+        log.unlink(missing_ok=True)
+        if workspaces.commands.setup or workspaces.commands.checks or untried:
+            workspaces.project.tell("Trying the commands on the base first.")
+        with check_worktree(workspaces, base, log) as checks:
+            try:
+                if runs is None:
+                    runs = suite_cache.suite_on(checks, code, afresh=True)
+                if untried and (result := hook.try_on_base(checks, untried)).is_red:
+                    results.append(result)
+            except SetupFailed as error:
+                raise EnvironmentFault(
+                    "Set-up fails on the base.", error.result, [CORRECT_COMMANDS]
+                ) from None
+    results += (failures.judge(run, None).result for run in runs)
+    return Validation(tree=code, results=tuple(results))
 
 
 def misdirected(commands: Commands, checkout: Path | None) -> str | None:

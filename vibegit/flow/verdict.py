@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from vibegit.flow.documents.acceptance import Acceptance
 from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus
-from vibegit.flow.documents.validation import Validation
+from vibegit.flow.documents.validation import HOOK, CommandResult, Validation
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.state import Flag, RunState
 from vibegit.text import names, one_line
@@ -61,6 +61,19 @@ def with_validation_flags(state: RunState, validation: Validation, accepted: Col
     if flaky := [flake.test for flake in validation.flakes if not flake.is_touched]:
         state = state.warned(f"Flaky: {names(flaky)} failed and passed on the same code.")
     return state
+
+
+def why_red(validation: Validation) -> str:
+    """What fails, and what each command does on the base that this tree was compared with."""
+    return " ".join(("Validation is red.", *map(_red_command, validation.failures)))
+
+
+def _red_command(result: CommandResult) -> str:
+    name = "The pre-commit hook" if result.command == HOOK else f"`{result.command}`"
+    if result.failed_tests:
+        return f"{name} has failing tests: {names(result.failed_tests)}."
+    on_base = {True: " The base was red too.", False: " That passes on the base.", None: ""}
+    return f"{name} fails.{on_base[result.red_on_base]}"
 
 
 def gap(evidence: Evidence) -> str:

@@ -13,6 +13,7 @@ from typing import IO
 
 from vibegit.clock import awake_seconds
 from vibegit.errors import Cancelled
+from vibegit.hosts import Host
 
 Sink = Callable[[bytes], None]
 
@@ -27,6 +28,10 @@ class Finished:
     exit_code: int
     output: str
     timed_out: bool = False
+    refused: Sequence[Host] = ()
+    unanswered: Sequence[Host] = ()
+    """Allowed ports of this machine on which nothing listened."""
+    service_failed: bool = False
 
     @property
     def ok(self) -> bool:
@@ -44,6 +49,8 @@ class Launch:
     env: Mapping[str, str]
     descriptors: Sequence[int] = ()
     confined: bool = False
+    wrapped: str = ""
+    """The program that the first one starts, which a sandbox must show too."""
 
 
 def supervise(

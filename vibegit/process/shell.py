@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from vibegit import hosts
-from vibegit.config import SandboxMode, Security
+from vibegit.config import SandboxMode, Security, Service
 from vibegit.process.child import Finished, Launch, Sink, supervise
 from vibegit.process.environment import scrubbed
 from vibegit.process.network import Network
@@ -24,6 +25,7 @@ from vibegit.process.secrets import Secrets
 
 if TYPE_CHECKING:
     from vibegit.process.network.proxy import Proxy
+    from vibegit.process.services import Services
 
 _NO_VARIABLES: Mapping[str, str] = MappingProxyType({})
 TIMED_OUT = 124  # as timeout(1) has it
@@ -70,6 +72,8 @@ class Shell:
         writable: Sequence[Path] = (),
         confined: bool = True,
         prelude: str = "",
+        services: Sequence[Service] = (),
+        needs_services: bool = True,
         is_setup: bool = False,
     ) -> Finished:
         """Runs a shell line, after the unlogged `prelude`. `confined=False` is for the user's own phase hooks."""
@@ -83,13 +87,20 @@ class Shell:
         launch = self._launch(argv, cwd, variables, (), online=online, confined=confined)
         if log:
             self.log(log, f"$ {command}\n")
-        if sandbox is None:
-            return self._finish(launch, timeout, log)
-        with (
-            self._proxy(network) as proxy,
-            sandbox.confine(launch, writable, online=online, proxy=proxy, is_setup=is_setup) as launch,
-        ):
-            return self._finish(launch, timeout, log, proxy=proxy)
+        with ExitStack() as stack:
+            started = stack.enter_context(
+                self._services(services, sandbox, online=online, required=needs_services)
+            )
+            if started:
+                launch, writable = started.wrap(launch), [*writable, started.folder]
+            proxy = None
+            if sandbox:
+                proxy = stack.enter_context(self._proxy(network))
+                launch = stack.enter_context(
+                    sandbox.confine(launch, writable, online=online, proxy=proxy, is_setup=is_setup)
+                )
+            warns = network is not Network.WATCHED
+            return self._finish(launch, timeout, log, proxy=proxy, services=started, warns=warns)
 
     def program(
         self,
@@ -105,14 +116,18 @@ class Shell:
         log: Path | None = None,
         confined: bool = False,
         writable: Sequence[Path] = (),
+        services: Sequence[Service] = (),
     ) -> Finished:
         """Runs an agent program, always with the network. The callbacks get its bytes unredacted."""
         launch = self._launch(argv, cwd, variables, keep_env, online=True, confined=confined)
         sandbox = self._sandbox() if confined else None
-        if sandbox is None:
-            return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr))
-        with sandbox.confine(launch, writable, online=True, proxy=None) as launch:
-            return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr))
+        with ExitStack() as stack:
+            started = stack.enter_context(self._services(services, sandbox, online=True, required=False))
+            if started:
+                launch, writable = started.wrap(launch), [*writable, started.folder]
+            if sandbox:
+                launch = stack.enter_context(sandbox.confine(launch, writable, online=True, proxy=None))
+            return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr), services=started)
 
     def log(self, path: Path, text: str) -> None:
         append(path, self.secrets.redact(text))
@@ -164,8 +179,22 @@ class Shell:
 
         if network is Network.REGISTRIES:
             allowed |= registries(os.environ)
-        with Proxy(allowed, os.environ, guards_loopback=network is Network.REGISTRIES) as proxy:
+        with Proxy(allowed, os.environ, guards_loopback=network is not Network.LISTED) as proxy:
             yield proxy
+
+    @contextmanager
+    def _services(
+        self, wanted: Sequence[Service], sandbox: Sandbox | None, *, online: bool, required: bool
+    ) -> Iterator[Services | None]:
+        if not wanted:
+            yield None
+            return
+        from vibegit.process.services import Services
+
+        with Services(wanted, confined=sandbox is not None, required=required) as services:
+            if sandbox is None or online or sys.platform != "linux":
+                services.take_turn(self.cache.with_name("services.lock"), self.cancel_token)
+            yield services
 
     def _report_refusal(self, note: str, output: Output) -> None:
         """The user is warned too, since nobody reads the output of a command that passed without the host."""
@@ -187,6 +216,8 @@ class Shell:
         stdin: str = "",
         listeners: Sequence[Sink | None] = (None,),
         proxy: Proxy | None = None,
+        services: Services | None = None,
+        warns: bool = True,
     ) -> Finished:
         """One listener takes standard output and error as one stream; two take them apart."""
         output = Output(log)
@@ -204,14 +235,21 @@ class Shell:
         finally:
             for stream in streams:
                 stream.close()
-        for note in proxy.notes if proxy else ():
+            service_failure = services.finish(log, self.secrets) if services else ""
+        for note in proxy.notes if proxy and warns else ():
             self._report_refusal(note, output)
-        if code is None:
-            return Finished(TIMED_OUT, output.text(), timed_out=True)
+        if service_failure:
+            output.add(f"\nvibe: {service_failure}\n")
         text = output.text()
         if launch.confined and code in _SANDBOX_FAILURES and text.startswith(_SANDBOX_FAILURES[code]):
             code = _CANNOT_START  # the sandbox failed, and the command never ran
-        return Finished(code, text)
+        finished = Finished(
+            TIMED_OUT if code is None else code,
+            text,
+            timed_out=code is None,
+            service_failed=bool(service_failure),
+        )
+        return replace(finished, refused=proxy.refused, unanswered=proxy.unanswered) if proxy else finished
 
 
 def _both(first: Sink, second: Sink | None) -> Sink:

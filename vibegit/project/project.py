@@ -139,10 +139,20 @@ class Project:
 
         In a monorepo they depend on `start`, the folder that vibe was started in, and on the changed paths.
         """
-        return self.config.commands or self.packages(base).commands(start, changed)
+        written = self.config.commands
+        if written and written.replace_detection:
+            return written
+        detected = self.packages(base).commands(start, changed)
+        if written is None:
+            return detected
+        return detected.model_copy(update={key: getattr(written, key) for key in written.model_fields_set})
+
+    @property
+    def detects_commands(self) -> bool:
+        return not (self.config.commands and self.config.commands.replace_detection)
 
     def lock_commands(self, base: Oid, manifests: Iterable[str]) -> tuple[str, ...]:
-        if self.config.commands:
+        if self.config.commands and not self.detects_commands:
             return self.config.commands.lock if self.config.commands.lock and any(manifests) else ()
         return self.packages(base).lock_commands(manifests)
 

@@ -23,8 +23,8 @@ from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.setup.github_workflow import check_own_copy
 from vibegit.store.cancel import CancelToken
-from vibegit.text import clip
-from vibegit.workspace.workspaces import Workspaces, describe
+from vibegit.verdict.check_worktree import shown
+from vibegit.workspace.workspaces import Workspaces
 
 _OLDEST_GIT = (2, 34)
 _FIX_IT = "Correct that, and check again."
@@ -79,7 +79,9 @@ def _topic(topic: str, findings: Findings) -> Findings:
 
 
 def _problem(topic: str, error: VibeError) -> Finding:
-    return Finding(topic=topic, level=Level.PROBLEM, text=error.cause.strip(), fix=error.remedy or _FIX_IT)
+    return Finding(
+        topic=topic, level=Level.PROBLEM, text=error.cause.strip(), fix=error.remedy.strip() or _FIX_IT
+    )
 
 
 def _warning(text: str, fix: str) -> Finding:
@@ -161,8 +163,7 @@ def _commands(project: Project) -> Findings:
     workspaces = Workspaces(project, project.shell(CancelToken()), commands, base)
     failures = try_base(workspaces, base, afresh=True).failures
     for failure in failures:
-        text = describe(failure.but(output=clip(failure.output, 1_000, head=0)))
-        yield _warning(f"The base is red. {text}", f"Fix the base, or {change}")
+        yield _warning(f"The base is red. {shown(failure)}", f"Fix the base, or {change}")
     if program := misdirected(commands, project.repo.checkout):
         text = f"{program} has an editable install of your checkout, and may test that in place of a change."
         yield _warning(text, "Let commands.setup make an environment in the worktree.")

@@ -1,15 +1,16 @@
 """Runs commands on exact trees, one after another, in a worktree that no agent works in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vibegit.errors import VibeError
+from vibegit.errors import ConfigError, VibeError
 from vibegit.flow.documents.validation import CommandResult
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.store import layout
+from vibegit.text import clip
 from vibegit.verdict.command_runs import CommandRun, run_command
 from vibegit.verdict.trials import Trial
 from vibegit.workspace import leftovers
@@ -24,6 +25,22 @@ class SetupFailed(Untrustworthy):
     def __init__(self, result: CommandResult) -> None:
         super().__init__(f"Nothing can be checked, since set-up fails. {describe(result)}")
         self.result = result
+
+
+class EnvironmentFault(ConfigError):
+    """A command fails on the base for a reason that no change to the code can mend."""
+
+    def __init__(self, what: str, result: CommandResult, remedies: Iterable[str]) -> None:
+        super().__init__(
+            f"{what} {shown(result)}", "".join(f"\n{line}" for line in remedies), code="config_error"
+        )
+
+
+def shown(result: CommandResult) -> str:
+    """For a terminal, where the output is quoted, and Python's heading would read as a crash of vibe's."""
+    output = result.output.replace("Traceback (most recent call last):\n", "")
+    lines = clip(output.strip(), 2_000, head=0.2).splitlines()
+    return describe(result.but(output="\n".join(f"| {line}" for line in lines)))
 
 
 class CheckWorktree:
@@ -52,11 +69,20 @@ class CheckWorktree:
     def run(self, command: str, timeout: float | None = None) -> CommandRun:
         return run_command(self.workspaces, command, self.worktree, self.log, timeout)
 
-    def run_on(self, code: Oid, commands: Iterable[str], purpose: str) -> list[CommandRun]:
+    def run_on(
+        self,
+        code: Oid,
+        commands: Iterable[str],
+        purpose: str,
+        inspect: Callable[[CommandRun], None] = lambda _: None,
+    ) -> list[CommandRun]:
         """Each command finds what those before it left, such as a build. `purpose` is for the log."""
         self.workspaces.shell.log(self.log, f"# {purpose}\n")
         self.check_out(code)
-        runs = [self.run(command) for command in commands]
+        runs = []
+        for command in commands:
+            runs.append(self.run(command))
+            inspect(runs[-1])
         if tuple(run.result.command for run in runs) == self.workspaces.commands.checks:
             leftovers.learn(self.workspaces.repo, self.worktree, code)
         return runs
@@ -72,4 +98,10 @@ class CheckWorktree:
 def check_worktree(workspaces: Workspaces, base: Oid, log: Path) -> Iterator[CheckWorktree]:
     """`base` is the commit that the trees are judged against."""
     with workspaces.borrow(Use.CHECK) as worktree:
-        yield CheckWorktree(workspaces, worktree, base, log)
+        try:
+            yield CheckWorktree(workspaces, worktree, base, log)
+        except EnvironmentFault as error:
+            fault = error  # raised once the pool has the worktree back, with its set-up for the next try
+        else:
+            return
+    raise fault

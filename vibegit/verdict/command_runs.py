@@ -35,6 +35,11 @@ class CommandRun(Frozen):
         return {self.tests[test].name for test in self.passed}
 
     @property
+    def is_red(self) -> bool:
+        """Before any failure is excused."""
+        return bool(self.result.exit_code or self.failed)
+
+    @property
     def timed_out(self) -> bool:
         return self.result.exit_code == TIMED_OUT
 

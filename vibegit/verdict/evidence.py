@@ -108,6 +108,7 @@ class _Judge:
         if run.result.exit_code in CANNOT_START:
             proof = proof.but(reason="its command cannot start")
         elif self._is_red(run):
+            suite_cache.rule_out_environment(self._checks, [run])
             is_flaky = not run.timed_out and not self._is_red(
                 self._run(self._tree, command, "The same again")
             )

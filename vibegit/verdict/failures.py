@@ -62,6 +62,8 @@ def is_worth_repeating(judged: Judged, base: CommandRun | None) -> bool:
 def _with_failures_named(
     run: CommandRun, base: CommandRun | None, must_pass: MustPass, *, has_flakes: bool
 ) -> CommandRun:
+    if base and run.is_red:
+        run = run.but(result=run.result.but(red_on_base=base.is_red))
     if not run.tests:
         return run
     failed = [test for test in run.report.tests if test.status is TestStatus.FAILED]

@@ -4,19 +4,19 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from vibegit.flow.documents.validation import Flake, Validation
-from vibegit.git.objects import EMPTY_TREE, Oid, blob_id
+from vibegit.flow.documents.validation import Validation
+from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.store import layout
 from vibegit.text import one_line
-from vibegit.verdict import failures, suite_cache
+from vibegit.verdict import failures, flakes, suite_cache
 from vibegit.verdict.base_checks import account_for_tests
-from vibegit.verdict.check_worktree import CheckWorktree, SetupFailed, check_worktree
+from vibegit.verdict.check_worktree import CheckWorktree, EnvironmentFault, SetupFailed, check_worktree
 from vibegit.verdict.command_runs import CommandRun
 from vibegit.verdict.comparison import Comparison
 from vibegit.verdict.failures import Judged, MustPass
 from vibegit.verdict.hook import satisfy_hook
 from vibegit.verdict.retest import Retest
-from vibegit.verdict.test_pairs import changes_by_text, is_touched
+from vibegit.verdict.test_pairs import changes_by_text
 from vibegit.workspace.protected_paths import Change
 from vibegit.workspace.workspaces import Workspaces, describe
 
@@ -66,31 +66,32 @@ def _run_checks(
     checks: CheckWorktree, validation: Validation, must_pass: MustPass, retest: Retest, *, afresh: bool
 ) -> Validation:
     code = validation.tree
-    base_runs: Sequence[CommandRun] = ()
-    if checks.base_code != EMPTY_TREE:
-        try:
-            base_runs = suite_cache.suite_on(checks, checks.base_code, afresh=afresh)
-        except SetupFailed as error:
-            validation = validation.but(uncompared=_why("the base", error))
-    if not validation.uncompared and (red := retest.still_red(checks, code, base_runs, must_pass)):
-        return validation.but(results=(*validation.results, red))
-    judged = _run_twice_if_red(checks, code, base_runs, must_pass)
+    base_runs, uncompared, fault = _on_base(checks, afresh=afresh)
+    validation = validation.but(uncompared=uncompared)
+
+    def rule_out_environment(red: Sequence[CommandRun]) -> None:
+        if fault:
+            raise fault
+        suite_cache.rule_out_environment(checks, red)
+
+    try:
+        if not validation.uncompared and (result := retest.still_red(checks, code, base_runs, must_pass)):
+            rule_out_environment([CommandRun(result=result)])
+            return validation.but(results=(*validation.results, result))
+        judged = _run_twice_if_red(checks, code, base_runs, must_pass)
+    except SetupFailed as error:
+        rule_out_environment([CommandRun(result=error.result)])
+        raise
     retest.last = runs = [one.run for one in judged]
+    if red := [run for run in runs if run.result.is_red]:
+        rule_out_environment(red)
     comparison = Comparison(checks.objects, checks.base_code, code, base_runs)
-    flakes = []
-    for one in judged:
-        for name in one.flaky:
-            test = one.run.tests.get(name)
-            touched = is_touched(comparison, test, base_runs)
-            file = test.file if test else ""
-            blob = blob_id(checks.objects.read(code, file) or b"")
-            flakes.append(Flake(test=name, file=file, blob=blob, is_touched=touched))
     validation = validation.but(
         results=(*validation.results, *(run.result for run in runs)),
-        flakes=tuple(flakes),
+        flakes=tuple(flakes.found(comparison, judged, base_runs)),
         tests=changes_by_text(comparison, base_runs),
     )
-    if any(run.result.is_red for run in runs):
+    if red:
         return validation
     suite_cache.remember(checks.workspaces, code, runs)
     try:
@@ -112,6 +113,20 @@ def _run_checks(
     )
     edited = tuple(test for test in validation.tests.edited if not test.endswith(endings))
     return validation.but(tests=accounted + validation.tests.but(edited=edited))
+
+
+def _on_base(
+    checks: CheckWorktree, *, afresh: bool
+) -> tuple[Sequence[CommandRun], str, EnvironmentFault | None]:
+    """The base's runs, or why there are none. A fault counts only if the change fails too, since it may end a hang."""
+    if checks.base_code == EMPTY_TREE:
+        return (), "", None
+    try:
+        return suite_cache.suite_on(checks, checks.base_code, afresh=afresh), "", None
+    except SetupFailed as error:
+        return (), _why("the base", error), None
+    except EnvironmentFault as fault:
+        return (), one_line(fault.cause, 400), fault
 
 
 def _run_twice_if_red(

@@ -26,6 +26,8 @@ from vibegit.workspace import left_out, leftovers
 from vibegit.workspace.protected_paths import Change, vet
 
 CANNOT_START = (126, 127)
+TIMEOUT_NOTE = "\n[stopped: it ran longer than commands.timeout_secs]"
+SERVICE_NOTE = "\n[a service of commands.services failed]"
 
 _OUTPUT_CAP = 6_000
 _STALE = "stale"
@@ -115,12 +117,15 @@ class Workspaces:
     ) -> CommandResult:
         """`how` goes to `Shell.run`."""
         limit = timeout or self.commands.timeout_secs
+        how.setdefault("services", self.commands.services)
         finished = self.shell.run(command, worktree.path, timeout=limit, log=log, **how)
         output = ""
         if not finished.ok:
             output = clip(finished.output, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)
-        if finished.timed_out:
-            output += "\n[stopped: it ran longer than commands.timeout_secs]"
+        if finished.service_failed and not finished.ok:
+            output += SERVICE_NOTE
+        elif finished.timed_out:
+            output += TIMEOUT_NOTE
         return CommandResult(command=command, exit_code=finished.exit_code, output=output)
 
     def collect(self, worktree: Worktree, start: Oid, log: Path, task_text: str = "") -> Change:
@@ -170,7 +175,9 @@ class Workspaces:
     def _first_failure(
         self, commands: Sequence[str], worktree: Worktree, log: Path, network: Network, **how: Any
     ) -> CommandResult | None:
-        results = (self.run(command, worktree, log, network=network, **how) for command in commands)
+        results = (
+            self.run(command, worktree, log, services=(), network=network, **how) for command in commands
+        )
         return next((result for result in results if result.exit_code), None)
 
     def _stamp(self, commit: Oid, worktree: Worktree) -> str:

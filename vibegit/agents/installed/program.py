@@ -148,6 +148,7 @@ class Program(ABC):
             keep_env=(*keys, *self.settings),
             confined=True,
             writable=(self.scratch,),
+            services=self.call.services,
         )
 
     def copy_login(self, login: Login, copy: Path) -> None:

@@ -9,10 +9,10 @@ from vibegit.flow.documents.validation import Validation
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult, can_follow
 from vibegit.flow.state import Flag
-from vibegit.git.objects import Oid, blob_id
+from vibegit.git.objects import Oid
 from vibegit.store import disk, layout
 from vibegit.text import count, names
-from vibegit.verdict.hook import HOOK
+from vibegit.verdict import flakes
 from vibegit.verdict.validation import digest, validate
 
 UNVALIDATED = "The change is unvalidated: the project has no validation commands."
@@ -24,7 +24,7 @@ def perform(run: Run, step: Step) -> StepResult:
     validation = check(run, run.store.code, run.state.fork, step.name, may_cut_short=fix_can_follow)
     run.store.stage_code(validation.tree)
     if validation.failures:
-        return StepResult(Outcome.RED, why_red(run, validation))
+        return StepResult(Outcome.RED, verdict.why_red(validation))
     commit_message.prepare(run)  # now, so that the reviewer can mend a message that a hook refuses
     if not run.workspaces.commands.checks:
         summary = "There are no validation commands, so none ran."
@@ -54,7 +54,7 @@ def check(run: Run, code: Oid, base: Oid, label: str, *, may_cut_short: bool = F
     if code != run.store.code:
         validation = validation.but(merged_from=run.store.code)
     if earlier:
-        validation = _with_earlier_flakes(run, validation, earlier)
+        validation = flakes.with_earlier(run.repo.objects, validation, earlier)
     notes.report_left_out(run, by_hook)
     accepted = old_failures.accepted(run.repo.objects, base) if validation.old_failures else set()
     old_failures.propose(run, [test for test in validation.old_failures if test not in accepted])
@@ -63,16 +63,6 @@ def check(run: Run, code: Oid, base: Oid, label: str, *, may_cut_short: bool = F
     if validation.failures and _lacked_space(run, validation, earlier):
         raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
     return validation
-
-
-def _with_earlier_flakes(run: Run, validation: Validation, earlier: Validation) -> Validation:
-    """A flaky test may pass this time. It is none the better for it, unless its file has changed."""
-    flakes = list(validation.flakes)
-    for flake in earlier.flakes:
-        is_same = flake.blob == blob_id(run.repo.objects.read(validation.tree, flake.file) or b"")
-        if flake.is_touched and flake not in flakes and is_same:
-            flakes.append(flake)
-    return validation.but(flakes=tuple(flakes))
 
 
 def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) -> bool:
@@ -87,16 +77,3 @@ def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) 
 
 def _blames_disk(validation: Validation) -> bool:
     return any(disk.is_blamed_in(result.output) for result in validation.failures)
-
-
-def why_red(run: Run, validation: Validation) -> str:
-    red = [result.command for result in validation.failures]
-    listed = "; ".join(command if command == HOOK else f"`{command}`" for command in red)
-    before = {result.command for result in run.state.baseline.failures} if run.state.baseline else set()
-    if validation.failed_tests:
-        detail = f"Failing: {names(validation.failed_tests)}."
-    elif red == [HOOK]:
-        detail = "The hook judges a diff, so it was not tried on the base."
-    else:
-        detail = "The base was red too." if before.intersection(red) else "That passes on the base."
-    return f"Validation is red: {listed}. {detail}"

@@ -4,9 +4,9 @@ from vibegit.config import Keep, MergeMethod
 from vibegit.engine import commit_message, old_failures
 from vibegit.engine.run import Run
 from vibegit.engine.steps import landing, verify
-from vibegit.engine.steps.commands import check, why_red
+from vibegit.engine.steps.commands import check
 from vibegit.errors import DiskFull, RemoteError, RepositoryError
-from vibegit.flow import merge_rules, updates
+from vibegit.flow import merge_rules, updates, verdict
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.review import report_name
 from vibegit.flow.documents.validation import Validation
@@ -125,7 +125,9 @@ def _try(run: Run, step: Step) -> StepResult | None:
         return StepResult(Outcome.MERGED, f"Nothing is left to merge: {base.name} holds the work.")
     untested = Tag.SKIP_TEST in run.traits
     validation = Validation(tree=merged.tree) if untested else check(run, merged.tree, base.tip, step.name)
-    fault = why_red(run, validation) if validation.failures else verify.repeat_on(run, validation, base.tip)
+    fault = (
+        verdict.why_red(validation) if validation.failures else verify.repeat_on(run, validation, base.tip)
+    )
     if fault:
         run.store.stage_code(validation.tree, base.tip)  # so that a fix starts from what was red
         return StepResult(Outcome.RED, f"Not merged into {base.name}. {fault}")

@@ -2,6 +2,9 @@
 
 from vibegit.models import Frozen
 
+HOOK = "the pre-commit hook"
+"""In place of a command."""
+
 
 class CommandResult(Frozen):
     command: str
@@ -16,6 +19,8 @@ class CommandResult(Frozen):
     """Tests that fail on the base too."""
     excused: bool = False
     """Old failures and flakes account for the exit code."""
+    red_on_base: bool | None = None
+    """Of a failure: whether it fails on the base that it was compared with. None if that is not known."""
 
     @property
     def is_red(self) -> bool:

@@ -41,6 +41,9 @@ class Proxy:
         self._guards_loopback = guards_loopback
         self._upstreams = Upstreams(env)
         self._notes: list[str] = []
+        self.refused: list[Host] = []
+        self.unanswered: list[Host] = []
+        """Allowed ports of this machine on which nothing listened."""
         self._listeners: list[socket.socket] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
@@ -155,14 +158,21 @@ class Proxy:
             async with server:
                 await relay.join(client, server)
             return
+        _add(self.unanswered, target)
         self.note(f"{target} is allowed, but nothing listens there.")
 
     async def _refuse(self, client: relay.Peer, target: Host) -> None:
+        _add(self.refused, target)
         note = (
             f"The sandbox refused a connection to {target}. "
             f'To allow it, add "{target}" to allow_hosts under [security] in {PATH}.'
         )
         await client.reply(403, self.note(note))
+
+
+def _add(hosts: list[Host], host: Host) -> None:
+    if host not in hosts and len(hosts) < _MAX_NOTES:
+        hosts.append(host)
 
 
 def pointed_at(env: Mapping[str, str], port: int) -> dict[str, str]:

@@ -82,7 +82,7 @@ def confine(
     if program is None:
         raise ConfigError("The sandbox needs bubblewrap, which is not installed.", how_to_install())
     with ExitStack() as stack:
-        descriptors: list[int] = []
+        descriptors = list(launch.descriptors)
 
         def descriptor(data: bytes) -> int:
             file = stack.enter_context(tempfile.TemporaryFile())  # conda's Python has no memfd_create

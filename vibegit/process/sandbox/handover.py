@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from vibegit.process.network import FIRST_UNPRIVILEGED_PORT
 from vibegit.process.network.proxy import Proxy, pointed_at
 from vibegit.process.sandbox import toolchains
 from vibegit.process.sandbox.mounts import Mount, readable, real
 
 _FIRST_PORT = 61_080  # above those that Linux hands out
-_FIRST_UNPRIVILEGED_PORT = 1024
 _MAX_PORTS = 100  # each takes two of vibe's descriptors
 
 
@@ -55,9 +55,9 @@ def handing_over(proxy: Proxy, env: Mapping[str, str]) -> Iterator[Handover]:
 def _ports(proxy: Proxy) -> list[int]:
     listed = sorted(proxy.listed_ports())
     for port in listed:
-        if port < _FIRST_UNPRIVILEGED_PORT:
+        if port < FIRST_UNPRIVILEGED_PORT:
             proxy.note(f"localhost:{port} cannot be reached from the sandbox. Serve it on a port above 1023.")
-    ports = [port for port in (*listed, *sorted(proxy.other_ports())) if port >= _FIRST_UNPRIVILEGED_PORT]
+    ports = [port for port in (*listed, *sorted(proxy.other_ports())) if port >= FIRST_UNPRIVILEGED_PORT]
     return ports[:_MAX_PORTS]
 
 

@@ -61,7 +61,7 @@ def confine(
             profile.allow_certificate_checks()
         # The shell gives a missing program the usual exit code.
         argv = [_PROGRAM, *profile.options(), "--", "/bin/sh", "-c", 'exec "$@"', "sh", *launch.argv]
-        yield Launch(argv, launch.cwd, env, confined=True)
+        yield Launch(argv, launch.cwd, env, launch.descriptors, confined=True)
 
 
 def _closed_ports(proxy: Proxy | None) -> list[int]:

@@ -104,8 +104,8 @@ class Sandbox:
         checkouts = {mount.path for mount in mounts if mount.kind is MountKind.EMPTY}
         mounts += [*_private(env), *toolchains.programs(env), *caches.mounts(env, self._cache)]
         mounts += narrowed(toolchains.settings(env, self._secrets), checkouts)
-        if is_trusted(Path(launch.argv[0])):
-            mounts += narrowed(toolchains.program(Path(launch.argv[0])), checkouts)
+        for program in filter(is_trusted, map(Path, (launch.argv[0], launch.wrapped))):
+            mounts += narrowed(toolchains.program(program), checkouts)
         for folder in filter(is_trusted, map(Path, env.get("PATH", "").split(":"))):
             mounts += self._path_folder(folder, env, checkouts)
         for name, value in inside.items():

@@ -34,7 +34,13 @@ class RunCommand(ToolInput):
         allowed = min(call.command_timeout_secs, context.deadline.seconds_left)
         timeout = min(self.timeout_secs or allowed, allowed)
         finished = call.shell.run(
-            self.command, call.worktree, timeout=timeout, variables=call.variables, log=call.log
+            self.command,
+            call.worktree,
+            timeout=timeout,
+            variables=call.variables,
+            log=call.log,
+            services=call.services,
+            needs_services=False,
         )
         end = f"ended after {timeout:g} seconds" if finished.timed_out else f"exit code {finished.exit_code}"
         context.hidden.note_output(finished.output)

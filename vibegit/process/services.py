@@ -1,0 +1,104 @@
+"""The private servers of one command: its folder, their logs, and what became of them."""
+
+import json
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO
+
+from vibegit import oslock
+from vibegit.config import Service
+from vibegit.errors import Cancelled
+from vibegit.process.child import Launch
+from vibegit.process.output import Output, Stream
+from vibegit.process.sandbox.mounts import real
+from vibegit.process.secrets import Secrets
+from vibegit.text import clip, one_line
+
+_POLL_SECS = 0.05
+_READ_SIZE = 64 * 1024
+_SHOWN = 1_500
+
+
+class Services(ExitStack):
+    """Their output comes back on descriptors, since a command could swap a file for a link to a hidden one."""
+
+    def __init__(self, services: Sequence[Service], *, confined: bool, required: bool) -> None:
+        """Unless they are `required`, the command runs even if one fails, so that an agent can look into it."""
+        super().__init__()
+        self._services = services
+        folder = tempfile.TemporaryDirectory(prefix="vibe-", ignore_cleanup_errors=True)
+        self.folder = real(Path(self.enter_context(folder)))
+        self._report = self._file()
+        self._logs = [self._file() for _ in services]
+        entries = [
+            one.model_dump() | {"log": log.fileno()} for one, log in zip(services, self._logs, strict=True)
+        ]
+        plan = {
+            "services": entries,
+            "report": self._report.fileno(),
+            "confined": confined,
+            "required": required,
+        }
+        self._plan = json.dumps(plan)
+
+    def wrap(self, launch: Launch) -> Launch:
+        python, script = real(Path(sys.executable)), real(Path(__file__).with_name("run_with_services.py"))
+        # The sandbox shows the paths that variables name.
+        variables = {"VIBE_SERVICES_DIR": str(self.folder), "VIBE_SERVICES_SCRIPT": str(script)}
+        return Launch(
+            [str(python), "-IS", str(script), self._plan, *launch.argv],
+            launch.cwd,
+            {**launch.env, **variables},
+            [file.fileno() for file in (self._report, *self._logs)],
+            wrapped=launch.argv[0],
+        )
+
+    def take_turn(self, lock: Path, cancel_token: threading.Event) -> None:
+        """Without a network of their own, two commands' servers would want the same ports."""
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        while not (held := oslock.try_lock(lock)):
+            if cancel_token.wait(_POLL_SECS):
+                raise Cancelled("The run was cancelled.")
+        self.enter_context(held)
+
+    def finish(self, log: Path | None, secrets: Secrets) -> str:
+        """Logs their output. Returns what went wrong, with the end of that service's output, or nothing."""
+        states, failures = self._states(), []
+        for index, (service, file) in enumerate(zip(self._services, self._logs, strict=True)):
+            if index not in states:
+                continue
+            name = secrets.redact(service.run).strip()
+            Output(log).add(f"# The output of the service `{name}`\n")
+            output = Output(log)
+            stream = Stream(output, secrets)
+            for data in _chunks(file):
+                stream.feed(data)
+            stream.close()
+            if states[index]:
+                printed = clip(output.text().strip(), _SHOWN, head=0) or "nothing"
+                state = one_line(secrets.redact(states[index]))
+                failures.append(f"The service `{one_line(name)}` {state}. It printed:\n{printed}")
+        return "\n".join(failures)
+
+    def _states(self) -> dict[int, str]:
+        """The last word on each service that was started. It is empty for one that is well."""
+        states = {}
+        for line in next(_chunks(self._report), b"").splitlines():
+            with suppress(ValueError, TypeError):
+                index, state = json.loads(line)
+                states[index] = str(state)
+        return states
+
+    def _file(self) -> IO[bytes]:
+        return self.enter_context(tempfile.TemporaryFile("a+b"))
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """As far as it is written now, since a server that has escaped may write on."""
+    for offset in range(0, os.fstat(file.fileno()).st_size, _READ_SIZE):
+        yield os.pread(file.fileno(), _READ_SIZE, offset)
