@@ -6,8 +6,10 @@ history knows nothing of those, so a plain merge would have each conflict with w
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from io import BytesIO
 from typing import NamedTuple
 
+from vibegit.git.lines import hunks
 from vibegit.git.merge import merge_trees
 from vibegit.git.objects import Entry, Objects, Oid
 from vibegit.git.repository import Repository
@@ -32,6 +34,14 @@ class _File(NamedTuple):
     now: Entry | None
 
 
+class _Edit(NamedTuple):
+    """What takes the place of a slice of a file's lines."""
+
+    start: int
+    stop: int
+    lines: list[bytes]
+
+
 _Choose = Callable[[Version, Oid, Oid, list[_File]], list[_File]]
 
 
@@ -53,26 +63,26 @@ def held_in_checkout(repo: Repository, head: Oid, files: Oid, versions: Sequence
 def held_in_commits(
     repo: Repository, fork: Oid, tip: Oid, versions: Sequence[Version], authors: Collection[str]
 ) -> Oid:
-    """The tree of `fork`, with each file in the newest version that one of `authors` has committed by `tip`.
+    """The tree of `fork`, with those parts of the versions that `tip` has.
 
-    Someone else's similar edit is no evidence, and taking it as such would drop the task's lines unseen.
+    A part that was committed in another form counts only if one of `authors` did that. Taking someone else's
+    similar edit for it would drop the task's lines unseen.
     """
     objects = repo.objects
     by_authors = ("--fixed-strings", *(f"--author={author}" for author in authors))
 
-    def holds(version: Version, file: _File) -> bool:
-        if file.now == file.given:
-            return True
-        since = fork
-        if version.conflicted_on:
-            since = version.conflicted_on
-        elif not _is_nearer(objects, file):
+    def is_reworked(version: Version, file: _File) -> bool:
+        if not version.conflicted_on and not _is_nearer(objects, file):
             return False
-        path = f":(top,literal){file.path}"
+        since, path = version.conflicted_on or fork, f":(top,literal){file.path}"
         return bool(repo.git.attempt("rev-list", "-1", *by_authors, tip, f"^{since}", "--", path).out)
 
     def choose(version: Version, _ancestor: Oid, _given: Oid, candidates: list[_File]) -> list[_File]:
-        return [file for file in candidates if holds(version, file)]
+        held = [file for file in candidates if file.now == file.given]
+        for file in candidates:
+            if file.now != file.given:
+                held.append(_committed_part(objects, file, is_reworked(version, file), version.conflicted_on))
+        return held
 
     return _ancestor(repo, objects.tree_of(fork), objects.tree_of(tip), versions, choose)
 
@@ -109,3 +119,35 @@ def _is_nearer(objects: Objects, file: _File) -> bool:
         Counter(objects.content(entry).splitlines()) for entry in (file.now, file.given, file.without)
     )
     return ((now - given) + (given - now)).total() < ((now - without) + (without - now)).total()
+
+
+def _committed_part(objects: Objects, file: _File, is_reworked: bool, conflicted_on: Oid | None) -> _File:
+    """After `git add --patch`, the other hunks are still to land, and must not count as taken back."""
+    without, given, now = file.without, file.given, file.now
+    whole = file._replace(given=given if is_reworked else without)
+    if not (without and given and now and without.is_file and given.is_file and now.is_file):
+        return whole
+    old, new, current = (objects.blob(entry.oid) for entry in (without, given, now))
+    if b"\0" in old + new + current:
+        return whole
+    committed = _edits(old, current)
+    reworked = committed if is_reworked else []
+    if conflicted_on:  # the other side of a conflict is not its resolution
+        other_side = _edits(old, objects.read(conflicted_on, file.path) or b"")
+        reworked = [edit for edit in reworked if edit not in other_side]
+    lines = BytesIO(old).readlines()
+    for edit in reversed(_edits(old, new)):
+        if edit in committed or any(
+            other.start <= edit.stop and edit.start <= other.stop for other in reworked
+        ):
+            lines[edit.start : edit.stop] = edit.lines
+    mode = given.mode if now.mode == given.mode else without.mode
+    return file._replace(given=Entry(objects.write(b"".join(lines)).oid, mode))
+
+
+def _edits(old: bytes, new: bytes) -> list[_Edit]:
+    lines = BytesIO(new).readlines()
+    return [
+        _Edit(was.start - 1, was.stop - 1, lines[now.start - 1 : now.stop - 1])
+        for was, now in hunks(old, new)
+    ]

@@ -78,7 +78,8 @@ def code_so_far(project: Project, view: TaskView) -> Oid:
             written = layout.code_of(repo.objects, _read(project, view, note))
         except (RepositoryError, OSError) as error:
             if _parsed(file) == note:
-                project.tell(f"The unfinished work of {note.agent} cannot be read just now. {error}")
+                cause = project.secrets.redact(str(error))
+                project.tell(f"The unfinished work of {note.agent} cannot be read just now. {cause}")
             continue
         if written != note.code and _parsed(file) == note:  # or else the worktree has changed hands meanwhile
             code = merge_trees(repo, note.code, code, written, trusted=base).tree
