@@ -110,7 +110,7 @@ def test_pipenv_installs_into_the_worktree():
         ({"calc.py": "", "tests/test_calc.py": CASE + "def test_bare(): ..."}, "-m pytest"),
         (
             {"tox.ini": "[testenv]\ncommands = python -m unittest", "tests/__init__.py": ""},
-            "-m unittest discover",
+            "-m unittest",
         ),
         ({"tests.py": "def test_it(): ..."}, "-m pytest tests.py"),
         ({"requirements.txt": "django", "manage.py": ""}, "manage.py test --noinput"),
@@ -132,7 +132,7 @@ def test_the_python_test_runner_follows_the_evidence(files, runner):
             ["flake8 --extend-exclude a,b,.venv,.github/actions/vibegit"],
         ),
         ({"requirements.txt": "mypy", "mypy.ini": "[mypy]\nfiles = a"}, ["mypy"]),
-        ({"requirements.txt": "mypy", "mypy.ini": "[mypy]", "a/__init__.py": ""}, ["mypy a"]),
+        ({"requirements.txt": "mypy", "mypy.ini": "[mypy]", "a/__init__.py": ""}, []),
     ],
 )
 def test_python_linters_run_only_where_the_project_uses_them(files, lints):
@@ -193,9 +193,12 @@ def test_node_checks_are_real_scripts_that_end(scripts, checks):
 
 
 def test_workspaces_are_tested_where_the_root_has_no_test():
-    assert found(package(workspaces=["a"])).checks == ("CI=true npm run test --workspaces --if-present",)
-    assert found(package() | {"pnpm-workspace.yaml": "packages: [a]"}).checks == (
-        "CI=true pnpm --recursive run test",
+    member = {"a/package.json": package({"test": "jest"})["package.json"]}
+    assert found(package(workspaces=["a"]) | member).checks == (
+        "CI=true npm run test --workspaces --if-present",
+    )
+    assert found(package() | member | {"pnpm-workspace.yaml": "packages: [a]"}).checks == (
+        "CI=true pnpm --recursive --no-bail run test",
     )
 
 

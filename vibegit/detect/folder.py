@@ -76,7 +76,7 @@ class Folder:
         return replace(self, path=".")
 
     def below(self, path: str) -> "Folder":
-        return replace(self, path=posixpath.normpath(f"{self.path}/{path}"))
+        return Folder(self.read_file, self.list_folder, posixpath.normpath(f"{self.path}/{path}"), self._memo)
 
     def toward(self, path: str) -> list["Folder"]:
         """The folders that exist on the way down to `path`, which may be any text. The nearest comes first."""

@@ -3,6 +3,7 @@
 from vibegit.detect.folder import Folder
 
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
+_MAX_DEPTH = 50
 
 
 def members(folder: Folder) -> dict[str, Folder]:
@@ -27,18 +28,41 @@ def root_of(folder: Folder) -> Folder:
 
 
 def needed_by(folder: Folder) -> list[Folder]:
-    """The other members that it depends on at any depth, each after those that it needs."""
-    everyone = root_of(folder).once(members)
-    seen = {folder.path}
+    """The packages of the same repository that it depends on at any depth, each after those that it needs."""
+    seen = {folder}
     ordered: list[Folder] = []
 
-    def visit(member: Folder) -> None:
-        package = member.json("package.json")
-        for name in (name for kind in _DEPENDENCIES for name in package[kind].names):
-            if name in everyone and everyone[name].path not in seen:
-                seen.add(everyone[name].path)
-                visit(everyone[name])
-                ordered.append(everyone[name])
+    def visit(package: Folder, depth: int) -> None:
+        for other in package.once(_local_dependencies) if depth < _MAX_DEPTH else ():
+            if other not in seen:
+                seen.add(other)
+                visit(other, depth + 1)
+                ordered.append(other)
 
-    visit(folder)
+    visit(folder, 0)
     return ordered
+
+
+def is_unbuilt(folder: Folder) -> bool:
+    """Whether a file that importing the package loads is missing from the repository."""
+    package = folder.json("package.json")
+    entries = [package["exports"]["."] or package["exports"], package["main"], package["types"]]
+    for entry in entries:
+        entries += [entry[name] for name in entry.names]
+    paths = [entry.text for entry in entries if entry.text and "*" not in entry.text]
+    return not all(folder.has(path, f"{path}.js") for path in paths)
+
+
+def _local_dependencies(folder: Folder) -> list[Folder]:
+    package = folder.json("package.json")
+    home = root_of(folder)
+    siblings = home.once(members)
+    found = []
+    for kind in _DEPENDENCIES:
+        for name in package[kind].names:
+            scheme, _, path = package[kind][name].text.partition(":")
+            if scheme in ("file", "link", "portal") and folder.has(f"{path}/package.json"):
+                found.append(folder.below(path))
+            elif name in siblings and scheme != "npm":
+                found.append(siblings[name])
+    return found

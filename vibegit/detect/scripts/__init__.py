@@ -1,5 +1,6 @@
 """What a project's CI and task runners really run. Their files are only read, never run or imported."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,7 @@ from vibegit.detect.scripts import (
     nox,
     package_scripts,
     pre_commit,
+    pyproject_tasks,
     rewriting,
     shell,
     tox,
@@ -21,6 +23,7 @@ from vibegit.detect.scripts.call import Call, operands
 
 _MAX_DEPTH = 8
 _MAX_CALLS = 1_000
+_BUILD_OUTPUT = re.compile(r"(?:\./)?(dist|build|lib|out|esm|cjs|types|coverage)(?:/|$)")
 _SHELLS = ("sh", "bash", "zsh", "source", ".")
 _FOLLOWERS: dict[str, Callable[[Folder, Call], Iterable[Call]]] = {
     "make": make.follow,
@@ -28,11 +31,12 @@ _FOLLOWERS: dict[str, Callable[[Folder, Call], Iterable[Call]]] = {
     "just": just.follow,
     "tox": tox.follow,
     "nox": nox.follow,
+    **dict.fromkeys(("poe", "task"), pyproject_tasks.follow),
     "pre-commit": pre_commit.follow,
     "prek": pre_commit.follow,
     **dict.fromkeys((*package_scripts.MANAGERS, "node"), package_scripts.follow),
     **dict.fromkeys(package_scripts.SEQUENCERS, package_scripts.follow_sequence),
-    **dict.fromkeys(("turbo", "lerna", "nx"), package_scripts.follow_task),
+    **dict.fromkeys(package_scripts.TASK_RUNNERS, package_scripts.follow_task),
 }
 
 
@@ -61,7 +65,17 @@ def calls(folder: Folder, line: str) -> list[Call]:
 
 def rewrites(folder: Folder, line: str) -> bool:
     """Whether the line, started in the folder, would reformat or fix source files, or update snapshots."""
-    return any(map(rewriting.rewrites, calls(folder, line)))
+    return any(
+        rewriting.rewrites(call) and not _is_on_build_output(folder.root, call)
+        for call in calls(folder, line)
+    )
+
+
+def _is_on_build_output(root: Folder, call: Call) -> bool:
+    folder = root.below(call.folder)
+    paths = operands(call.arguments)
+    output = _BUILD_OUTPUT.match(paths[-1]) if paths else None
+    return bool(output and not folder.has(output[1], *filter(None, paths)) and "." not in paths)
 
 
 def _ci_jobs(root: Folder) -> list[Job]:

@@ -14,6 +14,9 @@ _UV_VALUES = (
     "--with --with-editable --with-requirements --group --only-group --no-group --extra --no-extra --python -p "
     "--package --project --directory --from --env-file --resolution --index -w --constraints -c"
 )
+_COVERAGE_VALUES = (
+    "-r --reporter -x --exclude -n --include -o --report-dir --lines --branches --functions --statements"
+)
 # Programs that only start another, each with those of its options that take a value.
 _LAUNCHERS = {
     "uv run": _UV_VALUES,
@@ -31,6 +34,8 @@ _LAUNCHERS = {
     "pnpm dlx": "",
     "yarn exec": "",
     "bundle exec": "",
+    "nyc": _COVERAGE_VALUES,
+    "c8": _COVERAGE_VALUES,
     "cross-env": "",
     "env": "-u",
     "sudo": "-u",
@@ -97,6 +102,9 @@ class Call:
     def line(self) -> str:
         return join(self.words)
 
+    def is_within(self, other: "Call") -> bool:
+        return any(caller is other for caller in self.callers)
+
     def inner(self, folder: str = ".", env: Mapping[str, str] | None = None) -> "Call":
         """What the calls that this one makes start from."""
         moved = self.moved(folder)
@@ -143,7 +151,7 @@ def _launched(words: tuple[str, ...]) -> tuple[str, ...]:
         with_values = _LAUNCHERS.get(" ".join(words[:length]))
         if with_values is not None:
             rest = words[length:]
-            while rest and (rest[0].startswith("-") or _ASSIGNMENT.match(rest[0])):
+            while rest and (rest[0].startswith(("-", UNKNOWN)) or _ASSIGNMENT.match(rest[0])):
                 rest = rest[2 if rest[0] in with_values.split() else 1 :]
             return rest
     return ()

@@ -34,7 +34,7 @@ def targets(folder: Folder) -> list[str]:
 
 
 def follow(root: Folder, call: Call) -> Iterator[Call]:
-    start = call.inner(*values(call.arguments, "-C", "--directory")[:1])
+    start = call.inner("/".join(values(call.arguments, "-C", "--directory")))
     folder = root.below(start.folder)
     words = operands(call.arguments, ("-C", "--directory", "-f", "--file"))
     given = dict(word.split("=", 1) for word in words if "=" in word)

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from vibegit.detect.folder import Folder
+from vibegit.detect.node_workspaces import members
 from vibegit.detect.scripts import shell
-from vibegit.detect.scripts.call import Call, join, operands, values
+from vibegit.detect.scripts.call import UNKNOWN, Call, join, operands, values
 
 MANAGERS = ("npm", "pnpm", "yarn", "bun")
 SEQUENCERS = ("npm-run-all", "npm-run-all2", "run-s", "run-p", "concurrently")
+TASK_RUNNERS = ("turbo", "lerna", "nx")
 
 _FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 _MEMBER_OPTIONS = ("--workspace", "--filter", "-F")
@@ -42,7 +45,9 @@ def script_of(call: Call) -> tuple[str, tuple[str, ...]]:
         *(["-w"] if call.program == "npm" else []),
     )
     names = [name for name in operands(words, with_values) if name != "workspace"]
-    if names[:1] in (["run"], ["run-script"]):
+    if names[:1] == ["workspaces"]:
+        names = names[names.index("run") + 1 :] if "run" in names else names[-1:]
+    elif names[:1] in (["run"], ["run-script"]):
         names = names[1:]
     elif call.program == "npm":
         names = names[:1] if names[:1] in (["test"], ["t"]) else []
@@ -66,20 +71,36 @@ def is_for_members(call: Call) -> bool:
     return bool(own & marks) or (call.program == "npm" and "-w" in own)
 
 
+def chosen_members(folder: Folder, call: Call) -> list[Folder]:
+    everyone = folder.once(members)
+    named = values(call.arguments, *_MEMBER_OPTIONS, "-w", "workspace", "--include")
+    patterns = [each.strip(".^{}/") for each in named if each[:1] != "!" and UNKNOWN not in each] or ["*"]
+    return [
+        member
+        for name, member in everyone.items()
+        if any(
+            fnmatchcase(text, each)
+            for each in patterns
+            for text in (name, name.rpartition("/")[2], member.path)
+        )
+    ]
+
+
 def follow(root: Folder, call: Call) -> Iterator[Call]:
     name, passed = script_of(call)
-    start = call.inner(*values(call.arguments, *_FOLDER_OPTIONS)[:1])
+    start = call.inner("".join(values(call.arguments, *_FOLDER_OPTIONS)[:1]))
     folder = root.below(start.folder)
     if not name:
         return
     if is_for_members(call):
-        from vibegit.detect.node_workspaces import members
-
-        name = call.arguments[-1] if name == "workspaces" else name
-        named = values(call.arguments, *_MEMBER_OPTIONS, "-w", "workspace")
-        everyone = folder.once(members)
-        for member in [everyone[each] for each in named if each in everyone] or everyone.values():
-            yield from _script(member, name, (), replace(start, folder=member.path))
+        for member in chosen_members(folder, call):
+            yield from _script(member, name, passed, replace(start, folder=member.path))
+    elif call.program == "pnpm" and re.fullmatch("/.+/", name):
+        # Only the plainest patterns are read, since a project's regular expression could run for ever.
+        prefix = re.split(r"[^\w:-]", name[1:].removeprefix("^"))[0]
+        for each in folder.json("package.json")["scripts"].names:
+            if prefix and each.startswith(prefix):
+                yield start.running("pnpm", "run", each)
     elif folder.json("package.json")["scripts"][name]:
         yield from _script(folder, name, passed, start)
     elif call.program != "npm":

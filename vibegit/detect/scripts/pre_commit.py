@@ -19,13 +19,23 @@ _ENTRIES = {
     "black": "black",
     "isort": "isort",
 }
-_REVISION = r"""(?:\.git)?/?['"]?\s+rev:\s*['"]?(?:\w{40}['"]?\s*# frozen: )?v?(\d+(?:\.\d+)+)\b"""
+_VERSION = r"v?(\d+(?:\.\d+)+)"
 _MAX_TARGETS = 20
 
 
 def version(root: Folder, repository: str) -> str:
     """Of the hooks from the repository whose address ends so, or ""."""
-    found = re.search(re.escape(repository) + _REVISION, root.text(CONFIG))
+    for each in root.yaml(CONFIG)["repos"].items:
+        if each["repo"].text.rstrip("/").removesuffix(".git").endswith(repository):
+            return _version(root, each)
+    return ""
+
+
+def _version(root: Folder, repository: Value) -> str:
+    """A commit's id is usually followed by a comment that gives its tag."""
+    revision = repository["rev"].text
+    commented = re.search(rf"{re.escape(revision)}['\"]? *#(?: frozen:)? *{_VERSION}", root.text(CONFIG))
+    found = re.fullmatch(_VERSION, revision) or (commented if revision else None)
     return found[1] if found else ""
 
 
@@ -47,7 +57,7 @@ def follow(root: Folder, call: Call) -> Iterator[Call]:
                 continue
             start = replace(call.inner(), folder=".", environment=f"pre-commit {name}")
             words = [*shell.split(entry), *hook["args"].lines]
-            pinned = "" if is_local else version(root, repository["repo"].text)
+            pinned = "" if is_local else _version(root, repository)
             own = [f"{words[0]}=={pinned}"] if pinned else []
             yield start.running("pip", "install", *own, *hook["additional_dependencies"].lines)
             if hook["pass_filenames"].text.lower() != "false":

@@ -85,5 +85,6 @@ def _formatter(call: Call) -> str:
 
 
 def _is_write_option(call: Call, word: str) -> bool:
-    short = _SHORT_WRITES.get(call.program)
+    # Only remark and its relatives have `--frail`, and they are often started by the path of a script.
+    short = _SHORT_WRITES.get("remark" if "--frail" in call.arguments else call.program)
     return bool(_WRITES.fullmatch(word) or (short and re.fullmatch(short, word)))

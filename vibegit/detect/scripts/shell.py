@@ -23,7 +23,7 @@ def calls(script: str, start: Call) -> Iterator[Call]:
     variables = {"PWD": ".", **start.env}
     outer: list[Call] = []
     depth = 0
-    before = ""
+    follows_failure = False
     for tokens, after in _statements(script):
         depth = max(0, depth + _take_keywords(tokens, variables))
         exports = tokens[:1] == ["export"]
@@ -33,7 +33,7 @@ def calls(script: str, start: Call) -> Iterator[Call]:
             assigned[found[1]] = _unquoted(found[2], variables)
             tokens.pop(0)
         words = [word for token in tokens for word in _words(token, variables)]
-        is_conditional = depth > 0 or before == "||"
+        is_conditional = depth > 0 or follows_failure
         if not words and is_conditional:
             variables = dict.fromkeys(assigned, "") | variables
         elif not words:
@@ -51,12 +51,31 @@ def calls(script: str, start: Call) -> Iterator[Call]:
             outer.append(start)
         elif after == ")" and outer:
             start = outer.pop()
-        before = after
+        follows_failure = after == "||" and not _is_false(words)
 
 
 def split(text: str) -> list[str]:
     """The words of one command, for tools that start it without a shell."""
     return [str(word) for tokens, _ in _statements(text) for token in tokens for word in _words(token, {})]
+
+
+def steps(script: str) -> list[str]:
+    """The text between those `&&` that are outside quotes, brackets and conditionals."""
+    found = []
+    start = depth = 0
+    for token in _TOKEN.finditer(script):
+        depth += (token[0] in (*_OPENERS, "(", "{")) - (token[0] in (*_CLOSERS, ")", "}"))
+        if token[0] == "&&" and depth == 0:
+            found.append(script[start : token.start()])
+            start = token.end()
+    return [step.strip() for step in [*found, script[start:]] if step.strip()]
+
+
+def _is_false(words: list[str]) -> bool:
+    match words:
+        case ["[", left, "=", right, "]"]:
+            return left != right and UNKNOWN not in left + right
+    return False
 
 
 def _take_keywords(tokens: list[str], variables: dict[str, str]) -> int:

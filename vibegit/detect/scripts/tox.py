@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice, product
 
 from vibegit.detect.folder import Folder, Value, parse_ini
@@ -42,15 +43,23 @@ def follow(root: Folder, call: Call) -> Iterator[Call]:
     by_rest: dict[tuple[str, ...], str] = {}
     for name in _selected(folder, own, call.env.get("TOXENV", "")):
         rest = tuple(factor for factor in name.split("-") if not _PYTHON_FACTOR.fullmatch(factor))
-        if rest not in by_rest or "pypy" not in name:
+        if rest not in by_rest or python_distance(name) < python_distance(by_rest[rest]):
             by_rest[rest] = name
     for name in islice(by_rest.values(), _MAX_ENVIRONMENTS):
         yield from _calls(folder.once(_sections), name, join(passed), call)
 
 
+def python_distance(name: str) -> int:
+    """How far an environment's Python is from 3.11, the oldest that a machine with vibe is sure to have."""
+    found = re.search(r"(?:^|[ -])(?:py)?3\.?(\d+)", name)
+    if "pypy" in name:
+        return 100
+    return abs(int(found[1][:3]) - 11) if found else 0
+
+
 def _selected(folder: Folder, options: tuple[str, ...], from_environment: str) -> list[str]:
     sections = folder.once(_sections)
-    known = environments(folder)
+    known = folder.once(environments)
     attached = [word[2:] for word in options if re.fullmatch(r"-e[^=].*", word)]
     asked = ",".join([*values(options, "-e"), *attached]) or from_environment
     found = []
@@ -122,17 +131,23 @@ def _argument(value: Value) -> str:
 
 
 def _defaults(sections: Value) -> list[str]:
-    return _names(sections["tox"]["envlist"].text)
+    return list(_names(sections["tox"]["envlist"].text))
 
 
-def _names(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def _names(text: str) -> tuple[str, ...]:
     """`py{310,311}-a, b` stands for three."""
     found: list[str] = []
     for item in re.findall(r"(?:\{[^{}]*\}|[^,\s{}])+", text):
         parts = [re.findall(r"(?:^|,)\s*([^,\s]*)", part) for part in re.split("[{}]", item)]
-        parts[1::2] = [[re.sub(r"^\d+-(?=\d+$)", "", each) for each in part] for part in parts[1::2]]
+        parts[1::2] = [[name for each in part for name in _range(each)] for part in parts[1::2]]
         found += map("".join, islice(product(*parts), 200))
-    return found
+    return tuple(found)
+
+
+def _range(text: str) -> list[str]:
+    found = re.fullmatch(r"(\d\d?)-(\d\d?)", text)
+    return [str(number) for number in range(int(found[1]), int(found[2]) + 1)] if found else [text]
 
 
 def _setting(sections: Value, name: str, key: str, passed: str) -> list[str]:
@@ -142,12 +157,12 @@ def _setting(sections: Value, name: str, key: str, passed: str) -> list[str]:
     budget = 50  # sections can refer to each other without end
 
     def lines(text: str) -> list[str]:
-        kept = []
-        for line in Value(re.sub(r"\\\n", " ", text)).lines:
-            found = re.fullmatch(r"([\w{}!,.-]+(?:, +[\w{}!,.-]+)*) ?:(?:\s+(.*))?", line)
-            if not found or any(_applies(each, factors) for each in _names(found[1])):
-                kept += Value(_substituted((found[2] or "") if found else line, value)).lines
-        return kept
+        kept = (
+            line
+            for line, needed, unwanted in _conditional_lines(text)
+            if needed <= factors and factors.isdisjoint(unwanted)
+        )
+        return [part for line in dict.fromkeys(kept) for part in Value(_substituted(line, value)).lines]
 
     def value(reference: str) -> str:
         nonlocal budget
@@ -167,8 +182,19 @@ def _setting(sections: Value, name: str, key: str, passed: str) -> list[str]:
     return lines(section[key].text)
 
 
-def _applies(condition: str, factors: set[str]) -> bool:
-    return all((part.lstrip("!") in factors) != part.startswith("!") for part in condition.split("-"))
+@lru_cache(maxsize=256)
+def _conditional_lines(text: str) -> list[tuple[str, set[str], set[str]]]:
+    """Each line with the factors that it needs and those that rule it out, once for each of its alternatives."""
+    found = []
+    for line in Value(text.replace("\\\n", " ")).lines:
+        match = re.fullmatch(r"([\w{}!,.-]+(?:, +[\w{}!,.-]+)*) ?:(?:\s+(.*))?", line)
+        for condition in _names(match[1]) if match else [""]:
+            parts = set(filter(None, condition.split("-")))
+            unwanted = {part[1:] for part in parts if part[0] == "!"}
+            found.append(
+                ((match[2] or "") if match else line, {part for part in parts if part[0] != "!"}, unwanted)
+            )
+    return found
 
 
 def _substituted(line: str, value: Callable[[str], str]) -> str:
