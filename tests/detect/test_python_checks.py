@@ -116,6 +116,14 @@ def test_a_linters_group_does_not_add_plugins_to_the_tests():
     assert commands.setup == ("uv sync --frozen --group test", "uv pip install --python .venv mypy==1.2")
 
 
+def test_a_requirements_file_does_not_move_what_uv_has_locked():
+    commands = found({"uv.lock": "", "test-requirements.txt": "pytest==7"})
+    assert (
+        commands.setup[1]
+        == "uv pip install --python .venv -r test-requirements.txt && uv sync --frozen --inexact"
+    )
+
+
 WORKSPACE = {
     "pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\nexclude = ["libs/own"]',
     "uv.lock": "",

@@ -2,9 +2,11 @@ import json
 import textwrap
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.support.folders import folder_of
-from vibegit.detect import scripts
+from tests.support.folders import folder_of, workflow
+from vibegit.detect import detect, scripts
 from vibegit.detect.scripts import rewriting
 
 WORKFLOW = ".github/workflows/ci.yml"
@@ -212,3 +214,63 @@ def test_rewriting_is_found_through_scripts_and_their_hooks():
 )
 def test_a_broken_workflow_counts_as_empty(text):
     assert in_ci({WORKFLOW: "# push\n" + text, ".gitlab-ci.yml": text}) == []
+
+
+SOURCES = "Makefile justfile tox.ini noxfile.py scripts/test .gitlab-ci.yml .pre-commit-config.yaml"
+PIECES = (
+    *(
+        "test:\n\t",
+        "\n  ",
+        "\n",
+        "[testenv]\ncommands = ",
+        "\ndeps = ",
+        "pytest ",
+        "mypy ",
+        "pip install ",
+        "-r ",
+        "-e",
+    ),
+    *(
+        "make ",
+        "just ",
+        "tox ",
+        "nox ",
+        "npm run ",
+        "test ",
+        "cd ",
+        "uv run ",
+        "python -m ",
+        "eslint --fix ",
+        "jest ",
+    ),
+    *(
+        "$(",
+        "${{ ",
+        "}}",
+        "{",
+        "}",
+        "(",
+        ")",
+        "'",
+        '"',
+        "\\",
+        " && ",
+        "X=",
+        "$X",
+        "../",
+        "/",
+        "-",
+        "*",
+        "''",
+        "\0",
+    ),
+)
+SCRIPT = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+
+
+@settings(max_examples=60)
+@given(st.dictionaries(st.sampled_from(SOURCES.split()), SCRIPT), SCRIPT, SCRIPT)
+def test_any_script_gives_detection_no_error(files, step, script):
+    package = json.dumps({"scripts": {"test": script, "lint": script}})
+    commands = detect(folder_of(files | workflow(step) | {"setup.py": "", "package.json": package}))
+    assert "\ufffd" not in "".join(commands.setup + commands.checks)

@@ -24,7 +24,11 @@ def commands(folder: Folder) -> Commands:
     plans = list(_whole_workspace(home, everyone[1:])) if folder == home else [own]
     if folder != home and not own.tests:
         return found  # with no checks, a member is left to the root's
-    additions = (line for each in plans for line in python_setup.uv_additions(home, each.bundles, each.tools))
+    additions = (
+        line
+        for each in plans
+        for line in python_setup.uv_additions(home, found.setup[0], each.bundles, each.tools)
+    )
     tests = [line for each in plans for line in _tests(home, each)]
     at_root = {linter.needs for linter in own.linters}
     linters = own.linters + [

@@ -22,7 +22,7 @@ def commands(folder: Folder, bundles: list[Bundle], tools: list[str]) -> Command
     poetry = folder.toml("pyproject.toml")["tool"]["poetry"]
     if folder.has("uv.lock"):
         found = uv_sync(folder, bundles)
-        return found.but(setup=(*found.setup, *uv_additions(folder, bundles, tools)))
+        return found.but(setup=(*found.setup, *uv_additions(folder, found.setup[0], bundles, tools)))
     if folder.has("poetry.lock") or poetry["dependencies"] or poetry["group"]:
         found = _poetry(bundles, locked=folder.has("poetry.lock"))
         rest = _pip_lines(folder, bundles, [])
@@ -44,12 +44,22 @@ def uv_sync(home: Folder, bundles: list[Bundle], *options: str) -> Commands:
     return Commands(setup=home.inside(sync), lock=home.inside("uv lock") if locked else ())
 
 
-def uv_additions(home: Folder, bundles: list[Bundle], tools: list[str]) -> Iterator[str]:
-    """What the lock file does not cover."""
+def uv_additions(home: Folder, sync: str, bundles: list[Bundle], tools: list[str]) -> Iterator[str]:
+    """What the lock file does not cover. `sync` is the line that installed the rest."""
     loose = [bundle for bundle in bundles if bundle.name != "uv"]
-    for place, arguments in (*_batches(home, loose, []), *_batches(home, [], tools)):
-        environment = posixpath.relpath(f"{home.path}/.venv", place.path)
-        yield from place.inside(shlex.join(["uv", "pip", "install", "--python", environment, *arguments]))
+    for place, arguments in _batches(home, loose, []):
+        line = _uv_pip(home, place, arguments)
+        if any(word == "-r" or re.search("[<=]", word) for word in arguments):
+            # Its pins may have moved locked packages, to versions that the other locked ones cannot work with.
+            line = f"{line} && {sync} --inexact" if place.path == "." else f"({line}) && {sync} --inexact"
+        yield line
+    if tools:
+        yield _uv_pip(home, home, tools)
+
+
+def _uv_pip(home: Folder, place: Folder, arguments: list[str]) -> str:
+    environment = posixpath.relpath(f"{home.path}/.venv", place.path)
+    return place.inside(shlex.join(["uv", "pip", "install", "--python", environment, *arguments]))[0]
 
 
 def _without_conflicts(home: Folder, bundles: list[Bundle]) -> list[Bundle]:
