@@ -36,7 +36,7 @@ def set_commands(path: Path, commands: Commands) -> None:
     }
     changed = {name: lines for name, lines in lists.items() if list(lines) != before.get(name, [])}
     for name, lines in changed.items():
-        document["commands"][name] = tomlkit.array(array(lines))  # type: ignore[index]
+        document["commands"][name] = tomlkit.array(array(lines))
     text = tomlkit.dumps(document)
     if replaced := [f"{name} = {array(tuple(before[name]))}" for name in changed if before.get(name)]:
         text = f"{text.rstrip()}\n\n# Replaced by vibe init --propose:\n{commented(*replaced)}\n"
