@@ -6,6 +6,7 @@ from vibegit.hosts import Host
 from vibegit.process.network.registries import registries
 from vibegit.process.network.relay import Upstreams
 from vibegit.process.sandbox import toolchains
+from vibegit.process.secrets import Secrets
 
 MIRROR = Host("mirror.invalid", 443)
 URL = "https://me:password@mirror.invalid/simple"
@@ -113,3 +114,24 @@ def test_a_proxy_that_only_a_package_manager_knows_is_used(home):
 def test_a_socks_proxy_is_not_gone_around():
     with pytest.raises(ConnectionError, match="HTTPS_PROXY"):
         Upstreams({"ALL_PROXY": "socks5://proxy.invalid"}).choose(MIRROR, "https")
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (
+            ".m2/settings.xml",
+            "<settings><servers><server><username>me</username><password>hunter2</password></server></servers>"
+            f"<mirrors><!-- <url>https://old.invalid</url> --><mirror><url>{URL}</url></mirror></mirrors></settings>",
+        ),
+        (".bundle/config", f'---\nBUNDLE_GEMS__INVALID: "me:hunter2"\nBUNDLE_MIRROR__ALL: "{URL}"\n'),
+    ],
+)
+def test_mavens_and_bundlers_mirrors_are_reached_and_are_all_that_is_copied(found, home, file, text):
+    added = found({file: text}) - registries({})
+    mounts = toolchains.settings({"HOME": str(home)}, Secrets({}, (), ()))
+
+    assert added == {MIRROR}
+    [copy] = [mount.data.decode() for mount in mounts if str(mount.path).endswith(file)]
+    assert "https://mirror.invalid/simple" in copy
+    assert "hunter2" not in copy

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from vibegit.config import BUILD_FOLDER
 from vibegit.errors import ConfigError
 from vibegit.git.command import Git
 from vibegit.models import Frozen
@@ -17,7 +18,7 @@ LITTER = tuple(f"--exclude={pattern}" for pattern in (*_JUNK, "node_modules/"))
 
 _FEW_FILES = 100
 _MAX_PATHS = 10_000  # each is an argument to git, and macOS allows 1 MB of those
-_CACHES = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp"}
+_CACHES = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", BUILD_FOLDER}
 
 
 class SetupFiles(Frozen):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from vibegit import hosts
 from vibegit.hosts import Host
-from vibegit.process.sandbox.config_copies import read
+from vibegit.process.sandbox.config_copies import read, safe_part
 from vibegit.process.sandbox.toolchains import settings_files
 
 Setting = tuple[str, str]
@@ -69,8 +69,11 @@ _MANAGERS = (
     ),
     _PackageManager("proxy.golang.org", "(?=GOPROXY$)", "go/env", "goproxy"),
     _PackageManager("sum.golang.org", "(?=GOSUMDB$)", "go/env", "gosumdb"),
-    _PackageManager("rubygems.org index.rubygems.org"),
-    _PackageManager("repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org"),
+    # Their mirrors stand in for single repositories, and a project's own files can name the default again.
+    _PackageManager("rubygems.org index.rubygems.org", files=r"\.bundle/config", adding="mirror"),
+    _PackageManager("repo.maven.apache.org repo1.maven.org", files=r"\.m2/settings\.xml", adding="mirror"),
+    _PackageManager("plugins.gradle.org plugins-artifacts.gradle.org services.gradle.org"),
+    _PackageManager("maven.google.com dl.google.com"),
     _PackageManager("api.nuget.org"),
     _PackageManager("repo.packagist.org"),
 )
@@ -134,12 +137,16 @@ def _files(env: Mapping[str, str]) -> Iterator[tuple[str, list[Setting]]]:
         elif name == "CARGO_HOME":
             kinds |= {Path(value, file): "cargo/config" for file in ("config", "config.toml")}
     for path, kind in kinds.items():
-        if path.is_absolute() and (text := read(path)):
+        if path.is_absolute() and (text := safe_part(path, read(path))):
             expanded = re.sub(r"\$\{(\w+)\}", lambda found: env.get(found[1], ""), text)
             yield kind, [(_key(key), value) for key, value in _parse(kind, expanded)]
 
 
 def _parse(kind: str, text: str) -> list[Setting]:
+    if kind.endswith(".m2/settings.xml"):
+        return [("mirror", url) for url in re.findall(r"<url>([^<]*)</url>", text)]
+    if kind.endswith(".bundle/config"):
+        return [("mirror", url) for url in re.findall(r": +(.*)", text)]
     try:
         if kind.endswith((".toml", "cargo/config")):
             return list(_flattened("", tomllib.loads(text)))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from vibegit.errors import ConfigError
 from vibegit.process.sandbox.mounts import Mount, MountKind, at, link, readable, real
-from vibegit.process.sandbox.toolchains import cargo_home, xdg
+from vibegit.process.sandbox.toolchains import cargo_home, home, xdg
 
 _VARIABLES = {
     "XDG_CACHE_HOME": "xdg",
@@ -43,6 +43,10 @@ def redirected(env: Mapping[str, str], cache: Path) -> dict[str, str]:
     # A Python that uv downloads has to outlive the command, like the virtualenv made from it.
     pythons = xdg(env, "DATA", ".local/share") / "uv/python"
     kept.setdefault("UV_PYTHON_INSTALL_DIR", str(pythons if pythons.is_dir() else cache / "uv-python"))
+    # Java asks the account for the home folder, where nothing lasts if HOME names another.
+    if len(env["HOME"].split()) == 1:
+        for name in ("GRADLE_OPTS", "MAVEN_OPTS"):
+            kept[name] = f"-Duser.home={env['HOME']} {kept.get(name, '')}".strip()
     return kept | {name: str(cache / folder) for name, folder in _VARIABLES.items()}
 
 
@@ -51,6 +55,9 @@ def mounts(env: Mapping[str, str], cache: Path) -> Iterator[Mount]:
     yield from at(MountKind.WRITE, cache)
     for name in (*_CARGO_FOLDERS, *_CARGO_LOCKS):
         yield link(real(cargo_home(env)) / name, cache / f"cargo-{name}")
+    # Gradle's wrapper gets Gradle from GitHub, which set-up may reach only on the base. The rest of Gradle's
+    # folder cannot be shared, since its locks do not work between sandboxes.
+    yield link(real(home(env)) / ".gradle/wrapper", cache / "gradle-wrapper")
     hooks = Path(env.get("PRE_COMMIT_HOME") or xdg(env, "CACHE", ".cache") / "pre-commit")
     if os.access(hooks / "db.db", os.F_OK):
         yield from readable(hooks)
@@ -60,7 +67,7 @@ def mounts(env: Mapping[str, str], cache: Path) -> Iterator[Mount]:
 def _prepare(cache: Path) -> None:
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        for name in (*(f"cargo-{name}" for name in _CARGO_FOLDERS), "pre-commit"):
+        for name in (*(f"cargo-{name}" for name in _CARGO_FOLDERS), "gradle-wrapper", "pre-commit"):
             with suppress(FileExistsError):
                 (cache / name).mkdir()
     except OSError as error:

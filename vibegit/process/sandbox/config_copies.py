@@ -30,9 +30,20 @@ def read(path: Path, limit: int = _MAX_BYTES) -> str:
 
 def cleaned(secrets: Secrets, *paths: Path) -> Iterator[Mount]:
     for path in paths:
-        if text := read(path):
+        if text := safe_part(path, read(path)):
             data = _without_credentials(text, secrets).encode(errors="surrogateescape")
             yield from at(MountKind.COPY, path, data)
+
+
+def safe_part(path: Path, text: str) -> str:
+    """Only the mirrors of Maven's and Bundler's settings, since a credential there can have any name."""
+    if path.match(".m2/settings.xml"):
+        mirrors = re.search(r"(?s)<mirrors>.*</mirrors>", re.sub(r"(?s)<!--.*?-->", "", text))
+        return f"<settings>{mirrors[0]}</settings>\n" if mirrors else ""
+    if path.match(".bundle/config"):
+        lines = re.findall(r"(?m)^BUNDLE_MIRROR__.*", text)
+        return "\n".join(("---", *lines, "")) if lines else ""
+    return text
 
 
 def with_includes(home: Path, *configs: Path) -> list[Path]:

@@ -12,13 +12,13 @@ from vibegit.process.secrets import Secrets
 # Version managers, whose shims on PATH lead to programs elsewhere.
 _IN_HOME = """
     .pyenv .rustup .nvm .fnm .volta .nodenv .asdf .tool-versions .rbenv .rvm .goenv .sdkman/candidates
-    .bun/install/global .nix-profile sdk
+    .bun/install/global .nix-profile sdk .rubies .gem/ruby
 """
-_IN_DATA = "uv/python uv/tools mise fnm pipx/venvs pnpm/global pypoetry/venv"
+_IN_DATA = "uv/python uv/tools mise fnm pipx/venvs pnpm/global pypoetry/venv gem/ruby"
 _IN_CONFIG = "git/ignore git/attributes"
 _IN_CACHE = "ms-playwright puppeteer Cypress"
 
-_SETTINGS_IN_HOME = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf"
+_SETTINGS_IN_HOME = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .m2/settings.xml .bundle/config"
 _SETTINGS_IN_CONFIG = """
     pip/pip.conf uv/uv.toml pypoetry/config.toml pnpm/rc .bunfig.toml go/env mise/config.toml
 """
