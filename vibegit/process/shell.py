@@ -19,7 +19,7 @@ from vibegit.process.child import Finished, Launch, Sink, supervise
 from vibegit.process.environment import scrubbed
 from vibegit.process.network import Network
 from vibegit.process.output import Output, Stream, append
-from vibegit.process.sandbox import Sandbox, consent, why_unavailable
+from vibegit.process.sandbox import Sandbox, consent, surroundings, why_unavailable
 from vibegit.process.search_paths import SearchPaths
 from vibegit.process.secrets import Secrets
 
@@ -145,7 +145,7 @@ class Shell:
         cwd = cwd.absolute()
         env = scrubbed(os.environ, self.secrets, {*self.security.pass_env, *kept}, online=online)
         if confined:  # the user's own hooks and programs must not pick up what a model wrote
-            env |= self._search_paths.aimed_at(cwd, env)
+            env |= self._search_paths.aimed_at(cwd, env) | surroundings.variables(cwd, env)
         return Launch(argv, cwd, {**env, "PWD": str(cwd), **variables, "VIBE_INSIDE": "1"})
 
     def _sandbox(self) -> Sandbox | None:

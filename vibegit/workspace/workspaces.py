@@ -24,6 +24,7 @@ from vibegit.store import layout
 from vibegit.text import clip, names
 from vibegit.workspace import left_out, leftovers
 from vibegit.workspace.protected_paths import Change, vet
+from vibegit.workspace.surroundings import CheckoutSurroundings
 
 CANNOT_START = (126, 127)
 TIMEOUT_NOTE = "\n[stopped: it ran longer than commands.timeout_secs]"
@@ -73,6 +74,7 @@ class Workspaces:
         self.commands = commands
         self.included = project.included_files(base)
         self._objects = project.repo.objects
+        self._surroundings = CheckoutSurroundings(project, base)
 
     @contextmanager
     def borrow(self, use: Use) -> Iterator[Worktree]:
@@ -81,6 +83,7 @@ class Workspaces:
                 worktree.included = self.included
             else:
                 worktree.leftovers = leftovers.recall(self.repo, self._base_code).patterns
+            self._surroundings.give_to(worktree.path)
             yield worktree
 
     @contextmanager

@@ -137,10 +137,16 @@ def _hook(hook: Path, checkout: Path) -> Iterator[Mount]:
             seen.add(script)
             yield from readable(script)
             pending += _scripts_named_in(script, checkout)
-    # The pre-commit framework's hook names its Python. A link could lead to a file that a model wrote.
-    if not hook.is_symlink():
-        for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", read(hook), re.MULTILINE):
-            yield from narrowed(installation(Path(python).parent), [real(checkout)])
+    if not hook.is_symlink():  # a link could lead to a file that a model wrote
+        yield from narrowed(_hook_manager(read(hook)), [real(checkout)])
+
+
+def _hook_manager(hook: str) -> Iterator[Mount]:
+    """A manager's hook names the program that installed it, which need not be on PATH."""
+    for python in re.findall(r"^INSTALL_PYTHON='?(/[^'\n]+)", hook, re.MULTILINE):
+        yield from installation(Path(python).parent)
+    # Without its program, lefthook's hook passes.
+    yield from readable(*map(Path, re.findall(r"^\s*elif (/\S+/lefthook) -h ", hook, re.MULTILINE)))
 
 
 def _scripts_named_in(script: Path, checkout: Path) -> Iterator[Path]:

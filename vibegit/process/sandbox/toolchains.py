@@ -11,16 +11,19 @@ from vibegit.process.secrets import Secrets
 
 # Version managers, whose shims on PATH lead to programs elsewhere.
 _IN_HOME = """
-    .pyenv .rustup .nvm .fnm .volta .nodenv .asdf .tool-versions .rbenv .rvm .goenv .sdkman/candidates
-    .bun/install/global .nix-profile sdk .rubies .gem/ruby
+    .pyenv .rustup .nvm .fnm .volta .nodenv .asdf .tool-versions .rbenv .rvm .goenv .jenv .rubies
+    .sdkman/candidates .bun/install/global .nix-profile sdk .gem/ruby
 """
 _IN_DATA = "uv/python uv/tools mise fnm pipx/venvs pnpm/global pypoetry/venv gem/ruby"
 _IN_CONFIG = "git/ignore git/attributes"
 _IN_CACHE = "ms-playwright puppeteer Cypress"
 
-_SETTINGS_IN_HOME = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .m2/settings.xml .bundle/config"
+_SETTINGS_IN_HOME = """
+    .npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .m2/settings.xml .bundle/config .asdfrc
+"""
 _SETTINGS_IN_CONFIG = """
     pip/pip.conf uv/uv.toml pypoetry/config.toml pnpm/rc .bunfig.toml go/env mise/config.toml
+    mise/mise.toml uv/.python-version
 """
 _SYSTEM_SETTINGS = """
     etc/pip.conf etc/xdg/pip/pip.conf etc/npmrc etc/uv/uv.toml usr/etc/npmrc usr/local/etc/npmrc
@@ -34,12 +37,20 @@ _MACOS_SETTINGS = (
 )
 _SETTINGS_VARIABLE = re.compile(r"(?i).*(?:USERCONFIG|GLOBALCONFIG|_CONFIG_FILE)|GOENV")
 _NOT_A_TOOLCHAIN = re.compile(
-    r"(?i)PATH|HOME|PWD|TMPDIR|XDG_.*|GIT_CONFIG_.*|(?:CARGO|POETRY)_HOME|BUN_INSTALL"
+    r"(?i)PATH|HOME|PWD|TMPDIR|XDG_.*|GIT_CONFIG_.*|(?:CARGO|POETRY)_HOME|BUN_INSTALL|MISE_.*_PATHS"
 )
 
 # Not the whole of a program's own folder: many keep a token beside their `bin`.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include")
-_WHOLE_PREFIX_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "versions", "installs")
+_WHOLE_PREFIX_MARKS = (
+    "pyvenv.cfg",
+    "conda-meta",
+    "pkg/tool",
+    "lib/jvm.cfg",
+    "versions",
+    "installs",
+    "specifications",
+)
 
 
 def home(env: Mapping[str, str]) -> Path:

@@ -15,7 +15,7 @@ from vibegit.config import Security
 from vibegit.process import worktree_folder
 from vibegit.process.child import Launch
 from vibegit.process.environment import is_allowed
-from vibegit.process.sandbox import backends, caches, lasting, repository, toolchains
+from vibegit.process.sandbox import backends, caches, lasting, repository, surroundings, toolchains
 from vibegit.process.sandbox.checkout_parts import checkout_of, narrowed
 from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import (
@@ -118,7 +118,7 @@ class Sandbox:
                 mounts += shown
                 if not shown:
                     inside[name] = _aimed_at_worktree(inside[name], path, checkouts, launch.cwd)
-        mounts += _worktree(launch.cwd, writable)
+        mounts += [*surroundings.mounts(launch.cwd), *_worktree(launch.cwd, writable)]
         return inside, with_readable(mounts, self._allowed_paths(env))
 
     def _allowed_paths(self, env: Mapping[str, str]) -> Iterator[Path]:

@@ -1,0 +1,63 @@
+"""Gives a worktree what the checkout has around it. Only the base's files and the user's own decide what."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from vibegit.detect.path_dependencies import paths_in
+from vibegit.errors import ConfigError
+from vibegit.git.objects import Oid
+from vibegit.process.sandbox import surroundings
+from vibegit.process.sandbox.mounts import real
+from vibegit.project.project import Project
+from vibegit.workspace import siblings, version_managers
+
+
+class CheckoutSurroundings:
+    def __init__(self, project: Project, base: Oid) -> None:
+        self._project = project
+        self._base = base
+        self._files = project.tracked_files(base)
+        self._warned: set[str] = set()
+
+    def give_to(self, worktree: Path) -> None:
+        if self._project.repo.checkout is None:
+            return
+        checkout = real(self._project.repo.checkout)
+        allowed = self._allowed(checkout)
+        try:
+            named = (path for path in self._dependencies if not _is_below(path, allowed))
+            found = siblings.find(checkout, named, self._project.secrets, self._warn)
+            wanted = version_managers.find(checkout, self._files, self._tracked, os.environ)
+            surroundings.arrange(worktree, wanted.but(siblings=(*allowed, *found)))
+        except OSError as error:
+            raise ConfigError(
+                f"The project's path dependencies and version files cannot be given to a worktree: {error}.",
+                "Check that you may read that path, or run `vibe clean`.",
+            ) from error
+
+    @cached_property
+    def _tracked(self) -> set[str]:
+        return {path for path, _ in self._project.repo.objects.walk(self._base)}
+
+    @cached_property
+    def _dependencies(self) -> set[str]:
+        paths = (path for file in self._tracked for path in paths_in(self._files, file))
+        return {path for path in paths if f"{path}/".startswith("../")}
+
+    def _allowed(self, checkout: Path) -> list[surroundings.Sibling]:
+        places = map(os.path.normpath, self._project.config.security.allow_read)
+        return [
+            surroundings.Sibling(place=place, folder=real(checkout / place))
+            for place in places
+            if place.startswith("../") and Path(place).name != ".."
+        ]
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._project.tell(text)
+
+
+def _is_below(path: str, allowed: list[surroundings.Sibling]) -> bool:
+    return any(f"{path}/".startswith(f"{sibling.place}/") for sibling in allowed)
