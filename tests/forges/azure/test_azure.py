@@ -194,6 +194,12 @@ def test_a_merge_completes_no_work_item_that_is_merely_linked(azure, forge, pull
     assert azure.repository.git("log", "-1", "--format=%s", "trunk") == f"Add a flag (!{pull.number})"
 
 
+def test_a_message_that_is_too_long_keeps_its_trailers(azure, forge, pull):
+    trailers = "Vibe-Task: 1\nSigned-off-by: A <a@example.com>"
+    forge.merge(pull, pull.head, MergeMethod.SQUASH, "Add a flag", "A line.\n" * 1_000 + f"\n{trailers}")
+    assert azure.repository.git("log", "-1", "--format=%(trailers)", "trunk") == trailers
+
+
 def test_only_peoples_threads_block_a_merge_and_a_closed_one_keeps_its_status(azure, forge, pull):
     azure.protection = Protection()
     forge.comment(pull, "status", "Ready")
