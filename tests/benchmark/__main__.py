@@ -6,10 +6,11 @@ import os
 import platform
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import vibegit
-from tests.benchmark import commands, hooks, prompts, timing
+from tests.benchmark import commands, hooks, prompts, real_project, timing
 from tests.benchmark.lab import Lab
 
 TIMED = {
@@ -26,11 +27,27 @@ ROWS = (*TIMED, "prompts")
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=ROWS, default=ROWS, help="measure only these rows")
-    rows = parser.parse_args().only
+    parser.add_argument(
+        "--project", type=Path, help="a clone of a real project: measure only the rows for that"
+    )
+    parser.add_argument("--suite", help="a shell line that installs what is missing, and runs its tests")
+    parser.add_argument(
+        "--task", nargs=2, action="append", default=[], metavar=("COMMIT", "COMMAND"),
+        help="a commit of the project to replay, and a command that runs its new tests; give three",
+    )  # fmt: skip
+    options = parser.parse_args()
+    if options.project and not (options.suite and len(options.task) == len(real_project.WORK)):
+        parser.error("--project needs --suite, and --task three times")
+    rows = () if options.project else options.only
     compileall.compile_dir(Path(vibegit.__file__).parent, quiet=2)  # as an installer would
     print(machine())
     if timed := [measure for name, measure in TIMED.items() if name in rows]:
         table(timing.HEADINGS, (figure.cells() for measure in timed for figure in in_new_lab(measure)))
+    if options.project:
+        measure = partial(
+            real_project.tasks, project=options.project.resolve(), suite=options.suite, commits=options.task
+        )
+        table(timing.HEADINGS, (figure.cells() for figure in in_new_lab(measure)))
     if "prompts" in rows:
         table(prompts.HEADINGS, in_new_lab(prompts.ceremony))
 

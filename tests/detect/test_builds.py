@@ -222,7 +222,9 @@ def test_a_gemfile_for_a_site_of_docs_installs_nothing():
     assert found({"Gemfile": 'gem "jekyll"'}) == Commands()
 
 
-FILES = "CMakeLists.txt Makefile justfile Makefile.am configure pom.xml build.gradle Rakefile go.work Cargo.toml"
+FILES = (
+    "CMakeLists.txt Makefile justfile Makefile.am configure pom.xml build.gradle Rakefile go.work Cargo.toml"
+)
 PIECES = [
     CMAKE,
     MAKE,

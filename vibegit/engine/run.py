@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from vibegit.config import Pipeline
 from vibegit.engine.meter import Meter
+from vibegit.engine.spare_worktrees import SpareWorktrees
 from vibegit.errors import Paused, RemoteError, RepositoryError
 from vibegit.flow import hand_commits, updates
 from vibegit.flow.budget import limits_of
@@ -53,6 +54,7 @@ class Run:
         self.given: Mapping[str, str] = {}
         """Prompt sections that come from outside the task's folder."""
         self.retest = Retest()
+        self.spares = SpareWorktrees()
         self._flows: dict[tuple[Oid, ...], Flow] = {}
         self._examined: Oid | None = None
         """The tip that was last examined for commits made by hand."""

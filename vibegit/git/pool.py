@@ -32,6 +32,7 @@ _RECORD = "returned.json"
 _INDEX = ".vibe-index/index"
 _OWNER = "repository"
 _PACKAGES = "packages"
+_SETUPS = "setups"
 _SLOT_NAME_LENGTH = 14
 """All slots' paths are equally long, so that one can replace another even inside a binary file."""
 
@@ -61,15 +62,22 @@ class Pool:
     def package_cache(self) -> Path:
         return self.root / _PACKAGES
 
+    @property
+    def saved_setups(self) -> Path:
+        return self.root / _SETUPS
+
     @contextmanager
-    def borrow(self, use: Use, base: Oid, cancel_token: threading.Event) -> Iterator[Worktree]:
+    def borrow(
+        self, use: Use, base: Oid, cancel_token: threading.Event, stamp: str | None = None
+    ) -> Iterator[Worktree]:
         """A worktree that holds whatever its last user left: `reset` it.
 
         Filters' scripts and submodules' addresses come from `base`, so it must be a commit that no agent wrote.
+        One whose set-up has that `stamp` is preferred.
         """
         source = GitFolder(self._repo.common_dir)
         filters = filters_digest(source.config)
-        lock, slot, installed = self._claim(use, filters)
+        lock, slot, installed = self._claim(use, filters, stamp)
         with lock:
             path = slot / self._name
             worktree = Worktree(
@@ -113,7 +121,7 @@ class Pool:
             _discard(self._repo.common_dir / FETCHED)
         return freed
 
-    def _claim(self, use: Use, filters: str) -> tuple[BinaryIO, Path, SetupFiles]:
+    def _claim(self, use: Use, filters: str, stamp: str | None) -> tuple[BinaryIO, Path, SetupFiles]:
         self.root.mkdir(parents=True, exist_ok=True)
         self.root.chmod(0o700)  # worktrees can hold the checkout's secrets
         with oslock.wait_for(self.root / "lock"):
@@ -121,7 +129,10 @@ class Pool:
                 (self.root / _OWNER).write_bytes(os.fsencode(self._repo.common_dir))
                 for git_dir in self._registered():
                     self._unregister(git_dir)
-            for slot in sorted(self.root.glob(f"{use}-*")):
+            slots = sorted(self.root.glob(f"{use}-*"))
+            if stamp is not None:
+                slots.sort(key=lambda slot: not _has_stamp(slot, stamp))
+            for slot in slots:
                 if lock := oslock.try_lock(slot / "lock"):
                     if installed := self._reopen(slot, filters):
                         return lock, slot, installed
@@ -136,9 +147,7 @@ class Pool:
 
     def _reopen(self, slot: Path, filters: str) -> SetupFiles | None:
         path = slot / self._name
-        try:
-            record = _FreeSlot.model_validate_json((slot / _RECORD).read_bytes())
-        except (OSError, ValidationError):
+        if (record := _record_of(slot)) is None:
             return None
         (slot / _RECORD).unlink()
         (slot / AGENT_NOTE).unlink(missing_ok=True)
@@ -181,6 +190,18 @@ def _slots(root: Path) -> list[Path]:
     return [slot for use in Use for slot in root.glob(f"{use}-*")]
 
 
+def _record_of(slot: Path) -> _FreeSlot | None:
+    try:
+        return _FreeSlot.model_validate_json((slot / _RECORD).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def _has_stamp(slot: Path, stamp: str) -> bool:
+    record = _record_of(slot)
+    return record is not None and record.installed.stamp == stamp
+
+
 def _is_orphan(root: Path) -> bool:
     owner = _named_in(root / _OWNER)
     return owner is not None and not os.access(owner, os.F_OK)
@@ -193,7 +214,8 @@ def _empty(root: Path, *, for_good: bool) -> int:
         for slot in free:
             _discard(slot)
         if free == slots:
-            _discard(root if for_good else root / _PACKAGES)
+            for folder in [root] if for_good else [root / _PACKAGES, root / _SETUPS]:
+                _discard(folder)
     return len(free)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 import threading
@@ -55,6 +56,12 @@ class Shell:
     def confines(self) -> bool:
         """False if the config turns the sandbox off, or the user has agreed to go without one."""
         return self._sandbox() is not None
+
+    def cancelled_by(self, cancel_token: threading.Event) -> Shell:
+        self._sandbox()  # so that the user is asked at most once
+        other = copy.copy(self)
+        other.cancel_token = cancel_token
+        return other
 
     def preflight(self) -> None:
         """Raises ConfigError if commands must be confined and cannot be."""

@@ -1,6 +1,7 @@
 """`vibe resume`, and the one way in which a locked task's run is set going."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from vibegit.engine import callbacks, hand_commits
 from vibegit.engine.documents import adopt_edits
@@ -13,6 +14,8 @@ from vibegit.flow.commands import Command, Options
 from vibegit.flow.due import Need
 from vibegit.flow.events import PhaseReport
 from vibegit.flow.next_command import refuse_finished
+from vibegit.flow.outcomes import StepKind
+from vibegit.flow.profiles import Profile
 from vibegit.flow.state import Pause, Status
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
@@ -67,8 +70,20 @@ def continue_run(run: Run, until: str | None = None) -> Report:
 def drive(run: Run, *, is_resumed: bool) -> Report:
     """Runs a task that has passed its preflight, until it stops."""
     run.save(lifecycle.start(run.state, run.task.title, is_resumed=is_resumed))
-    phases = Runner(run, callbacks.TASK_FLOW, run.state.until).drive()
+    with _preparing_for_build(run):
+        phases = Runner(run, callbacks.TASK_FLOW, run.state.until).drive()
     return final_report(run, phases)
+
+
+def _preparing_for_build(run: Run) -> AbstractContextManager[None]:
+    flow, build = run.flow, run.flow.first(StepKind.BUILD)
+    if not build or flow.index(run.state.step) >= flow.index(build.name):
+        return nullcontext()
+    if not (workspaces := run.workspaces).commands.setup:
+        return nullcontext()
+    is_alone = run.state.profile is Profile.TRIVIAL or not run.pipeline.isolate_subtasks
+    count = 1 if is_alone else run.pipeline.max_parallel_subtasks
+    return run.spares.preparing(workspaces, run.store.view.tip, count, run.log("setup"))
 
 
 def final_report(run: Run, phases: Sequence[PhaseReport] = ()) -> Report:

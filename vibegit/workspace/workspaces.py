@@ -1,8 +1,10 @@
 """Checks out and sets up worktrees, runs commands in them, and collects what an agent changed."""
 
+import copy
 import hashlib
 import posixpath
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from vibegit.config import Commands
 from vibegit.errors import AgentError
 from vibegit.flow.documents.validation import CommandResult
 from vibegit.git import git_crypt
+from vibegit.git.included_files import IncludedFiles
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.setup_files import SetupFiles, as_pattern
@@ -24,6 +27,7 @@ from vibegit.store import layout
 from vibegit.text import clip, names
 from vibegit.workspace import left_out, leftovers
 from vibegit.workspace.protected_paths import Change, vet
+from vibegit.workspace.saved_setup import SavedSetup
 from vibegit.workspace.surroundings import CheckoutSurroundings
 
 CANNOT_START = (126, 127)
@@ -76,9 +80,15 @@ class Workspaces:
         self._objects = project.repo.objects
         self._surroundings = CheckoutSurroundings(project, base)
 
+    def cancelled_by(self, cancel_token: threading.Event) -> "Workspaces":
+        """For work in the background, which can be stopped without stopping the run."""
+        other = copy.copy(self)
+        other.shell = self.shell.cancelled_by(cancel_token)
+        return other
+
     @contextmanager
-    def borrow(self, use: Use) -> Iterator[Worktree]:
-        with self.project.pool.borrow(use, self._base, self.shell.cancel_token) as worktree:
+    def borrow(self, use: Use, stamp: str | None = None) -> Iterator[Worktree]:
+        with self.project.pool.borrow(use, self._base, self.shell.cancel_token, stamp) as worktree:
             if use is Use.CHECK:
                 worktree.included = self.included
             else:
@@ -88,7 +98,8 @@ class Workspaces:
 
     @contextmanager
     def for_agent(self, commit: Oid, log: Path, *, set_up: bool) -> Iterator[Workspace]:
-        with self.borrow(Use.WORK) as worktree:
+        # An agent that needs no set-up leaves the worktrees that have one to the others.
+        with self.borrow(Use.WORK, self._stamp(commit) if set_up else "") as worktree:
             workspace = self.prepare(worktree, commit, log, set_up=set_up)
             with lasting.shared_tmp(worktree.path):
                 yield workspace
@@ -102,16 +113,10 @@ class Workspaces:
     def prepare(
         self, worktree: Worktree, commit: Oid, log: Path, *, set_up: bool = True, keep_outputs: bool = False
     ) -> Workspace:
-        if not set_up or (stamp := self._stamp(commit, worktree)) == worktree.installed.stamp:
+        if not set_up or (stamp := self._stamp(commit, worktree.included)) == worktree.installed.stamp:
             self._reset(worktree, commit, keep_outputs=keep_outputs)
             return Workspace(worktree, None)
-        worktree.installed = SetupFiles(stamp=_STALE)
-        self._reset(worktree, commit)
-        is_base = layout.code_of(self._objects, commit) == self._base_code
-        network = self._base_network if is_base else Network.REGISTRIES
-        lasting.forget_home(worktree.path)
-        failure = self._first_failure(self.commands.setup, worktree, log, network, is_setup=True)
-        worktree.note_installed(_STALE if failure else stamp)
+        failure = self._set_up(worktree, commit, stamp, log)
         worktree.reset(commit)  # set-up may have rewritten a tracked file
         return Workspace(worktree, failure)
 
@@ -149,6 +154,39 @@ class Workspaces:
     def _base_code(self) -> Oid:
         return layout.code_of(self._objects, self._base)
 
+    def _set_up(self, worktree: Worktree, commit: Oid, stamp: str, log: Path) -> CommandResult | None:
+        """From a copy of an earlier set-up, if one fits. Without a sandbox, any command could change that copy."""
+        self._uninstall(worktree, commit)
+        if stamp and self.shell.confines:
+            code = layout.code_of(self._objects, commit)
+            saved = SavedSetup(self.project, stamp, self.shell.cancel_token)
+            with saved.locked():
+                if saved.fits(worktree):
+                    if saved.restore(worktree, code):
+                        self.shell.log(log, "# Set-up is copied from an earlier one with the same inputs\n")
+                        worktree.note_installed(stamp)
+                        return None
+                    self._uninstall(worktree, commit)
+                # Set-up may run changed code, which must have no say in how the base is checked.
+                is_own = code == self._base_code or stamp != self._stamp(self._base, worktree.included)
+                if is_own and saved.wants(worktree):
+                    if not (failure := self._install(worktree, commit, stamp, log)):
+                        saved.save(worktree, code)
+                    return failure
+        return self._install(worktree, commit, stamp, log)
+
+    def _uninstall(self, worktree: Worktree, commit: Oid) -> None:
+        worktree.installed = SetupFiles(stamp=_STALE)
+        self._reset(worktree, commit)
+        lasting.forget_home(worktree.path)
+
+    def _install(self, worktree: Worktree, commit: Oid, stamp: str, log: Path) -> CommandResult | None:
+        is_base = layout.code_of(self._objects, commit) == self._base_code
+        network = self._base_network if is_base else Network.REGISTRIES
+        failure = self._first_failure(self.commands.setup, worktree, log, network, is_setup=True)
+        worktree.note_installed(_STALE if failure else stamp)
+        return failure
+
     def _reset(self, worktree: Worktree, commit: Oid, *, keep_outputs: bool = False) -> None:
         worktree.reset(commit, keep_ignored=keep_outputs)
         for path, content in worktree.decrypted.items():
@@ -183,7 +221,7 @@ class Workspaces:
         )
         return next((result for result in results if result.exit_code), None)
 
-    def _stamp(self, commit: Oid, worktree: Worktree) -> str:
+    def _stamp(self, commit: Oid, included: IncludedFiles | None = None) -> str:
         """Changes with set-up's commands, a path that they name, a manifest or an included file."""
         if not self.commands.setup:
             return ""
@@ -191,8 +229,8 @@ class Workspaces:
         named = tuple("" if path == "." else f"{path}/" for path in map(posixpath.normpath, words))
         files = self._objects.walk(layout.code_of(self._objects, commit))
         inputs = [pair for pair in files if f"{pair[0]}/".startswith(named) or _is_manifest(pair[0])]
-        included = worktree.included.digest() if worktree.included else ""
-        return hashlib.sha256(ascii((self.commands.setup, inputs, included)).encode()).hexdigest()
+        copied_in = included.digest() if included else ""
+        return hashlib.sha256(ascii((self.commands.setup, inputs, copied_in)).encode()).hexdigest()
 
 
 def _is_manifest(path: str) -> bool:

@@ -57,6 +57,7 @@ class _Build:
         run = self._run
         acceptance.take_out(run)
         _try_planned_packages(run)
+        run.spares.hand_over(run.cancel_token)
         if not run.pipeline.isolate_subtasks:  # the tester cannot share the coders' worktree
             with Executor(run) as executor:
                 self._start_tester(executor)
