@@ -1,20 +1,24 @@
 """Runs `vibe` in a process of its own, forked from one that has already paid for the imports."""
 
+import gc
 import os
 import sys
 from importlib import import_module
 from pkgutil import walk_packages
 
+import vibegit
 from vibegit.cli.main import main
+from vibegit.flow import paths
 from vibegit.models import Frozen
 
-_PACKAGES = ("cli.commands", "check", "engine", "pulls", "setup", "tasks", "triggers", "forges.github")
+_NOT_LOADED = ("vibegit.__main__", "vibegit.cli.dashboard.", "vibegit.data.")
+_LIBRARIES = ("encodings.utf_8_sig", "httpcore", "importlib.readers", "importlib.resources.readers")
 
-for package in _PACKAGES:
-    path = import_module(f"vibegit.{package}").__path__
-    for found in walk_packages(path, f"vibegit.{package}."):
+gc.disable()
+for found in walk_packages(vibegit.__path__, "vibegit."):
+    if not found.name.startswith(_NOT_LOADED):
         import_module(found.name)
-for name in ("vibegit.cli.session", "vibegit.agents.command", "vibegit.detect", "pathspec", "httpcore"):
+for name in _LIBRARIES:
     import_module(name)
 
 
@@ -25,6 +29,11 @@ def _build(model):
 
 
 _build(Frozen)
+# These fill the cache of `re`, which every run would otherwise do again.
+paths.protected(())
+paths.sensitive()
+gc.freeze()  # or a collection in the child would copy every page
+gc.enable()
 
 
 def run(arguments, cwd, env, streams):

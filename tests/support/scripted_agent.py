@@ -1,9 +1,9 @@
 """A `command` provider that plays the turns in a script file, and logs each call beside it."""
 
-import json
 import os
 import sys
 import time
+from _json import encode_basestring_ascii, make_scanner  # importing `json` would double the cost of a call
 
 SPEC = {"summary": "Add a greeting.", "requirements": ["It greets."], "acceptance": ["hello.txt says hello."]}
 DEFAULTS = {
@@ -20,6 +20,27 @@ DEFAULTS = {
     "reflector": {"summary": "It went well."},
     "verifier": {"verdict": "passed", "criteria": [{"criterion": "1", "command": "ls *.txt"}]},
 }
+
+
+class Parsing:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def loads(text):
+    return make_scanner(Parsing)(text.lstrip(), 0)[0]
+
+
+def dumps(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{dumps(key)}: {dumps(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(dumps, value)) + "]"
+    if isinstance(value, str):
+        return encode_basestring_ascii(value)
+    return "null" if value is None else str(value).lower()
 
 
 def wait_for(path):
@@ -44,10 +65,10 @@ def get(path):
 
 def main(folder):
     role, subtask = os.environ["VIBE_ROLE"], os.environ.get("VIBE_SUBTASK")
-    script = json.loads(get(f"{folder}/script.json"))
+    script = loads(get(f"{folder}/script.json"))
     key = subtask if subtask in script else "coder" if subtask and role not in script else role
     *logged, _still_being_written = get(f"{folder}/calls.jsonl").split("\n")
-    earlier = sum(json.loads(line)["key"] == key for line in logged)
+    earlier = sum(loads(line)["key"] == key for line in logged)
     call = {
         "key": key,
         "role": role,
@@ -55,7 +76,7 @@ def main(folder):
         "cwd": os.environ["PWD"],
         "env": dict(os.environ),
     }
-    put(f"{folder}/calls.jsonl", json.dumps(call) + "\n", "a")
+    put(f"{folder}/calls.jsonl", dumps(call) + "\n", "a")
 
     turns = script.get(key) or [{"write": {f"{subtask}.txt": f"{subtask}\n"}} if subtask else {}]
     turn = turns[min(earlier, len(turns) - 1)]
@@ -71,7 +92,7 @@ def main(folder):
         turn.get("answer") or DEFAULTS.get(role) or {"status": "done", "summary": f"Did {subtask or role}."}
     )
     usage = {"usage": {"input_tokens": 100, "output_tokens": 10}}
-    print(turn["raw"] if "raw" in turn else json.dumps(usage | answer))
+    print(turn["raw"] if "raw" in turn else dumps(usage | answer))
     sys.exit(turn.get("exit", 0))
 
 

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -52,9 +53,16 @@ def _untracked(checkout: Path, tracked: Collection[str], *names: str) -> Iterato
     """The files of those names, in the checkout and above it, that a worktree lacks. The nearest comes first."""
     for folder in (checkout, *checkout.parents):
         for name in names:
-            # A link could lead to any file.
-            if (folder != checkout or name not in tracked) and not os.path.islink(folder / name):  # noqa: PTH114
+            if (folder != checkout or name not in tracked) and _is_regular_file(f"{folder}/{name}"):
                 yield folder / name
+
+
+def _is_regular_file(path: str) -> bool:
+    """A link could lead to any file."""
+    try:
+        return stat.S_ISREG(os.lstat(path).st_mode)
+    except OSError:
+        return False
 
 
 def _text(file: Path) -> str:
