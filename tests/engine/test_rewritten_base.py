@@ -158,7 +158,8 @@ def test_a_merge_that_the_base_has_dropped_is_refused_with_a_way_to_bring_it_bac
     refused = repo.vibe("merge", "t", "--json", code=2)
     assert refused.json["code"] == "merge_dropped"
     subprocess.run(re.search(r"back: ([^\"\n]+)", refused.out)[1], shell=True, cwd=repo.path, check=True)
-    repo.git("commit", "--quiet", "--allow-empty", "--message", "Bring it back")
+    repo.git("add", "hello.txt")
+    repo.git("commit", "--quiet", "--message", "Bring it back")
 
     assert repo.code_files("trunk") == ["README.md", "hello.txt", "later.txt"]
     assert repo.report("merge", "t")["status"] == "done"
