@@ -32,6 +32,7 @@ def test_each_test_has_its_status_and_suites_have_none(project):
     source = """
     describe('prices', () => { it('adds', () => {}); it('rounds', () => assert.equal(1, 2)); });
     test('later', { todo: true }, () => assert.fail());
+    test('twin', () => {}); test('twin', () => assert.fail());
     test.skip('off', () => {});
     test('parent', async (t) => { await t.test('child', () => assert.fail()); });
     test('body', async (t) => { await t.test('child', () => {}); assert.fail(); });
@@ -43,6 +44,8 @@ def test_each_test_has_its_status_and_suites_have_none(project):
         "test/a.js > prices > adds": "passed",
         "test/a.js > prices > rounds": "failed",
         "test/a.js > later": "skipped",
+        "test/a.js > twin": "passed",
+        "test/a.js > twin #2": "failed",
         "test/a.js > off": "skipped",
         "test/a.js > parent > child": "failed",
         "test/a.js > body > child": "passed",

@@ -30,6 +30,7 @@ def test_each_test_has_its_status_in_spite_of_bail(project, script):
     source = """describe('prices', () => {
       it('rounds', () => { throw new Error('too dear'); });
       it('adds', () => {});
+      it('rounds', () => {});
       it.skip('off', () => {});
     });"""
 
@@ -38,6 +39,7 @@ def test_each_test_has_its_status_in_spite_of_bail(project, script):
     assert run.statuses == {
         "test/a.test.js > prices > rounds": "failed",
         "test/a.test.js > prices > adds": "passed",
+        "test/a.test.js > prices > rounds #2": "passed",
         "test/a.test.js > prices > off": "skipped",
         "test/b.test.js > one": "passed",
     }

@@ -25,6 +25,8 @@ class _Test(Frozen):
     status: TestStatus
     message: str = ""
     is_load_error: bool = False
+    number: int = 1
+    """Its place among the file's tests with the same titles."""
 
 
 def prepare(folder: Path, worktree: Path) -> str:
@@ -100,8 +102,9 @@ def _tests(launch: Launch, records: list[dict[str, Any]]) -> list[_Test]:
 def _result(test: _Test, file: str, root: Path) -> TestResult:
     titles = [title.replace(str(root), ".") for title in test.titles]
     parts = [part for part in (file, *titles) if part] or ["(no name)"]
+    number = f" #{test.number}" if test.number > 1 else ""
     return TestResult(
-        id=" > ".join(parts),
+        id=" > ".join(parts) + number,
         name=parts[-1],
         status=test.status,
         file=file,

@@ -13,10 +13,12 @@ class Reporter {
 }
 
 function writeFile({ testFilePath: file, testResults: tests, testExecError: error, failureMessage }) {
+  const number = report.numbering();
   for (const test of tests) {
     const status = test.failing && test.status === "passed" ? "skipped" : STATUSES[test.status] || "skipped";
     const message = status === "failed" ? test.failureMessages.join("\n") : "";
-    report.writeTest(file, [...test.ancestorTitles, test.title], status, message);
+    const titles = [...test.ancestorTitles, test.title];
+    report.writeTest(file, titles, status, message, number(file, titles));
   }
   if (!error) return;
   if (tests.length) report.writeTest(file, [], "failed", error);

@@ -4,6 +4,10 @@
 const Module = require("module");
 const report = require("./report.cjs");
 
+const number = report.numbering();
+// A test that calls `done` twice passes and then fails, and is still one test.
+const numbers = new WeakMap();
+
 function watch() {
   const load = Module.prototype.load;
   Module.prototype.load = function (file) {
@@ -53,7 +57,8 @@ function watchMocha(Mocha) {
 
 function writeTest(test, status, error) {
   const file = test.file || (test.parent && test.parent.file) || "";
-  report.writeTest(file, test.titlePath(), status, error);
+  if (!numbers.has(test)) numbers.set(test, number(file, test.titlePath()));
+  report.writeTest(file, test.titlePath(), status, error, numbers.get(test));
 }
 
 module.exports = { watch };

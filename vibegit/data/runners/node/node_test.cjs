@@ -69,6 +69,7 @@ function begin() {
 
 function listen(events) {
   const open = [];
+  const number = report.numbering();
   const onStart = ({ name, nesting }) => {
     open.length = nesting;
     if (nesting) open[nesting - 1].hasChildren = true;
@@ -87,7 +88,8 @@ function listen(events) {
     const titles = [...open.slice(0, data.nesting).map((test) => test.name), data.name];
     // A failed hook of the whole file is named after the file's absolute path.
     if (data.name === entry || data.name === data.file) titles.pop();
-    report.writeTest(entry || data.file, titles, status, status === "failed" ? error.cause || error : "");
+    const file = entry || data.file;
+    report.writeTest(file, titles, status, status === "failed" ? error.cause || error : "", number(file, titles));
   };
   events.on("test:start", report.guarded(onStart));
   events.on("test:pass", report.guarded((data) => onResult(data, true)));

@@ -77,18 +77,30 @@ const describe = guarded((error) => {
   return own.join("\n").replace(/\x1b\[[\d;]*m/g, "").trim().slice(0, 8000);
 });
 
+/** For one run of a file, or of several: a function that gives 1 for the first test with those titles, and so on. */
+function numbering() {
+  const seen = new Map();
+  return (file, titles) => {
+    const key = stringify([file, titles]);
+    seen.set(key, (seen.get(key) || 0) + 1);
+    return seen.get(key);
+  };
+}
+
 module.exports = {
   isHooked: (env.NODE_OPTIONS || "").includes(OPTION),
   launch,
   before,
   describe,
   guarded,
+  numbering,
   realPath,
   setWrapperOnPath,
   unhookChildren,
   write,
   writeLaunch: (runner, more) => write({ kind: "launch", runner, pid: process.pid, ...launch, ...more }),
-  writeTest: (file, titles, status, error) => write({ kind: "test", file, titles, status, message: describe(error) }),
+  writeTest: (file, titles, status, error, number) =>
+    write({ kind: "test", file, titles, status, message: describe(error), number }),
   writeLoadError: (file, error) =>
     write({ kind: "test", file, titles: [], status: "failed", message: describe(error), is_load_error: true }),
 };

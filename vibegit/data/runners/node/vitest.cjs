@@ -80,19 +80,23 @@ function errorsOf(task) {
 }
 
 function writeFile(file) {
+  const project = file.projectName ? [`[${file.projectName}]`] : [];
   if (!file.tasks.length && errorsOf(file)) report.writeLoadError(file.filepath, errorsOf(file));
-  else writeSuite(file.filepath, file, [], file.projectName ? [`[${file.projectName}]`] : []);
+  else writeSuite(file.filepath, file, project, report.numbering());
 }
 
-function writeSuite(file, suite, titles, project) {
-  if (errorsOf(suite)) report.writeTest(file, [...project, ...titles], "failed", errorsOf(suite));
+function writeSuite(file, suite, titles, number) {
+  if (errorsOf(suite)) report.writeTest(file, titles, "failed", errorsOf(suite));
   for (const task of suite.tasks) {
     const own = [...titles, task.name];
-    const state = stateOf(task);
-    if (task.type === "suite") writeSuite(file, task, own, project);
-    else if (state === "fail") report.writeTest(file, [...project, ...own], "failed", errorsOf(task));
-    else report.writeTest(file, [...project, ...own], state === "pass" && !task.fails ? "passed" : "skipped");
+    if (task.type === "suite") writeSuite(file, task, own, number);
+    else report.writeTest(file, own, statusOf(task), errorsOf(task), number(file, own));
   }
+}
+
+function statusOf(test) {
+  if (stateOf(test) === "fail") return "failed";
+  return stateOf(test) === "pass" && !test.fails ? "passed" : "skipped";
 }
 
 module.exports = { watch };
