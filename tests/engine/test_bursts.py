@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.machine import soak_size
 
-RUNS_IN_A_BURST = 8
 WORK_IN_PROGRESS = " M README.md\n?? draft.txt\n"
 
 
@@ -43,14 +42,14 @@ class User:
             self.git("switch", "--quiet", "fresh")
         else:
             self.git("switch", "--quiet", action)
-        time.sleep(self.random.uniform(0, 0.3))
+        time.sleep(self.random.uniform(0, 0.1))
 
     def branch(self):
         return self.git("branch", "--show-current").strip()
 
 
-@pytest.mark.parametrize("bursts", [1, pytest.param(soak_size(20), marks=pytest.mark.slow)])
-def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(scratch, agent, bursts):
+@pytest.mark.parametrize(("bursts", "size"), [(1, 3), pytest.param(soak_size(20), 8, marks=pytest.mark.slow)])
+def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(scratch, agent, bursts, size):
     agent.script(hello={"sh": 'echo hello > "$VIBE_TASK.txt"'})
     repo = scratch.repo()
     repo.git("add", ".vibe")
@@ -61,11 +60,14 @@ def test_every_task_lands_and_the_checkout_is_as_the_user_left_it(scratch, agent
     tasks = []
 
     for burst in range(bursts):
-        ids = [f"task-{burst}-{number}" for number in range(RUNS_IN_A_BURST)]
-        command = ["vibe", "run", "Greet", "--complexity", "trivial", "--base", "trunk", "--merge", "--id"]
-        runs = [subprocess.Popen([*command, task], cwd=repo.path, stderr=subprocess.DEVNULL) for task in ids]
-        while any(run.poll() is None for run in runs):
+        ids = [f"task-{burst}-{number}" for number in range(size)]
+        command = ["run", "Greet", "--complexity", "trivial", "--base", "trunk", "--merge", "--id"]
+        runs = [repo.start(*command, task) for task in ids]
+        while any(run.process.is_alive() for run in runs):
             user.act()
+        for run in runs:
+            ran = run.wait()
+            assert ran.code == 0, ran.err
         tasks += ids
 
         assert user.git("status", "--porcelain") == WORK_IN_PROGRESS
