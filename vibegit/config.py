@@ -84,6 +84,7 @@ class Service(Strict):
 
     run: Line
     ready: Line | None = None
+    env: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default_factory=dict)
     ready_secs: Annotated[PositiveFloat, Field(le=_YEAR_SECS)] = 60
 
 

@@ -127,11 +127,25 @@ def test_even_a_detached_one_is_stopped_after_an_exit_or_a_timeout(site, port, t
     until(lambda: not running(str(tmp_path)), "the service's end")
 
 
+def test_one_with_a_port_of_its_own_passes_it_on_and_takes_no_turn(site):
+    service = Service(
+        run=python(COUNTER) + " $VIBE_SERVICE_PORT", env={"AT": "${VIBE_SERVICE_PORT}", "B": "$B"}
+    )
+    shell = site.shell("off")
+
+    def ask(name):
+        both = f"touch {name}; until test -e a -a -e b; do sleep 0.01; done"
+        command = f"{both}; {python(ASK)} $AT; echo $B"
+        return shell.run(command, site.worktree, timeout=60, services=[service]).output
+
+    assert list(ThreadPoolExecutor(2).map(ask, "ab")) == ["1\n$B\n"] * 2
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["required", "off"])
-def test_it_ends_when_vibe_is_killed(scratch, site, port, tmp_path, sandbox):
+def test_even_a_detached_one_ends_when_vibe_is_killed(scratch, site, port, tmp_path, sandbox):
     site.shell("on")
-    commands = {"services": [python(COUNTER, port, tmp_path)]}
+    commands = {"services": [f"setsid {python(COUNTER, port, tmp_path)} &"]}
     repo = scratch.repo(name="app", validate=["sleep 600"], commands=commands, security={"sandbox": sandbox})
     vibe = repo.start("run", "Greet")
     until(lambda: running(str(tmp_path)), "the service")

@@ -90,6 +90,48 @@ def test_words_and_exit_codes_alone_are_a_red_base_and_are_shown(scratch, confin
     assert "The base is red" in ran.err + ran.out
 
 
+# Each names something that the user has and the sandbox lacks, and fails for another reason.
+NOISE = """
+import socket, sys
+print("warning: {home}/settings not found", "warning: notes.local not found", sep="\\n", file=sys.stderr)
+print("warning: APP_STAGE is not set", file=sys.stderr)
+socket.socket().connect_ex(("127.0.0.1", {port}))
+"""
+RED_SCRIPT = "sys.exit('the connection pool adds wrongly')"
+RED_TEST = """
+import unittest
+class Pool(unittest.TestCase):
+    def test_offline(self):
+        print("Connection refused, as expected")
+    def test_connection_count(self):
+        self.assertEqual(1, 2, "MAX_SIZE is missing from the summary")
+unittest.main()
+"""
+
+
+@pytest.mark.parametrize("red", [RED_SCRIPT, RED_TEST])
+def test_a_real_failure_among_harmless_complaints_is_a_red_base(scratch, confined, home, server, red):
+    (home / "settings").touch()
+    check = NOISE.format(home=home, port=server.getsockname()[1]) + red
+    files = {"check.py": check, ".gitignore": "*.local\n"}
+    repo = scratch.repo(files, validate=["python check.py"], security=confined)
+    repo.write({"notes.local": ""})
+
+    ran = repo.vibe("run", "Greet", "--until", "spec", env={"APP_STAGE": "test", "MAX_SIZE": "3"})
+
+    assert "On the base, before any change" in ran.err
+    assert "not in its code" not in ran.err
+
+
+def test_a_check_that_cannot_start_can_be_the_task_and_the_stop_says_how(scratch, agent):
+    agent.script(hello={"write": {"greet": "#!/bin/sh\n"}, "sh": "chmod +x greet"})
+    repo = scratch.repo(validate=["./greet"])
+
+    repo.configure(["./greet"], commands=advice(stopped(repo), "allow_red_base"))
+
+    assert repo.run(profile="trivial")["status"] == "ready"
+
+
 def test_a_server_of_the_users_is_named_untouched_and_the_line_mends_it(scratch, confined, server):
     port = server.getsockname()[1]
     repo = scratch.repo(validate=[python(CONNECT, port)], security=confined)
@@ -144,6 +186,7 @@ def test_an_ignored_file_is_named_for_worktreeinclude(scratch):
 
     assert ".worktreeinclude" in said
     assert "\n  /app/db.local\n" in said
+    assert stopped(repo) == said  # its stand-in is gone
 
 
 def test_a_file_of_variables_is_found_though_nothing_names_it(scratch):

@@ -19,6 +19,7 @@ Sink = Callable[[bytes], None]
 
 _CANCEL_CHECK_SECS = 0.05
 _GRACE_SECS = 0.25
+_SERVICES_GRACE_SECS = 3  # only their supervisor can end those that have left the group
 _READ_SIZE = 64 * 1024
 _READS_TO_EMPTY_A_PIPE = 17
 
@@ -50,7 +51,7 @@ class Launch:
     descriptors: Sequence[int] = ()
     confined: bool = False
     wrapped: str = ""
-    """The program that the first one starts, which a sandbox must show too."""
+    """The program that the first one starts after its services. A sandbox must show it too."""
 
 
 def supervise(
@@ -80,13 +81,13 @@ def supervise(
     except (OSError, ValueError) as error:  # ValueError: a NUL in an argument
         (stderr or stdout)(f"Cannot start {launch.argv[0]}: {error}\n".encode(errors="replace"))
         return 127 if isinstance(error, FileNotFoundError) else 126
-    with process, _group_ends(process), closing(_Pipes(process, stdin, stdout, stderr)) as pipes:
+    with process, _group_ends(process, launch), closing(_Pipes(process, stdin, stdout, stderr)) as pipes:
         try:
             in_time = pipes.pump(timeout, lambda: pipes.exited or cancel_token.is_set())
         finally:
             _signal_group(process, signal.SIGTERM)
         exited = pipes.exited
-        pipes.pump(_GRACE_SECS, lambda: pipes.all_closed)
+        pipes.pump(_SERVICES_GRACE_SECS if launch.wrapped else _GRACE_SECS, lambda: pipes.all_closed)
         _signal_group(process, signal.SIGKILL)
         pipes.drain()
     if cancel_token.is_set() and not (exited and process.returncode == 0):
@@ -102,12 +103,13 @@ def _signal_group(process: subprocess.Popen[bytes], number: signal.Signals) -> N
 
 
 @contextmanager
-def _group_ends(process: subprocess.Popen[bytes]) -> Iterator[None]:
+def _group_ends(process: subprocess.Popen[bytes], launch: Launch) -> Iterator[None]:
     """Kills the group on the way out. If vibe is killed first, a watcher sees its pipe close and does it."""
+    ask_first = f"kill -s TERM -- -{process.pid} && sleep {_SERVICES_GRACE_SECS}; " if launch.wrapped else ""
     with ExitStack() as stack:
         stack.callback(_signal_group, process, signal.SIGKILL)
         watcher = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid}"],
+            ["/bin/sh", "-c", f"read _; {ask_first}kill -s KILL -- -{process.pid}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -1,12 +1,14 @@
 """Runs where a command runs, with only the standard library: starts its services, runs it, and stops them.
 
 Its arguments are a plan in JSON, which `services.py` writes, and the command. The services stay in the
-command's process group, so whatever ends that ends them.
+command's process group, so whatever ends that ends them. On Linux, those that leave it are ended from here.
 """
 
 import ctypes
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,10 +23,19 @@ SERVICE_FAILED = 125
 _POLL_SECS = 0.02
 _WATCH_SECS = 0.5
 _STOP_SECS = 3
-_STOP_SECS_IN_A_HURRY = 0.1  # vibe follows its SIGTERM with a SIGKILL a quarter of a second later
+_STOP_SECS_IN_A_HURRY = 1  # vibe follows its SIGTERM with a SIGKILL three seconds later
 _CLONE_NEWUSER = 0x10000000
 _PR_SET_CHILD_SUBREAPER = 36
 _IS_LINUX = sys.platform == "linux"
+_NOBODY = 65534
+_AS_NOBODY = (
+    f"--reuid={_NOBODY}",
+    f"--regid={_NOBODY}",
+    "--clear-groups",
+    "--inh-caps=+dac_override",
+    "--ambient-caps=+dac_override",
+)
+_VARIABLE = re.compile(r"\$(\{)?(VIBE_SERVICES_DIR|VIBE_SERVICE_PORT)\b(?(1)\})")
 
 _children: dict[int, "subprocess.Popen[bytes]"] = {}
 
@@ -34,6 +45,15 @@ class _Service:
         self._index, self._entry, self._plan = index, entry, plan
         self._process: subprocess.Popen[bytes] | None = None
         self._sockets: set[str] = set()
+        self._own = {"VIBE_SERVICE_PORT": str(entry["port"])}
+
+    def variables(self) -> dict[str, str]:
+        """Its `env`, which the command and every service get."""
+        known = os.environ | self._own
+        return {
+            name: _VARIABLE.sub(lambda found: known[found[2]], value)
+            for name, value in self._entry["env"].items()
+        }
 
     def report(self, state: str) -> None:
         os.write(self._plan["report"], json.dumps([self._index, state]).encode() + b"\n")
@@ -83,14 +103,19 @@ class _Service:
         return probe.returncode == 0
 
     def _shell(self, line: str, log: int) -> "subprocess.Popen[bytes]":
-        leave_root = _leave_root if self._plan["confined"] and _IS_LINUX and os.geteuid() == 0 else None
-        argv = ["/bin/sh", "-c", line]
-        return _spawn(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=leave_root)
+        argv, env = ["/bin/sh", "-c", line], os.environ | self._own
 
+        def leave_root() -> None:
+            """Databases refuse to run as root. In an empty user namespace it is `nobody`, with the same files."""
+            if not _IS_LINUX or os.geteuid() != 0 or ctypes.CDLL(None).unshare(_CLONE_NEWUSER) == 0:
+                return
+            # Containers forbid namespaces. There it really becomes `nobody`, and keeps root's access to files.
+            if not self._plan["confined"] and (setpriv := shutil.which("setpriv")):
+                with suppress(OSError):
+                    os.chown(env["VIBE_SERVICES_DIR"], _NOBODY, _NOBODY)
+                    os.execve(setpriv, [setpriv, *_AS_NOBODY, *argv], env)
 
-def _leave_root() -> None:
-    """Databases refuse to run as root. In an empty user namespace it is `nobody`, with the same files."""
-    ctypes.CDLL(None).unshare(_CLONE_NEWUSER)
+        return _spawn(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, preexec_fn=leave_root)
 
 
 def _spawn(argv: list[str], **how: Any) -> "subprocess.Popen[bytes]":
@@ -170,6 +195,8 @@ def _on_sigterm(number: int, _frame: object) -> None:
 
 def _run(plan: dict[str, Any], argv: list[str]) -> int:
     services = [_Service(index, entry, plan) for index, entry in enumerate(plan["services"])]
+    for service in services:
+        os.environ.update(service.variables())
     for service in services:
         if why := service.start():
             service.report(why)

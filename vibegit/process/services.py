@@ -2,6 +2,8 @@
 
 import json
 import os
+import socket
+import subprocess
 import sys
 import tempfile
 import threading
@@ -19,9 +21,13 @@ from vibegit.process.sandbox.mounts import real
 from vibegit.process.secrets import Secrets
 from vibegit.text import clip, one_line
 
+_PORT = "VIBE_SERVICE_PORT"
 _POLL_SECS = 0.05
 _READ_SIZE = 64 * 1024
 _SHOWN = 1_500
+
+_ports_in_use: set[int] = set()
+_choosing_a_port = threading.Lock()
 
 
 class Services(ExitStack):
@@ -33,10 +39,12 @@ class Services(ExitStack):
         self._services = services
         folder = tempfile.TemporaryDirectory(prefix="vibe-", ignore_cleanup_errors=True)
         self.folder = real(Path(self.enter_context(folder)))
+        self._delete_folder_if_killed()
         self._report = self._file()
         self._logs = [self._file() for _ in services]
         entries = [
-            one.model_dump() | {"log": log.fileno()} for one, log in zip(services, self._logs, strict=True)
+            service.model_dump() | {"log": log.fileno(), "port": self._free_port()}
+            for service, log in zip(services, self._logs, strict=True)
         ]
         plan = {
             "services": entries,
@@ -59,7 +67,9 @@ class Services(ExitStack):
         )
 
     def take_turn(self, lock: Path, cancel_token: threading.Event) -> None:
-        """Without a network of their own, two commands' servers would want the same ports."""
+        """Without a network of their own, two commands' servers would want the same fixed ports."""
+        if all(_PORT in " ".join((service.run, *service.env.values())) for service in self._services):
+            return
         lock.parent.mkdir(parents=True, exist_ok=True)
         while not (held := oslock.try_lock(lock)):
             if cancel_token.wait(_POLL_SECS):
@@ -94,8 +104,36 @@ class Services(ExitStack):
                 states[index] = str(state)
         return states
 
+    def _free_port(self) -> int:
+        """Not one that another command was given, whose server may be about to listen."""
+        with _choosing_a_port:
+            while (port := _unused_port()) in _ports_in_use:
+                pass
+            _ports_in_use.add(port)
+        self.callback(_ports_in_use.discard, port)
+        return port
+
+    def _delete_folder_if_killed(self) -> None:
+        """A database's files are large. The watcher sees its pipe close, and lets the servers end first."""
+        watcher = subprocess.Popen(
+            ["/bin/sh", "-c", 'read _; sleep 4; rm -rf -- "$0"', self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": os.environ.get("PATH", os.defpath)},
+            start_new_session=True,
+        )
+        self.enter_context(watcher)
+        self.callback(watcher.kill)
+
     def _file(self) -> IO[bytes]:
         return self.enter_context(tempfile.TemporaryFile("a+b"))
+
+
+def _unused_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

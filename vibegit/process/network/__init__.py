@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 FIRST_UNPRIVILEGED_PORT = 1024
+NOTHING_LISTENS = "is allowed, but nothing listens there"
 
 
 class Network(Enum):

@@ -10,7 +10,7 @@ from typing import Self
 
 from vibegit.config import PATH
 from vibegit.hosts import LOOPBACK, Host
-from vibegit.process.network import relay
+from vibegit.process.network import NOTHING_LISTENS, relay
 from vibegit.process.network.loopback import listening_ports
 from vibegit.process.network.registries import proxy_in_settings
 from vibegit.process.network.relay import Upstreams
@@ -159,7 +159,7 @@ class Proxy:
                 await relay.join(client, server)
             return
         _add(self.unanswered, target)
-        self.note(f"{target} is allowed, but nothing listens there.")
+        self.note(f"{target} {NOTHING_LISTENS}.")
 
     async def _refuse(self, client: relay.Peer, target: Host) -> None:
         _add(self.refused, target)

@@ -1,6 +1,7 @@
 """Tells a failure that this machine or the sandbox causes from one that the code causes.
 
-A failure's words only say where to look. A fault needs evidence, which its remedy takes away.
+A failure's words only say where to look. A fault needs evidence: the user has what the command misses, and
+the command fails differently with a stand-in for it.
 """
 
 from collections.abc import Mapping
@@ -9,13 +10,13 @@ from vibegit.config import PATH
 from vibegit.flow.documents.validation import CommandResult
 from vibegit.verdict.check_worktree import CheckWorktree, EnvironmentFault
 from vibegit.verdict.command_runs import CommandRun
-from vibegit.verdict.faults import connections, missing
+from vibegit.verdict.faults import connections, missing, stand_ins
 from vibegit.verdict.faults.failure import Failure, setting
 from vibegit.workspace.workspaces import CANNOT_START, SERVICE_NOTE, TIMEOUT_NOTE
 
 _SHOWN_CAUSES = 5
 CORRECT_COMMANDS = f"Install what is missing, or correct [commands] in {PATH} (vibe init writes it)."
-_GO_ON = "If it fails in your checkout too, and is to count as red, " + setting(
+_GO_ON = "If the code is at fault after all, and this is to count as a red base, " + setting(
     "commands", "allow_red_base = true"
 )
 
@@ -28,13 +29,13 @@ def refuse(
     `line` and `variables` repeat the run, if its command is only a name.
     """
     result = run.result
-    if not run.is_red:
+    if not run.is_red or checks.workspaces.commands.allow_red_base:
         return
     failure = Failure(checks, run, line or result.command, variables or {})
     if result.exit_code in CANNOT_START:
         causes = _causes(failure) or [CORRECT_COMMANDS]
-        raise EnvironmentFault("A validation command cannot start.", result, causes)
-    if not checks.workspaces.commands.allow_red_base and (causes := _causes(failure)):
+        raise EnvironmentFault("A validation command cannot start.", result, [*causes, _GO_ON])
+    if causes := _causes(failure):
         what = "The base fails here, for a reason that is not in its code."
         raise EnvironmentFault(what, result, [*causes, _GO_ON])
 
@@ -42,7 +43,7 @@ def refuse(
 def in_set_up(checks: CheckWorktree, result: CommandResult) -> list[str]:
     """The causes of a failed set-up, each with its remedy. It is not run again."""
     failure = Failure(checks, CommandRun(result=result), result.command, {})
-    return [*missing.causes(failure), *_timeout(failure)][:_SHOWN_CAUSES]
+    return [*(lack.advice for lack in missing.lacks(failure)), *_timeout(failure)][:_SHOWN_CAUSES]
 
 
 def is_suspected(checks: CheckWorktree, run: CommandRun) -> bool:
@@ -52,7 +53,7 @@ def is_suspected(checks: CheckWorktree, run: CommandRun) -> bool:
     failure = Failure(checks, run, run.result.command, {})
     if not run.has_finished or _lost_a_service(failure):
         return True
-    return connections.is_suspected(failure) or any(missing.causes(failure))
+    return connections.is_suspected(failure) or any(missing.lacks(failure))
 
 
 def _lost_a_service(failure: Failure) -> bool:
@@ -60,10 +61,14 @@ def _lost_a_service(failure: Failure) -> bool:
 
 
 def _causes(failure: Failure) -> list[str]:
+    lacks = list(missing.lacks(failure))
+    causes = [lack.advice for lack in lacks]
     if _lost_a_service(failure):
         correct = f"A service failed, as its output above shows. Correct services under [commands] in {PATH}."
-        return [*missing.causes(failure), correct]
-    causes = [*missing.causes(failure), *connections.causes(failure)]
+        return [*causes, correct]
+    if lacks and failure.run.has_finished and not stand_ins.change_the_failure(failure, lacks):
+        causes = []
+    causes += connections.causes(failure)
     return [*causes[:_SHOWN_CAUSES], *_timeout(failure)]
 
 

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from vibegit import hosts
 from vibegit.hosts import Host
 from vibegit.process.child import Finished
-from vibegit.process.network import FIRST_UNPRIVILEGED_PORT, Network
+from vibegit.process.network import FIRST_UNPRIVILEGED_PORT, NOTHING_LISTENS, Network
 from vibegit.process.network.loopback import listening_ports
 from vibegit.text import names
 from vibegit.verdict.faults.failure import Failure, list_setting
 
 _ABOUT_THE_NETWORK = re.compile(
-    r"refused|connect|ECONN|unreachable|ENETUNREACH|resolve (?:host|proxy)|name resolution|getaddrinfo"
+    r"connection ?(?:refused|reset|aborted|closed|failed|error|terminated|lost|timed out)|connect ?(?:error|exception)"
+    r"|(?:n[o']t|unable to|failed to|error) (?:\w+ ){0,3}connect|(?:closed|lost) (?:the )?connection|disconnected"
+    r"|ECONN|(?:host|network) (?:is )?unreachable|ENETUNREACH|resolve (?:host|proxy)|name resolution|getaddrinfo"
     r"|gaierror|EAI_AGAIN|ENOTFOUND|no such host|unknown ?host|dial tcp|dns error|fetch failed|no response"
-    r"|socket hang up|proxy|403:? Forbidden|nothing listens|network (?:error|is)",
+    r"|socket hang up|proxy ?error|tunnel|403:? Forbidden|network error|can't reach|unexpected EOF|broken pipe",
     re.IGNORECASE,
 )
 _PORT_TAKEN = re.compile(r"already in use|EADDRINUSE", re.IGNORECASE)
@@ -25,7 +27,11 @@ _SECS_AFTER_TIMEOUT = 30
 
 def is_suspected(failure: Failure) -> bool:
     """A command that fails in silence may be a probe, such as `curl -s`."""
-    return not failure.lines or any(map(_ABOUT_THE_NETWORK.search, failure.lines))
+    if failure.run.timed_out:  # clients retry without a word
+        return True
+    if NOTHING_LISTENS in failure.run.result.output:  # the user said that the tests need it
+        return True
+    return not failure.reasons or any(map(_ABOUT_THE_NETWORK.search, failure.reasons))
 
 
 def causes(failure: Failure) -> Iterator[str]:

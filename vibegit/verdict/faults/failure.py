@@ -26,8 +26,39 @@ class Failure:
     def lines(self) -> list[str]:
         """What it printed, and what its failed tests report."""
         messages = [self.run.tests[test].message for test in sorted(self.run.failed)[:_MAX_TESTS]]
-        text = _COLOUR.sub("", "\n".join((self.run.result.output, *messages)))
-        return list(dict.fromkeys(line[:_MAX_LINE] for line in text.splitlines() if line.strip()))
+        return _lines("\n".join((self.run.result.output, *messages)))
+
+    @cached_property
+    def reasons(self) -> list[str]:
+        """Why it failed: without what the passing tests printed, or vibe added."""
+        tests = sorted(self.run.failed) if self.run.has_finished else []
+        reported = [line for test in tests for line in reason_of(self.run, test)]
+        return reported or printed(self.run)
+
+
+@dataclass(frozen=True)
+class Lack:
+    """Something that the user has, and that a failed command says it misses."""
+
+    advice: str
+    stand_in: str
+    """A shell line that puts an empty thing of that name in its place."""
+    clean_up: str = ""
+
+
+def reason_of(run: CommandRun, test: str) -> list[str]:
+    """pytest also quotes the source, and marks the error's own lines with an E."""
+    lines = _lines(run.tests[test].message)
+    return [line for line in lines if line.startswith("E  ")] or lines
+
+
+def printed(run: CommandRun) -> list[str]:
+    return [line for line in _lines(run.result.output) if not line.startswith("vibe: ")]
+
+
+def _lines(text: str) -> list[str]:
+    lines = _COLOUR.sub("", text).splitlines()
+    return list(dict.fromkeys(line[:_MAX_LINE] for line in lines if line.strip()))
 
 
 def setting(table: str, line: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from vibegit.process.environment import scrubbed, without_git_variables
 from vibegit.process.sandbox.config_copies import read
 from vibegit.text import names
-from vibegit.verdict.faults.failure import Failure, list_setting
+from vibegit.verdict.faults.failure import Failure, Lack, list_setting
 
 _ABSENT = re.compile(
     r"no such file|ENOENT|not ?found|n[o']t exist|missing|(?:cannot|can't|could ?n[o']t|unable to|failed to) "
@@ -39,13 +39,13 @@ _MAX_PATHS = 200
 _PROBE_SECS = 30
 
 
-def causes(failure: Failure) -> Iterator[str]:
+def lacks(failure: Failure) -> Iterator[Lack]:
     yield from _programs(failure)
     yield from _files(failure)
     yield from _variables(failure)
 
 
-def _programs(failure: Failure) -> Iterator[str]:
+def _programs(failure: Failure) -> Iterator[Lack]:
     """One that the user lacks too is a fault only if the command ended on it, and no test was judged."""
     named = _matches(_NOT_FOUND_BY_SHELL, failure.lines) + _matches(_NOT_FOUND_BY_LIBRARY, failure.lines)
     fatal = [] if failure.run.tests else _matches(_NOT_FOUND_BY_SHELL, failure.lines[-_LAST_LINES:])
@@ -53,14 +53,21 @@ def _programs(failure: Failure) -> Iterator[str]:
     folders = os.pathsep.join(str(checkout / name) for name in _CHECKOUT_PROGRAMS) if checkout else ""
     for program in _lacking(failure, "command -v", named):
         if found := shutil.which(program, path=folders):
-            yield f"The program {program} is only in your checkout, as {found}. Let commands.setup install it."
+            advice = (
+                f"The program {program} is only in your checkout, as {found}. Let commands.setup install it."
+            )
         elif found := shutil.which(program):
-            yield f"The sandbox hides the program {found}. {_how_to_show(failure, [Path(found).resolve().parent])}"
+            advice = f"The sandbox hides the program {found}. {_how_to_show(failure, [Path(found).resolve().parent])}"
         elif program in fatal:
-            yield f"The program {program} is not installed. Install it, or let commands.setup do so."
+            advice = f"The program {program} is not installed. Install it, or let commands.setup do so."
+        else:
+            continue
+        file = f'"$_bin/{program}"'
+        make = f"_bin=$(mktemp -d) && echo '#!/bin/sh' >{file} && chmod +x {file}"
+        yield Lack(advice, f'{make} && PATH="$PATH:$_bin"')
 
 
-def _files(failure: Failure) -> Iterator[str]:
+def _files(failure: Failure) -> Iterator[Lack]:
     checkout, worktree = failure.checks.workspaces.repo.checkout, failure.checks.worktree.path
     relative, absolute = [], []
     for word in _matches(_PATH, filter(_ABSENT.search, failure.lines))[:_MAX_PATHS]:
@@ -75,19 +82,47 @@ def _files(failure: Failure) -> Iterator[str]:
         yield from _only_in_checkout(failure, checkout, relative)
     hidden = [Path(path) for path in _lacking(failure, "test -r", absolute)]
     for socket in filter(Path.is_socket, hidden):
-        yield (
+        advice = (
             f"The sandbox hides the socket {socket}. Connect by TCP, and add that port to security.allow_hosts, "
             "or let commands.services start a private server."
         )
+        yield Lack(advice, _make_empty([socket]))
     if files := [path for path in hidden if not path.is_socket()]:
-        yield f"The sandbox hides {names(files)}. {_how_to_show(failure, files)}"
+        yield Lack(f"The sandbox hides {names(files)}. {_how_to_show(failure, files)}", _make_empty(files))
 
 
-def _only_in_checkout(failure: Failure, checkout: Path, wanted: list[str]) -> Iterator[str]:
+def _only_in_checkout(failure: Failure, checkout: Path, wanted: list[str]) -> Iterator[Lack]:
+    worktree = failure.checks.worktree.path
     if ignored := _lacking(failure, "test -e", _untracked(failure, checkout, wanted, "--ignored")):
-        yield _how_to_include(f"Git ignores {names(ignored)}, so only your checkout has it.", ignored)
+        advice = _how_to_include(f"Git ignores {names(ignored)}, so only your checkout has it.", ignored)
+        yield _in_worktree(advice, ignored, checkout, worktree)
     if untracked := _lacking(failure, "test -e", _untracked(failure, checkout, wanted)):
-        yield f"Only your checkout has {names(untracked)}. Commit it, or use vibe run --with-changes."
+        advice = f"Only your checkout has {names(untracked)}. Commit it, or use vibe run --with-changes."
+        yield _in_worktree(advice, untracked, checkout, worktree)
+
+
+def _in_worktree(advice: str, entries: list[str], checkout: Path, worktree: Path) -> Lack:
+    paths = [Path(entry) for entry in entries]
+    new = [step for path in paths for step in (path, *path.parents) if not os.path.lexists(worktree / step)]
+    return Lack(advice, _make_empty(paths, checkout), "\n".join(f"rm -rf {_quoted(path)}" for path in new))
+
+
+def _make_empty(paths: list[Path], originals: Path = Path("/")) -> str:
+    lines = []
+    for path in paths:
+        if (originals / path).is_dir():
+            lines.append(f"mkdir -p {_quoted(path)}")
+        else:
+            lines.append(f"mkdir -p {_quoted(path.parent)} && touch {_quoted(path)}")
+    return " && ".join(lines)
+
+
+def _quoted(path: Path) -> str:
+    return f"-- {shlex.quote(str(path))}"
+
+
+def _export(variables: list[str]) -> str:
+    return "export " + " ".join(f"{name}=stand-in" for name in variables)
 
 
 def _untracked(failure: Failure, checkout: Path, wanted: list[str], *options: str) -> list[str]:
@@ -104,7 +139,7 @@ def _untracked(failure: Failure, checkout: Path, wanted: list[str], *options: st
     return found
 
 
-def _variables(failure: Failure) -> Iterator[str]:
+def _variables(failure: Failure) -> Iterator[Lack]:
     shell = failure.checks.workspaces.shell
     passed = shell.security.pass_env
     given = {*scrubbed(os.environ, shell.secrets, passed, online=False), *_SHELL_VARIABLES}
@@ -112,16 +147,18 @@ def _variables(failure: Failure) -> Iterator[str]:
     users = without_git_variables(os.environ)
     if removed := [name for name in named if users.get(name)]:
         how = list_setting("security", "pass_env", [*passed, *removed])
-        yield f"Commands do not get {names(removed)} from your environment. To pass it on, {how}"
+        advice = f"Commands do not get {names(removed)} from your environment. To pass it on, {how}"
+        yield Lack(advice, _export(removed))
     checkout = failure.checks.workspaces.repo.checkout
     if checkout and (others := [name for name in named if name not in removed]):
         # Libraries that load such a file say nothing when it is missing.
-        sets_one = re.compile(rf"^\W*(?:export )?(?:{'|'.join(others)}) *=", re.MULTILINE)
+        sets_one = re.compile(rf"^\W*(?:export )?({'|'.join(others)}) *=", re.MULTILINE)
         files = [file.name for file in sorted(checkout.glob(".env*")) if sets_one.search(read(file))]
         ignored = _untracked(failure, checkout, files, "--ignored") if files else []
         if lacking := _lacking(failure, "test -e", [file for file in files if file in ignored]):
             cause = f"A variable that it misses is set in {names(lacking)}, which only your checkout has."
-            yield _how_to_include(cause, lacking)
+            found = {name for file in lacking for name in sets_one.findall(read(checkout / file))}
+            yield Lack(_how_to_include(cause, lacking), _export(sorted(found)))
 
 
 def _how_to_include(cause: str, paths: list[str]) -> str:
