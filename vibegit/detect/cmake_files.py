@@ -8,10 +8,10 @@ from vibegit.detect.folder import Folder
 LISTS = "CMakeLists.txt"
 
 _MAX_FILES = 200
-_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING = r'"(?>(?:[^"\\]|\\.)*)"'
 _COMMENT = re.compile(rf"({_STRING})|#\[(=*)\[.*?\]\2\]|#[^\n]*", re.DOTALL)
 _COMMAND = re.compile(
-    rf'^[ \t]*(\w+)[ \t]*\(((?:{_STRING}|[^()"]|\([^()]*+\))*+)\)', re.DOTALL | re.MULTILINE
+    rf'^[ \t]*(\w+)[ \t]*\(((?>(?:{_STRING}|[^()"]|\([^()]*+\))*))\)', re.DOTALL | re.MULTILINE
 )
 _OWN_FOLDER = re.compile(r"\$\{(?:CMAKE_CURRENT_(?:SOURCE|LIST)_DIR)\}/?")
 _TOP_FOLDER = re.compile(r"\$\{\w+_SOURCE_DIR\}/?")

@@ -8,7 +8,7 @@ from vibegit.detect.scripts.call import UNKNOWN, Call, Glob
 
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|`[^`]*`"
 _VARIABLE = r"\$\{[^{}]*\}|\$[A-Za-z_]\w*|\$[\d@*?#$]"
-_PART = rf"""'[^']*'|"(?:{_SUBSTITUTION}|\\.|[^"\\])*+"|\\.|{_SUBSTITUTION}|{_VARIABLE}|[^\s;&|()<>]"""
+_PART = rf"""'[^']*'|"(?>(?:{_SUBSTITUTION}|\\.|[^"\\])*)"|\\.|{_SUBSTITUTION}|{_VARIABLE}|[^\s;&|()<>]"""
 _TOKEN = re.compile(rf"#[^\n]*|(\d?[<>]+&?|&>+|&&|\|\||;;|[;&|()\n])|((?:{_PART})+)", re.DOTALL)
 _HERE_DOCUMENT = re.compile(r"""<<-?\s*['"]?(\w+)['"]?([^\n]*\n).*?^\s*\1$""", re.DOTALL | re.MULTILINE)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
