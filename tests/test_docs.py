@@ -83,7 +83,7 @@ def command_section(path, command):
     for param in command.params:
         if param.param_type_name == "argument":
             name = param.metavar or param.name.upper()
-            usage.append(name if param.required or name.startswith("[") else f"[{name}]")
+            usage.append((name if param.required else f"[{name}]") + ("..." if param.nargs == -1 else ""))
             if param.help:
                 table.append("| `{}` | {} |".format(name.replace("|", r"\|"), param.help))
         elif not param.hidden:

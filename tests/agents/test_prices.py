@@ -71,3 +71,9 @@ mine = Model(provider_name="mine", name="gpt-4.1", provider={"kind": "command", 
 print(price_of(mine, {}), "genai_prices" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "None False\n"
+
+
+def test_a_call_that_reported_no_usage_is_not_shown_as_zero_tokens():
+    assert str(Usage(cost_usd=None)) == "tokens and cost unknown"
+    assert str(Usage(input_tokens=1200, cost_usd=None)) == "1,200 tokens, cost unknown"
+    assert str(Usage()) == "0 tokens, $0.00"

@@ -40,6 +40,20 @@ def test_with_several_tasks_nothing_is_done(scratch):
     assert repo.report("cancel")["task_id"] == "third"
 
 
+def test_when_no_task_fits_it_says_so_and_reading_takes_the_last_merged(scratch, agent):
+    repo = scratch.repo()
+    for task in ("first", "second"):
+        agent.script(hello={"write": {task: task}})
+        repo.run(task=task, profile="trivial")
+
+    assert repo.report("resume", code=2)["error"].startswith("No task is unfinished.")
+
+    repo.vibe("merge", "second")
+    repo.vibe("merge", "first")
+    assert repo.report("status")["task_id"] == "first"
+    assert repo.refusal("apply") == "ambiguous_task"
+
+
 def test_someone_elses_task_is_read_but_not_changed(scratch):
     scratch.shared().run("--queue", "--push")
     other = scratch.clone("other")

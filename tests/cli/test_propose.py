@@ -41,6 +41,7 @@ def test_a_proposal_that_works_is_added_to_the_users_config_and_then_judges_task
     assert config_of(repo).startswith(before)
     assert tomllib.loads(config_of(repo))["commands"] == WORKS["answer"]
     assert "Spent: 110 tokens" in ran.err
+    assert "set-up on the base can reach any host" in ran.out
     agent.script(hello={"write": {"greet.sh": "greet() { echo bye; }\n"}})
     assert repo.run(code=3)["status"] == "blocked"
 
@@ -173,3 +174,11 @@ def test_writing_commands_keeps_the_rest_and_what_they_replace(tmp_path, text):
     assert '# validate = ["old"]' in written
     assert written[0] == text[0]
     assert ("\r\n" in written) == ("\r\n" in text)
+
+
+@pytest.mark.slow
+def test_with_no_set_up_nothing_is_said_of_its_network(scratch, agent):
+    repo = scratch.repo(PROJECT, commands=None)
+    agent.script(proposer=proposing("sh run-tests"))
+
+    assert "A model wrote them, so read them.\n" in repo.vibe("init", "--propose").out

@@ -76,3 +76,14 @@ def test_a_whole_run_validates_inside_the_sandbox(scratch):
 
     assert repo.run("--merge", profile="standard")["status"] == "done"
     assert not outside.exists()
+
+
+def test_init_names_the_users_config_as_a_source_of_the_model(scratch):
+    repo = scratch.repo()
+    (repo.path / ".vibe/config.toml").unlink()
+
+    repo.vibe("init")
+
+    text = (repo.path / ".vibe/config.toml").read_text()
+    assert "~/.config/vibegit/config.toml" in text
+    assert "model" not in tomllib.loads(text)

@@ -48,6 +48,7 @@ def test_the_fixers_message_replaces_the_coders_and_is_redacted(scratch, agent):
 
 def test_the_reviewer_describes_several_subtasks_from_a_log_without_vibes_commits(scratch, agent):
     repo = scratch.repo(pipeline={"merge_method": "merge"})
+    repo.commit({"b.txt": "a"}, "docs: say b")
     repo.commit({"b.txt": "b"}, "docs: say b\n\nSigned-off-by: A <a@example.com>")
     repo.run("--merge", task="earlier", text="An earlier task")
     agent.script(planner=plan("one", "two"), one=work("Only one"), reviewer=approval("feat: add both"))

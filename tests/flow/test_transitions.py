@@ -52,7 +52,7 @@ def apply(state, verb, *, decisions=(), text="Because", phase="plan"):
         (Verb.ANSWER, Status.WAITING, "no_question"),
         (Verb.ACCEPT, Status.FAILED, "not_blocked"),
         (Verb.RESPIN, Status.PAUSED, "not_finished"),
-        (Verb.CANCEL, Status.READY, "finished"),
+        (Verb.CANCEL, Status.DONE, "finished"),
         (Verb.RESUME, Status.READY, "finished"),
         (Verb.REQUEUE, Status.READY, "finished"),
     ],

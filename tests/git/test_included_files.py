@@ -1,5 +1,7 @@
 """The files that `.worktreeinclude` names reach the checks, and nothing else."""
 
+import sys
+
 import pytest
 
 from vibegit.git import included_files
@@ -78,6 +80,18 @@ def test_checks_get_the_file_and_agents_records_and_commits_do_not(scratch, agen
     assert PASSWORD not in str(agent.calls) + checkout.git("log", "--all", "--patch")
     assert PASSWORD not in checkout.vibe("logs", "t").out
     assert list(home.glob("vibegit-worktrees/*/*/project/.env.test")) == []
+
+
+@pytest.mark.slow
+def test_a_failing_tests_message_is_redacted_in_what_the_clone_remembers(scratch):
+    checkout = project(scratch, validate=[f"{sys.executable} -m pytest -q -p no:cacheprovider"])
+    checkout.commit({"test_env.py": "def test_env():\n    raise ValueError(open('.env.test').read())\n"})
+
+    checkout.vibe("doctor", code=None)
+
+    remembered = "".join(path.read_text() for path in checkout.path.glob(".git/vibe/baselines/*"))
+    assert "test_env.py::test_env" in remembered
+    assert PASSWORD not in remembered
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,9 +16,9 @@ from vibegit.errors import Stop, VibeError
 from vibegit.text import printable
 
 GROUPS = {
-    "Everyday": ("run", "list", "status", "show", "diff", "apply", "merge", "ui"),
+    "Everyday": ("run", "list", "status", "show", "diff", "respin", "apply", "merge", "ui"),
     "Answer a waiting task": ("approve", "reject", "answer", "accept", "edit"),
-    "Stop, continue and retry": ("cancel", "resume", "requeue", "restart", "respin", "push", "restore"),
+    "Stop, continue and retry": ("cancel", "resume", "requeue", "restart", "push", "restore"),
     "Look into work": ("history", "logs", "verify", "check", "reflect"),
     "Set up": ("demo", "init", "doctor", "flows", "schema", "clean"),
     "Automate": ("hooks", "watch", "ci"),
@@ -87,11 +88,21 @@ def main() -> None:
         ending = "Nothing was spent." if stop.nothing_spent else "What was saved is kept. See: vibe list"
         _fail(f"{stop} {ending}", 4, "stopped")
     except OSError as error:
+        if _is_in_deleted_folder():
+            _fail("The current folder has been deleted. Change to one that exists, and try again.", 2)
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
         _fail(f"{error.strerror or error}{where}. Fix that and try again; what was saved is kept.", 2)
     finally:
         if error_text := streams.lost_output():
             _fail(f"Could not write the output: {error_text}.", 2)
+
+
+def _is_in_deleted_folder() -> bool:
+    try:
+        Path.cwd()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _speed_up_start() -> None:

@@ -44,7 +44,7 @@ def _documents(ctx: Context) -> list[str]:
 Task = Annotated[
     str | None,
     Argument(
-        metavar="[ID]",
+        metavar="ID",
         help="The task's id, or a unique start of it. Default: the one obvious task.",
         autocompletion=_task_ids,
         show_default=False,

@@ -49,7 +49,7 @@ def request(run: Run) -> str:
 def _recent_messages(run: Run) -> Iterator[str]:
     """What people wrote on the base, newest first."""
     options = ("-z", "--no-merges", "--no-show-signature", f"-{_SEARCHED}", "--format=%H %P%n%an%n%B")
-    objects = run.repo.objects
+    objects, seen = run.repo.objects, {""}
     for entry in run.repo.git.attempt("log", *options, run.state.fork, "--").out.split("\0")[:-1]:
         commits, author, text = encodable(entry).split("\n", 2)
         if author.endswith("[bot]") or "\nVibe-Task: " in text or text.startswith("[brain] "):
@@ -57,7 +57,9 @@ def _recent_messages(run: Run) -> Iterator[str]:
         if len({objects.folder(commit, layout.TASKS) for commit in commits.split()}) > 1:
             continue  # a checkpoint, which a merge commit has brought in
         subject, rest = commit_message.split(text)
-        if example := f"{subject}\n\n{untrusted_message.body(rest[: 4 * _EXAMPLE_SIZE])}".strip():
+        example = f"{subject}\n\n{untrusted_message.body(rest[: 4 * _EXAMPLE_SIZE])}".strip()
+        if example not in seen:
+            seen.add(example)
             yield clip(example, _EXAMPLE_SIZE, head=1)
 
 

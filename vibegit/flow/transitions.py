@@ -48,6 +48,13 @@ def transition(state: RunState, command: Command, situation: Situation) -> Trans
 
 def _decide_at_gate(state: RunState, command: Command, situation: Situation) -> Transition:
     if situation.gate is None:
+        if command.verb is Verb.REJECT and state.status is Status.READY:
+            task_id = situation.task.id
+            raise VibeError(
+                f"Task {task_id} is ready, and no gate is closed.",
+                f'To have it changed: vibe respin {task_id} -m "CHANGE". To give it up: vibe cancel {task_id}',
+                code="no_gate",
+            )
         raise wrong_status(situation.task, state, "and no gate is closed", "no_gate")
     step, content = situation.gate
     verdict = GateVerdict.of(command.verb)
@@ -177,8 +184,8 @@ def _cancel(state: RunState, command: Command, situation: Situation) -> Transiti
 
 
 def refuse_to_cancel(task_id: str, state: RunState) -> None:
-    """A ready task with a pull request can be cancelled, since it still answers, respins and may merge."""
-    if state.status is Status.DONE or (state.status is Status.READY and not state.tracking):
+    """A ready task can be cancelled: that is how a person gives up a change."""
+    if state.status is Status.DONE:
         raise VibeError(f"Task {task_id} is {state.status}, so there is nothing to cancel.", code="finished")
 
 

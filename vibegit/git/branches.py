@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -114,6 +115,8 @@ def _perform(repo: Repository, move: "Move") -> "MoveResult":
     """Raises if it was refused."""
     from vibegit.git.fast_forward import MoveOutcome, MoveResult
 
+    with suppress(OSError):  # it may be gone already
+        move = move._replace(user_folder=str(Path.cwd()))
     result = MoveResult(*json.loads(_in_own_process(repo, json.dumps(move))))
     if result.outcome == MoveOutcome.DISK_FULL:
         raise DiskFull(result.cause, result.remedy)

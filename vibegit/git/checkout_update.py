@@ -55,10 +55,16 @@ def untracked_in_the_way(checkout: Path, old_files: Sequence[str], new_files: Se
 
 
 class CheckoutUpdate:
-    """The caller must hold the index lock. `old_files` and `new_files` are each commit's changed files."""
+    """The caller must hold the index lock. `old_files` and `new_files` are each commit's changed files.
 
-    def __init__(self, git: Git, git_dir: Path, old_files: Sequence[str], new_files: Sequence[str]) -> None:
+    `user_folder` is where the user's shell is. It stays, even if no file is left in it.
+    """
+
+    def __init__(
+        self, git: Git, git_dir: Path, old_files: Sequence[str], new_files: Sequence[str], user_folder: Path
+    ) -> None:
         self._root = git.cwd
+        self._user_folder = user_folder
         self._index = git_dir / "index"
         self._scratch = git_dir / "vibe-update"
         self._git = replace(git, variables={"GIT_INDEX_FILE": str(self._scratch / "new-index")})
@@ -108,12 +114,25 @@ class CheckoutUpdate:
         if obstacles := untracked_in_the_way(self._root, self._old_files, self._new_files):
             raise Overlap(self._root, obstacles)
         read_tree = ("read-tree", "-m", "-u", "--no-recurse-submodules")
-        self._git(*read_tree, "--dry-run", old, new)
+        git = self._git
+        if self._is_user_in_emptied_folder():  # git never removes the folder that it was started in
+            git = replace(git, cwd=self._user_folder)
+        git(*read_tree, "--dry-run", old, new)
         self._saved = [path for path in self._old_files if _is_file_or_link(self._root, path)]
         for number, path in enumerate(self._saved):
             shutil.copy2(self._root / path, self._scratch / str(number), follow_symlinks=False)
         self._has_written = True
-        self._git(*read_tree, old, new)
+        git(*read_tree, old, new)
+
+    def _is_user_in_emptied_folder(self) -> bool:
+        """Whether the change deletes a file below the user's folder, and puts no file in that folder's place."""
+        root = self._root.resolve()
+        if not self._user_folder.is_relative_to(root) or not self._user_folder.is_dir():
+            return False
+        folder, new = PurePosixPath(self._user_folder.relative_to(root)), set(self._new_files)
+        if any(str(place) in new for place in (folder, *folder.parents)):
+            return False
+        return folder in _folders_above([path for path in self._old_files if path not in new])
 
     def undo(self) -> None:
         """The new files go first, so that this works on a full disk."""

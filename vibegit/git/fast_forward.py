@@ -43,6 +43,8 @@ class Move(NamedTuple):
     rewrite: Rewrite | None = None
     """For a checkout with uncommitted edits in the changed files."""
     rewritten_checkout: str = ""
+    user_folder: str = ""
+    """The one that vibe was started in."""
 
 
 class MoveOutcome(StrEnum):
@@ -116,7 +118,7 @@ class _FastForward:
         _require_ended(self._competing_commands(checkout))
         if not _lock_index(checkout):
             raise self._lock_error(checkout)
-        update = CheckoutUpdate(checkout.git, checkout.git_dir, move.old_files, move.new_files)
+        update = self._update(checkout)
         with ExitStack() as stack:
             stack.callback(checkout.index_lock.unlink)
             _refuse_unfinished(checkout)
@@ -132,7 +134,7 @@ class _FastForward:
     def _move_with_files(self, holder: _Checkout) -> bool:
         move = self._move
         _refuse_unfinished(holder)
-        update = CheckoutUpdate(holder.git, holder.git_dir, move.old_files, move.new_files)
+        update = self._update(holder)
         moved = False
         try:
             if move.rewrite:
@@ -150,6 +152,12 @@ class _FastForward:
             update.undo()  # `git switch -c` needs no lock, and has left for a branch without the change
         update.discard_backup()
         return moved
+
+    def _update(self, checkout: _Checkout) -> CheckoutUpdate:
+        move = self._move
+        return CheckoutUpdate(
+            checkout.git, checkout.git_dir, move.old_files, move.new_files, Path(move.user_folder)
+        )
 
     def _swap(self, git: Git) -> bool:
         move = self._move

@@ -46,8 +46,10 @@ def clean(project: Project) -> Cleaned:
 
 def _why_keep(project: Project, view: TaskView, tip: str) -> str | None:
     repo, state = project.repo, view.state
+    if state.status is Status.CANCELLED:
+        return f"it is cancelled. To delete it: git branch -D {layout.branch(view.id)}"
     if state.status is not Status.DONE:
-        return "it is not merged"
+        return f"it is not merged. To give it up: vibe cancel {view.id}"
     tips = project.catalog.tips_of(view.id)
     archive = tips.archive or tips.remote_archive
     if not archive or not repo.is_ancestor(tip, archive):

@@ -36,7 +36,10 @@ _MONOREPO = """\
 # This repository has several packages. Without a [commands] table, each task is checked with the commands of the
 # packages that it touches. A table would put one set in their place, for every task."""
 
-_NO_MODEL = '# With no model set, the provider whose API key is in the environment is used.\n# model = "PROVIDER/MODEL"'
+_NO_MODEL = """\
+# With no model here or in ~/.config/vibegit/config.toml, the provider whose API key is in the environment is used.
+# model = "PROVIDER/MODEL"\
+"""
 
 
 def init(project: Project, model: str | None) -> list[str]:

@@ -50,9 +50,12 @@ def propose(project: Project, model: str | None) -> list[str]:
         config_file.set_commands(path, commands)
         if model and project.repository_config.model is None:
             config_file.add_model(path, model)
+    caution = "A model wrote them, so read them."
+    if commands.setup:
+        caution += " From now on, set-up on the base can reach any host."
     return [
         f"Wrote these to {config.PATH}. They pass on the base, and fail on broken code.{listed(commands)}",
-        "A model wrote them, so read them. From now on, set-up on the base can reach any host.",
+        caution,
         'Next: vibe run "TASK"',
     ]
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from vibegit.errors import LostObject
 from vibegit.git.objects import Oid
+from vibegit.git.repository import Repository
 from vibegit.git.versions import Version, held_in_commits
 from vibegit.models import Frozen
 from vibegit.store import layout
@@ -63,9 +64,9 @@ def applied_file(view: TaskView) -> Path:
     return view.repo.common_dir / "vibe" / "applied" / f"{view.id}-{view.task.created_at:%Y%m%d%H%M%S%f}"
 
 
-def merge_base(view: TaskView, fork: Oid, tip: Oid) -> Oid:
+def merge_base(view: TaskView, fork: Oid, tip: Oid, repo: Repository | None = None) -> Oid:
     """The code tree to merge the task and `tip` against: the fork's, with what the user has committed of it."""
-    repo = view.repo
+    repo = repo or view.repo
     if versions := versions_of(view):
         fork = held_in_commits(repo, fork, tip, versions, {view.task.author, str(repo.identity)})
     return layout.code_of(repo.objects, fork)

@@ -18,6 +18,7 @@ from vibegit.models import Frozen
 from vibegit.project.base_branch import fork_point
 from vibegit.project.project import Project
 from vibegit.store import layout
+from vibegit.store.versions import merge_base, versions_of
 from vibegit.store.view import TaskView
 from vibegit.text import count, one_line
 
@@ -104,7 +105,7 @@ class _Footprint(NamedTuple):
 
 
 class _Change(NamedTuple):
-    """Two commits. Their code trees are made only for a merge, which most tasks never need."""
+    """Two commits or trees. Their code trees are made only for a merge, which most tasks never need."""
 
     fork: Oid
     tip: Oid
@@ -147,6 +148,9 @@ class _BaseGroup:
             return change, ()
         # Only now is it worth asking git whether a person has merged the base in by hand.
         change = change._replace(fork=fork_point(self._repo, self._tip, view.tip, view.state.fork))
+        if versions_of(view):  # or has committed a part of the change, as a merge would see
+            held = merge_base(view, change.fork, self._tip, _without_drivers(self._repo))
+            change = change._replace(fork=held)
         return change, self._on_base(change).conflicts
 
     def _on_base(self, change: _Change) -> Merged:
@@ -204,6 +208,14 @@ def _footprint(objects: Objects, old: Oid, new: Oid) -> _Footprint:
 def _folders(path: str) -> Iterator[str]:
     while path := dirname(path):
         yield path
+
+
+def _without_drivers(repo: Repository) -> Repository:
+    """A driver with an empty command is not run, and its files are conflicts."""
+    drivers = {key: "" for key in repo.config if key.startswith("merge.") and key.endswith(".driver")}
+    repo = copy(repo)
+    repo.config = repo.config | drivers
+    return repo
 
 
 def _offline(repo: Repository) -> Repository:

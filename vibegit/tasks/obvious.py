@@ -23,9 +23,21 @@ _FITS: dict[str, Callable[[Report], bool]] = {
     "answer": lambda task: task.question is not None,
     "accept": lambda task: task.status is Status.BLOCKED,
     "resume": lambda task: not task.status.finished,
-    "cancel": lambda task: not task.status.finished or (task.tracked and task.status is Status.READY),
+    "cancel": lambda task: (
+        task.tracked if task.status is Status.READY else task.status not in (Status.DONE, Status.CANCELLED)
+    ),
     "restore": lambda task: task.damaged,
     "reflect": lambda task: task.status.finished,
+}
+_NONE_FITS = {
+    "approve": "No task waits at a gate.",
+    "reject": "No task waits at a gate.",
+    "answer": "No task has a question.",
+    "accept": "No task is blocked.",
+    "resume": "No task is unfinished.",
+    "cancel": "No task is under way.",
+    "restore": "No task is damaged.",
+    "reflect": "No task is finished.",
 }
 
 
@@ -53,7 +65,7 @@ def task_id(project: Project, given: str | None, command: str = READ) -> str:
     ]
     candidates = _candidates(own or tasks, command)
     if len(candidates) > 1 or not (own or command == READ):
-        raise _ambiguous(candidates)
+        raise _ambiguous(candidates, command)
     project.tell(f"Task {candidates[0].task_id}: {one_line(candidates[0].title)}")
     return candidates[0].task_id
 
@@ -68,16 +80,19 @@ def _candidates(tasks: list[Report], command: str) -> list[Report]:
         for group in (current, unmerged):
             if fitting := [task for task in group if fits(task)]:
                 return fitting
+    if command == READ and not current:
+        return tasks[:1]
     return current or tasks
 
 
-def _ambiguous(tasks: list[Report]) -> VibeError:
+def _ambiguous(tasks: list[Report], command: str) -> VibeError:
+    heading = "Nothing was done. Name the task that you mean:"
+    if command in _FITS and not any(map(_FITS[command], tasks)):
+        heading = f"{_NONE_FITS[command]} {heading}"
     width = max(len(task.task_id) for task in tasks[:_SHOWN])
     rows = [
         f"  {task.task_id:{width}}  {task.status:11}  {one_line(task.title, 60)}" for task in tasks[:_SHOWN]
     ]
     if len(tasks) > _SHOWN:
         rows.append(f"  and {len(tasks) - _SHOWN} more: vibe list")
-    return VibeError(
-        "\n".join(("Nothing was done. Name the task that you mean:", *rows)), code="ambiguous_task"
-    )
+    return VibeError("\n".join((heading, *rows)), code="ambiguous_task")

@@ -59,6 +59,5 @@ def run_command(
         start = clock.monotonic()
         result = workspaces.run(command, worktree, log, timeout=timeout, prelude=prelude, writable=[folder])
         seconds = clock.monotonic() - start
-        return CommandRun(
-            result=result, report=runners.read(folder, worktree.path, patterns), seconds=seconds
-        )
+        report = runners.read(folder, worktree.path, patterns, workspaces.shell.secrets.redact)
+        return CommandRun(result=result, report=report, seconds=seconds)

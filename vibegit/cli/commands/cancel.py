@@ -1,4 +1,4 @@
-"""Stop a run, here or in another clone. It can be resumed."""
+"""Stop a run in any clone, or give up a ready task. It can be resumed."""
 
 from vibegit.cli import options as o
 from vibegit.cli.execute import execute

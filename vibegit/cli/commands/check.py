@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def command(
     commits: Annotated[
-        str | None, Argument(metavar="[RANGE]", help="A..B, or one commit. Default: what is not pushed yet.")
+        str | None, Argument(metavar="RANGE", help="A..B, or one commit. Default: what is not pushed yet.")
     ] = None,
     staged: Annotated[bool, Option("--staged", help="Check what is staged.")] = False,
     no_review: o.NoReview = False,

@@ -15,7 +15,7 @@ from vibegit.errors import VibeError
 def command(
     task: o.Task = None,
     paths: Annotated[
-        list[str] | None, Argument(metavar="[PATH]...", help="Only these, given as for git diff.")
+        list[str] | None, Argument(metavar="PATH", help="Only these, given as for git diff.")
     ] = None,
     stat: Annotated[bool, Option("--stat", help="Only list the changed files.")] = False,
     since_request: Annotated[

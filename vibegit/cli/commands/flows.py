@@ -8,7 +8,7 @@ from vibegit.cli import options as o
 
 
 def command(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="Draw this flow.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="Draw this flow.")] = None,
     mermaid: Annotated[bool, Option("--mermaid", help="Draw it as a Mermaid flowchart.")] = False,
     as_json: o.Json = False,
 ) -> None:

@@ -19,7 +19,7 @@ command.add_typer(fire, name="fire", hidden=True)
 Names = Annotated[
     list[str] | None,
     Argument(
-        metavar="[HOOK]...", help="post-commit, post-merge, pre-push or post-receive. Default: all that fit."
+        metavar="HOOK", help="post-commit, post-merge, pre-push or post-receive. Default: all that fit."
     ),
 ]
 

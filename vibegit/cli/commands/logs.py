@@ -10,7 +10,7 @@ from vibegit.cli import options as o
 def command(
     task: o.Task = None,
     name: Annotated[
-        str, Argument(metavar="[NAME]", help="Only logs whose name contains this.", show_default=False)
+        str, Argument(metavar="NAME", help="Only logs whose name contains this.", show_default=False)
     ] = "",
     as_json: o.Json = False,
 ) -> None:

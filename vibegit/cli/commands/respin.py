@@ -1,4 +1,4 @@
-"""Make the changes that reviewers asked for, now."""
+"""Ask for a follow-up change. It also makes those that a pull request's reviewers asked for."""
 
 from typing import Annotated
 
@@ -10,9 +10,7 @@ from vibegit.cli.execute import execute
 
 def command(
     task: o.Task = None,
-    change: Annotated[
-        str, Option("--message", "-m", help="One more change to make.", show_default=False)
-    ] = "",
+    change: Annotated[str, Option("--message", "-m", help="The change to make.", show_default=False)] = "",
     no_resume: o.NoResume = False,
     as_json: o.Json = False,
 ) -> None:

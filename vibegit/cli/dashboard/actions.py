@@ -103,7 +103,7 @@ ACTIONS = {
         "c",
         Verb.CANCEL,
         "Cancel, wherever it runs",
-        lambda report: _is_open(report) and report.status is not Status.CANCELLED,
+        lambda report: not report.damaged and report.status not in (Status.DONE, Status.CANCELLED),
         Form("Cancel {task}? It can be resumed.", "cancel it"),
     ),
 }

@@ -1,7 +1,7 @@
 """Results test by test, from the reports of whichever test runners a command starts."""
 
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -32,7 +32,9 @@ def prepare(folder: Path, worktree: Path, report_patterns: Sequence[str], comman
     return "\n".join(filter(None, lines))
 
 
-def read(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> TestReport:
+def read(
+    folder: Path, worktree: Path, report_patterns: Sequence[str], redact: Callable[[str], str] = str
+) -> TestReport:
     """No two of its tests have the same id."""
     from vibegit.verdict.reports import junit, python_hook
     from vibegit.verdict.reports.unique_ids import merged
@@ -42,14 +44,16 @@ def read(folder: Path, worktree: Path, report_patterns: Sequence[str]) -> TestRe
     tests = [test for report in reports for test in report.tests]
     tests += junit.read(folder, worktree, report_patterns, tests)
     return TestReport(
-        tests=tuple(merged(_tidy(test, worktree) for test in tests)),
+        tests=tuple(merged(_tidy(test, worktree, redact) for test in tests)),
         file_commands={file: line for report in reports for file, line in report.file_commands.items()},
     )
 
 
-def _tidy(test: TestResult, worktree: Path) -> TestResult:
+def _tidy(test: TestResult, worktree: Path, redact: Callable[[str], str]) -> TestResult:
     """Some runners put the cause of a failure first and some last, so a message keeps both ends."""
-    message = clip(test.message.replace(f"{worktree}/", "").strip(), _MESSAGE_CAP, head=0.3)
+    message = test.message.replace(f"{worktree}/", "").strip()
+    if message:  # redacted first, since half a secret is not recognised
+        message = clip(redact(message), _MESSAGE_CAP, head=0.3)
     return test.but(
         id=encodable(test.id),
         name=encodable(test.name),
