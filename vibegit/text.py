@@ -5,6 +5,12 @@ import re
 from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)")
+
+
+def uncoloured(text: str) -> str:
+    """Some programs colour their output even when it goes to a pipe."""
+    return _COLOUR.sub("", text)
 
 
 def printable(text: str) -> str:

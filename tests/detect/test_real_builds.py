@@ -63,7 +63,10 @@ def test_an_agent_that_runs_the_cmake_check_commits_only_its_edit(scratch, agent
 
 
 @needs("make")
-def test_a_make_target_named_like_a_folder_still_runs(scratch):
+def test_a_make_target_named_like_a_folder_still_runs_and_its_colours_are_dropped(scratch):
     repo = scratch.repo({"Makefile": "test:\n\tsh test/a.sh\n", "test/a.sh": "true\n"}, commands=None)
 
-    assert verdict_on(repo, {"test/a.sh": "false\n"})["exit_code"] == 2
+    result = verdict_on(repo, {"test/a.sh": "printf '\\033[1;31mnot\\033[0m so'; false\n"})
+
+    assert result["exit_code"] == 2
+    assert "not so" in result["output"]

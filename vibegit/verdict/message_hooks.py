@@ -1,6 +1,5 @@
 """Runs the repository's prepare-commit-msg and commit-msg hooks on a message, as `git commit -m` does."""
 
-import re
 import shlex
 import tempfile
 from pathlib import Path
@@ -13,7 +12,6 @@ from vibegit.verdict.check_worktree import CheckWorktree
 
 _ARGUMENTS = {"prepare-commit-msg": " message", "commit-msg": ""}
 """What follows the file's name, for each hook in git's order."""
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MAX_BYTES = 1_000_000
 
 
@@ -62,7 +60,7 @@ def _run_hook(checks: CheckWorktree, hook: Path, message: str) -> str:
         file.seek(0)
         edited = file.read(_MAX_BYTES).decode(errors="replace")
     if result.exit_code:
-        output = _COLOUR.sub("", result.output).strip() or "It printed nothing."
+        output = result.output.strip() or "It printed nothing."
         raise MessageRefused(
             f"The {hook.name} hook refused the commit message (exit {result.exit_code}):\n{output}"
         )

@@ -24,7 +24,7 @@ from vibegit.process.sandbox import lasting
 from vibegit.process.shell import Shell
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.text import clip, names
+from vibegit.text import clip, names, uncoloured
 from vibegit.workspace import left_out, leftovers
 from vibegit.workspace.protected_paths import Change, vet
 from vibegit.workspace.saved_setup import SavedSetup
@@ -129,7 +129,8 @@ class Workspaces:
         finished = self.shell.run(command, worktree.path, timeout=limit, log=log, **how)
         output = ""
         if not finished.ok:
-            output = clip(finished.output, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)
+            plain = self.shell.secrets.redact(uncoloured(finished.output))  # a colour may have split a secret
+            output = clip(plain, _OUTPUT_CAP, f"the whole is in the log {log.stem}", head=0.3)
         if finished.service_failed and not finished.ok:
             output += SERVICE_NOTE
         elif finished.timed_out:

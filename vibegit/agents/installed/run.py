@@ -1,6 +1,5 @@
 """Runs an installed program for one agent call, and turns how it ended into an answer or an error."""
 
-import re
 import shlex
 import tempfile
 from pathlib import Path
@@ -11,9 +10,8 @@ from vibegit.agents.installed.json_lines import Lines
 from vibegit.agents.installed.program import Program
 from vibegit.agents.installed.registry import program_class
 from vibegit.errors import AgentError, ProviderRefused
-from vibegit.text import one_line
+from vibegit.text import one_line, uncoloured
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TAIL_CHARS = 450
 
 
@@ -60,7 +58,7 @@ class _ProgramRun:
     def _read_stderr(self, line: str) -> None:
         if line.lstrip().startswith("at "):  # a stack frame
             return
-        line = self._program.redact(_COLOUR.sub("", line))
+        line = self._program.redact(uncoloured(line))
         self._stderr_tail = f"{self._stderr_tail}\n{line[:_TAIL_CHARS]}"[-_TAIL_CHARS:]
         self._program.read_stderr(line)
 

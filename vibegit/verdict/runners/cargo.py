@@ -12,12 +12,12 @@ from typing import NamedTuple
 from pydantic import AliasPath, Field, ValidationError
 
 from vibegit.models import Frozen
+from vibegit.text import uncoloured
 from vibegit.verdict.reports import libtest, shims
 from vibegit.verdict.reports.report_files import find_reports, json_lines
 from vibegit.verdict.reports.unique_ids import merged
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
 
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)")
 _BUILT = '{"reason":"build-finished","success":true}'
 _HEADING = re.compile(r"(?:     Running |   Doc-tests )(.+)\n")
 _NOT_BUILT = re.compile(
@@ -86,7 +86,7 @@ def read(folder: Path, worktree: Path) -> TestReport:
     tests: list[TestResult] = []
     commands: dict[str, str] = {}
     for run in find_reports(folder, "run-*"):
-        found = list(_parse(_COLOUR.sub("", shims.read_text(folder, run / "output")), worktree, source))
+        found = list(_parse(uncoloured(shims.read_text(folder, run / "output")), worktree, source))
         tests += [one.test for one in found]
         arguments = shims.read_text(folder, run / "arguments").split("\0")
         commands = _file_commands(found, arguments, worktree) | commands
