@@ -106,11 +106,37 @@ def test_a_folder_that_is_no_package_needs_allow_read(make, scratch, allowed, se
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_npm_installs_a_sibling(make, lib):
-    lib.commit({"package.json": '{"name": "lib", "version": "1.0.0"}', "index.js": "module.exports = 7"})
+    manifest = {"name": "lib", "version": "1.0.0", "bin": {"tool": "tool.sh"}}
+    files = {"index.js": "module.exports = 7", "tool.sh": "#!/bin/sh\necho 8"}
+    lib.commit(files | {"package.json": json.dumps(manifest)})
+    use_both = "node -p 'require(\"lib\")' && node_modules/.bin/tool && echo >../lib/tool.sh"
 
-    assert (
-        output(make(depending_on("../lib")), "npm install --offline", "node -p 'require(\"lib\")'") == "7\n"
-    )
+    assert output(make(depending_on("../lib")), "npm install --offline", use_both) == "7\n8\n"
+    assert lib.git("status", "--short", "--untracked-files=no") == ""
+
+
+def test_the_base_is_tried_again_after_an_edit_of_a_sibling(scratch, lib):
+    commands = {"setup": ["cp ../lib/data.json installed"]}
+    repo = scratch.repo(depending_on("../lib"), validate=["grep mended installed"], commands=commands)
+    assert "base is red" in repo.run("--until", "spec")["warnings"][0]
+
+    lib.write({"data.json": "mended"})
+
+    assert repo.run("--until", "spec", task="later")["warnings"] == []
+
+
+def test_a_task_that_adds_a_dependency_never_sees_it_and_is_flagged(make, lib, agent):
+    agent.script(hello={"write": depending_on("../lib")})
+    look = f"! cat ../lib/data.json && ! cat {lib.path}/data.json"
+    repo = make({"package.json": "{}"})
+    repo.configure([look], commands={"setup": [look], "lock": [look]}, security={"sandbox": "required"})
+
+    report = repo.run("--merge", profile="trivial")
+
+    assert report["status"] == "ready"
+    assert "adds a dependency on ../lib" in report["flags"][0]
+    repo.vibe("merge", "t")
+    assert repo.vibe("run", "Again", code=2).err.count("| tracked") == 1  # now the base names it
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS has no mounts")
@@ -171,12 +197,21 @@ def test_a_mise_config_is_trusted_once_the_user_trusts_it(make, mise, name):
     assert "in test" in output(repo, "mise run check")
 
 
-@pytest.mark.parametrize("change", ["echo '# more' >>mise.toml", "cp mise.toml mise.local.toml"])
-def test_a_mise_config_that_is_not_the_bases_is_not_trusted(make, mise, change):
+def test_a_task_may_edit_a_trusted_mise_config_and_a_new_one_is_not_trusted(make, mise):
     repo = make({"mise.toml": MISE})
     trust(repo)
 
-    assert "not trusted" in output(repo, change, "mise run check")
+    assert "in test" in output(repo, "echo '# more' >>mise.toml", "mise run check")
+    assert "not trusted" in output(repo, "cp mise.toml mise.local.toml", "mise run check")
+
+
+def test_an_untrusted_mise_config_stops_the_run_until_it_is_trusted(scratch, mise):
+    repo = scratch.repo({"mise.toml": MISE}, validate=["mise run check"])
+    assert "Run `mise trust` in your checkout" in repo.vibe("run", "Greet", code=2).err
+
+    trust(repo)
+
+    assert repo.run("--until", "spec")["warnings"] == []
 
 
 def test_a_folder_that_mise_trusts_is_not_shown_for_that(make, mise, scratch, monkeypatch):

@@ -203,9 +203,10 @@ def test_a_file_that_was_never_committed_is_named(scratch):
     assert "Only your checkout has data/rows.csv" in stopped(repo)
 
 
-def test_a_hidden_file_is_named_and_the_line_mends_it(scratch, confined, home):
+def test_a_hidden_file_is_named_and_the_line_shows_just_that_read_only(scratch, confined, home):
     (home / "app settings").touch()
-    check = ['cat "$HOME/app settings"']
+    (home / "other").touch()
+    check = ['cat "$HOME/app settings" && test ! -e ~/other && test ! -w "$HOME/app settings"']
     repo = scratch.repo(validate=check, security=confined)
 
     line = advice(stopped(repo), "allow_read")

@@ -35,6 +35,7 @@ from vibegit.text import one_line
 from vibegit.verdict.retest import Retest
 from vibegit.workspace.protected_paths import Change
 from vibegit.workspace.sensitive_files import sensitive_changes
+from vibegit.workspace.surroundings import new_path_dependencies
 from vibegit.workspace.workspaces import Workspaces
 
 A = TypeVar("A", bound=Answer)
@@ -182,10 +183,17 @@ class Run:
 
     def flag_sensitive_files(self, old: Oid | None = None, new: Oid | None = None) -> None:
         """Looks at the change between two code trees, by default the task's own."""
-        paths = sensitive_changes(self.project, old or self.base_code, new or self.store.code)
+        old, new = old or self.base_code, new or self.store.code
+        paths = sensitive_changes(self.project, old, new)
         names = one_line(", ".join(paths), 500)
         text = f"The change touches files that will run as you or steer agents: {names}."
         self.flag(Flag.SENSITIVE_FILES, text, when=paths)
+        outside = new_path_dependencies(self.project, old, new)
+        text = (
+            f"The change adds a dependency on {one_line(', '.join(outside), 500)}, outside the repository. "
+            "Once it is merged, commands and agents can read that folder."
+        )
+        self.flag(Flag.PATH_DEPENDENCIES, text, when=outside)
 
     def closed_gate(self) -> ClosedGate | None:
         view = self.store.view

@@ -220,6 +220,7 @@ class Flag(CaselessEnum):
     IGNORED_FILE = "ignored file"
     ALL_LEFT_OUT = "protected"
     SENSITIVE_FILES = "sensitive files"
+    PATH_DEPENDENCIES = "path dependencies"
     OVERRULED = "overruled"
     UNDONE = "undone"
     UNREAD = "unread"

@@ -97,7 +97,8 @@ def _run_on_base(checks: CheckWorktree) -> list[CommandRun]:
 def _file(workspaces: Workspaces, code: Oid, hook: bytes | None = None) -> Path:
     commands = workspaces.commands.but(lock=(), screenshot=(), mutation_secs=None)
     files = (code, workspaces.included.digest(), filters_digest(workspaces.repo.config.items()))
-    inputs = (files, hook, commands.model_dump(), _surroundings(workspaces.shell.security))
+    outside = (workspaces.surroundings.digest, _surroundings(workspaces.shell.security))
+    inputs = (files, hook, commands.model_dump(), outside)
     return workspaces.repo.local_folder(FOLDER) / hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from vibegit.detect.folder import Folder
@@ -23,7 +24,9 @@ _SECRET_NAME = re.compile(
     r"(?i)\..*|.*(secret|credential|passw|token|(\b|_)local(\b|_)|id_(rsa|ed25519|ecdsa)).*"
     r"|.*\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
 )
+_NOT_SOURCES = re.compile(r"\..*|node_modules|target|venv|__pycache__|.*\.egg-info")
 _MAX_SIBLINGS = 50
+_MAX_PROGRAMS = 20
 _MAX_HIDDEN = 200  # each takes a descriptor
 
 
@@ -32,7 +35,7 @@ def find(
 ) -> Iterator[Sibling]:
     """`named` are paths from the checkout. The dependencies' own path dependencies are followed."""
     pending = sorted(named)
-    shown: set[Path] = set()
+    shown: dict[Path, Sibling] = {}
     for place in pending:  # it grows meanwhile
         path = Path(os.path.normpath(checkout / place))
         if not os.access(path, os.R_OK) or real(path).is_relative_to(checkout):
@@ -44,17 +47,57 @@ def find(
         for inner in sorted(_named_by(path, checkout) | _named_by(whole, checkout)):
             if inner not in pending:
                 pending.append(inner)
-        if real(whole) in shown or len(shown) == _MAX_SIBLINGS:
+        if (folder := real(whole)) in shown:
+            shown[folder] = _with_package(shown[folder], real(path))
             continue
-        shown.add(folder := real(whole))
+        if len(shown) == _MAX_SIBLINGS:
+            warn(_not_shown(place, f"{_MAX_SIBLINGS} others are shown already"))
+            continue
         hidden = tuple(_hidden(folder, secrets)) if folder.is_dir() else ()
         if len(hidden) > _MAX_HIDDEN:
             warn(_not_shown(place, f"it has over {_MAX_HIDDEN} untracked files that may be secret"))
             continue
-        built = tuple(_build_folders(real(path), hidden))
-        yield Sibling(
-            place=os.path.relpath(whole, checkout), folder=folder, hidden=hidden, build_folders=built
-        )
+        sibling = Sibling(place=os.path.relpath(whole, checkout), folder=folder, hidden=hidden)
+        shown[folder] = _with_package(sibling, real(path))
+    yield from shown.values()
+
+
+def fingerprint(sibling: Sibling) -> Iterator[tuple[str, int, int]]:
+    """Changes when the user edits or builds it."""
+    files = [] if sibling.folder.is_dir() else [sibling.folder]
+    for parent, folders, names in os.walk(sibling.folder):
+        folders[:] = sorted(name for name in folders if not _NOT_SOURCES.fullmatch(name))
+        files += (Path(parent, name) for name in sorted(names))
+    for file in files:
+        with suppress(OSError):
+            found = file.stat()
+            yield str(file), found.st_size, found.st_mtime_ns
+
+
+def _with_package(sibling: Sibling, package: Path) -> Sibling:
+    """Adds what the installers need of one of its packages."""
+    programs = (real(package / name) for name in _bin_entries(package))
+    shown = (
+        file
+        for file in programs
+        if file.is_file() and file.is_relative_to(package) and not {file, *file.parents} & set(sibling.hidden)
+    )
+    return sibling.but(
+        build_folders=tuple(
+            dict.fromkeys((*sibling.build_folders, *_build_folders(package, sibling.hidden)))
+        ),
+        programs=tuple(dict.fromkeys((*sibling.programs, *shown)))[:_MAX_PROGRAMS],
+    )
+
+
+def _bin_entries(package: Path) -> list[str]:
+    entry = _files_of(package).json("package.json")["bin"]
+    texts = (entry.text, *(entry[name].text for name in entry.names))
+    return [text for text in texts if text and text.isprintable()]
+
+
+def _files_of(package: Path) -> Folder:
+    return Folder(lambda name: read(package / name).encode(errors="surrogateescape"), lambda _: ())
 
 
 def _not_shown(place: str, cause: str) -> str:
@@ -92,7 +135,7 @@ def _repository_around(path: Path, checkout: Path) -> Path:
 def _named_by(package: Path, checkout: Path) -> set[str]:
     if not package.is_dir():
         return set()
-    files = Folder(lambda name: read(package / name).encode(errors="surrogateescape"), lambda _: ())
+    files = _files_of(package)
     paths = {path for file in package.iterdir() for path in paths_in(files, file.name)}
     return {os.path.relpath(package / path, checkout) for path in paths}
 

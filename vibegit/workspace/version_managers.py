@@ -11,7 +11,7 @@ from pathlib import Path
 from vibegit.detect.folder import Folder, Value
 from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import real
-from vibegit.process.sandbox.surroundings import MISE_TRUST, Surroundings, digest
+from vibegit.process.sandbox.surroundings import MISE_TRUST, Surroundings
 from vibegit.process.sandbox.toolchains import home, xdg
 
 _VERSION_FILES = (
@@ -44,7 +44,7 @@ def find(checkout: Path, base: Folder, tracked: Collection[str], env: Mapping[st
     return Surroundings(
         files=tuple(files.items()),
         variables=tuple(variables.items()),
-        mise_configs=tuple(_mise_configs(checkout, base, tracked, everything_in, env)),
+        mise_trusted=tuple(_mise_configs(checkout, base, tracked, everything_in, env)),
         mise_folders=tuple(map(str, everything_in)),
     )
 
@@ -119,7 +119,7 @@ def _mise_trusted_folders(env: Mapping[str, str]) -> list[Path]:
 
 def _mise_configs(
     checkout: Path, base: Folder, tracked: Collection[str], everything_in: list[Path], env: Mapping[str, str]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[str]:
     """`mise trust` leaves a link to the config's folder, or in its paranoid mode to the file."""
     state = Path(env.get("MISE_STATE_DIR") or xdg(env, "STATE", ".local/state") / "mise")
     trusted = set()
@@ -134,4 +134,4 @@ def _mise_configs(
         if found := _MISE_FILE.fullmatch(path):
             places = {checkout / path, checkout / posixpath.normpath(found["folder"])}
             if is_monorepo or places & trusted or any(map((checkout / path).is_relative_to, everything_in)):
-                yield path, digest((base.read(path) or b"").decode(errors="surrogateescape"))
+                yield path

@@ -78,7 +78,7 @@ class Workspaces:
         self.commands = commands
         self.included = project.included_files(base)
         self._objects = project.repo.objects
-        self._surroundings = CheckoutSurroundings(project, base)
+        self.surroundings = CheckoutSurroundings(project, base)
 
     def cancelled_by(self, cancel_token: threading.Event) -> "Workspaces":
         """For work in the background, which can be stopped without stopping the run."""
@@ -93,7 +93,7 @@ class Workspaces:
                 worktree.included = self.included
             else:
                 worktree.leftovers = leftovers.recall(self.repo, self._base_code).patterns
-            self._surroundings.give_to(worktree.path)
+            self.surroundings.give_to(worktree.path)
             yield worktree
 
     @contextmanager
@@ -223,14 +223,14 @@ class Workspaces:
         return next((result for result in results if result.exit_code), None)
 
     def _stamp(self, commit: Oid, included: IncludedFiles | None = None) -> str:
-        """Changes with set-up's commands, a path that they name, a manifest or an included file."""
+        """Changes with set-up's commands, a path that they name, a manifest, an included file or the surroundings."""
         if not self.commands.setup:
             return ""
         words = re.findall(r"[\w./-]+", _NOT_COPIED.sub(" ", "\n".join(self.commands.setup)))
         named = tuple("" if path == "." else f"{path}/" for path in map(posixpath.normpath, words))
         files = self._objects.walk(layout.code_of(self._objects, commit))
         inputs = [pair for pair in files if f"{pair[0]}/".startswith(named) or _is_manifest(pair[0])]
-        copied_in = included.digest() if included else ""
+        copied_in = (included.digest() if included else "") + self.surroundings.digest
         return hashlib.sha256(ascii((self.commands.setup, inputs, copied_in)).encode()).hexdigest()
 
 

@@ -144,6 +144,9 @@ def _option(mount: Mount, around: MountKind, descriptor: Callable[[bytes], int])
             return ["--bind", str(mount.source), path]
         case MountKind.EMPTY:
             return ["--dir" if in_private_folder else "--tmpfs", path]
+        case MountKind.COPY if mount.is_program:
+            how = "--file" if in_private_folder else "--bind-data"
+            return ["--perms", "0755", how, str(descriptor(mount.data)), path]
         case MountKind.COPY:
             return ["--file" if in_private_folder else "--ro-bind-data", str(descriptor(mount.data)), path]
         case MountKind.WRITE:

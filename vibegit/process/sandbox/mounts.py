@@ -27,6 +27,8 @@ class Mount:
     data: bytes = b""
     source: Path | None = None
     """For EMPTY: the folder on disk that holds its contents, so that they outlast the command."""
+    is_program: bool = False
+    """For COPY: it is executable, and its mode can be set."""
 
 
 def at(kind: MountKind, path: Path, data: bytes = b"") -> Iterator[Mount]:

@@ -3,7 +3,6 @@
 The record lies beside the worktree, where no command can write.
 """
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -14,7 +13,6 @@ from pydantic import ValidationError
 
 from vibegit.models import Frozen
 from vibegit.process.sandbox import folders
-from vibegit.process.sandbox.config_copies import read
 from vibegit.process.sandbox.mounts import Mount, MountKind, hidden, link, readable, real
 
 MISE_TRUST = "MISE_TRUSTED_CONFIG_PATHS"
@@ -28,6 +26,8 @@ class Sibling(Frozen):
     hidden: tuple[Path, ...] = ()
     build_folders: tuple[Path, ...] = ()
     """Where a Python build writes beside the sources."""
+    programs: tuple[Path, ...] = ()
+    """Those that npm makes executable whenever it links the package."""
 
 
 class Surroundings(Frozen):
@@ -35,14 +35,10 @@ class Surroundings(Frozen):
     files: tuple[tuple[str, str], ...] = ()
     """Names and texts of version files, for the folder above the worktree."""
     variables: tuple[tuple[str, str], ...] = ()
-    mise_configs: tuple[tuple[str, str], ...] = ()
-    """The path and the `digest` of each that is trusted."""
+    mise_trusted: tuple[str, ...] = ()
+    """The paths of the configs that are trusted."""
     mise_folders: tuple[str, ...] = ()
     """Where the user's settings trust everything. The variable that is set here would replace them."""
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.replace("\r\n", "\n").encode(errors="surrogateescape")).hexdigest()
 
 
 def arrange(worktree: Path, wanted: Surroundings) -> None:
@@ -64,13 +60,10 @@ def arrange(worktree: Path, wanted: Surroundings) -> None:
 
 
 def variables(worktree: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """The variables to add for a command. A config that no longer reads as it did on the base is not trusted."""
+    """The variables to add for a command. As in the checkout, mise's trust goes by a config's path."""
     found = _recorded(worktree)
     added = {name: value for name, value in found.variables if name not in env}
-    trusted = [
-        str(worktree / path) for path, known in found.mise_configs if digest(read(worktree / path)) == known
-    ]
-    if trusted:
+    if trusted := [str(worktree / path) for path in found.mise_trusted]:
         added[MISE_TRUST] = os.pathsep.join([*found.mise_folders, *trusted])
     return added
 
@@ -89,6 +82,9 @@ def _shown(sibling: Sibling) -> Iterator[Mount]:
     yield from hidden(*sibling.hidden)
     if sys.platform != "linux":
         return
+    for program in sibling.programs:
+        with suppress(OSError):
+            yield Mount(MountKind.COPY, program, program.read_bytes(), is_program=True)
     # setuptools cannot install from a folder that takes no new entries. These are thrown away.
     for folder in sibling.build_folders:
         yield Mount(MountKind.EMPTY, folder)

@@ -16,6 +16,10 @@ from vibegit.workspace.workspaces import CANNOT_START, SERVICE_NOTE, TIMEOUT_NOT
 
 _SHOWN_CAUSES = 5
 CORRECT_COMMANDS = f"Install what is missing, or correct [commands] in {PATH} (vibe init writes it)."
+_READ_ONLY = (
+    "It writes outside its worktree, where toolchains and path dependencies are read-only. Install or build "
+    "that yourself, and let commands.setup skip the step, as `npm ci --ignore-scripts` does."
+)
 _GO_ON = "If the code is at fault after all, and this is to count as a red base, " + setting(
     "commands", "allow_red_base = true"
 )
@@ -43,7 +47,10 @@ def refuse(
 def in_set_up(checks: CheckWorktree, result: CommandResult) -> list[str]:
     """The causes of a failed set-up, each with its remedy. It is not run again."""
     failure = Failure(checks, CommandRun(result=result), result.command, {})
-    return [*(lack.advice for lack in missing.lacks(failure)), *_timeout(failure)][:_SHOWN_CAUSES]
+    causes = [*(lack.advice for lack in missing.lacks(failure)), *_timeout(failure)]
+    if any("read-only file system" in line.lower() for line in failure.lines):
+        causes.append(_READ_ONLY)
+    return causes[:_SHOWN_CAUSES]
 
 
 def is_suspected(checks: CheckWorktree, run: CommandRun) -> bool:

@@ -22,6 +22,7 @@ _ABOUT_THE_NETWORK = re.compile(
 )
 _PORT_TAKEN = re.compile(r"already in use|EADDRINUSE", re.IGNORECASE)
 _LOCAL_PORT = re.compile(r"""(?:localhost|127\.0\.0\.1|::1)[\]'")]*(?::|,? port[ =]|, )(\d{1,5})\b""")
+_PRE_COMMIT_INSTALLS = re.compile(r"\[INFO\] (?:Initializing|Installing) environment for ")
 _SECS_AFTER_TIMEOUT = 30
 
 
@@ -55,7 +56,9 @@ def causes(failure: Failure) -> Iterator[str]:
                 )
             elif host.port in listening and sys.platform == "darwin":  # where no refusal can be seen
                 refused += [] if any(entry.covers(host) for entry in allowed) else [host]
-    if refused:
+    if refused and _PRE_COMMIT_INSTALLS.search(failure.run.result.output):
+        yield "pre-commit cannot download its hooks in the sandbox. Run `pre-commit install-hooks` in your checkout."
+    elif refused:
         yield _how_to_allow(refused, allowed)
     if ports := sorted({host.port for host in down if host.port}):
         yield (

@@ -31,6 +31,7 @@ _NOT_FOUND_BY_LIBRARY = re.compile(
     r"""spawn(?:Sync)? ([\w.+-]+) ENOENT|exec: "([\w.+-]+)": executable file not found"""
     r"""|No such file or directory(?:: '| - )([\w.+-]+)(?:'|$)|Cannot run program "([\w.+-]+)\""""
 )
+_UNTRUSTED = re.compile(r"\bmise\b.* not trusted")
 _CHECKOUT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 # These describe the user's own shell, so a worktree is right to lack them.
 _SHELL_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "VIRTUAL_ENV", "CONDA_PREFIX", "COLUMNS", "LINES")
@@ -43,6 +44,9 @@ def lacks(failure: Failure) -> Iterator[Lack]:
     yield from _programs(failure)
     yield from _files(failure)
     yield from _variables(failure)
+    if any(map(_UNTRUSTED.search, failure.reasons)):
+        advice = "mise does not trust the project's config. Run `mise trust` in your checkout, and worktrees follow."
+        yield Lack(advice, 'export MISE_TRUSTED_CONFIG_PATHS="$PWD"')
 
 
 def _programs(failure: Failure) -> Iterator[Lack]:
