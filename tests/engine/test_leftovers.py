@@ -63,3 +63,13 @@ def test_a_file_that_the_change_reads_is_flagged_and_saved(checkout, agent):
 
     assert "reports/template.xml" in str(report["flags"])
     assert "+<a/>" in checkout.vibe("diff", "t", "--protected").out
+
+
+def test_sources_and_prose_in_a_folder_that_the_checks_make_land(scratch, agent):
+    checks = "mkdir -p docs plugins; echo > docs/api.md; echo > plugins/generated.py; echo > 0001.sql"
+    checkout = scratch.repo(validate=[checks])
+    agent.script(hello={"sh": f"{checks}; touch docs/guide.md plugins/export.py 0002.sql"})
+
+    checkout.run(profile="trivial")
+
+    assert changed(checkout) == ["0002.sql", "docs/guide.md", "plugins/export.py"]

@@ -16,3 +16,8 @@ def status(repo):
     """What git lists as uncommitted, apart from the config: the state of each path."""
     fields = (line.split() for line in repo.git("status", "--porcelain=v2", "--no-renames").splitlines())
     return {words[-1]: words[1] if words[0] == "1" else "??" for words in fields if ".vibe/" not in words[-1]}
+
+
+def is_stored(repo, path):
+    """Whether git has an object with the file's content. Sandboxed commands can read every object."""
+    return repo.git("hash-object", path) in repo.git("cat-file", "--batch-all-objects", "--batch-check")

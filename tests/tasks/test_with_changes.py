@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.edits import everything, lines, status
+from tests.support.edits import everything, is_stored, lines, status
 
 pytestmark = pytest.mark.slow
 
@@ -113,7 +113,7 @@ def test_the_work_goes_through_filters_both_ways(scratch):
 
 def test_a_secret_is_refused_before_anything_is_stored(scratch, agent):
     repo = begun(scratch)
-    repo.write({".env": f"TOKEN={TOKEN}\n"})
+    repo.write({"settings.py": f"TOKEN={TOKEN}\n"})
 
     refusal = repo.run("--with-changes", code=2)
 
@@ -121,3 +121,28 @@ def test_a_secret_is_refused_before_anything_is_stored(scratch, agent):
     assert TOKEN not in refusal["error"]
     assert repo.git("for-each-ref", "refs/heads/vibe") == ""
     assert agent.calls == []
+    assert not is_stored(repo, "settings.py")
+
+
+def test_untracked_credentials_and_what_the_checks_write_stay_out_unless_staged(scratch):
+    repo = begun(scratch, validate=["echo ran > junit.xml; echo ran > result.txt"])
+    repo.write({".env": "DB=hunter2\n", "key.pem": "sample\n", "junit.xml": "old\n", "result.txt": "meant\n"})
+    repo.git("add", "key.pem", "result.txt")
+
+    told = repo.vibe("run", "Finish it", "--id", "t", "--complexity", "trivial", "--with-changes").err
+
+    assert repo.code_files("vibe/t") == ["a", "draft", "gone", "key.pem", "result.txt"]
+    assert ".env" in told
+    assert not is_stored(repo, ".env")
+
+
+def test_apply_and_merge_store_no_edit_to_other_files(scratch):
+    repo = begun(scratch)
+    repo.run("--with-changes")
+    repo.write({"gone": f"TOKEN={TOKEN}\n"})
+
+    assert "other commits or edits" in str(repo.report("apply", "t")["unverified"])
+    repo.vibe("merge", "t")
+
+    assert status(repo) == {"gone": ".M"}
+    assert not is_stored(repo, "gone")

@@ -22,6 +22,7 @@ class LaterEdits(RepositoryError):
 class Applying(NamedTuple):
     rewrite: Rewrite
     conflicts: tuple[str, ...]
+    has_other_edits: bool
 
 
 def for_apply(repo: Repository, checkout: Path, head: Oid, new: Oid, versions: Sequence[Version]) -> Applying:
@@ -32,7 +33,9 @@ def for_apply(repo: Repository, checkout: Path, head: Oid, new: Oid, versions: S
     ancestor = held_in_checkout(repo, head, now.files, versions)
     merged = merge_trees(repo, ancestor, now.files, new, trusted=head)
     before = _unstaged(objects, now, objects.compare(now.files, merged.tree))
-    return Applying(Rewrite(now.files, merged.tree, now.staged, before, None), merged.conflicts)
+    return Applying(
+        Rewrite(now.files, merged.tree, now.staged, before, None), merged.conflicts, bool(now.unread)
+    )
 
 
 def for_move(

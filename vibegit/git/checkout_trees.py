@@ -1,7 +1,8 @@
 """Reads a user's checkout into trees, through their filters. Their index and their files stay as they are."""
 
+import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,8 @@ from typing import NamedTuple
 
 from vibegit.errors import RepositoryError
 from vibegit.git.command import Git
-from vibegit.git.objects import Oid, translated
+from vibegit.git.objects import Objects, Oid, translated
+from vibegit.git.repository import Repository
 from vibegit.git.setup_files import LITTER
 
 _PATHS_AT_ONCE = 500
@@ -18,26 +20,37 @@ _PATHS_AT_ONCE = 500
 class CheckoutTrees(NamedTuple):
     staged: Oid
     files: Oid
+    unread: tuple[str, ...]
+    """The edited files that `files` has only as they are staged."""
 
 
-def read(checkout: Path, also: Collection[str]) -> CheckoutTrees:
-    """`files` has the tracked files, and those among `also` that exist, even if git ignores them."""
-    with _on_index_copy(checkout) as git:
-        if git("ls-files", "--unmerged"):
-            raise RepositoryError(
-                f"{checkout} has unresolved conflicts.", "Resolve them first: git status", code="unmerged"
-            )
-        staged = git("write-tree")
-        git("add", "--update")
-        wanted, found = sorted(also), set()
-        for start in range(0, len(wanted), _PATHS_AT_ONCE):
-            found.update(
-                git.names("ls-files", "-z", "--others", "--", *wanted[start : start + _PATHS_AT_ONCE])
-            )
-        git(
-            "update-index", "--add", "--replace", "-z", "--stdin", stdin="\0".join(found.intersection(wanted))
-        )
-        return CheckoutTrees(staged, git("write-tree"))
+def read(checkout: Path, paths: Collection[str]) -> CheckoutTrees:
+    """`files` has those `paths` as they are on disk, even if git ignores them, and each deletion and staged file.
+
+    No other edit is stored, since sandboxed commands can read every object.
+    """
+    with _on_index_copy(checkout, {}) as git:
+        staged = git.names("diff-index", "--cached", "--name-only", "-z", "HEAD", "--")  # it may be a rename
+        wanted = {*paths, *staged}
+        edited = git.names("ls-files", "-z", "--modified")
+        unread = {path for path in edited if path not in wanted and os.path.isfile(checkout / path)}  # noqa: PTH113
+        return _read(git, paths, unread)
+
+
+def read_all(checkout: Path, new_files: Collection[str]) -> CheckoutTrees:
+    with _on_index_copy(checkout, {}) as git:
+        return _read(git, new_files, ())
+
+
+@contextmanager
+def preview_all(repo: Repository, new_files: Collection[str]) -> Iterator[tuple[Objects, Oid]]:
+    """What `read_all` would give as `files`, in objects that are deleted afterwards."""
+    with translated("Reading the checkout"), TemporaryDirectory(prefix="vibe-objects-") as folder:
+        Path(folder, "info").mkdir()
+        Path(folder, "info/alternates").write_bytes(os.fsencode(repo.common_dir / "objects"))
+        with _on_index_copy(repo.here.cwd, {"GIT_OBJECT_DIRECTORY": folder}) as git:
+            files = _read(git, new_files, ()).files
+        yield Objects(Path(folder), repo.git), files
 
 
 def untracked(checkout: Path) -> list[str]:
@@ -47,12 +60,27 @@ def untracked(checkout: Path) -> list[str]:
     return [path for path in paths if not path.startswith(environments)]
 
 
+def _read(git: Git, also: Collection[str], unread: Collection[str]) -> CheckoutTrees:
+    if git("ls-files", "--unmerged"):
+        raise RepositoryError(
+            f"{git.cwd} has unresolved conflicts.", "Resolve them first: git status", code="unmerged"
+        )
+    staged = git("write-tree")
+    git("update-index", "--assume-unchanged", "-z", "--stdin", stdin="\0".join(unread))
+    git("add", "--update")
+    wanted, found = sorted(also), set()
+    for start in range(0, len(wanted), _PATHS_AT_ONCE):
+        found.update(git.names("ls-files", "-z", "--others", "--", *wanted[start : start + _PATHS_AT_ONCE]))
+    git("update-index", "--add", "--replace", "-z", "--stdin", stdin="\0".join(found.intersection(wanted)))
+    return CheckoutTrees(staged, git("write-tree"), tuple(sorted(unread)))
+
+
 @contextmanager
-def _on_index_copy(checkout: Path) -> Iterator[Git]:
+def _on_index_copy(checkout: Path, variables: Mapping[str, str]) -> Iterator[Git]:
     index = Path(Git(checkout)("rev-parse", "--absolute-git-dir"), "index")
     with translated("Reading the checkout"), TemporaryDirectory(prefix="vibe-index-") as folder:
         copy = Path(folder, "index")
         if index.exists():
             shutil.copy2(index, copy)  # git needs its time stamp to find edited files
-        git = Git(checkout, ("--literal-pathspecs",), {"GIT_INDEX_FILE": str(copy)})
+        git = Git(checkout, ("--literal-pathspecs",), {**variables, "GIT_INDEX_FILE": str(copy)})
         yield git.with_settings("core.splitIndex=false", "core.safecrlf=false")

@@ -20,7 +20,7 @@ _BARE = re.compile(
 _YAML_BLOCK = re.compile(r"^([ \t]*)([\w.-]+):[ \t]*[|>][+-]?\n((?:\1[ \t]+.*\n?)+)", re.MULTILINE)
 _ELEMENT = re.compile(r"<([\w.-]+)>([^<]+)</")
 _NETRC = re.compile(r"\blogin\s+\S+\s+(password)\s+(\S+)")
-_COMMENT = re.compile(r"\s+#.*")
+_COMMENT = re.compile(r"\s#.*")
 _REFERENCE = re.compile(r"\$\{?\w+\}?|process\.env\..*|[A-Za-z_.]+[(\[][\"'].*|<%.*")
 
 

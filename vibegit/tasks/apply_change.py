@@ -5,7 +5,6 @@ from vibegit.flow.state import Status
 from vibegit.git import checkout_merge
 from vibegit.git.branches import rewrite_files
 from vibegit.git.merge import merge_trees
-from vibegit.git.objects import Oid
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout, versions
@@ -50,7 +49,7 @@ def apply_change(project: Project, view: TaskView, *, markers: bool = False) -> 
             f"Merge it: vibe merge {view.id}",
         )
     new = layout.with_tasks_of(objects, on_head.tree, head)
-    rewrite, conflicts = checkout_merge.for_apply(repo, repo.checkout, head, new, earlier)
+    rewrite, conflicts, has_other_edits = checkout_merge.for_apply(repo, repo.checkout, head, new, earlier)
     conflicts = tuple(sorted({*on_head.conflicts, *conflicts}))
     if conflicts and not markers:
         raise RepositoryError(
@@ -62,11 +61,12 @@ def apply_change(project: Project, view: TaskView, *, markers: bool = False) -> 
     if files:
         rewrite_files(repo, repo.checkout, rewrite)
     versions.note_applied(view, fork, head if conflicts else None)
-    unverified = _unverified(view, found, layout.code_of(objects, rewrite.new))
+    is_alone = not has_other_edits and layout.code_of(objects, rewrite.new) == view.code
+    unverified = _unverified(view, found, is_alone=is_alone)
     return Applied(report=found, files=files, conflicts=conflicts, unverified=unverified)
 
 
-def _unverified(view: TaskView, found: Report, result: Oid) -> tuple[str, ...]:
+def _unverified(view: TaskView, found: Report, *, is_alone: bool) -> tuple[str, ...]:
     state, lines = view.state, []
     if not state.has_result and found.status is not Status.DONE:
         lines.append(
@@ -81,7 +81,7 @@ def _unverified(view: TaskView, found: Report, result: Oid) -> tuple[str, ...]:
             lines.append("No review has approved this code.")
         if view.current_evidence is None:
             lines.append("No acceptance criterion is proven of this code.")
-    if result != view.code:
+    if not is_alone:
         lines.append(
             "Your checkout has other commits or edits too, and no check has run on the two together."
         )

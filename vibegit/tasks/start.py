@@ -106,7 +106,8 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
 
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:
-        state = preflight(project, task, flow, state, cancel_token)
+        touched = with_changes.changed_paths(project, task, work) if work else ()
+        state = preflight(project, task, flow, state, cancel_token, touched)
         cancel_token.check()
     lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)  # another run may have taken it during the preflight
@@ -115,7 +116,7 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
     store.write_record(layout.TASK, task)
     for name, data in files.items():
         store.write_bytes(name, data)
-    if work:
+    if work and (work := with_changes.without_leftovers(project, task, work)):
         with_changes.add(store, task, work)
     return Run(project, task, store, lock)
 

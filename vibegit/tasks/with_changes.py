@@ -3,20 +3,24 @@
 from pathlib import Path
 
 from vibegit.errors import AgentError, RepositoryError, VibeError
+from vibegit.flow.ignored import is_local_secret
 from vibegit.flow.state import RunState, Task
 from vibegit.git import checkout_trees
 from vibegit.git.branches import uncommitted
 from vibegit.git.merge import merge_trees
+from vibegit.git.objects import Objects, Oid
 from vibegit.git.worktree import MAX_NEW_FILE_BYTES
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.versions import UNCOMMITTED, Uncommitted
 from vibegit.store.writer import TaskWriter
 from vibegit.text import count, names
-from vibegit.workspace.protected_paths import vet
+from vibegit.workspace import leftovers
+from vibegit.workspace.protected_paths import Change, vet
 
 _SETTINGS = ".vibe"
 """It is read from the checkout, and often never committed."""
+_STAGE = "To have one taken, stage it: git add"
 
 
 def hint(project: Project, base: str) -> None:
@@ -34,25 +38,14 @@ def take(project: Project, task: Task) -> Uncommitted | None:
     if repo.checkout is None:
         raise RepositoryError("--with-changes needs a checkout.", "Run it in one.", code="no_checkout")
     head = repo.here("rev-parse", "--verify", "HEAD")
-    untracked = [
-        path for path in checkout_trees.untracked(repo.checkout) if not path.startswith(f"{_SETTINGS}/")
-    ]
-    nested = [path for path in untracked if path.endswith("/")]
-    new_files = [path for path in untracked if not path.endswith("/")]
-    _refuse_large_files(repo.checkout, new_files)
-    now = checkout_trees.read(repo.checkout, new_files)
+    new_files, nested = _untracked(project, repo.checkout)
     start = layout.code_of(objects, head)
-    try:
-        # Nothing is protected from the user, but a submodule's new commit may be in their clone alone.
-        change = vet(
-            objects, start, layout.with_files_of(objects, now.files, start, [_SETTINGS]), (), project.secrets
-        )
-    except AgentError as error:
-        raise VibeError(
-            f"Your uncommitted work cannot be taken. {error.cause}",
-            f"Have git ignore a file that is not meant for it. {error.remedy}",
-            code="secret",
-        ) from None
+    with checkout_trees.preview_all(repo, new_files) as (unstored, files):
+        _vetted(
+            project, unstored, start, files
+        )  # so that a refused secret is in no object that agents can read
+    now = checkout_trees.read_all(repo.checkout, new_files)
+    change = _vetted(project, objects, start, now.files)
     if left_out := (*change.left_out, *nested):
         project.tell(
             f"Left out of the task: {names(left_out)}. A task cannot change a submodule or hold a repository."
@@ -74,6 +67,29 @@ def take(project: Project, task: Task) -> Uncommitted | None:
     return Uncommitted(code=merged.tree, staged=now.staged)
 
 
+def changed_paths(project: Project, task: Task, work: Uncommitted) -> list[str]:
+    objects = project.repo.objects
+    return list(objects.compare(layout.code_of(objects, task.base_commit), work.code))
+
+
+def without_leftovers(project: Project, task: Task, work: Uncommitted) -> Uncommitted | None:
+    """Call it once the checks have run on the base. The user's own runs of them leave the same files."""
+    import pathspec
+
+    objects = project.repo.objects
+    base = layout.code_of(objects, task.base_commit)
+    written = pathspec.GitIgnoreSpec.from_lines(leftovers.recall(project.repo, base).patterns)
+    untracked = (
+        path
+        for path in written.match_files(changed_paths(project, task, work))
+        if not objects.entry(work.staged, path) and not objects.entry(base, path)
+    )
+    if paths := list(untracked):
+        project.tell(f"Left out of the task, since the project's checks write them: {names(paths)}. {_STAGE}")
+        work = work.but(code=objects.edit(work.code, dict.fromkeys(paths)))
+    return None if work.code == base else work
+
+
 def add(store: TaskWriter, task: Task, work: Uncommitted) -> None:
     """To the first checkpoint. The note reaches every later agent."""
     objects = store.view.repo.objects
@@ -81,6 +97,30 @@ def add(store: TaskWriter, task: Task, work: Uncommitted) -> None:
     store.stage_code(work.code)
     store.write_record(UNCOMMITTED, work)
     store.state = _noted(store.state, names(paths, 50))
+
+
+def _untracked(project: Project, checkout: Path) -> tuple[list[str], list[str]]:
+    """The new files to take, and the repositories inside the checkout."""
+    paths = [path for path in checkout_trees.untracked(checkout) if not path.startswith(f"{_SETTINGS}/")]
+    if private := [path for path in paths if is_local_secret(path)]:
+        project.tell(f"Left out of the task, since such files hold credentials: {names(private)}. {_STAGE}")
+    files = [path for path in paths if not path.endswith("/") and not is_local_secret(path)]
+    _refuse_large_files(checkout, files)
+    return files, [path for path in paths if path.endswith("/")]
+
+
+def _vetted(project: Project, objects: Objects, start: Oid, files: Oid) -> Change:
+    """Nothing is protected from the user, but a submodule's new commit may be in their clone alone."""
+    try:
+        return vet(
+            objects, start, layout.with_files_of(objects, files, start, [_SETTINGS]), (), project.secrets
+        )
+    except AgentError as error:
+        raise VibeError(
+            f"Your uncommitted work cannot be taken. {error.cause}",
+            f"Have git ignore a file that is not meant for it. {error.remedy}",
+            code="secret",
+        ) from None
 
 
 def _noted(state: RunState, paths: str) -> RunState:

@@ -24,6 +24,7 @@ _WORD_WITH_DIGIT = re.compile(rb"\b[A-Za-z_]*\d\w*")
 _SOURCE = re.compile(
     r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|s?css|rs|go|rb|java|kts?|php|lua|[ch](?:c|pp|xx)?|cs|swift|sh|sql)$"
 )
+_PROSE = re.compile(r"\.(?:mdx?|rst|adoc)$")
 
 
 class Content(Frozen):
@@ -129,6 +130,10 @@ def _patterns(objects: Objects, code: Oid, paths: Iterable[str]) -> Iterator[str
         made = _made_folder(objects, code, path)
         if made and ignored.is_output(made):
             yield _any_serial(made)
+        elif _SOURCE.search(name) or _PROSE.search(name):  # an agent's own may well have a similar name
+            yield (
+                _any_serial(path) if re.search("[A-Za-z]", posixpath.splitext(name)[0]) else as_pattern(path)
+            )
         elif made and suffix:
             yield f"{_any_serial(made)}**/*{suffix}"
         elif name.startswith(".coverage."):  # with the host's name and random letters
