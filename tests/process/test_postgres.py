@@ -142,14 +142,14 @@ def test_three_subtasks_use_the_users_server_and_reach_nothing_else(scratch, use
         fetch = f"import urllib.request as r; r.urlopen('http://{unlisted}/')"
         team = Team(f"{routes}; no_proxy= NO_PROXY= python -c {shlex.quote(fetch)}")
         with ModelServer(team) as server:
-            security = {"sandbox": "required", "pass_env": list(users_server)}
-            repo = project(scratch, server, security=security)
-
-            said = repo.vibe("run", "Add tables", code=2, env=users_server).err
-            assert server.requests == []
-            [advice] = re.findall(r"^  allow_hosts = .*", said, re.MULTILINE)
+            repo = project(scratch, server, security={"sandbox": "required"})
             config = repo.path / ".vibe/config.toml"
-            config.write_text(config.read_text().replace("[security]\n", f"[security]\n{advice}\n"))
+
+            for setting in ("pass_env", "allow_hosts"):
+                said = repo.vibe("run", "Add tables", code=2, env=users_server).err
+                [advice] = re.findall(rf"^  {setting} = .*", said, re.MULTILINE)
+                config.write_text(config.read_text().replace("[security]\n", f"[security]\n{advice}\n"))
+            assert server.requests == []
             report = repo.run(env=users_server)
 
     assert_landed(repo, report)

@@ -12,14 +12,6 @@ from vibegit.process.network.loopback import listening_ports
 from vibegit.text import names
 from vibegit.verdict.faults.failure import Failure, list_setting
 
-_ABOUT_THE_NETWORK = re.compile(
-    r"connection ?(?:refused|reset|aborted|closed|failed|error|terminated|lost|timed out)|connect ?(?:error|exception)"
-    r"|(?:n[o']t|unable to|failed to|error) (?:\w+ ){0,3}connect|(?:closed|lost) (?:the )?connection|disconnected"
-    r"|ECONN|(?:host|network) (?:is )?unreachable|ENETUNREACH|resolve (?:host|proxy)|name resolution|getaddrinfo"
-    r"|gaierror|EAI_AGAIN|ENOTFOUND|no such host|unknown ?host|dial tcp|dns error|fetch failed|no response"
-    r"|socket hang up|proxy ?error|tunnel|403:? Forbidden|network error|can't reach|unexpected EOF|broken pipe",
-    re.IGNORECASE,
-)
 _PORT_TAKEN = re.compile(r"already in use|EADDRINUSE", re.IGNORECASE)
 _LOCAL_PORT = re.compile(r"""(?:localhost|127\.0\.0\.1|::1)[\]'")]*(?::|,? port[ =]|, )(\d{1,5})\b""")
 _PRE_COMMIT_INSTALLS = re.compile(r"\[INFO\] (?:Initializing|Installing) environment for ")
@@ -32,7 +24,7 @@ def is_suspected(failure: Failure) -> bool:
         return True
     if NOTHING_LISTENS in failure.run.result.output:  # the user said that the tests need it
         return True
-    return not failure.reasons or any(map(_ABOUT_THE_NETWORK.search, failure.reasons))
+    return not failure.reasons or failure.is_about_the_network
 
 
 def causes(failure: Failure) -> Iterator[str]:

@@ -11,6 +11,15 @@ from vibegit.verdict.check_worktree import CheckWorktree
 from vibegit.verdict.command_runs import CommandRun
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_ABOUT_THE_NETWORK = re.compile(
+    r"connection ?(?:refused|reset|aborted|closed|failed|error|terminated|lost|timed out)|connect ?(?:error|exception)"
+    r"|(?:n[o']t|unable to|failed to|error) (?:\w+ ){0,3}connect|(?:closed|lost) (?:the )?connection|disconnected"
+    r"|ECONN|(?:host|network) (?:is )?unreachable|ENETUNREACH|resolve (?:host|proxy)|name resolution|getaddrinfo"
+    r"|gaierror|EAI_AGAIN|ENOTFOUND|no such host|unknown ?host|dial tcp|dns error|fetch failed|no response"
+    r"|socket hang up|proxy ?error|tunnel|403:? Forbidden|network error|can't reach|unexpected EOF|broken pipe"
+    r"|connection to server .* failed",
+    re.IGNORECASE,
+)
 _MAX_TESTS = 50
 _MAX_LINE = 500
 
@@ -34,6 +43,10 @@ class Failure:
         tests = sorted(self.run.failed) if self.run.has_finished else []
         reported = [line for test in tests for line in reason_of(self.run, test)]
         return reported or printed(self.run)
+
+    @property
+    def is_about_the_network(self) -> bool:
+        return any(map(_ABOUT_THE_NETWORK.search, self.reasons))
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,11 @@ _UNTRUSTED = re.compile(r"\bmise\b.* not trusted")
 _CHECKOUT_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 # These describe the user's own shell, so a worktree is right to lack them.
 _SHELL_VARIABLES = ("PWD", "OLDPWD", "SHLVL", "VIRTUAL_ENV", "CONDA_PREFIX", "COLUMNS", "LINES")
+# Clients fall back on a default address without a word.
+_SERVER_VARIABLES = (
+    "PGHOST", "PGPORT", "PGUSER", "PGPASSWORD", "PGDATABASE", "MYSQL_HOST", "MYSQL_TCP_PORT", "DATABASE_URL",
+    "TEST_DATABASE_URL", "REDIS_URL",
+)  # fmt: skip
 _LAST_LINES = 5
 _MAX_PATHS = 200
 _PROBE_SECS = 30
@@ -149,9 +154,10 @@ def _variables(failure: Failure) -> Iterator[Lack]:
     given = {*scrubbed(os.environ, shell.secrets, passed, online=False), *_SHELL_VARIABLES}
     named = [name for name in _matches(_VARIABLE, filter(_UNSET.search, failure.lines)) if name not in given]
     users = without_git_variables(os.environ)
-    if removed := [name for name in named if users.get(name)]:
+    for_servers = [name for name in _SERVER_VARIABLES if name not in given and failure.is_about_the_network]
+    if removed := [name for name in dict.fromkeys((*named, *for_servers)) if users.get(name)]:
         how = list_setting("security", "pass_env", [*passed, *removed])
-        advice = f"Commands do not get {names(removed)} from your environment. To pass it on, {how}"
+        advice = f"Commands do not get {names(removed)} from your environment. If agents may have that, {how}"
         yield Lack(advice, _export(removed))
     checkout = failure.checks.workspaces.repo.checkout
     if checkout and (others := [name for name in named if name not in removed]):
