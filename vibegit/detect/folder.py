@@ -12,10 +12,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import TypeVar, cast
 
+from vibegit.text import encodable
+
 _T = TypeVar("_T")
+_MAX_DEPTH = 100
+_MAX_VALUES = 200_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Value:
 
     @property
     def text(self) -> str:
-        return self.raw.replace("\0", "") if isinstance(self.raw, str) else ""
+        return encodable(self.raw.replace("\0", "")) if isinstance(self.raw, str) else ""
 
     @property
     def lines(self) -> list[str]:
@@ -64,7 +69,9 @@ class Folder:
 
     @cached_property
     def names(self) -> list[str]:
-        return [] if self.is_outside else sorted(self.list_folder(self.path))
+        """Without those that are not UTF-8, which no stored command can hold."""
+        found = () if self.is_outside else self.list_folder(self.path)
+        return sorted(name for name in found if name == encodable(name))
 
     @property
     def parents(self) -> list["Folder"]:
@@ -82,7 +89,7 @@ class Folder:
         """The folders that exist on the way down to `path`, which may be any text. The nearest comes first."""
         found = [self]
         for name in PurePosixPath(path).parts:
-            if name not in self.list_folder(found[-1].path):
+            if name not in self.list_folder(found[-1].path) or name != encodable(name):
                 break
             found.append(found[-1].below(name))
         return [folder for folder in found[1:] if self.list_folder(folder.path)]
@@ -115,7 +122,7 @@ class Folder:
                 ]
             else:
                 found = [parent.below(part) for parent in found]
-            found = [folder for folder in found if folder.names]
+            found = [folder for folder in dict.fromkeys(found) if folder.names]
         return found
 
     def inside(self, *lines: str) -> tuple[str, ...]:
@@ -169,9 +176,23 @@ def parse_ini(text: str) -> Value:
 
 def _parsed(parse: Callable[[str], object], text: str) -> Value:
     try:
-        return Value(parse(text))
+        raw = parse(text)
     except (ValueError, RecursionError, configparser.Error):
         return Value()
+    return Value(raw) if _can_be_walked(raw) else Value()
+
+
+def _can_be_walked(raw: object) -> bool:
+    """A small file can nest without end by dotted keys, or hold billions of values by YAML's aliases."""
+    level, room = [raw], _MAX_VALUES
+    for _ in range(_MAX_DEPTH):
+        tables = (each for each in level if isinstance(each, dict | list))
+        inner = (value for each in tables for value in (each.values() if isinstance(each, dict) else each))
+        level = list(islice(inner, room))
+        room -= len(level)
+        if not level:
+            return room > 0
+    return False
 
 
 def _python(text: str) -> ast.Module | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from vibegit.detect.folder import Folder
 from vibegit.detect.scripts import (
@@ -19,10 +19,10 @@ from vibegit.detect.scripts import (
     shell,
     tox,
 )
-from vibegit.detect.scripts.call import Call, operands
+from vibegit.detect.scripts.call import MAX_CALLS, Call, operands
 
 _MAX_DEPTH = 8
-_MAX_CALLS = 1_000
+_MAX_JOBS = 3_000
 _BUILD_OUTPUT = re.compile(r"(?:\./)?(dist|build|lib|out|esm|cjs|types|coverage)(?:/|$)")
 _SHELLS = ("sh", "bash", "zsh", "source", ".")
 _FOLLOWERS: dict[str, Callable[[Folder, Call], Iterable[Call]]] = {
@@ -81,7 +81,7 @@ def _is_on_build_output(root: Folder, call: Call) -> bool:
 def _ci_jobs(root: Folder) -> list[Job]:
     found = []
     seen = set()
-    for name, own in (*github.jobs(root), *gitlab.jobs(root)):
+    for name, own in islice(chain(github.jobs(root), gitlab.jobs(root)), _MAX_JOBS):
         key = tuple((call.words, call.folder, call.is_required, *call.env.items()) for call in own)
         if key not in seen:
             seen.add(key)
@@ -97,7 +97,7 @@ def _followed(root: Folder, outermost: Iterable[Call]) -> list[Call]:
             if call.words and len(call.callers) < _MAX_DEPTH and not is_loop:
                 yield from walk(_FOLLOWERS.get(call.program, _shell_script)(root, call))
 
-    return list(islice(walk(outermost), _MAX_CALLS))
+    return list(islice(walk(outermost), MAX_CALLS))
 
 
 def _shell_script(root: Folder, call: Call) -> Iterable[Call]:

@@ -10,6 +10,9 @@ from functools import cached_property
 UNKNOWN = "\ufffd"
 """Stands in a word for text that only the running script would know, such as a secret or a command's output."""
 
+MAX_CALLS = 1_000
+"""Of one job or line. Scripts that call each other can make any number."""
+
 _UV_VALUES = (
     "--with --with-editable --with-requirements --group --only-group --no-group --extra --no-extra --python -p "
     "--package --project --directory --from --env-file --resolution --index -w --constraints -c"

@@ -7,7 +7,7 @@ from itertools import islice, product
 
 from vibegit.detect.folder import Folder, Value
 from vibegit.detect.scripts import shell
-from vibegit.detect.scripts.call import UNKNOWN, Call
+from vibegit.detect.scripts.call import MAX_CALLS, UNKNOWN, Call
 from vibegit.detect.scripts.expressions import filled, holds
 
 _FOLDER = ".github/workflows"
@@ -64,7 +64,7 @@ def _jobs(
                 start, context = _with_env(start, context, table)
                 if place := filled(table["defaults"]["run"]["working-directory"].text, context):
                     start = replace(start, folder=Call().moved(place).folder)
-            yield name, list(_steps(root, job["steps"], start, context, 0))
+            yield name, list(islice(_steps(root, job["steps"], start, context, 0), MAX_CALLS))
 
 
 def _combinations(matrix: Value) -> list[dict[str, str]]:

@@ -1,10 +1,11 @@
 """The calls of the jobs in `.gitlab-ci.yml` that need no one to start them."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from vibegit.detect.folder import Folder, Value
 from vibegit.detect.scripts import shell
-from vibegit.detect.scripts.call import Call
+from vibegit.detect.scripts.call import MAX_CALLS, Call
 
 _MAX_DEPTH = 4
 
@@ -27,10 +28,8 @@ def jobs(root: Folder) -> Iterator[tuple[str, list[Call]]]:
             env |= {key: variables[key].text or variables[key]["value"].text for key in variables.names}
         before = _setting([*layers, tables["default"], tables], "before_script")
         start = Call(env=env, is_required=_setting(layers, "allow_failure").text != "true")
-        yield (
-            name,
-            list(shell.calls("\n".join([*_lines(tables, before, 0), *_lines(tables, script, 0)]), start)),
-        )
+        lines = islice(chain(_lines(tables, before, 0), _lines(tables, script, 0)), MAX_CALLS)
+        yield name, list(shell.calls("\n".join(lines), start))
 
 
 def _layers(tables: Value, name: str, depth: int) -> Iterator[Value]:

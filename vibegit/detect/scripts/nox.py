@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from vibegit.detect.folder import Folder
+from vibegit.detect.folder import Folder, Value
 from vibegit.detect.scripts.call import UNKNOWN, Call
 
 _Names = dict[str, list[str]]
@@ -120,7 +120,7 @@ def _strings(node: ast.expr, names: _Names, depth: int = 0) -> list[str]:
 
     match node:
         case ast.Constant(value=str(text)):
-            return [text.replace("\0", "")]
+            return [Value(text).text]
         case ast.List(elts=parts) | ast.Tuple(elts=parts):
             return of(*parts)
         case ast.Starred(value=inner) | ast.FormattedValue(value=inner):

@@ -75,14 +75,16 @@ def _targets(root: Folder, *tables: Value) -> list[str]:
     files = root.once(_python_files)
     if files is None:
         return [UNKNOWN]
+    import regex  # unlike `re`, it can give up on a pattern that would take years
+
     try:
         left_out = {
             path
             for path in files
-            if not all(re.search(each, path) for each in wanted)
-            or any(re.search(each, path) for each in unwanted)
+            if not all(regex.search(each, path, timeout=1) for each in wanted)
+            or any(regex.search(each, path, timeout=1) for each in unwanted)
         }
-    except re.error:
+    except (regex.error, TimeoutError):
         return [UNKNOWN]
     mixed = {place for path in left_out for place in _places(path)}
     found = {
