@@ -5,7 +5,7 @@ import re
 from vibegit.errors import VibeError
 from vibegit.flow import task_text, untrusted_message
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.state import CommitMessage, RunState, Task
+from vibegit.flow.state import FORMAT_WITH_MESSAGE, CommitMessage, RunState, Task
 from vibegit.text import one_line
 
 _BODY_SIZE = 2_000
@@ -27,7 +27,9 @@ def checked(text: str) -> str:
 
 
 def with_given(state: RunState, text: str) -> RunState:
-    return state.but(message=CommitMessage(drafted=state.message.drafted, given=tidied(text)))
+    """An older release would drop the person's message, and land the task with its own."""
+    message = CommitMessage(drafted=state.message.drafted, given=tidied(text))
+    return state.but(message=message, format=max(state.format, FORMAT_WITH_MESSAGE))
 
 
 def with_draft(state: RunState, task: Task, text: str) -> RunState:

@@ -13,7 +13,9 @@ from vibegit.models import CaselessEnum, Frozen, Stored
 from vibegit.text import encodable
 from vibegit.usage import Usage
 
-FORMAT = 1
+FORMAT = 2
+"""The highest that can be read. A task is stored in the lowest that holds it, so that older releases can share it."""
+FORMAT_WITH_MESSAGE = 2
 
 MAX_RESPINS = 10
 """So that a program that comments on every push cannot spend without end."""
@@ -229,7 +231,7 @@ class Flag(CaselessEnum):
 
 
 class Identity(Stored):
-    format: int = FORMAT
+    format: int = 1
     run_id: str
     seq: int = 0
     """The number of the last event."""

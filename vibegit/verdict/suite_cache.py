@@ -106,4 +106,4 @@ def _surroundings(security: Security) -> object:
     """What commands are given from outside. A result says nothing once a server that they use has stopped."""
     ports = {host.port for host in map(hosts.parse, security.allow_hosts) if host.is_loopback and host.port}
     listening = sorted(ports & listening_ports()) if ports else []
-    return security.model_dump(), listening, [name in os.environ for name in security.pass_env]
+    return security.model_dump(), listening, [os.environ.get(name) for name in security.pass_env]

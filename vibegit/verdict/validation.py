@@ -24,7 +24,9 @@ from vibegit.workspace.workspaces import Workspaces, describe
 def digest(workspaces: Workspaces, code: Oid) -> str:
     """Identifies a pass: the tree, and the commands that ran on it."""
     hook = workspaces.repo.hook("pre-commit")
-    inputs = (code, workspaces.commands.setup, workspaces.commands.checks, hook and hook.read_bytes())
+    commands = workspaces.commands
+    services = (service.model_dump(exclude_defaults=True) for service in commands.services)
+    inputs = (code, commands.setup, commands.checks, hook and hook.read_bytes(), *services)
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
 
