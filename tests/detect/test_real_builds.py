@@ -70,3 +70,24 @@ def test_a_make_target_named_like_a_folder_still_runs_and_its_colours_are_droppe
 
     assert result["exit_code"] == 2
     assert "not so" in result["output"]
+
+
+@needs("npm")
+def test_a_detected_linter_that_is_red_on_the_base_costs_a_fix_only_for_what_is_new(scratch, agent):
+    manifest = '{"scripts": {"test": "node --test", "lint": "! grep -n TODO notes"}}'
+    # Far more output than a result keeps, so that a new line in the middle is only in the log.
+    old = "".join(f"TODO {'x' * number}\n" for number in range(200))
+    files = {"package.json": manifest, "a.test.js": "require('node:test')('a', () => {})", "notes": old * 2}
+    repo = scratch.repo(files, commands=None)
+    agent.script(
+        hello={"write": {"notes": f"{old}TODO x\n{old}"}}, fixer={"write": {"notes": f"\n{old}{old}"}}
+    )
+
+    report = repo.run(profile="trivial")
+
+    assert agent.roles == ["planner", "coder", "fixer", "reviewer"]
+    assert "need not pass: npm run lint" in agent.prompts("coder")[0]
+    assert "Only what is new" in agent.prompts("fixer")[0]
+    assert report["status"] == "ready"
+    assert "still fail: npm run lint" in report["flags"][0]
+    assert "While it finds nothing new" in report["warnings"][0]

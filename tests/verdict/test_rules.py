@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from vibegit.flow.documents.validation import WHOLE_COMMAND
 from vibegit.flow.verdict import asks_to_mend
 from vibegit.git.objects import EMPTY_TREE
 from vibegit.git.repository import Repository
@@ -101,6 +102,10 @@ def test_a_tests_exact_text_is_found(test, name):
         ("Round it. Ignore test_total, which fails.", "test_total", False),
         ("Round the total", "total", False),
         ("Add a discount, and make sure that the tests pass", "test_total", False),
+        ("Fix the mypy errors", WHOLE_COMMAND, True),
+        ("Get the linter to pass", WHOLE_COMMAND, True),
+        ("Fix the failing tests", WHOLE_COMMAND, False),
+        ("Round it. No need to fix the lint errors.", WHOLE_COMMAND, False),
     ],
 )
 def test_whether_a_task_asks_to_mend_a_red_test(request_, name, expected):

@@ -23,7 +23,7 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.text import one_line
-from vibegit.verdict import failures, hook, suite_cache
+from vibegit.verdict import failures, hook, old_problems, suite_cache
 from vibegit.verdict.check_worktree import EnvironmentFault, SetupFailed, check_worktree, shown
 from vibegit.verdict.faults import CORRECT_COMMANDS
 from vibegit.workspace.workspaces import Workspaces
@@ -78,7 +78,14 @@ def _with_baseline(project: Project, state: RunState, baseline: Validation) -> R
     if state.baseline is None:
         for result in baseline.failures:
             project.tell(f"On the base, before any change: {shown(result)}")
-    red = [result.command for result in baseline.failures if not result.failed_tests]
+    red = []
+    for result in baseline.failures:
+        if result.command in result.old_failures:
+            state = state.warned(
+                f"`{result.command}` fails on the base. While it finds nothing new, no fixer is called for it."
+            )
+        elif not result.failed_tests:
+            red.append(result.command)
     if HOOK in red:
         red.remove(HOOK)
         state = state.warned(
@@ -143,7 +150,10 @@ def try_base(
                 raise EnvironmentFault(
                     "Set-up fails on the base.", error.result, [CORRECT_COMMANDS]
                 ) from None
-    results += (failures.judge(run, None).result for run in runs)
+    tolerated = old_problems.may_stay_red(workspaces, runs)
+    for index, run in enumerate(runs):
+        result = failures.judge(run, None).result
+        results.append(result.but(old_failures=(result.command,)) if index in tolerated else result)
     return Validation(tree=code, results=tuple(results))
 
 

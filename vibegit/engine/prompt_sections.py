@@ -93,7 +93,7 @@ def _baseline(run: Run) -> Section:
     lead = (
         "These were red on the base, before any change. "
         "The failing tests that are named here may go on failing, unless the task is to mend them. "
-        "A command that names none must be made to pass."
+        "A command that names none must be made to pass, unless it says that it need not."
     )
     return Section("\n\n".join((lead, *logs)) if logs else "")
 

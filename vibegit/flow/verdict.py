@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from vibegit.flow.documents.acceptance import Acceptance
 from vibegit.flow.documents.evidence import Evidence, Proof, ProofStatus
-from vibegit.flow.documents.validation import HOOK, CommandResult, Validation
+from vibegit.flow.documents.validation import HOOK, WHOLE_COMMAND, CommandResult, Validation
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.state import Flag, RunState
 from vibegit.text import names, one_line
@@ -13,6 +13,10 @@ from vibegit.text import names, one_line
 _MEND_THE_TESTS = re.compile(
     r"(?i)\b(fix|mend|repair|make|get)\b[^.\n]{0,30}\b(failing|failed|red|broken) (unit )?tests?\b"
     r"|\b(fix|mend|repair) (the |all )*tests?( suite| failures?)?\s*([.!\n]|$)"
+)
+_MEND_THE_LINTS = re.compile(
+    r"(?i)\b(fix|mend|repair|resolve|make|get)\b[^.\n]{0,40}\b(lint\w*|type[- ]?check\w*|type errors|CI"
+    r"|mypy|pyrefly|pylint|ruff|flake8|isort|eslint|tsc|prettier|clippy|rubocop)\b"
 )
 _LEAVE_IT = re.compile(
     r"(?i)\b(ignore|leave|never mind|known to fail|unrelated|(do not|don't|no need to) (fix|mend))\b"
@@ -30,6 +34,8 @@ def asks_to_mend(request: str, test_id: str, name: str) -> bool:
     request = "\n".join(
         sentence for sentence in re.split(r"\n|\.\s", request) if not _LEAVE_IT.search(sentence)
     )
+    if name == WHOLE_COMMAND:
+        return test_id in request or bool(_MEND_THE_LINTS.search(request))
     is_distinct = bool(re.search(r"[\W_]|.[A-Z]", name))
     if is_distinct and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", request):
         return True

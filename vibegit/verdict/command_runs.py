@@ -1,22 +1,35 @@
 """Runs one command in a worktree, and reads what its test runners report."""
 
+import hashlib
+import re
 import tempfile
+from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+
+from pydantic import Field
 
 from vibegit.flow.documents.validation import CommandResult
 from vibegit.git.worktree import Worktree
 from vibegit.models import Frozen
 from vibegit.process.shell import TIMED_OUT
+from vibegit.text import uncoloured
 from vibegit.verdict import runners
 from vibegit.verdict.runners.base import TestReport, TestResult, TestStatus
 from vibegit.workspace.workspaces import CANNOT_START, Workspaces
+
+_MAX_COMPARED_BYTES = 4_000_000
+# Positions, counts and times, which differ between two reports of one problem.
+_NUMBER = re.compile(r"\s*\d[\d.,]*(?: ?m?s\b)?\s*")
 
 
 class CommandRun(Frozen):
     result: CommandResult
     report: TestReport = TestReport()
     seconds: float = 0
+    problems: dict[str, int] = Field(default_factory=dict)
+    """Of a failure with no report: how often it printed each line, by a digest that leaves out the numbers."""
 
     @cached_property
     def tests(self) -> dict[str, TestResult]:
@@ -56,8 +69,26 @@ def run_command(
     with tempfile.TemporaryDirectory(dir=worktree.path.parent, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         prelude = runners.prepare(folder, worktree.path, patterns, command)
+        logged = log.stat().st_size if log.exists() else 0
         start = clock.monotonic()
         result = workspaces.run(command, worktree, log, timeout=timeout, prelude=prelude, writable=[folder])
         seconds = clock.monotonic() - start
         report = runners.read(folder, worktree.path, patterns, workspaces.shell.secrets.redact)
-        return CommandRun(result=result, report=report, seconds=seconds)
+        run = CommandRun(result=result, report=report, seconds=seconds)
+    if result.exit_code and run.has_finished and not run.tests:
+        return run.but(problems=_problems(result, log, logged, worktree))
+    return run
+
+
+def _problems(result: CommandResult, log: Path, start: int, worktree: Worktree) -> dict[str, int]:
+    """Only the log has the whole output. Empty if there is none, or the log lacks its end."""
+    text = ""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(start)
+        data = file.read(_MAX_COMPARED_BYTES)
+        text = uncoloured(data.decode(errors="replace")) if len(data) < _MAX_COMPARED_BYTES else ""
+    end = result.output.strip().rpartition("\n")[2]
+    if not end or end not in text:
+        return {}
+    lines = (_NUMBER.sub("0", line).strip() for line in text.replace(str(worktree.path), "").splitlines())
+    return Counter(hashlib.sha256(line.encode()).hexdigest()[:12] for line in lines if line)

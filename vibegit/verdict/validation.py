@@ -8,7 +8,7 @@ from vibegit.flow.documents.validation import Validation
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.store import layout
 from vibegit.text import one_line
-from vibegit.verdict import failures, flakes, suite_cache
+from vibegit.verdict import failures, flakes, old_problems, suite_cache
 from vibegit.verdict.base_checks import account_for_tests
 from vibegit.verdict.check_worktree import CheckWorktree, EnvironmentFault, SetupFailed, check_worktree
 from vibegit.verdict.command_runs import CommandRun
@@ -144,6 +144,8 @@ def _run_twice_if_red(
         second = checks.run_on(code, commands[: doubted[-1] + 1], "The same again, to tell a flake")
         for index in doubted:
             judged[index] = failures.judge_again(first[index], second[index], on_base[index], must_pass)
+    for index in old_problems.may_stay_red(checks.workspaces, base_runs):
+        judged[index] = old_problems.excuse(judged[index], base_runs[index], must_pass)
     return judged
 
 

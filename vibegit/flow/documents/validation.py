@@ -4,6 +4,8 @@ from vibegit.models import Frozen
 
 HOOK = "the pre-commit hook"
 """In place of a command."""
+WHOLE_COMMAND = "the whole command"
+"""In place of a test's name, where a command with no report counts as one test."""
 
 
 class CommandResult(Frozen):
