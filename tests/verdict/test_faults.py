@@ -288,3 +288,16 @@ def test_a_hook_that_always_fails_is_flagged_and_pays_no_fixer(scratch, agent):
     assert report["status"] == "ready"
     assert "the pre-commit hook" in report["flags"][0]
     assert "fixer" not in agent.roles
+
+
+def test_set_up_that_cannot_look_up_its_hosts_names_them(scratch):
+    npm = "npm error network request failed, reason: getaddrinfo ENOTFOUND packages.example"
+    git = "fatal: unable to access the repository: Could not resolve host: code.example"
+    repo = scratch.repo(commands={"setup": [f"echo '{npm}'; echo '{git}'; exit 1"]})
+
+    said = stopped(repo)
+
+    [cause] = [line for line in said.splitlines() if line.startswith("It could not look up")]
+    assert "packages.example" in cause
+    assert "code.example" in cause
+    assert "Install what is missing" not in said

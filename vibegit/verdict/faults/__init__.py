@@ -50,6 +50,7 @@ def in_set_up(checks: CheckWorktree, result: CommandResult) -> list[str]:
     causes = [*(lack.advice for lack in missing.lacks(failure)), *_timeout(failure)]
     if any("read-only file system" in line.lower() for line in failure.lines):
         causes.append(_READ_ONLY)
+    causes += connections.unknown_hosts(failure)
     return causes[:_SHOWN_CAUSES]
 
 

@@ -15,6 +15,10 @@ from vibegit.verdict.faults.failure import Failure, list_setting
 _PORT_TAKEN = re.compile(r"already in use|EADDRINUSE", re.IGNORECASE)
 _LOCAL_PORT = re.compile(r"""(?:localhost|127\.0\.0\.1|::1)[\]'")]*(?::|,? port[ =]|, )(\d{1,5})\b""")
 _PRE_COMMIT_INSTALLS = re.compile(r"\[INFO\] (?:Initializing|Installing) environment for ")
+_UNKNOWN_HOST = re.compile(
+    r"(?:getaddrinfo (?:ENOTFOUND|EAI_AGAIN) |resolve host(?:name)?:? |Failed to resolve '|dial tcp: lookup )"
+    r"([\w-]+(?:\.[\w-]+)+)"
+)
 _SECS_AFTER_TIMEOUT = 30
 
 
@@ -57,6 +61,17 @@ def causes(failure: Failure) -> Iterator[str]:
             f"It needs {names(Host('localhost', port) for port in ports)}, which security.allow_hosts lists, "
             "and nothing listens there. Start that server, or let commands.services start a private one."
         )
+
+
+def unknown_hosts(failure: Failure) -> list[str]:
+    """For set-up on the base, which the sandbox lets reach every host."""
+    found = list(dict.fromkeys(_UNKNOWN_HOST.findall("\n".join(failure.lines))))
+    if not found:
+        return []
+    return [
+        f"It could not look up {names(found)}. Check that this machine reaches it, "
+        "and set HTTPS_PROXY if that takes a proxy."
+    ]
 
 
 def _run_watched(failure: Failure) -> Finished:
