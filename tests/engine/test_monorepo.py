@@ -43,3 +43,14 @@ def test_a_planned_package_that_cannot_be_checked_here_stops_the_run_before_the_
 
     assert "no-such-program" in report["reason"]
     assert "coder" not in agent.roles
+
+
+def test_a_new_package_that_no_check_reaches_is_flagged(scratch, agent):
+    repo = scratch.repo(FILES, commands=None)
+    failing = json.dumps({"scripts": {"test": "node -e 'process.exit(1)'"}})
+    agent.script(hello={"write": {"services/mail/check.js": "// more", "services/new/package.json": failing}})
+
+    report = repo.run("--merge", profile="trivial", env=OFFLINE, code=None)
+
+    assert report["status"] == "ready"
+    assert "services/new" in str(report["flags"])

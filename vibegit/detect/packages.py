@@ -38,8 +38,14 @@ class Packages:
             setup=_once(line for commands in found for line in commands.setup),
             checks=_once(line for commands in found for line in commands.checks),
             lock=_once(line for commands in found for line in commands.lock),
-            reports=_once(line for commands in found for line in commands.reports),
         )
+
+    def unreached(self, later: "Packages", changed: Iterable[str]) -> list[str]:
+        """The packages that the tree `later` adds among the changed paths, where no package here has checks."""
+        if self._of(".").checks:
+            return []
+        added = {later._holder(path, ".") for path in changed if self._holder(path, ".") == "."}
+        return sorted(added - {"."})
 
     def lock_commands(self, manifests: Iterable[str]) -> tuple[str, ...]:
         """What brings the lock files up to date with these manifests. That needs no checks."""

@@ -5,7 +5,8 @@ import re
 from vibegit.errors import VibeError
 from vibegit.flow import task_text, untrusted_message
 from vibegit.flow.documents.spec import Spec
-from vibegit.flow.state import FORMAT_WITH_MESSAGE, CommitMessage, RunState, Task
+from vibegit.flow.message_state import FORMAT_WITH_MESSAGE, CommitMessage
+from vibegit.flow.state import RunState, Task
 from vibegit.text import one_line
 
 _BODY_SIZE = 2_000

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from vibegit.flow.documents.validation import Validation
+from vibegit.flow.message_state import CommitMessage
 from vibegit.flow.profiles import Profile, ProfileSource
 from vibegit.flow.pull_state import Origin, Respins, Tracking
 from vibegit.flow.tags import Tag
@@ -15,7 +16,6 @@ from vibegit.usage import Usage
 
 FORMAT = 2
 """The highest that can be read. A task is stored in the lowest that holds it, so that older releases can share it."""
-FORMAT_WITH_MESSAGE = 2
 
 MAX_RESPINS = 10
 """So that a program that comments on every push cannot spend without end."""
@@ -182,22 +182,6 @@ class RefusedMerge(Frozen):
 
     remote: str
     commit: str
-
-
-class CommitMessage(Frozen):
-    """The message of the commit that lands."""
-
-    drafted: str = ""
-    """The last that an agent gave."""
-    given: str = ""
-    """From `vibe merge -m`. It outranks the draft."""
-    composed: str = ""
-    """With its flags and trailers, as the message hooks last got it."""
-    final: str = ""
-    """With their edits."""
-    checked_with: str = ""
-    """A digest of the hooks that accepted it, and of the code."""
-    refusal: str = ""
 
 
 class Flag(CaselessEnum):

@@ -41,7 +41,7 @@ def perform(run: Run, step: Step) -> StepResult:
 
 def check(run: Run, code: Oid, base: Oid, label: str, *, may_cut_short: bool = False) -> Validation:
     """Validates `code` and records the result. Code that has just passed on that base is not run again."""
-    run.flag(Flag.UNVALIDATED, UNVALIDATED, when=not run.workspaces.commands.checks)
+    run.state = run.state.flagged(Flag.UNVALIDATED, _why_unvalidated(run))
     earlier, key = run.state.validation, digest(run.workspaces, code)
     if key in run.state.accepted:
         return Validation(tree=code)
@@ -63,6 +63,18 @@ def check(run: Run, code: Oid, base: Oid, label: str, *, may_cut_short: bool = F
     if validation.failures and _lacked_space(run, validation, earlier):
         raise DiskFull("The disk is full, so the checks could not finish.", "Free some space.")
     return validation
+
+
+def _why_unvalidated(run: Run) -> str | None:
+    project, code = run.project, run.store.code
+    if not run.workspaces.commands.checks:
+        return UNVALIDATED
+    if not project.detects_commands:
+        return None
+    changed = run.repo.objects.compare(run.base_code, code)
+    if added := project.packages(run.task.base_commit).unreached(project.packages(code), changed):
+        return f"No check ran in {names(added)}: a new package's checks count only once it is on the base."
+    return None
 
 
 def _lacked_space(run: Run, validation: Validation, earlier: Validation | None) -> bool:

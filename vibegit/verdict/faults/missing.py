@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from vibegit.git.setup_files import as_pattern
 from vibegit.process.environment import scrubbed, without_git_variables
 from vibegit.process.sandbox.config_copies import read
 from vibegit.text import names
@@ -172,7 +173,7 @@ def _variables(failure: Failure) -> Iterator[Lack]:
 
 
 def _how_to_include(cause: str, paths: list[str]) -> str:
-    patterns = "".join("\n  /" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in paths)
+    patterns = "".join(f"\n  {as_pattern(path)}" for path in paths)
     return (
         f"{cause} If a command makes it, add that command to commands.setup. "
         f"To copy it for the checks, add this to .worktreeinclude, and commit that:{patterns}"
