@@ -48,6 +48,7 @@ def test_edits_made_since_stay_uncommitted_on_a_moved_base(scratch):
     repo.git("stash", "pop", "--quiet")
     repo.write({"a": lines(l1="half", l10="moved", l20="since")})
     repo.git("add", "a")
+    repo.git("gc", "--quiet", "--prune=now")
 
     repo.vibe("merge", "t")
 

@@ -37,7 +37,7 @@ def versions_of(view: TaskView) -> list[Version]:
     if view.blob_id(UNCOMMITTED):
         work = view.record(UNCOMMITTED, Uncommitted)
         with suppress(LostObject):
-            objects.load(work.code)
+            _restore_first_code(view, work.code)
             found.append(Version(layout.code_of(objects, view.task.base_commit), work.code, work.code))
             objects.load(work.staged)
             found[0] = found[0]._replace(staged=work.staged)
@@ -49,6 +49,20 @@ def versions_of(view: TaskView) -> list[Version]:
             old = layout.code_of(objects, applied.fork)
             found.append(Version(old, applied.code, conflicted_on=applied.conflicted_on))
     return found
+
+
+def _restore_first_code(view: TaskView, code: Oid) -> None:
+    """No commit has that very tree, so git prunes it and sends it to no other clone. Raises LostObject."""
+    repo = view.repo
+    try:
+        repo.objects.load(code)
+    except LostObject:
+        record = f":(top,literal){layout.folder(view.id)}/{UNCOMMITTED}"
+        for commit in repo.git.attempt(
+            "rev-list", view.tip, f"^{view.task.base_commit}", "--", record
+        ).out.split():
+            layout.code_of(repo.objects, commit)
+        repo.objects.load(code)
 
 
 def note_applied(view: TaskView, fork: Oid, conflicted_on: Oid | None) -> None:
