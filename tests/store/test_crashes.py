@@ -79,7 +79,7 @@ def test_the_kill_test_covers_every_checkpoint(scratch):
     assert repo.git("rev-list", "--count", "trunk..vibe/t") == str(CHECKPOINTS)
 
 
-@pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.parametrize("moment", ["before", pytest.param("after", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("nth", range(1, CHECKPOINTS + 1))
 def test_a_kill_at_any_checkpoint_repeats_only_the_calls_in_flight(scratch, agent, home, nth, moment):
     repo = eventful(scratch)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.scratch import plan
 
 TYPO = "Fix a typo in the README"
@@ -48,6 +50,7 @@ def test_an_approval_applies_only_to_what_was_on_the_screen(scratch, agent, at_d
         assert last["via"] == "dashboard"
 
 
+@pytest.mark.slow
 def test_an_answer_and_a_rejection_reach_the_agent(scratch, agent, at_dashboard):
     repo = scratch.repo(pipeline={"approvals": ["plan"]})
     agent.script(planner=[{"answer": {"question": "Which language?"}}, plan("first"), plan("second")])
@@ -67,6 +70,7 @@ def test_an_answer_and_a_rejection_reach_the_agent(scratch, agent, at_dashboard)
     assert "Too vague" in agent.prompts("planner")[2]
 
 
+@pytest.mark.slow
 def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(scratch, agent, at_dashboard):
     repo = scratch.repo()
     agent.script(coder={"wait": "go", "write": {"a.txt": "a\n"}})
@@ -94,6 +98,7 @@ def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(scrat
     assert agent.roles.count("planner") == 2
 
 
+@pytest.mark.slow
 def test_another_process_s_run_is_followed_cancelled_and_resumed(scratch, agent, at_dashboard):
     repo = scratch.repo(prices={"script": {"input": 1000, "output": 0}})
     agent.script(coder={"wait": "go", "write": {"a.txt": "a\n"}})
@@ -114,6 +119,7 @@ def test_another_process_s_run_is_followed_cancelled_and_resumed(scratch, agent,
     assert "Keep it short" in agent.prompts("coder")[-1]
 
 
+@pytest.mark.slow
 def test_a_block_is_overruled_and_its_flag_is_shown_before_the_merge(scratch, agent, at_dashboard):
     repo = scratch.repo()
     agent.script(reviewer={"answer": {"verdict": "blocked"}})
@@ -130,6 +136,7 @@ def test_a_block_is_overruled_and_its_flag_is_shown_before_the_merge(scratch, ag
         await person.until(lambda: any("accepted a block" in line.text for line in pager.lines))
 
 
+@pytest.mark.slow
 def test_a_bad_config_is_a_message_and_what_was_typed_is_kept(scratch, at_dashboard):
     repo = scratch.repo(pipeline={"aprovals": []})
 
