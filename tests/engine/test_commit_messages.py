@@ -108,6 +108,18 @@ def test_the_hooks_see_the_sign_off_and_the_diff_and_their_edits_land_as_shown(s
     assert landed(repo) == shown
 
 
+def test_message_hooks_see_the_bases_name_and_the_pre_commit_hook_does_not(scratch):
+    repo = scratch.repo(branch="fix/ABC-12-$x")
+    hook(repo, "pre-commit", "! git branch --show-current | grep ABC")
+    hook(repo, "prepare-commit-msg", 'echo "Branch: $(git branch --show-current)" >>"$1"')
+    hook(repo, "commit-msg", 'echo "Staged: $(git diff --cached --name-only)" >>"$1"')
+
+    repo.run("--merge", profile="trivial")
+
+    trailers = repo.git("log", "-1", "--format=%(trailers)").splitlines()
+    assert trailers == ["Vibe-Task: t", "Branch: fix/ABC-12-$x", "Staged: hello.txt"]
+
+
 def test_the_sandbox_shows_a_hook_manager_the_script_that_it_runs(scratch):
     if obstacle := why_unavailable():
         pytest.skip(str(obstacle))

@@ -100,13 +100,15 @@ def prepare(run: Run, code: Oid | None = None, base: Oid | None = None) -> str:
 
 
 def _hooked(run: Run, code: Oid, base: Oid) -> str:
+    # Where a person would have made this commit.
+    branch = layout.branch(run.task.id) if run.state.tracking else run.task.base
     with check_worktree(run.workspaces, base, run.log("message")) as checks:
         if not run.state.message.given:
-            return message_hooks.run_hooks(checks, code, _composed(run))
+            return message_hooks.run_hooks(checks, code, _composed(run), branch)
         # A hook that allows no trailer of vibe's must not refuse whatever the person writes.
         with suppress(MessageRefused):
-            return message_hooks.run_hooks(checks, code, _composed(run))
-        return message_hooks.run_hooks(checks, code, _composed(run, names_task=False))
+            return message_hooks.run_hooks(checks, code, _composed(run), branch)
+        return message_hooks.run_hooks(checks, code, _composed(run, names_task=False), branch)
 
 
 def _composed(run: Run, *, names_task: bool = True) -> str:

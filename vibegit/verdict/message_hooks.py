@@ -23,19 +23,20 @@ def installed(repo: Repository) -> list[Path]:
     return [hook for name in _ARGUMENTS if (hook := repo.hook(name))]
 
 
-def run_hooks(checks: CheckWorktree, code: Oid, message: str) -> str:
-    """The message with the hooks' edits. They see the task's diff staged. Raises MessageRefused."""
+def run_hooks(checks: CheckWorktree, code: Oid, message: str, branch: str) -> str:
+    """The message with the hooks' edits. They see the task's diff staged on `branch`. Raises MessageRefused."""
     checks.check_out(code)
     checks.worktree.private.move_head(checks.commit(checks.base_code))
     checks.worktree.private.copy_hooks()
     for hook in installed(checks.workspaces.repo):
-        message = _run_hook(checks, hook, message)
+        message = _run_hook(checks, hook, message, branch)
     return message
 
 
-def _run_hook(checks: CheckWorktree, hook: Path, message: str) -> str:
+def _run_hook(checks: CheckWorktree, hook: Path, message: str, branch: str) -> str:
     identity = checks.workspaces.repo.identity
-    variables = {"VIBE_PRE_COMMIT": "1", "GIT_EDITOR": ":"}
+    # pre-commit runs its guard of the main branch at every stage, and this is a merge.
+    variables = {"VIBE_PRE_COMMIT": "1", "GIT_EDITOR": ":", "SKIP": "no-commit-to-branch"}
     for role in ("AUTHOR", "COMMITTER"):
         variables |= {f"GIT_{role}_NAME": identity.name, f"GIT_{role}_EMAIL": identity.email}
     # The file is read through a handle from before the hook, which so cannot put a link in its place.
@@ -47,7 +48,8 @@ def _run_hook(checks: CheckWorktree, hook: Path, message: str) -> str:
         file.flush()
         copy = shlex.quote(file.name)
         # `commitlint --edit` looks in the git folder, whatever the hook's argument is.
-        prelude = f'file=$(git rev-parse --git-path COMMIT_EDITMSG) && cat {copy} >"$file" || exit'
+        place_message = f'file=$(git rev-parse --git-path COMMIT_EDITMSG) && cat {copy} >"$file"'
+        prelude = f"{_switch_to(branch)} && {place_message} || exit"
         command = f'{shlex.quote(str(hook))} "$file"{_ARGUMENTS[hook.name]} && cat "$file" >{copy}'
         result = checks.workspaces.run(
             command,
@@ -67,6 +69,12 @@ def _run_hook(checks: CheckWorktree, hook: Path, message: str) -> str:
     if not (edited := _without_new_comments(edited, message)):
         raise MessageRefused(f"The {hook.name} hook left the commit message empty.")
     return edited
+
+
+def _switch_to(branch: str) -> str:
+    """A shell line that renames the worktree's own branch, since many hooks take a ticket's number from that name."""
+    git, ref = "git -c core.hooksPath=/dev/null", shlex.quote(f"refs/heads/{branch}")
+    return f"{git} update-ref {ref} HEAD && {git} symbolic-ref HEAD {ref}"
 
 
 def _without_new_comments(edited: str, before: str) -> str:
