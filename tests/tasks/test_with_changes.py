@@ -147,3 +147,14 @@ def test_apply_and_merge_store_no_edit_to_other_files(scratch):
 
     assert status(repo) == {"gone": ".M"}
     assert not is_stored(repo, "gone")
+
+
+def test_a_protected_path_is_left_out_for_that_reason(scratch):
+    repo = begun(scratch)
+    repo.write({".github/workflows/ci.yml": "on: push\n"})
+
+    told = repo.vibe("run", "Finish", "--id", "t", "--with-changes", "--queue").err
+
+    assert "Left out of the task: .github/workflows/ci.yml. A task cannot change a protected path." in told
+    assert "submodule" not in told
+    assert repo.code_files("vibe/t") == ["a", "draft", "gone"]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vibegit.errors import AgentError, RepositoryError, VibeError
 from vibegit.flow.ignored import is_local_secret
+from vibegit.flow.paths import protected
 from vibegit.flow.state import RunState, Task
 from vibegit.git import checkout_trees
 from vibegit.git.branches import uncommitted
@@ -46,10 +47,7 @@ def take(project: Project, task: Task) -> Uncommitted | None:
         )  # so that a refused secret is in no object that agents can read
     now = checkout_trees.read_all(repo.checkout, new_files)
     change = _vetted(project, objects, start, now.files)
-    if left_out := (*change.left_out, *nested):
-        project.tell(
-            f"Left out of the task: {names(left_out)}. A task cannot change a submodule or hold a repository."
-        )
+    _tell_left_out(project, [*change.left_out, *nested])
     base = layout.code_of(objects, task.base_commit)
     merged = merge_trees(repo, start, base, change.code, trusted=base)
     if merged.conflicts:
@@ -65,6 +63,19 @@ def take(project: Project, task: Task) -> Uncommitted | None:
         return None
     project.tell(f"Taking your uncommitted work in {count(len(paths), 'file')}: {names(paths)}.")
     return Uncommitted(code=merged.tree, staged=now.staged)
+
+
+def _tell_left_out(project: Project, paths: list[str]) -> None:
+    is_protected = protected(())
+    if found := [path for path in paths if is_protected(path)]:
+        project.tell(
+            f"Left out of the task: {names(found)}. A task cannot change a protected path. "
+            "If it needs that edit, commit it first."
+        )
+    if found := [path for path in paths if not is_protected(path)]:
+        project.tell(
+            f"Left out of the task: {names(found)}. A task cannot change a submodule or hold a repository."
+        )
 
 
 def changed_paths(project: Project, task: Task, work: Uncommitted) -> list[str]:
