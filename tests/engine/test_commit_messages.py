@@ -79,7 +79,10 @@ def test_a_refused_message_leaves_the_task_ready_for_another(scratch, agent):
     assert report["status"] == "ready"
     assert "Start with a type" in report["reason"]
     assert report["next"] == 'vibe merge t -m "MESSAGE"'
-    assert repo.report("merge", "t", "-m", "Still wrong", code=1)["status"] == "ready"
+    again = repo.vibe("merge", "t", "-m", "Still wrong", code=1)
+    assert "vibe/t is ready" in again.out
+    assert "refused the commit message" in again.err
+    assert (again.out + again.err).count("Nothing is lost") == 1
     assert repo.refusal("merge", "t", "-m", " \n") == "text_missing"
     assert landed(repo) == "Start"
 

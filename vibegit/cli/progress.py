@@ -6,10 +6,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 
 from vibegit.cli import render
 from vibegit.flow.events import Event, EventKind
+from vibegit.flow.outcomes import Outcome
 from vibegit.project.project import Project
+from vibegit.text import one_line
 
 Pause = Callable[[], AbstractContextManager[None]]
 
+_SHORT = 80
 _PREFIXES = {
     EventKind.PHASE_FINISHED: "",
     EventKind.SUBTASK_STARTED: "started ",
@@ -50,5 +53,8 @@ def tell_with_task(event: Event) -> None:
 def _tell(event: Event) -> None:
     if event.kind in (EventKind.RUN_STARTED, EventKind.RUN_RESUMED):
         render.tell(f"Running vibe/{event.task_id}")
+    elif event.kind is EventKind.PHASE_FINISHED and event.outcome == Outcome.READY:
+        # The report follows with all of it, such as a hook's output in its own lines.
+        render.tell(f"  {event.phase:9}  {one_line(event.message, _SHORT)}")
     elif event.kind in _PREFIXES:
         render.tell(f"  {event.phase:9}  {_PREFIXES[event.kind]}{event.message}")

@@ -121,7 +121,7 @@ def _untracked(project: Project, checkout: Path) -> tuple[list[str], list[str]]:
 
 
 def _vetted(project: Project, objects: Objects, start: Oid, files: Oid) -> Change:
-    """Nothing is protected from the user, but a submodule's new commit may be in their clone alone."""
+    """Only the built-in paths are protected. A submodule's new commit may be in the user's clone alone."""
     try:
         return vet(
             objects, start, layout.with_files_of(objects, files, start, [_SETTINGS]), (), project.secrets
