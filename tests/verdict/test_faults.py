@@ -35,9 +35,9 @@ def baseline_warnings(repo, **more):
     return repo.run("--until", "spec", **more)["warnings"]
 
 
-def hook(repo, script):
-    repo.write({".git/hooks/pre-commit": f"#!/bin/sh\n{script}\n"})
-    (repo.path / ".git/hooks/pre-commit").chmod(0o755)
+def hook(repo, script, name="pre-commit"):
+    repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
+    (repo.path / ".git/hooks" / name).chmod(0o755)
 
 
 @pytest.fixture
@@ -276,6 +276,18 @@ def test_a_hook_whose_tool_is_missing_stops_the_run_though_it_only_looks_at_stag
     said = stopped(repo)
 
     assert "the pre-commit hook" in said
+    assert "no-such-linter is not installed" in said
+
+
+def test_a_message_hook_whose_tool_is_missing_stops_the_run(scratch):
+    repo = scratch.repo()
+    same_for_all = 'test "${0##*/}" = pre-commit || no-such-linter "$1"'  # as a hook manager's are
+    for name in ("pre-commit", "commit-msg"):
+        hook(repo, same_for_all, name)
+
+    said = stopped(repo)
+
+    assert "the commit-msg hook" in said
     assert "no-such-linter is not installed" in said
 
 

@@ -23,7 +23,7 @@ from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.cancel import CancelToken
 from vibegit.text import one_line
-from vibegit.verdict import failures, hook, old_problems, suite_cache
+from vibegit.verdict import failures, hook, message_hooks, old_problems, suite_cache
 from vibegit.verdict.check_worktree import EnvironmentFault, SetupFailed, check_worktree, shown
 from vibegit.verdict.faults import CORRECT_COMMANDS
 from vibegit.workspace.workspaces import Workspaces
@@ -127,13 +127,14 @@ def check_shape(project: Project, commit: str) -> None:
 def try_base(
     workspaces: Workspaces, base: Oid, *, afresh: bool = False, with_hook: bool = True
 ) -> Validation:
-    """Cached for each tree and set of commands. Raises ConfigError if the commands or the hook cannot work here."""
+    """Cached for each tree and set of commands. Raises ConfigError if the commands or a hook cannot work here."""
     repo = workspaces.repo
     code = layout.code_of(repo.objects, base)
     runs = None if afresh else suite_cache.recall(workspaces, code)
-    untried = repo.hook("pre-commit") if with_hook else None
-    if untried and not afresh and suite_cache.hook_has_passed(workspaces, code, untried):
-        untried = None
+    hooks = [repo.hook("pre-commit") if with_hook else None, *message_hooks.installed(repo)]
+    untried = [
+        one for one in hooks if one and (afresh or not suite_cache.hook_has_passed(workspaces, code, one))
+    ]
     results: list[CommandResult] = []
     if runs is None or untried:
         log = repo.local_folder("logs") / ".base.log"
@@ -144,8 +145,11 @@ def try_base(
             try:
                 if runs is None:
                     runs = suite_cache.suite_on(checks, code, afresh=True)
-                if untried and (result := hook.try_on_base(checks, untried)).is_red:
-                    results.append(result)
+                for one in untried:
+                    if one.name != "pre-commit":
+                        message_hooks.try_on_base(checks, one)
+                    elif (result := hook.try_on_base(checks, one)).is_red:
+                        results.append(result)
             except SetupFailed as error:
                 raise EnvironmentFault(
                     "Set-up fails on the base.", error.result, [CORRECT_COMMANDS]

@@ -73,12 +73,12 @@ def rule_out_environment(checks: CheckWorktree, runs: Sequence[CommandRun]) -> N
 
 
 def hook_has_passed(workspaces: Workspaces, code: Oid, hook: Path) -> bool:
-    return _file(workspaces, code, hook.read_bytes()).exists()
+    return _file(workspaces, code, hook).exists()
 
 
 def remember_hook_passed(workspaces: Workspaces, code: Oid, hook: Path) -> None:
     with suppress(OSError):
-        _file(workspaces, code, hook.read_bytes()).touch()
+        _file(workspaces, code, hook).touch()
 
 
 def _run_on_base(checks: CheckWorktree) -> list[CommandRun]:
@@ -94,11 +94,11 @@ def _run_on_base(checks: CheckWorktree) -> list[CommandRun]:
         raise
 
 
-def _file(workspaces: Workspaces, code: Oid, hook: bytes | None = None) -> Path:
+def _file(workspaces: Workspaces, code: Oid, hook: Path | None = None) -> Path:
     commands = workspaces.commands.but(lock=(), screenshot=(), mutation_secs=None)
     files = (code, workspaces.included.digest(), filters_digest(workspaces.repo.config.items()))
     outside = (workspaces.surroundings.digest, _surroundings(workspaces.shell.security))
-    inputs = (files, hook, commands.model_dump(), outside)
+    inputs = (files, hook and (hook.name, hook.read_bytes()), commands.model_dump(), outside)
     return workspaces.repo.local_folder(FOLDER) / hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
 
