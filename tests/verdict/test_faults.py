@@ -132,6 +132,17 @@ def test_a_check_that_cannot_start_can_be_the_task_and_the_stop_says_how(scratch
     assert repo.run(profile="trivial")["status"] == "ready"
 
 
+def test_a_fault_names_the_tests_that_fail(scratch, confined, server):
+    test = RED_TEST.replace("self.assertEqual(1, 2,", f"connect(('127.0.0.1', {server.getsockname()[1]})) #")
+    files = {"check.py": f"from socket import create_connection as connect\n{test}"}
+    repo = scratch.repo(files, validate=["python check.py"], security=confined)
+
+    said = repo.vibe("run", "Greet", code=2).err
+
+    assert "has failing tests (" in said
+    assert "Pool.test_connection_count), and exited" in said
+
+
 def test_a_server_of_the_users_is_named_untouched_and_the_line_mends_it(scratch, confined, server):
     port = server.getsockname()[1]
     repo = scratch.repo(validate=[python(CONNECT, port)], security=confined)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from vibegit.config import PATH
 from vibegit.flow.documents.validation import CommandResult
+from vibegit.verdict import failures
 from vibegit.verdict.check_worktree import CheckWorktree, EnvironmentFault
 from vibegit.verdict.command_runs import CommandRun
 from vibegit.verdict.faults import connections, missing, stand_ins
@@ -41,7 +42,7 @@ def refuse(
         raise EnvironmentFault("A validation command cannot start.", result, [*causes, _GO_ON])
     if causes := _causes(failure):
         what = "The base fails here, for a reason that is not in its code."
-        raise EnvironmentFault(what, result, [*causes, _GO_ON])
+        raise EnvironmentFault(what, failures.judge(run, None).result, [*causes, _GO_ON])
 
 
 def in_set_up(checks: CheckWorktree, result: CommandResult) -> list[str]:

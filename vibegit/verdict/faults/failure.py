@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from vibegit.config import PATH
+from vibegit.text import uncoloured
 from vibegit.verdict.check_worktree import CheckWorktree
 from vibegit.verdict.command_runs import CommandRun
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ABOUT_THE_NETWORK = re.compile(
     r"connection ?(?:refused|reset|aborted|closed|failed|error|terminated|lost|timed out)|connect ?(?:error|exception)"
     r"|(?:n[o']t|unable to|failed to|error) (?:\w+ ){0,3}connect|(?:closed|lost) (?:the )?connection|disconnected"
@@ -70,7 +70,7 @@ def printed(run: CommandRun) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    lines = _COLOUR.sub("", text).splitlines()
+    lines = uncoloured(text).splitlines()
     return list(dict.fromkeys(line[:_MAX_LINE] for line in lines if line.strip()))
 
 
