@@ -36,8 +36,8 @@ class Project:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
 
-    def with_packages(self):
-        (self.root / "node_modules").symlink_to(_install() / "node_modules")
+    def with_packages(self, packages=PACKAGES):
+        (self.root / "node_modules").symlink_to(_install(packages) / "node_modules")
         return self
 
     def run(self, command):
@@ -56,13 +56,13 @@ class Project:
         return Run(done.returncode, done.stdout, report.tests, report.file_commands)
 
 
-def _install():
-    folder = CACHE.parent / "npm" / hashlib.sha256(repr(PACKAGES).encode()).hexdigest()[:16]
+def _install(packages):
+    folder = CACHE.parent / "npm" / hashlib.sha256(repr(packages).encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "installed").exists():
             (folder / "package.json").write_text("{}")
-            command = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", *PACKAGES]
+            command = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", *packages]
             subprocess.run(command, cwd=folder, env=MACHINE_ENV, check=True)
             (folder / "installed").touch()
     return folder

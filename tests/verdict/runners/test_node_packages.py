@@ -48,6 +48,17 @@ def test_each_test_has_its_status_in_spite_of_bail(project, script):
     assert run.exit_code == 1
 
 
+@pytest.mark.optin
+def test_an_old_jest_reports_too(tmp_path):
+    files = {"test/a.test.js": "it('two', () => { throw new Error(); });", "test/b.test.js": ONE}
+    repo = Project(tmp_path / "repo", files).with_packages(["jest@22.4.4"])
+
+    run = repo.run(f"node_modules/.bin/{JEST} --env=node")
+
+    assert run.statuses == {"test/a.test.js > two": "failed", "test/b.test.js > one": "passed"}
+    assert repo.run(run.file_commands["test/b.test.js"]).statuses == {"test/b.test.js > one": "passed"}
+
+
 @each_runner
 def test_a_file_that_cannot_be_loaded_is_a_load_error(project, script):
     (test,) = project(script, {"test/a.test.js": "require('./missing');"}).run("npm test").tests

@@ -38,15 +38,19 @@ Reporter.watch = () => {
   let isAdded = false;
   Module.prototype.require = function (name) {
     const exported = original.apply(this, arguments);
-    if (isAdded || name !== "jest-config" || typeof exported.readConfigs !== "function") return exported;
-    const readConfigs = (argv, ...rest) => {
-      const result = exported.readConfigs(argv, ...rest);
-      if (isAdded || !(result instanceof Promise)) return result;
+    if (isAdded || name !== "jest-config") return exported;
+    // Old versions return no promise, and the oldest have only the second function.
+    const reader = ["readConfigs", "readConfig"].find((key) => typeof exported[key] === "function");
+    if (!reader) return exported;
+    const read = (argv, ...rest) => {
+      const result = exported[reader](argv, ...rest);
+      if (isAdded) return result;
       isAdded = true;
-      return result.then((configs) => report.guarded(withReporter)(configs, argv) || configs);
+      const add = (configs) => report.guarded(withReporter)(configs, argv) || configs;
+      return result instanceof Promise ? result.then(add) : add(result);
     };
     const properties = Object.getOwnPropertyDescriptors(exported);
-    return Object.defineProperties({}, { ...properties, readConfigs: { value: readConfigs, enumerable: true } });
+    return Object.defineProperties({}, { ...properties, [reader]: { value: read, enumerable: true } });
   };
 };
 
