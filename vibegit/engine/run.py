@@ -56,6 +56,7 @@ class Run:
         """Prompt sections that come from outside the task's folder."""
         self.retest = Retest()
         self.spares = SpareWorktrees()
+        self._workspaces: Workspaces | None = None
         self._flows: dict[tuple[Oid, ...], Flow] = {}
         self._examined: Oid | None = None
         """The tip that was last examined for commits made by hand."""
@@ -115,7 +116,9 @@ class Run:
         """With the commands of the packages that the task touches by now."""
         project, base = self.project, self.task.base_commit
         commands = project.commands(base, self.task.folder, self.touched())
-        return Workspaces(project, self._shell, commands, base)
+        if self._workspaces is None or self._workspaces.commands != commands:
+            self._workspaces = Workspaces(project, self._shell, commands, base)
+        return self._workspaces
 
     @cached_property
     def _shell(self) -> Shell:

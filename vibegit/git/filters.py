@@ -13,8 +13,9 @@ from vibegit.git import git_crypt
 from vibegit.git.base_copy import needed_by, scratch_git, search_paths, words_in
 from vibegit.git.command import Git
 from vibegit.git.objects import Oid
-from vibegit.git.private import GitFolder, remove
+from vibegit.git.private import GitFolder
 from vibegit.git.repository import Repository
+from vibegit.process.sandbox import folders
 
 _COMMAND_KEY = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
 
@@ -64,7 +65,7 @@ def with_safe_filters(git: Git, source: GitFolder, base: Oid, scratch: Path) -> 
         if command and (found := _COMMAND_KEY.fullmatch(key)):
             filters.setdefault(found[1], {})[key] = command
     options = list(git.options)
-    remove(scratch)
+    folders.delete(scratch)
     for number, (name, commands) in enumerate(filters.items()):
         copy = _copy_for(name, " ".join(commands.values()), source, base, scratch / str(number))
         if name in git_crypt.filter_names(source.config):

@@ -16,13 +16,14 @@ from vibegit import oslock
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.git.filters import filters_digest
 from vibegit.git.objects import Oid
-from vibegit.git.private import GitFolder, remove
+from vibegit.git.private import GitFolder
 from vibegit.git.repository import Repository
 from vibegit.git.setup_files import SetupFiles
 from vibegit.git.submodules import FETCHED
 from vibegit.git.worktree import Worktree
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.process import worktree_folder
+from vibegit.process.sandbox import folders
 from vibegit.process.sandbox.repository import private_git_folder
 
 AGENT_NOTE = "agent.json"
@@ -221,7 +222,7 @@ def _empty(root: Path, *, for_good: bool) -> int:
 
 def _discard(folder: Path) -> None:
     with suppress(OSError):  # what stays is tried again by the next `vibe clean`
-        remove(folder)
+        folders.delete(folder)
 
 
 def _named_in(pointer: Path) -> Path | None:

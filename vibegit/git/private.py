@@ -14,6 +14,7 @@ from pathlib import Path
 from vibegit.git import git_crypt
 from vibegit.git.command import Git
 from vibegit.git.objects import Objects, Oid
+from vibegit.process.sandbox import folders
 from vibegit.process.secrets import without_url_credentials
 
 # An allow-list, because a credential can have any name. `hooks` and `secrets` are what pre-commit hooks read.
@@ -93,8 +94,8 @@ class PrivateRepository:
         self._index_given = hash(index.read_bytes())
 
     def delete(self) -> None:
-        remove(self._entry)
-        remove(self._folder)
+        folders.delete(self._entry)
+        folders.delete(self._folder)
 
     def move_head(self, commit: Oid) -> None:
         if self._entry == self._folder:  # a submodule, which is detached in a checkout too
@@ -150,21 +151,6 @@ class PrivateRepository:
 
     def _write(self, name: str, text: str) -> None:
         (self._folder / name).write_bytes(os.fsencode(text))
-
-
-def remove(path: Path) -> None:
-    """Deletes a file, link or folder if it exists. No link is followed."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():  # some tools leave read-only folders
-        path.chmod(0o700)
-        for folder, children, _ in os.walk(path):
-            for child in (Path(folder, name) for name in children):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(path)
 
 
 def _holds_credential(key: str, value: str) -> bool:

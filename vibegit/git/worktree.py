@@ -23,9 +23,10 @@ from vibegit.git.filters import with_safe_filters
 from vibegit.git.included_files import IncludedFiles
 from vibegit.git.index_cache import note_filled, trusting_stamps
 from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
-from vibegit.git.private import GitFolder, PrivateRepository, remove
+from vibegit.git.private import GitFolder, PrivateRepository
 from vibegit.git.setup_files import LITTER, SetupFiles, survey
 from vibegit.git.submodules import submodules_of
+from vibegit.process.sandbox import folders
 from vibegit.process.sandbox.repository import hidden_objects_list
 
 MAX_NEW_FILE_BYTES = 50_000_000
@@ -214,7 +215,7 @@ class Worktree:
     def _delete(self, path: str) -> None:
         if not self._is_behind_link(path):
             with suppress(NotADirectoryError):
-                remove(self.path / path)
+                folders.delete(self.path / path)
 
     def _forget_bytecode(self, commit: Oid) -> None:
         """Python would miss an edit that keeps a file's size and comes within the same second."""
@@ -223,7 +224,7 @@ class Worktree:
             folder = path.parent / "__pycache__"
             if path.suffix == ".py" and not self._is_behind_link(f"{folder}/."):
                 for file in (self.path / folder).glob(f"{glob.escape(path.stem)}.*.pyc"):
-                    remove(file)
+                    folders.delete(file)
 
     def _fill_submodules(self, commit: Oid) -> None:
         self._submodules = {}
@@ -263,8 +264,8 @@ class Worktree:
     def _stage(self, also: Collection[str]) -> None:
         new, modified = self._differences()
         while nested := [path for path in new if path.endswith("/")]:
-            for path in nested:
-                remove(self.path / path / ".git")  # else git would record a pointer in place of the files
+            for path in nested:  # else git would record a pointer in place of the files
+                folders.delete(self.path / path / ".git")
             new, modified = self._differences()
         new = sorted({*new, *also})
         gone = {path for path in modified if self._is_behind_link(path)}

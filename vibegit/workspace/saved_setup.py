@@ -17,10 +17,9 @@ from vibegit import oslock
 from vibegit.errors import Cancelled, RepositoryError
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
-from vibegit.git.private import remove
 from vibegit.git.worktree import Worktree
 from vibegit.models import Frozen
-from vibegit.process.sandbox import lasting
+from vibegit.process.sandbox import folders, lasting
 from vibegit.project.project import Project
 from vibegit.store import disk
 
@@ -79,7 +78,7 @@ class SavedSetup:
             (self._folder / _RECORD).write_text(record.model_dump_json(), encoding="utf-8")
         except (OSError, RecursionError):  # then each worktree runs set-up itself
             with suppress(OSError):
-                remove(self._folder)
+                folders.delete(self._folder)
 
     def restore(self, worktree: Worktree, code: Oid) -> bool:
         """Into a worktree that it fits, with nothing installed. If it returns False, a part may have been copied."""
@@ -115,13 +114,13 @@ class SavedSetup:
         return not any(in_cache) and not any("pyvenv.cfg" in files for _, _, files in os.walk(home))
 
     def _make_room(self) -> None:
-        remove(self._folder)
+        folders.delete(self._folder)
         newest_first = sorted(self._folder.parent.glob("*/"), key=lambda folder: -folder.stat().st_mtime)
         for folder in newest_first[_KEPT - 1 :]:
             if folder.is_dir() and (lock := oslock.try_lock(_lock_of(folder))):
                 with lock:
                     (folder / _RECORD).unlink(missing_ok=True)
-                    remove(folder)
+                    folders.delete(folder)
         self._folder.mkdir()
 
     def _copy(self, source: Path, target: Path, rename: tuple[bytes, bytes] | None = None) -> None:
