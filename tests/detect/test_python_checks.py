@@ -41,6 +41,17 @@ def test_the_tests_run_as_in_ci_without_what_only_ci_needs(step, check):
     assert found(workflow(step)).checks == (check,)
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tox.ini": "[testenv]\nsetenv =\n  DB={env:DB:a b}\n  MODE=test\ncommands = pytest"},
+        {"test.sh": 'export DB="${DB:-a b}" MODE=test\npytest'} | workflow("sh test.sh"),
+    ],
+)
+def test_a_scripts_default_gives_way_to_a_service_or_a_variable_that_is_passed_on(files):
+    assert found(files).checks == (f"DB=${{DB:-'a b'}} MODE=test {PYTEST}",)
+
+
 def test_the_everyday_suite_is_chosen_among_several():
     steps = workflow("pytest -m fuzz", "pytest tests/integration", "pytest tests/unit", "pytest tests/cli")
     files = {f"tests/{name}/test_a.py": "" for name in ("integration", "unit", "cli")}

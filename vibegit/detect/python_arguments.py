@@ -9,7 +9,7 @@ from vibegit.detect.folder import Folder
 from vibegit.detect.python_runs import STYLE_CHECKERS, holds, targets
 from vibegit.detect.python_tools import Check
 from vibegit.detect.scripts import rewriting
-from vibegit.detect.scripts.call import UNKNOWN, Call, Glob
+from vibegit.detect.scripts.call import UNKNOWN, Call, Default, Glob
 
 # Options that only shape CI's reports, or that would hide some tests' results.
 _DROPPED = re.compile(
@@ -77,4 +77,4 @@ def _env(call: Call) -> Iterator[tuple[str, str]]:
         known = ":".join(part for part in value.split(":") if part and UNKNOWN not in part)
         is_usable = known and (known == value or name == "PYTHONPATH") and not re.search(r"(?:^|:)/", value)
         if (is_own or _NEEDED_FROM_CI.fullmatch(name)) and is_usable and re.fullmatch(r"[A-Za-z_]\w*", name):
-            yield name, known
+            yield name, Default(known) if isinstance(value, Default) else known

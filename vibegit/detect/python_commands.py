@@ -9,7 +9,7 @@ from vibegit.detect import python_runs, python_setup
 from vibegit.detect.folder import Folder
 from vibegit.detect.python_plan import Plan, plan
 from vibegit.detect.python_tools import Check
-from vibegit.detect.scripts.call import Call, join
+from vibegit.detect.scripts.call import Call, Default, join
 
 
 def commands(folder: Folder) -> Commands:
@@ -89,7 +89,12 @@ def _linters(home: Folder, linters: list[Check]) -> Iterator[str]:
 
 
 def _line(home: Folder, check: Check) -> str:
-    env = [f"{name}={shlex.quote(value)}" for name, value in check.env]
+    env = [_assignment(name, value) for name, value in check.env]
     if home.path != "." and home.path == check.folder and home.toml("pyproject.toml")["project"]["scripts"]:
         env.append('PATH="$PWD/.venv/bin:$PATH"')  # only the root's environment is on the path already
     return " ".join([*env, python_setup.python(home, check.folder), join(check.arguments)])
+
+
+def _assignment(name: str, value: str) -> str:
+    quoted = shlex.quote(value)
+    return f"{name}=${{{name}:-{quoted}}}" if isinstance(value, Default) else f"{name}={quoted}"

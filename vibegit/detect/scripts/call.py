@@ -57,6 +57,12 @@ class Glob(str):
     __slots__ = ()
 
 
+class Default(str):
+    """A variable's value, which holds only where the environment gives none."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Call:
     words: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from vibegit.detect.scripts.call import UNKNOWN, Call, Glob
+from vibegit.detect.scripts.call import UNKNOWN, Call, Default, Glob
 
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|`[^`]*`"
 _VARIABLE = r"\$\{[^{}]*\}|\$[A-Za-z_]\w*|\$[\d@*?#$]"
@@ -30,7 +30,9 @@ def calls(script: str, start: Call) -> Iterator[Call]:
         tokens = tokens[exports:]
         assigned = {}
         while tokens and (found := _ASSIGNMENT.fullmatch(tokens[0])):
-            assigned[found[1]] = _unquoted(found[2], variables)
+            name, value = found[1], _unquoted(found[2], variables)
+            is_default = re.match(rf'"?\$\{{{name}:?-', found[2]) and name not in variables
+            assigned[name] = Default(value) if is_default else value
             tokens.pop(0)
         words = [word for token in tokens for word in _words(token, variables)]
         is_conditional = depth > 0 or follows_failure

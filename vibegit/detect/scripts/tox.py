@@ -8,7 +8,7 @@ from itertools import islice, product
 
 from vibegit.detect.folder import Folder, Value, parse_ini
 from vibegit.detect.scripts import shell
-from vibegit.detect.scripts.call import UNKNOWN, Call, join, values
+from vibegit.detect.scripts.call import UNKNOWN, Call, Default, join, values
 
 _PYTHON_FACTOR = re.compile(r"(?:py|pypy|cpython)?\d[\d.]*t?|py|pypy")
 _PLACES = {
@@ -86,6 +86,8 @@ def _calls(sections: Value, name: str, passed: str, call: Call) -> Iterator[Call
 
     pairs = (line.partition("=") for line in setting("setenv"))
     env = {key.strip(): value.strip() for key, equals, value in pairs if equals}
+    written = "\n".join(sections[each]["setenv"].text for each in sections.names)
+    env |= {key: Default(value) for key, value in env.items() if f"{{env:{key}:" in written}
     start = replace(call.inner(env=env), environment=f"tox {name}")
     wanted = [word for line in setting("deps") for word in (shell.split(line) if line[0] == "-" else [line])]
     wanted += [word for group in listed("dependencygroups") for word in ("--group", group)]
