@@ -32,6 +32,12 @@ MAY_NAME = (
     "process/sandbox/view.py",
     "process/vendors.py",
     "agents/installed/opencode.py",
+    # Reading a project's CI files, and where its tools download from. None of these talks to a forge.
+    "detect/python_installs.py",
+    "detect/scripts/__init__.py",
+    "detect/scripts/expressions.py",
+    "detect/scripts/github.py",
+    "process/sandbox/caches.py",
 )
 
 

@@ -138,6 +138,7 @@ def test_an_answer_over_the_limit_is_a_failure(replay):
         replay().edit(with_answer("x" * (MAX_ANSWER_BYTES + 1)))()
 
 
+@pytest.mark.slow
 @ONE_KIND
 def test_an_endless_line_takes_bounded_memory(kind, worktree):
     call = script(kind, worktree, "import os\nfor _ in range(80): os.write(1, b'x' * 1_000_000)")
