@@ -23,7 +23,12 @@ ACTION_COPY = ".github/actions/vibegit"
 BUILD_FOLDER = "vibe-build"
 """Where detected commands build a C or C++ project. No project keeps sources under that name."""
 
+HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
+
 _YEAR_SECS = 31_536_000
+_SAMPLING = ("temperature", "top_p", "top_k")
+_API_ONLY = ("api_key_header", "token_command", "headers", "headers_env", *_SAMPLING)
+_OWN_HEADERS = ("accept-encoding", "content-length", "content-type", "transfer-encoding")
 
 Line = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -141,10 +146,26 @@ class PhaseSettings(Strict):
     thinking: Thinking | None = None
 
 
+def _free_header(name: str) -> str:
+    if name.lower() in _OWN_HEADERS:
+        raise ValueError(f"vibe sets the header {name} itself")
+    return name
+
+
+HeaderName = Annotated[str, Field(pattern=f"^{HEADER_NAME}$"), AfterValidator(_free_header)]
+
+
 class Provider(Strict):
     kind: ProviderKind
     base_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
     api_key_env: VariableName | None = None
+    api_key_header: HeaderName | None = None
+    token_command: tuple[Line, ...] = ()
+    headers: dict[HeaderName, str] = Field(default_factory=dict, repr=False)
+    headers_env: dict[HeaderName, VariableName] = Field(default_factory=dict)
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    top_k: NonNegativeInt | None = None
     command: tuple[Line, ...] = ()
     default_model: str = ""
     context_window: PositiveInt | None = None
@@ -158,7 +179,20 @@ class Provider(Strict):
             raise ValueError('a provider of kind command needs command = ["program", "argument"]')
         if self.kind.is_api and not self.base_url:
             raise ValueError(f"a provider of kind {self.kind} needs base_url")
+        if self.api_key_env and self.token_command:
+            raise ValueError("give api_key_env or token_command, not both")
+        for name in () if self.kind.is_api else _API_ONLY:
+            if getattr(self, name) not in (None, (), {}):
+                raise ValueError(f"{name} is only for the kinds anthropic, openai and openai-responses")
         return self
+
+    @property
+    def sampling(self) -> dict[str, float]:
+        return {name: value for name in _SAMPLING if (value := getattr(self, name)) is not None}
+
+    def __hash__(self) -> int:
+        """Pydantic's own cannot hash the tables of headers."""
+        return hash((self.kind, self.base_url, self.command))
 
 
 class Price(Strict):

@@ -27,7 +27,8 @@ def key_of(headers):
 def read(request):
     body = request.body
     require(request.headers.get("anthropic-version") in ("2023-06-01", "2026-10-21"), "anthropic-version")
-    fields(body, "body", "model max_tokens messages", _OPTIONAL)
+    sampling = "temperature top_p top_k" if request.headers["anthropic-version"] == "2023-06-01" else ""
+    fields(body, "body", "model max_tokens messages", f"{_OPTIONAL} {sampling}")
     _check_options(body)
     request.cap = body["max_tokens"]
     request.tools = [_tool_name(tool) for tool in body.get("tools", [])]
@@ -70,12 +71,13 @@ def _tool_name(tool):
 def _blocks(content):
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
     require(blocks, "content must be non-empty")
-    for block in blocks:
+    for index, block in enumerate(blocks):
         require(block.get("type") in _BLOCKS, f"unknown block type {block.get('type')}")
         required, optional = _BLOCKS[block["type"]]
         fields(block, block["type"], f"type {required}", optional)
         if block["type"] == "text":
-            filled(block["text"], "text block")
+            before_a_thought = any(later["type"].endswith("thinking") for later in blocks[index:])
+            require(block["text"] if before_a_thought else block["text"].strip(), "text must be non-empty")
     return blocks
 
 
@@ -99,7 +101,7 @@ def _read_assistant(request, blocks):
     require(blocks[-1]["type"] != "thinking", "the final block in an assistant message cannot be thinking")
     thoughts = [block for block in blocks if block["type"] == "thinking"]
     for block in thoughts:
-        intact = block["signature"] == digest(request.parts, block["thinking"])
+        intact = block["signature"] == digest(request.parts, block["thinking"], blocks.index(block))
         require(intact, "thinking block is altered or bound to a different conversation")
     calls = [block for block in blocks if block["type"] == "tool_use"]
     for block in calls:
@@ -145,14 +147,18 @@ def events(request, reply, counts):
         yield {"type": "content_block_stop", "index": index}
     stop = {"": "tool_use" if reply.calls else "end_turn", "length": "max_tokens"}.get(reply.stop, reply.stop)
     usage = {"output_tokens": counts.output, "input_tokens": None}
-    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}
+    details = {"type": "refusal", "category": "cyber", "explanation": "It may enable harm."}
+    delta = {"stop_reason": stop, "stop_details": details if stop == "refusal" else None}
+    yield {"type": "message_delta", "delta": delta, "usage": usage}
     yield {"type": "message_stop"}
 
 
 def _content(request, reply):
     if reply.thinking:
-        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(reply.thinking)]
-        signature = {"type": "signature_delta", "signature": digest(request.parts, reply.thinking)}
+        # Recent models send only the signature, unless a summary is asked for.
+        shown = reply.thinking if request.body.get("thinking", {}).get("display") == "summarized" else ""
+        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(shown)]
+        signature = {"type": "signature_delta", "signature": digest(request.parts, shown, 0)}
         yield {"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signature]
     # The real API also sends text blocks that stay empty, and then refuses to take them back.
     yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": p} for p in pieces(reply.text)]

@@ -18,9 +18,14 @@ def key_of(headers):
     return headers.get("authorization", "").removeprefix("Bearer ")
 
 
+def _is_claude(request):
+    """Such a model is served as LiteLLM serves it."""
+    return "claude" in str(request.body.get("model"))
+
+
 def read(request):
     body = request.body
-    routed = "/" in str(body.get("model"))
+    routed = "/" in str(body.get("model")) or _is_claude(request)
     fields(body, "body", "model messages", f"{_OPTIONAL} {_OPENROUTER if routed else ''}")
     require(not {"max_tokens", "max_completion_tokens"} <= body.keys(), "two output caps")
     require(body.get("reasoning_effort", "low") in EFFORTS, "reasoning_effort")
@@ -76,7 +81,8 @@ def image(url):
 
 def _read_assistant(request, message):
     thoughts = "reasoning_content reasoning_details" if "/" in request.model else "reasoning_content"
-    fields(message, "assistant message", "role", f"content tool_calls refusal {thoughts}")
+    blocks = "thinking_blocks" if _is_claude(request) else ""
+    fields(message, "assistant message", "role", f"content tool_calls refusal {thoughts} {blocks}")
     require(message.get("tool_calls") != [], "tool_calls: empty array")
     calls = message.get("tool_calls", [])
     if not calls or message.get("content") is not None:
@@ -88,6 +94,9 @@ def _read_assistant(request, message):
         if call["id"].endswith("_thought"):
             signed = _signature(request, message.get("reasoning_content"))
             require(call.get("extra_content") == signed, "thought_signature is missing or altered")
+            if blocks:
+                whole = _block(message["reasoning_content"], signature=digest(request.parts))
+                require(message.get(blocks) == [whole], "thinking_blocks are missing or altered")
     request.turn += 1
     return [filled(call["id"], "tool call id") for call in calls]
 
@@ -97,8 +106,12 @@ def _signature(request, thinking):
     return {"google": {"thought_signature": digest(request.parts, thinking)}}
 
 
+def _block(thinking, **signed):
+    return {"type": "thinking", "thinking": thinking, "index": 0, **signed}
+
+
 def caches(request):
-    return True
+    return "cache_control" in request.body or not _is_claude(request)
 
 
 def too_long(prompt, cap, window):
@@ -119,6 +132,9 @@ error_event = error
 def events(request, reply, counts):
     yield _chunk({"role": "assistant", "content": ""})
     yield from (_chunk({"reasoning_content": piece}) for piece in pieces(reply.thinking))
+    if reply.thinking and _is_claude(request):
+        blocks = [*map(_block, pieces(reply.thinking)), _block("", signature=digest(request.parts))]
+        yield from (_chunk({"thinking_blocks": [block]}) for block in blocks)
     yield from (_chunk({"content": piece}) for piece in pieces(reply.text))
     for index, call in enumerate(reply.calls):
         name = f"call_{request.turn}_{index}{'_thought' if reply.thinking else ''}"

@@ -24,19 +24,21 @@ def read(request):
         request.tools.append(tool["name"])
     request.cap = body.get("max_output_tokens")
     request.system = body.get("instructions", "")
-    request.parts = [body.get("tools"), body.get("instructions")]
+    request.parts = [body.get("tools")]
     waiting, before = [], None
     for item in body["input"]:
         if _is_output(item):
             request.turn += not _is_output(before)
             require(_is_output(before) or not waiting, "No tool output found for function call")
-            waiting += _read_output(request, item)
+            waiting += _read_output(request, item, before)
         else:
             require(not before or before.get("type") != "reasoning", "reasoning without its following item")
             _read_input(request, item, waiting)
         request.parts.append(item)
         before = item
     require(request.said and not waiting, "No tool output found for function call")
+    if request.system and "instructions" in body:  # From GPT-6.2 on they follow the input.
+        request.parts.append(body["instructions"])
 
 
 def _is_output(item):
@@ -53,6 +55,9 @@ def _read_input(request, item, waiting):
         request.got(filled(item["output"], "function_call_output"))
         return
     fields(item, "message", "role content", "type")
+    if item["role"] in ("system", "developer"):
+        request.system += "".join(filled(part["text"], "system message") for part in item["content"])
+        return
     require(item["role"] == "user" and not waiting, "No tool output found for function call")
     content = item["content"]
     for part in [{"type": "input_text", "text": content}] if isinstance(content, str) else content:
@@ -64,7 +69,7 @@ def _read_input(request, item, waiting):
             request.images.append(model_chat.image(part["image_url"]))
 
 
-def _read_output(request, item):
+def _read_output(request, item, before):
     if item.get("type") == "reasoning":
         fields(item, "reasoning", "type id summary encrypted_content", "content status")
         require(item["encrypted_content"] == digest(request.parts, item["summary"]), "encrypted content")
@@ -72,7 +77,7 @@ def _read_output(request, item):
     if item.get("type") == "function_call":
         fields(item, "function_call", "type call_id name arguments", "id status")
         json_object(item["arguments"], "function_call.arguments")
-        kept = any(part.get("id") == f"rs_{request.turn - 1}" for part in request.parts[2:])
+        kept = any(part.get("id") == f"rs_{request.turn - 1}" for part in request.parts[1:])
         require(kept or not item["call_id"].endswith("_thought"), "a call lacks its reasoning item")
         return [item["call_id"]]
     fields(item, "assistant message", "role content", "type id status phase")
@@ -80,7 +85,7 @@ def _read_output(request, item):
     content = item["content"]
     for part in [{"type": "output_text", "text": content}] if isinstance(content, str) else content:
         require(part["type"] == "output_text", f"invalid content type {part['type']}")
-        filled(part["text"], "assistant message")
+        require(part["text"].strip() or before["type"] == "reasoning", "assistant message: no text")
     return []
 
 
@@ -122,7 +127,8 @@ def events(request, reply, counts):
 
 def _output(request, reply):
     if reply.thinking:
-        summary = [{"type": "summary_text", "text": reply.thinking}]
+        wanted = request.body.get("reasoning", {}).get("summary")
+        summary = [{"type": "summary_text", "text": reply.thinking}] if wanted else []
         sealed = digest(request.parts, summary)
         yield {
             "type": "reasoning",

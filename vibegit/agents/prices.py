@@ -13,6 +13,8 @@ Pricer = Callable[[Usage], float]
 
 # From vibe's provider names to the catalogue's.
 _VENDORS = {"anthropic": "anthropic", "openai": "openai", "gemini": "google", "openrouter": "openrouter"}
+# As dear as the vendors' flagship models, so that a cost cap errs on the safe side.
+_HIGH_PRICE = Price(input=10, output=50)
 
 
 def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
@@ -37,6 +39,13 @@ def reports_cost(model: Model) -> bool:
     """Whether the provider states what a request cost, so that no price is needed."""
     program = installed_program(model.provider.kind)
     return model.provider_name == "openrouter" or bool(program and program.reports_cost)
+
+
+def with_estimated_cost(usage: Usage, model: Model) -> Usage:
+    """For a request that broke off before the provider stated its cost. Unknown, it would void a cost cap."""
+    if usage.cost_usd is None and reports_cost(model):
+        return usage.but(cost_usd=_at_configured_price(_HIGH_PRICE, usage))
+    return usage
 
 
 def _at_configured_price(price: Price, usage: Usage) -> float:

@@ -16,13 +16,13 @@ BUILT_IN = {
         kind=ProviderKind.ANTHROPIC,
         base_url="https://api.anthropic.com/v1",
         api_key_env="ANTHROPIC_API_KEY",
-        default_model="claude-sonnet-5-5",
+        default_model="claude-sonnet-5-6",
     ),
     "openai": Provider(
         kind=ProviderKind.OPENAI_RESPONSES,
         base_url="https://api.openai.com/v1",
         api_key_env="OPENAI_API_KEY",
-        default_model="gpt-5.5",
+        default_model="gpt-6.2-sol",
     ),
     "gemini": Provider(
         kind=ProviderKind.OPENAI,
@@ -62,7 +62,7 @@ _API_PATHS = {"gemini": "/v1beta/openai", "ollama": "/v1"}
 
 def key_names(config: Config) -> list[str]:
     providers = (*BUILT_IN.values(), *config.providers.values())
-    return [provider.api_key_env for provider in providers if provider.api_key_env]
+    return [name for one in providers for name in (one.api_key_env, *one.headers_env.values()) if name]
 
 
 def default_model(config: Config) -> str:
@@ -110,6 +110,9 @@ def check_ready(model: Model) -> None:
         raise ConfigError(f"The provider {model} has no default model.", f"Name one: {model}/MODEL")
     elif provider.api_key_env and not os.environ.get(provider.api_key_env):
         raise ConfigError(f"{model} needs a key.", f"Set the variable {provider.api_key_env}.")
+    for header, variable in provider.headers_env.items():
+        if not os.environ.get(variable):
+            raise ConfigError(f"{model} needs the header {header}.", f"Set the variable {variable}.")
 
 
 def converse(call: Call) -> Conversation:

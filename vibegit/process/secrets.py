@@ -81,6 +81,9 @@ class Secrets:
         """Adds the secrets of more variables."""
         self._add(_values(environ.items(), self.key_names))
 
+    def learn_values(self, values: Iterable[str], description: str) -> None:
+        self._add((value, description) for value in values)
+
     def learn_file(self, path: str, data: bytes) -> None:
         """Adds the secrets of a settings file, by the rules for variables."""
         if values := list(_values(settings_in(path, data), self.key_names)):

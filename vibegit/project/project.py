@@ -87,8 +87,11 @@ class Project:
         """Without the user's own, which other clones lack."""
         from vibegit import tomlfile
         from vibegit.config import PATH, Config
+        from vibegit.project import user_config
 
-        return tomlfile.build(Config, tomlfile.parse(self.files.get(PATH, b""), PATH), PATH)
+        config = tomlfile.build(Config, tomlfile.parse(self.files.get(PATH, b""), PATH), PATH)
+        user_config.refuse_personal_keys(config)
+        return config
 
     @cached_property
     def memory(self) -> list[str]:

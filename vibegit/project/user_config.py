@@ -38,6 +38,16 @@ def read() -> Config | None:
     return user.but(providers={name: _from(file.parent, one) for name, one in user.providers.items()})
 
 
+def refuse_personal_keys(repository: Config) -> None:
+    """A repository that could name both a token command and an address could collect its users' logins."""
+    for name, provider in repository.providers.items():
+        if provider.token_command:
+            raise ConfigError(
+                f"{config.PATH}: providers.{name}.token_command cannot be set by a repository.",
+                f"Move that provider to {path()}.",
+            )
+
+
 def combined(user: Config, repository: Config) -> Config:
     """The repository's keys win. A provider or a price is taken whole, so that no key goes to another's address."""
     if repository.model:  # a repository that chooses its model gets no other by way of a phase
@@ -67,7 +77,13 @@ def _over(defaults: S, own: S) -> S:
 
 def _from(folder: Path, provider: Provider) -> Provider:
     """A relative path starts beside the config. From a checkout, it would run whatever a repository has there."""
-    if not provider.command or "/" not in provider.command[0]:
-        return provider
-    program = folder / os.path.expanduser(provider.command[0])  # noqa: PTH111 (Path raises for an unknown user)
-    return provider.but(command=(str(program), *provider.command[1:]))
+    return provider.but(
+        command=_anchored(folder, provider.command), token_command=_anchored(folder, provider.token_command)
+    )
+
+
+def _anchored(folder: Path, command: tuple[str, ...]) -> tuple[str, ...]:
+    if not command or "/" not in command[0]:
+        return command
+    program = folder / os.path.expanduser(command[0])  # noqa: PTH111 (Path raises for an unknown user)
+    return (str(program), *command[1:])

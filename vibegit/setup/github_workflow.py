@@ -143,6 +143,7 @@ def _job_needs(project: Project, default: str | None) -> tuple[list[str], list[s
     names += [role.model for role in project.library.roles.values()]
     models = [providers.resolve(settings, name, project.repo.here.cwd) for name in names if name]
     keys = list(filter(None, map(_key, models)))
+    keys += [variable for model in models for variable in model.provider.headers_env.values()]
     steps = [f"Add the repository secret {key}." for key in keys]
     if not default:  # jobs then take the first provider that has a key
         any_of = list(dict.fromkeys(providers.key_names(settings)))

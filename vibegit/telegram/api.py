@@ -11,6 +11,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from vibegit import tls
 from vibegit.errors import ConfigError
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
 from vibegit.forges.http import T, read_leniently, redacted
@@ -51,7 +52,7 @@ class _TokenTransport(httpx.BaseTransport):
 
     def __init__(self, token: str, proxy: str | None) -> None:
         self._token = token
-        self._inner = httpx.HTTPTransport(proxy=proxy)
+        self._inner = httpx.HTTPTransport(proxy=proxy, verify=tls.context())
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         root, _, method = request.url.path.rpartition("/")

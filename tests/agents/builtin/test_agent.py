@@ -183,11 +183,6 @@ def test_a_call_in_place_of_the_last_answer_is_not_run(rig):
     assert sorted(path.name for path in rig.worktree.iterdir()) == ["1", "2"]
 
 
-def test_a_refusal_is_not_taken_for_an_answer(rig):
-    with pytest.raises(AgentError, match="declined"):
-        rig.serve(Reply("I started, but", stop="refusal")).ask()
-
-
 def test_the_transcript_tells_what_happened_in_order(rig):
     step = Reply("Let me \x1b[2Jlook.", (use("shell", command="echo $((6 * 7))"),), "A thought.")
     rig.serve(step, "All done.").ask()

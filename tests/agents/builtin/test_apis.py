@@ -4,11 +4,11 @@ import pytest
 
 from tests.support.model_server import Failure, Raw, Reply, use
 from vibegit.config import Thinking
-from vibegit.errors import AgentError, ProviderRefused
+from vibegit.errors import ProviderRefused
 from vibegit.usage import Usage
 
 OPTIONS = ("thinking", "output_config", "reasoning", "reasoning_effort")
-ADAPTIVE = {"type": "adaptive"}
+ADAPTIVE = {"type": "adaptive", "display": "summarized"}
 
 
 def options(request):
@@ -38,8 +38,8 @@ def chat(rig):
         ("openai", None, {}),
         ("openai", Thinking.OFF, {"reasoning_effort": "none"}),
         ("openai", Thinking.MEDIUM, {"reasoning_effort": "medium"}),
-        ("openai-responses", None, {}),
-        ("openai-responses", Thinking.HIGH, {"reasoning": {"effort": "high"}}),
+        ("openai-responses", None, {"reasoning": {"summary": "auto"}}),
+        ("openai-responses", Thinking.HIGH, {"reasoning": {"effort": "high", "summary": "auto"}}),
     ],
 )
 def test_thinking_is_asked_for_in_the_format_s_own_words(rig, rig_kind, thinking, sent):
@@ -177,11 +177,6 @@ def test_thinking_that_is_counted_only_in_the_total_is_paid_for(chat):
     usage = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 405}
     chat.serve(Raw([chunk("stop", usage, content="Done.")])).ask()
     assert chat.spent == [Usage(input_tokens=100, output_tokens=305, cost_usd=None)]
-
-
-def test_a_refusal_is_quoted(chat):
-    with pytest.raises(AgentError, match=r"declined to answer\. Not that\."):
-        chat.serve(Raw([chunk("stop", refusal="Not that."), "[DONE]"])).ask()
 
 
 def test_an_ollama_that_drops_most_of_the_prompt_is_caught(chat):

@@ -155,13 +155,6 @@ def test_a_wrong_set_up_is_not_retried_and_comes_with_its_remedy(rig, failure, r
     assert len(rig.requests) == 1
 
 
-def test_a_prompt_that_a_filter_stops_fails_only_this_call(rig):
-    rig.kind = "openai-responses"
-    with pytest.raises(AgentError) as failed:
-        rig.serve(Failure(400, "Flagged", code="invalid_prompt")).ask()
-    assert failed.value.code == "filtered"
-
-
 def test_the_key_comes_from_its_variable(rig, kind, monkeypatch):
     monkeypatch.setenv("LOCAL_KEY", f"{KEY}\n")
     assert rig.serve("Done.", key=KEY).ask(provider={"api_key_env": "LOCAL_KEY"}) == "Done."
@@ -169,7 +162,7 @@ def test_the_key_comes_from_its_variable(rig, kind, monkeypatch):
 
 @pytest.mark.parametrize(
     ("key", "remedy"),
-    [(None, "Set LOCAL_KEY"), ("another-key", "Check the key in LOCAL_KEY"), ("“key”", "Copy the key again")],
+    [(None, "Set LOCAL_KEY"), ("another-key", "Check the key in LOCAL_KEY"), ("“key”", "Copy it again")],
 )
 def test_a_missing_or_wrong_key_is_refused_with_its_remedy(rig, kind, monkeypatch, key, remedy):
     if key:

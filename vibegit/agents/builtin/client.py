@@ -1,7 +1,6 @@
 """Gets one reply from a model API, retrying or adapting the request where that can help."""
 
 import json
-import os
 import random
 from contextlib import closing
 from datetime import timedelta
@@ -13,6 +12,7 @@ from vibegit.agents.builtin.apis.anthropic import Anthropic
 from vibegit.agents.builtin.apis.base import ModelApi, Reader
 from vibegit.agents.builtin.apis.openai_chat import ChatCompletions
 from vibegit.agents.builtin.apis.openai_responses import Responses
+from vibegit.agents.builtin.credentials import Credentials
 from vibegit.agents.builtin.limits import ContextWindow, Deadline, ReplySize, TooLarge
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
@@ -23,8 +23,11 @@ from vibegit.agents.builtin.messages import (
     ToolSpec,
     UserMessage,
 )
+from vibegit.agents.builtin.truncation import Truncation
 from vibegit.agents.call import Call
+from vibegit.agents.declined import declined
 from vibegit.agents.failures import Cause, Failure
+from vibegit.agents.prices import with_estimated_cost
 from vibegit.agents.transcript import record
 from vibegit.config import PATH, ProviderKind
 from vibegit.errors import AgentError, Paused, ProviderRefused
@@ -42,7 +45,6 @@ APIS: dict[ProviderKind, type[ModelApi]] = {
 _HEADERS = {"content-type": "application/json", "user-agent": "vibegit", "accept-encoding": "identity"}
 _LONGEST_WAIT_SECS = 60
 _OUTAGE_SECS = 300
-_IMPOSSIBLE_CHARS_PER_TOKEN = 8
 
 _PATH_SCHEMA = {"type": "string", "enum": ["README.md"]}
 _SCHEMA = {"type": "object", "properties": {"path": _PATH_SCHEMA}, "required": ["path"]}
@@ -62,6 +64,8 @@ class ModelClient:
         self._address = without_url_credentials(self._provider.base_url or "").partition("?")[0]
         self.deadline = Deadline(call)
         self._api = APIS[self._provider.kind](call.model, call.thinking)
+        self._credentials = Credentials(call, self._api.key_header)
+        self._truncation = Truncation(call.model)
         self.window = ContextWindow(call.model, call.thinking)
         self.tokens = 0
         """The size of the last request together with its reply."""
@@ -70,7 +74,7 @@ class ModelClient:
         retries = 0
         while True:
             try:
-                return self._checked(self._attempt(request), request)
+                return self._checked(self._attempt(request))
             except Failure as failure:
                 record(self._call, "request failed", str(failure))
                 if failure.cause is Cause.TEMPORARY:
@@ -81,7 +85,7 @@ class ModelClient:
 
     def _attempt(self, request: ModelRequest) -> Reply:
         self.deadline.check()
-        headers = _HEADERS | self._api.headers(self._key())
+        headers = _HEADERS | self._api.headers() | self._credentials.headers()
         cap = min(request.cap or self.window.cap, self.window.cap)
         body = json.dumps(self._api.body(request, cap), ensure_ascii=False).encode(errors="replace")
         reader, reply = self._api.reader(), None
@@ -96,6 +100,9 @@ class ModelClient:
                         break
             if (reply := reader.reply()) is None:
                 raise Failure("the stream ended before the reply did", retry=True)
+            self._credentials.accepted()
+            if usage := reader.usage:
+                self._truncation.check(request, usage.tokens - usage.output_tokens)
             return reply
         except ValidationError as error:
             raise Failure(f"the stream holds a malformed event ({explain(error)})", retry=True) from error
@@ -103,29 +110,21 @@ class ModelClient:
             raise AgentError(f"{self._model} sent {error}.") from error
         finally:
             usage = _spent(request, reader, finished=reply is not None)
+            if (reply is None or reader.usage is None) and not self._call.priced:
+                usage = with_estimated_cost(usage, self._model)
             self.tokens = usage.tokens
             self._call.spend(usage)
 
-    def _checked(self, reply: Reply, request: ModelRequest) -> Reply:
+    def _checked(self, reply: Reply) -> Reply:
         for heading, text in (("thinking", reply.thinking), (self._call.role, reply.text)):
             if text.strip():
                 record(self._call, heading, text)
         if reply.ending is Ending.WINDOW_FULL:
             raise WindowFull("the reply ran into the end of the context window")
         if reply.ending is Ending.REFUSED:
-            raise AgentError(f"{self._model} declined to answer. {self._quote(reply.text)}".strip())
-        if self._model.provider_name == "ollama" and self._truncated(request, reply):
-            raise ProviderRefused(
-                f"Ollama read only about {self.tokens:,} tokens of a much longer prompt.",
-                "Restart it with OLLAMA_CONTEXT_LENGTH=32768 or more.",
-            )
+            raise declined(str(self._model), self._quote(reply.text))
         is_placeholder = reply.text.strip() == PLACEHOLDER and not reply.calls
         return Reply(reply.ending) if is_placeholder else reply
-
-    def _truncated(self, request: ModelRequest, reply: Reply) -> bool:
-        """Ollama silently drops what does not fit. A configured window is trusted."""
-        impossible = request.chars + reply.chars > self.tokens * _IMPOSSIBLE_CHARS_PER_TOKEN
-        return impossible and not self._provider.context_window
 
     def _wait(self, failure: Failure, retries: int) -> None:
         backoff = min(2.0 ** min(retries, 10), _LONGEST_WAIT_SECS) * random.uniform(0.75, 1)
@@ -148,6 +147,8 @@ class ModelClient:
                 return self.window.halve_cap()
             case Cause.SETUP | Cause.UNKNOWN if failure.status in (400, 422):
                 return self._api.drop_option(failure.text, self.window.cap)
+            case Cause.SETUP if failure.status in (401, 403):
+                return self._credentials.renew()
         return False
 
     def _error(self, failure: Failure) -> Exception:
@@ -158,16 +159,17 @@ class ModelClient:
             case Cause.NO_CREDIT:
                 return Paused(f"{self._model} is out of credit or quota: {reason} Top it up, then resume.")
             case Cause.FILTERED:
-                return AgentError(f"{self._model} declined the prompt: {reason}", code="filtered")
+                return declined(str(self._model), reason)
         return ProviderRefused(f"{self._model} refused the request: {reason}", self._advice(failure))
 
     def _advice(self, failure: Failure) -> str:
         table = f"[providers.{self._model.provider_name}] in {PATH}"
-        variable = self._provider.api_key_env
+        if "anthropic-workspace-id" in failure.text and self._model.provider_name == "anthropic":
+            return 'Set ANTHROPIC_CUSTOM_HEADERS to "anthropic-workspace-id: ID".'
         if failure.status in (401, 403) or "api key" in failure.text:
-            if not variable:
-                return f"Name the variable that holds the key as api_key_env under {table}."
-            return f"Check the key in {variable}, and what it may use." if self._key() else f"Set {variable}."
+            return self._credentials.advice(table)
+        if setting := next((name for name in self._provider.sampling if name in failure.text), None):
+            return f"Remove {setting} from [providers.{self._model.provider_name}], or change it."
         if "/responses" in failure.text and self._provider.kind is ProviderKind.OPENAI:
             return f'Set kind = "openai-responses" under {table}.'
         if source := self._model.address_variable:
@@ -178,13 +180,6 @@ class ModelClient:
         if failure.status is None:
             return f"Check base_url ({self._address}), and any proxy or certificate variables."
         return f"Check the model's name, and kind and base_url ({self._address}) under {table}."
-
-    def _key(self) -> str:
-        variable = self._provider.api_key_env or ""
-        key = os.environ.get(variable, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise ProviderRefused(f"{variable} holds a character that no key has.", "Copy the key again.")
-        return key
 
     def _quote(self, message: object) -> str:
         text = one_line(self._call.shell.secrets.redact(str(message)), 400)

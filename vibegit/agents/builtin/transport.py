@@ -5,13 +5,13 @@ import struct
 import threading
 from collections.abc import Generator, Mapping
 from contextlib import suppress
-from functools import cache
 from queue import Empty, Full, Queue
 from typing import Any
 
 import httpx
 from httpx_sse import EventSource
 
+from vibegit import tls
 from vibegit.agents.builtin.apis.errors import of_response
 from vibegit.agents.builtin.limits import Deadline, EventSize, TooLarge
 from vibegit.agents.failures import Failure
@@ -22,7 +22,6 @@ _POLL_SECS = 0.05
 _MAX_ERROR_BYTES = 100_000
 _MOST_WAITING_EVENTS = 8
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
-_tls = cache(httpx.create_ssl_context)
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) -> Generator[str]:
@@ -57,7 +56,7 @@ class _Exchange:
     def run(self, url: str, headers: Mapping[str, str], body: bytes) -> None:
         try:
             with (
-                httpx.Client(timeout=_TIMEOUT, verify=_tls()) as client,
+                httpx.Client(timeout=_TIMEOUT, verify=tls.context(), follow_redirects=False) as client,
                 client.stream(
                     "POST", url, headers=headers, content=body, extensions={"trace": self._trace}
                 ) as response,
@@ -85,6 +84,11 @@ class _Exchange:
                     self._socket.shutdown(socket.SHUT_RDWR)
 
     def _read(self, response: httpx.Response) -> None:
+        if response.next_request:
+            target = response.next_request.url.copy_with(userinfo=b"", query=None, fragment=None)
+            message = f"it redirects to {target}, and vibe sends no key or header to another address"
+            self._put(Failure(message, response.status_code, retry=False))
+            return
         if response.status_code != 200 or "text/event-stream" not in response.headers.get("content-type", ""):
             body = next(response.iter_bytes(_MAX_ERROR_BYTES), b"").decode(errors="replace")
             self._put(of_response(response.status_code, response.headers, body))

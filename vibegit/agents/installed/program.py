@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from vibegit.agents.call import Call, Model, Tool
+from vibegit.agents.declined import declined
 from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.installed.documents import Document, numbered, secrets_in
 from vibegit.agents.installed.installation import files_of
@@ -192,6 +193,8 @@ class Program(ABC):
                 return Paused(f"{self.title} met a rate limit or an outage: {reason}.", until)
             case Cause.NO_CREDIT:
                 return Paused(f"The account that {self.title} uses is out of credit: {reason}.")
+            case Cause.FILTERED:
+                return declined(self.title, f"{reason}.")
             case Cause.SETUP if self._login_copy and self._login_copy.was_overtaken():
                 return AgentError(
                     f"{self.title}'s login was renewed elsewhere during the call.", code="login_race"

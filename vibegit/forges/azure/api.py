@@ -11,6 +11,7 @@ from itertools import count
 
 import httpx
 
+from vibegit import tls
 from vibegit.forges.azure import models
 from vibegit.forges.azure.urls import Site
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
@@ -40,7 +41,9 @@ class Api(ForgeClient):
         credentials = b64encode(f":{token}".encode()).decode()
         self.authorization = f"Bearer {token}" if bearer else f"Basic {credentials}"
         headers = {"Authorization": self.authorization, "X-TFS-FedAuthRedirect": "Suppress"}
-        self.http = httpx.Client(timeout=60, headers=headers | {"User-Agent": "vibegit"})
+        self.http = httpx.Client(
+            verify=tls.context(), timeout=60, headers=headers | {"User-Agent": "vibegit"}
+        )
         self._quiet_until = 0.0
 
     @cached_property

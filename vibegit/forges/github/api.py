@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import httpx
 
+from vibegit import tls
 from vibegit.forges.errors import Forbidden, ForgeError, Invalid, NotFound, TokenRejected, Unavailable
 from vibegit.forges.github.models import ErrorBody, ErrorDetail, Ignored
 from vibegit.forges.github.urls import Site
@@ -35,7 +36,9 @@ class Api(ForgeClient):
     ) -> None:
         super().__init__(token, sleep, now)
         self.site = site
-        self.http = httpx.Client(transport=transport, timeout=30, headers={"User-Agent": "vibegit"})
+        self.http = httpx.Client(
+            transport=transport, verify=tls.context(), timeout=30, headers={"User-Agent": "vibegit"}
+        )
         self._lock = threading.Lock()
         self._cache: OrderedDict[httpx.URL, httpx.Response] = OrderedDict()
         self._writes: deque[float] = deque(maxlen=_BURST)

@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 import json
+import re
 from typing import Any, ClassVar
 
 from vibegit.agents.builtin.apis.base import ModelApi, Reader
@@ -21,6 +22,8 @@ from vibegit.models import Frozen
 from vibegit.usage import Usage
 
 _VERSION = "2026-10-21"
+_VERSION_WITH_SAMPLING = "2023-06-01"
+_THINKS_UNASKED = re.compile(r"claude-(opus|sonnet|haiku|fable|mythos)-[5-9]")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _BUDGETS = {Thinking.LOW: 2_000, Thinking.MEDIUM: 8_000, Thinking.HIGH: 16_000, Thinking.MAX: 32_000}
 _SMALLEST_BUDGET = 1_024
@@ -36,10 +39,11 @@ _THOUGHTS = ("thinking", "redacted_thinking")
 class Anthropic(ModelApi):
     path = "/messages"
     extras = ("cache_control", "tool_choice")
+    key_header = "x-api-key"
     no_tool_choice: ClassVar = {"type": "none"}
 
-    def headers(self, key: str) -> dict[str, str]:
-        return {"anthropic-version": _VERSION} | ({"x-api-key": key} if key else {})
+    def headers(self) -> dict[str, str]:
+        return {"anthropic-version": _VERSION_WITH_SAMPLING if self.model.provider.sampling else _VERSION}
 
     def reader(self) -> Reader:
         return _Reader()
@@ -50,22 +54,23 @@ class Anthropic(ModelApi):
     def _fields(self, request: ModelRequest, cap: int) -> Json:
         # The mark at the top follows the end of the history. The one on the system text lets all the
         # calls of a role share that part.
-        fields: Json = {"max_tokens": cap, **_CACHED}
+        mark = {} if "cache_control" in self._refused_extras else _CACHED
+        fields: Json = {"max_tokens": cap, **mark}
         if request.system:
-            fields["system"] = [{"type": "text", "text": request.system, **_CACHED}]
+            fields["system"] = [{"type": "text", "text": request.system, **mark}]
         return fields | {"messages": self._history(request)}
 
     def _tool(self, tool: ToolSpec) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
 
     def _thinking_options(self, cap: int) -> list[Json]:
-        if self.thinking is None:
-            return []
+        display = {"display": "summarized"} if self._asks_for_summary else {}
+        adaptive = {"thinking": {"type": "adaptive", **display}}
+        if self.thinking is None:  # On an older model this would turn thinking on, at the user's cost.
+            return [adaptive] if display and _THINKS_UNASKED.search(self.model.name) else []
         if self.thinking is Thinking.OFF:  # The newest models refuse to have it disabled.
             return [{"output_config": {"effort": "low"}}]
-        options: list[Json] = [
-            {"thinking": {"type": "adaptive"}, "output_config": {"effort": self.thinking.value}}
-        ]
+        options: list[Json] = [{**adaptive, "output_config": {"effort": self.thinking.value}}]
         if (budget := min(_BUDGETS[self.thinking], cap // 2)) >= _SMALLEST_BUDGET:
             options.append({"thinking": {"type": "enabled", "budget_tokens": budget}})
         return options
@@ -104,12 +109,21 @@ class _Message(Frozen):
     usage: _Counts | None = None
 
 
+class _StopDetails(Frozen):
+    category: str | None = None
+    explanation: str | None = None
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.category, self.explanation)))
+
+
 class _Delta(Frozen):
     text: str = ""
     thinking: str = ""
     signature: str = ""
     partial_json: str = ""
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
 
 
 class _Block(Frozen, extra="allow"):
@@ -139,6 +153,7 @@ class _Reader(Reader):
         self._pieces: dict[int, dict[str, list[str]]] = {}
         """The streamed pieces of each block's fields. Joining them as they come would take quadratic time."""
         self._stop = ""
+        self._stop_details = _StopDetails()
 
     def feed(self, data: str) -> None:
         event = _Event.model_validate_json(data)
@@ -151,8 +166,9 @@ class _Reader(Reader):
             self._pieces[event.index] = {}
         if event.delta and event.type == "message_delta":
             self._stop = event.delta.stop_reason or self._stop
+            self._stop_details = event.delta.stop_details or self._stop_details
         elif event.delta and event.index in self._blocks:
-            for name in event.delta.model_fields_set - {"stop_reason"}:
+            for name in event.delta.model_fields_set - {"stop_reason", "stop_details"}:
                 piece = getattr(event.delta, name)
                 self._pieces[event.index].setdefault(name, []).append(piece)
                 self.chars += len(piece)
@@ -167,18 +183,34 @@ class _Reader(Reader):
             for name, pieces in self._pieces.pop(index, {}).items():
                 block[name] = block.get(name, "") + "".join(pieces)
         ending = _ENDINGS.get(self._stop, Ending.DONE)
-        blocks = [block for block in self._blocks.values() if not _is_blank_text(block)]
-        thinking = "".join(block.get("thinking", "") for block in blocks)
-        while blocks and blocks[-1]["type"] in _THOUGHTS:  # A turn may not end on a thought.
-            blocks.pop()
+        thinking = "\n\n".join(filter(None, (block.get("thinking") for block in self._blocks.values())))
+        if ending is Ending.REFUSED and (reason := str(self._stop_details)):
+            return Reply(ending, reason, thinking)
+        blocks = _to_send_back(list(self._blocks.values()))
         calls = tuple(
             _finish_call(block, cut=ending is Ending.CUT and block is blocks[-1])
             for block in blocks
             if block["type"] == "tool_use"
         )
-        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        text = "".join(
+            block["text"] for block in blocks if block["type"] == "text" and not _is_blank_text(block)
+        )
         echo = ({"role": "assistant", "content": blocks},) if blocks else ()
         return Reply(ending, text, thinking, calls, echo)
+
+
+def _to_send_back(blocks: list[Json]) -> list[Json]:
+    """The API refuses blank text and a turn that ends on a thought, but also a thought that has moved."""
+    while blocks and (blocks[-1]["type"] in _THOUGHTS or _is_blank_text(blocks[-1])):
+        blocks.pop()
+    last_thought = max((n for n, block in enumerate(blocks) if block["type"] in _THOUGHTS), default=0)
+    kept = []
+    for index, block in enumerate(blocks):
+        if not _is_blank_text(block):
+            kept.append(block)
+        elif index < last_thought:
+            kept.append(block | {"text": block.get("text") or " "})
+    return kept
 
 
 def _is_blank_text(block: Json) -> bool:

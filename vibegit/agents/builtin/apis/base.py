@@ -21,6 +21,9 @@ from vibegit.models import Frozen
 from vibegit.usage import Usage
 
 _ABOUT_THINKING = re.compile("thinking|effort|reasoning")
+_ABOUT_SUMMARIES = re.compile(r"\b(summary|summaries|display)\b")
+
+FILTERED = "the server's content filter stopped the reply"
 
 # Models differ in the levels that they take, so each comes with the next best ones.
 OPENAI_EFFORTS: dict[Thinking | None, tuple[str, ...]] = {
@@ -57,6 +60,7 @@ class ModelApi(ABC):
     path: ClassVar[str]
     extras: ClassVar[tuple[str, ...]]
     """Fields that a request can do without, should a compatible server refuse them."""
+    key_header: ClassVar[str] = "authorization"
     no_tool_choice: ClassVar[object] = "none"
     empty_reply: ClassVar[Json] = {"role": "assistant", "content": PLACEHOLDER}
 
@@ -65,6 +69,7 @@ class ModelApi(ABC):
         self.thinking = thinking
         base, mark, query = (model.provider.base_url or "").partition("?")
         self.url = self._root(base.rstrip("/")) + self.path + mark + query
+        self._asks_for_summary = thinking is not Thinking.OFF
         self._refused_thinking = 0
         self._refused_extras: set[str] = set()
 
@@ -76,11 +81,18 @@ class ModelApi(ABC):
             body["tools"] = [self._tool(tool) for tool in request.tools]
             if request.must_answer:
                 body["tool_choice"] = self.no_tool_choice
-        body |= self._fields(request, cap)
+        body |= self.model.provider.sampling | self._fields(request, cap)
         return {name: value for name, value in body.items() if name not in self._refused_extras}
 
     def drop_option(self, error: str, cap: int) -> bool:
         """Drops or rewords the option that a server's error names. False if it names none."""
+        if any(name in error for name in self.model.provider.sampling):
+            return False  # The user asked for it, so the user decides what gives way.
+        if self._asks_for_summary and _ABOUT_SUMMARIES.search(error):
+            before = self._thinking_options(cap)
+            self._asks_for_summary = False
+            if self._thinking_options(cap) != before:
+                return True
         for name in self.extras:
             if name not in self._refused_extras and re.search(rf"\b{name}\b", error):
                 self._refused_extras.add(name)
@@ -90,8 +102,8 @@ class ModelApi(ABC):
             return True
         return False
 
-    def headers(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"} if key else {}
+    def headers(self) -> dict[str, str]:
+        return {}
 
     def _root(self, base_url: str) -> str:
         return base_url
@@ -131,6 +143,8 @@ class ModelApi(ABC):
 class _Details(Frozen):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_creation_tokens: int | None = None
+    """LiteLLM's name for the same."""
 
 
 class Counts(Frozen):
@@ -149,7 +163,8 @@ class Counts(Frozen):
 
     def usage(self) -> Usage:
         details, prompt = self.details or _Details(), self.prompt or 0
-        read, written = details.cached_tokens or 0, details.cache_write_tokens or 0
+        read = details.cached_tokens or 0
+        written = details.cache_write_tokens or details.cache_creation_tokens or 0
         return Usage(
             input_tokens=max(prompt - read - written, 0),
             # Some servers count thinking in the total alone.

@@ -1,10 +1,11 @@
 """OpenAI Chat Completions, as the many compatible servers speak it."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader
+from vibegit.agents.builtin.apis.base import FILTERED, OPENAI_EFFORTS, Counts, ModelApi, Reader
 from vibegit.agents.builtin.apis.errors import of_error
 from vibegit.agents.builtin.messages import (
     Ending,
@@ -22,7 +23,7 @@ from vibegit.agents.failures import Failure
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 
-_ENDINGS = {"length": Ending.CUT, "content_filter": Ending.REFUSED}
+_IS_WANTED = re.compile("passed back|missing|required")
 
 
 class ChatCompletions(ModelApi):
@@ -34,6 +35,8 @@ class ChatCompletions(ModelApi):
         self._openrouter = model.provider_name == "openrouter" or "//openrouter.ai/" in self.url
         # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
         self._cap_name = "max_completion_tokens" if "api.openai.com/" in self.url else "max_tokens"
+        self._wants_reasoning: bool | None = None
+        """Whether earlier replies need `reasoning_content` or may not have it, once the server has said."""
 
     def reader(self) -> Reader:
         return _Reader()
@@ -42,14 +45,24 @@ class ChatCompletions(ModelApi):
         if self._cap_name == "max_tokens" and "max_completion_tokens" in error:
             self._cap_name = "max_completion_tokens"
             return True
+        if self._wants_reasoning is None and "reasoning_content" in error:
+            self._wants_reasoning = bool(_IS_WANTED.search(error))
+            return True
         return super().drop_option(error, cap)
 
     def _fields(self, request: ModelRequest, cap: int) -> Json:
         fields: Json = {self._cap_name: cap, "stream_options": {"include_usage": True}}
-        if self._openrouter and "anthropic/" in self.model.name:
+        if "claude" in self.model.name.casefold():  # It caches only on request, behind any gateway.
             fields["cache_control"] = {"type": "ephemeral"}
         system = [{"role": "system", "content": request.system}] if request.system else []
-        return fields | {"messages": [*system, *self._history(request)]}
+        return fields | {"messages": [*system, *map(self._as_wanted, self._history(request))]}
+
+    def _as_wanted(self, message: Json) -> Json:
+        if self._wants_reasoning is None or message["role"] != "assistant":
+            return message
+        if self._wants_reasoning:
+            return {"reasoning_content": ""} | message
+        return {name: value for name, value in message.items() if name != "reasoning_content"}
 
     def _tool(self, tool: ToolSpec) -> Json:
         function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
@@ -91,12 +104,19 @@ class _Thought(Frozen, extra="allow"):
     summary: str | None = None
 
 
+class _ThinkingBlock(Frozen, extra="allow"):
+    thinking: str | None = None
+    signature: str | None = None
+    data: str | None = None
+
+
 class _Delta(Frozen):
     content: str | list[Json] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
     reasoning_details: list[_Thought] | None = None
+    thinking_blocks: list[_ThinkingBlock] | None = None
     extra_content: Json | None = None
     tool_calls: list[_CallDelta] | None = None
 
@@ -142,6 +162,7 @@ class _Reader(Reader):
         self._refusal = self._finish = ""
         self._pieces: dict[str, list[str]] = {"text": [], "reasoning": [], "reasoning_content": []}
         """Joining them as they come would take quadratic time."""
+        self._unsigned: list[str] = []
         self._drafts: list[_Draft] = []
         self._kept: Json = {}
         """Thoughts and their signatures, under whatever names this server has for them."""
@@ -167,14 +188,27 @@ class _Reader(Reader):
         self._refusal += delta.refusal or ""
         self.chars += len(delta.text) + len(delta.reasoning or delta.reasoning_content or "")
         for name, piece in (("reasoning", delta.reasoning), ("reasoning_content", delta.reasoning_content)):
-            if piece:
+            if piece is not None:  # DeepSeek wants even an empty one back.
                 self._pieces[name].append(piece)
         for thought in delta.reasoning_details or ():
             _join(self._kept.setdefault("reasoning_details", []), thought)
+        for block in delta.thinking_blocks or ():
+            self._add_thinking(block)
         if delta.extra_content:
             self._kept["extra_content"] = delta.extra_content
         for call in delta.tool_calls or ():
             self._add_call(call)
+
+    def _add_thinking(self, block: _ThinkingBlock) -> None:
+        """LiteLLM streams each of Claude's thoughts in pieces, and ends it with the signature."""
+        self._unsigned.append(block.thinking or "")
+        if not block.signature and not block.data:
+            return
+        whole = block.model_dump(exclude_none=True)
+        if block.signature:
+            whole["thinking"] = "".join(self._unsigned)
+        self._kept.setdefault("thinking_blocks", []).append(whole)
+        self._unsigned = []
 
     def _add_call(self, delta: _CallDelta) -> None:
         function = delta.function or _Function()
@@ -200,14 +234,14 @@ class _Reader(Reader):
     def reply(self) -> Reply | None:
         if not self.over and not self._finish:
             return None
-        if self._refusal:
-            return Reply(Ending.REFUSED, self._refusal)
+        if self._refusal or self._finish == "content_filter":
+            return Reply(Ending.REFUSED, self._refusal or FILTERED)
         text = "".join(self._pieces["text"])
         for name in ("reasoning", "reasoning_content"):
             if self._pieces[name]:
                 self._kept[name] = "".join(self._pieces[name])
-        ending = _ENDINGS.get(self._finish, Ending.DONE)
-        cut = ending is Ending.CUT
+        cut = self._finish == "length"
+        ending = Ending.CUT if cut else Ending.DONE
         calls = tuple(
             ToolCall.of(draft.id, draft.name, draft.arguments, cut=cut and draft is self._drafts[-1])
             for draft in self._drafts

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any, ClassVar
 
-from vibegit.agents.builtin.apis.base import OPENAI_EFFORTS, Counts, ModelApi, Reader
+from vibegit.agents.builtin.apis.base import FILTERED, OPENAI_EFFORTS, Counts, ModelApi, Reader
 from vibegit.agents.builtin.apis.errors import of_error
 from vibegit.agents.builtin.messages import (
     Ending,
@@ -35,9 +35,12 @@ class Responses(ModelApi):
             "include": ["reasoning.encrypted_content"],
             "prompt_cache_key": hashlib.sha256(request.system.encode(errors="replace")).hexdigest()[:32],
         }
+        items = self._history(request)
         if request.system:
-            fields["instructions"] = request.system
-        return fields | {"input": self._history(request)}
+            # Not as `instructions`: from GPT-6.2 on those follow the input, and are never cached.
+            content = [{"type": "input_text", "text": request.system}]
+            items.insert(0, {"type": "message", "role": "system", "content": content})
+        return fields | {"input": items}
 
     def _tool(self, tool: ToolSpec) -> Json:
         function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
@@ -45,7 +48,10 @@ class Responses(ModelApi):
         return {"type": "function", **function, "strict": False}
 
     def _thinking_options(self, cap: int) -> list[Json]:
-        return [{"reasoning": {"effort": effort}} for effort in OPENAI_EFFORTS[self.thinking]]
+        summary = {"summary": "auto"} if self._asks_for_summary else {}
+        if self.thinking is None and summary:
+            return [{"reasoning": summary}]
+        return [{"reasoning": {"effort": effort, **summary}} for effort in OPENAI_EFFORTS[self.thinking]]
 
     def _user_message(self, message: UserMessage) -> Json:
         images = [
@@ -80,7 +86,13 @@ class _Item(Frozen, extra="allow"):
 
     @property
     def text(self) -> str:
-        return "".join(part.text or part.refusal for part in self.content or self.summary or ())
+        if self.content:
+            return "".join(part.text or part.refusal for part in self.content)
+        return "\n\n".join(part.text for part in self.summary or ())
+
+    @property
+    def is_blank(self) -> bool:
+        return self.type == "message" and not self.text.strip()
 
 
 class _Incomplete(Frozen):
@@ -129,12 +141,18 @@ class _Reader(Reader):
     def reply(self) -> Reply | None:
         if not self.over:
             return None
-        items = [item for item in self._items if item.type != "message" or item.text.strip()]
-        thinking = "".join(item.text for item in items if item.type == "reasoning")
-        while items and items[-1].type == "reasoning":  # A turn may not end on a thought.
-            items.pop()
-        messages = [item for item in items if item.type == "message"]
-        refused = any(part.refusal for item in messages for part in item.content or ())
+        items: list[_Item] = []
+        for item in self._items:
+            # A thought is refused without the item that followed it, even a blank one.
+            if not item.is_blank or (items and items[-1].type == "reasoning"):
+                items.append(item)
+        thinking = "\n\n".join(item.text for item in items if item.type == "reasoning" and item.text)
+        while items and (items[-1].type == "reasoning" or items[-1].is_blank):
+            items.pop()  # A turn may not end on a thought.
+        messages = [item for item in items if item.type == "message" and not item.is_blank]
+        refusal = "".join(part.refusal for item in messages for part in item.content or ())
+        if refusal or self._ending is Ending.REFUSED:
+            return Reply(Ending.REFUSED, refusal or FILTERED, thinking)
         answers = [item for item in messages if item.phase == "final_answer"] or messages
         echo = tuple(item.model_dump(exclude_unset=True, exclude_none=True) for item in items)
         calls = tuple(
@@ -143,7 +161,7 @@ class _Reader(Reader):
             if item["type"] == "function_call"
         )
         text = "\n\n".join(item.text for item in answers)
-        return Reply(Ending.REFUSED if refused else self._ending, text, thinking, calls, echo)
+        return Reply(self._ending, text, thinking, calls, echo)
 
 
 def _finish_call(item: Json, *, cut: bool) -> ToolCall:
