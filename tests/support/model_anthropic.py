@@ -155,8 +155,9 @@ def events(request, reply, counts):
 
 def _content(request, reply):
     if reply.thinking:
-        # Recent models send only the signature, unless a summary is asked for.
-        shown = reply.thinking if request.body.get("thinking", {}).get("display") == "summarized" else ""
+        # Claude sends only the signature, unless a summary is asked for. Local models show their thoughts.
+        asked = request.body.get("thinking", {}).get("display") == "summarized"
+        shown = reply.thinking if asked or "claude" not in request.model else ""
         deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(shown)]
         signature = {"type": "signature_delta", "signature": digest(request.parts, shown, 0)}
         yield {"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signature]

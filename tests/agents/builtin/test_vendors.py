@@ -88,7 +88,7 @@ def test_blank_text_between_thoughts_keeps_its_place(rig, blank, sent):
 
 
 def test_thinking_reaches_the_log(rig, kind):
-    rig.serve(LOOK, "Done.").ask(thinking=Thinking.HIGH)
+    rig.serve(LOOK, "Done.").ask(model="local/claude-opus-4-8", thinking=Thinking.HIGH)
     assert LOOK.thinking in rig.log.read_text()
 
 
