@@ -24,6 +24,7 @@ BUILD_FOLDER = "vibe-build"
 """Where detected commands build a C or C++ project. No project keeps sources under that name."""
 
 HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
+USUAL_RETRIES = 4
 
 _YEAR_SECS = 31_536_000
 _SAMPLING = ("temperature", "top_p", "top_k")
@@ -130,6 +131,7 @@ class Pipeline(Strict):
     sign_off: bool = False
     fast_path: bool = True
     second_opinion: str | None = None
+    fallback_model: str | None = None
     respond: bool = True
     reflect: bool = True
     max_ci_respins: NonNegativeInt = 2
@@ -170,8 +172,13 @@ class Provider(Strict):
     default_model: str = ""
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
-    max_retries: NonNegativeInt = 4
+    max_retries: NonNegativeInt | None = None
     timeout_secs: PositiveFloat = 3600
+
+    @property
+    def program_retries(self) -> int:
+        """What an installed agent is told. The built-in agent goes by time unless `max_retries` is set."""
+        return USUAL_RETRIES if self.max_retries is None else self.max_retries
 
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:

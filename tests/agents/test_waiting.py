@@ -5,6 +5,8 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.agents.test_whole_runs import configured
 from tests.support.model_server import Failure, ModelServer
 from vibegit import Vibe
@@ -47,3 +49,23 @@ def test_the_time_to_resume_after_an_outage_goes_by_the_injected_clock(scratch, 
         report = Vibe(configured(scratch, server).path, clock=Stopped()).run("Greet")
 
     assert report.resume_at == then + timedelta(hours=1)
+
+
+def test_a_fallback_is_priced_and_reported_as_the_model_that_it_is(scratch):
+    events = []
+    with ModelServer(lambda _: Failure(402)) as broke, ModelServer(lambda _: {"question": "Who?"}) as spare:
+        repo = scratch.repo(
+            model="first/a",
+            pipeline={"fallback_model": "spare/b"},
+            providers={
+                "first": {"kind": "anthropic", "base_url": broke.url},
+                "spare": {"kind": "openai", "base_url": spare.url},
+            },
+            prices={"first/a": {"input": 900, "output": 900}, "spare/b": {"input": 2, "output": 2}},
+        )
+        report = Vibe(repo.path, on_event=events.append).run("Greet")
+
+    used = {event.model: event.usage.tokens for event in events if event.kind == "agent_usage"}
+    assert used == {"first/a": 0, "spare/b": report.usage.tokens}
+    assert report.usage.cost_usd == pytest.approx(report.usage.tokens * 2 / 1_000_000)
+    assert report.usage.tokens > 0

@@ -76,7 +76,9 @@ class Call:
     """Whether the engine knows what the model's tokens cost."""
     images: tuple[Image, ...] = field(default=(), repr=False)
     clock: Clock = field(default_factory=Clock)
-    """Used for the time to resume after an outage."""
+    """Used to wait in an outage, and for the time to resume after one."""
+    fallback: "Call | None" = None
+    """The same call with the model that takes over in an outage, metered at that model's prices."""
 
     @property
     def read_only(self) -> bool:

@@ -13,7 +13,9 @@ _NO_CREDIT = _any_of(
     r"insufficient[ _](quota|credit|balance|funds)|credit[ _]balance|(out of|prepayment) credits",
     r"spend(ing)?[ _](cap|limit)|billing_(error|not_active)|organization_usage_limit_exceeded",
     r"specified \w* ?api usage limits|^Quota exceeded\. Check your plan",
+    r"quota exceeded for metric: \S+ limit: 0(?![\d.]*[1-9])",  # Gemini: the plan does not include the model
 )
+_DAILY = _any_of(r"per[ _-]day")
 _TOO_LONG = _any_of(
     r"context_length_exceeded|exceed_context_size|request_too_large|(prompt|input) is too long",
     r"context (length|limit|window|size)|input token count.* exceeds|maximum prompt length",
@@ -59,6 +61,8 @@ class Failure(Exception):
     wait_secs: float | None = None
     retry: bool | None = None
     """Whether to try again, where the server or the transport has said."""
+    unreached: bool = False
+    """The connection failed."""
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.message}" if self.status else self.message
@@ -66,6 +70,13 @@ class Failure(Exception):
     @property
     def text(self) -> str:
         return f"{self.message} {self.detail}".casefold()
+
+    @property
+    def is_daily_quota(self) -> bool:
+        """Gemini names a wait of seconds even for a quota "PerDay". Other servers' waits are believed."""
+        if self.status != 429:
+            return False
+        return "perday" in self.text or (self.wait_secs is None and bool(_DAILY.search(self.text)))
 
     @property
     def cause(self) -> Cause:

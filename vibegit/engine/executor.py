@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from vibegit.agents import providers
-from vibegit.agents.call import Call, Replay, Tool
+from vibegit.agents.call import Call, Model, Replay, Tool
 from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import price_of
 from vibegit.agents.prompts import answer_format
 from vibegit.engine.jobs import Job, JobResult
 from vibegit.engine.meter import Meter
-from vibegit.engine.models import thinking_for
+from vibegit.engine.models import fallback_for, thinking_for
 from vibegit.errors import AgentError, Cancelled, Stop, VibeError
 from vibegit.flow.definition import Step, resolve
 from vibegit.flow.documents.answer import Answer
@@ -160,7 +161,11 @@ class Executor(ExitStack):
 
     def _ask(self, result: JobResult, workspace: Workspace) -> Answer:
         """Sends the prompt to the provider, and asks again while the answer does not fit the role's format."""
-        job, call, agent = result.job, self._metered_call(result, workspace), self._project.agent
+        job, agent = result.job, self._project.agent
+        call = self._metered_call(result, workspace, job.model)
+        result.usage[str(job.model)] = Usage()
+        if job.may_fall_back and (fallback := fallback_for(self._project, job.model)):
+            call = replace(call, fallback=self._metered_call(result, workspace, fallback))
         conversation = Replay(agent, call) if agent else providers.converse(call)
         message = job.prompt.message
         if failure := workspace.failed_setup:
@@ -179,20 +184,19 @@ class Executor(ExitStack):
             f"The {job.role_name}'s answer is inconclusive, though it was asked again: {fault}."
         )
 
-    def _metered_call(self, result: JobResult, workspace: Workspace) -> Call:
+    def _metered_call(self, result: JobResult, workspace: Workspace, model: Model) -> Call:
         job = result.job
-        pricer = price_of(job.model, self._project.config.prices)
-        result.usage = Usage()
+        pricer = price_of(model, self._project.config.prices)
 
         def spend(usage: Usage) -> None:
             if usage.cost_usd is None and pricer:
                 usage = usage.but(cost_usd=pricer(usage))
-            result.usage = (result.usage or Usage()) + usage
+            result.usage[str(model)] = result.usage.get(str(model), Usage()) + usage
             self._owner.meter.spend(usage)
 
         return Call(
             role=job.role_name,
-            model=job.model,
+            model=model,
             instructions=job.prompt.instructions,
             worktree=workspace.worktree.path,
             tools=job.role.tools,
@@ -202,7 +206,7 @@ class Executor(ExitStack):
                 "VIBE_TASK": job.task_id,
                 "VIBE_PHASE": job.step.phase,
                 "VIBE_ROLE": job.role_name,
-                "VIBE_MODEL": job.model.name,
+                "VIBE_MODEL": model.name,
                 **job.variables,
             },
             permit=self._owner.permit,
@@ -217,10 +221,11 @@ class Executor(ExitStack):
         )
 
     def _record(self, result: JobResult) -> None:
-        job, usage = result.job, result.usage
-        if usage is not None:
-            details = {"role": job.role_name, "model": str(job.model), "usage": usage, "subtask": job.subtask}
-            self._owner.emit(EventKind.AGENT_USAGE, f"{job.role_name}: {usage}", **details)
+        job = result.job
+        for model, usage in result.usage.items():
+            details = {"role": job.role_name, "model": model, "usage": usage, "subtask": job.subtask}
+            who = job.role_name if model == str(job.model) else f"{job.role_name}, by the fallback {model}"
+            self._owner.emit(EventKind.AGENT_USAGE, f"{who}: {usage}", **details)
         if job.save_as and result.answer and not isinstance(result.answer, AgentQuestion):
             self._owner.save_answer(job.step, job.save_as, result.answer)
         self._ended.append(result)

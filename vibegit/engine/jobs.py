@@ -39,6 +39,8 @@ class Job:
     """That commit's code tree, which the agent's change is compared with."""
     log: Path
     images: tuple[Image, ...] = ()
+    may_fall_back: bool = True
+    """False where the model is the point of the job, as in a second opinion."""
     variables: Mapping[str, str] = field(default_factory=dict)
     subtask: str | None = None
     save_as: str | None = None
@@ -52,8 +54,8 @@ class JobResult:
     change: Change | None = None
     """Only for work that the agent reports as done or unchanged, and for a tester's tests."""
     error: VibeError | Stop | None = None
-    usage: Usage | None = None
-    """None if the job ended before the agent was called."""
+    usage: dict[str, Usage] = field(default_factory=dict)
+    """By model. Empty if the job ended before the agent was called."""
 
     @property
     def claims_success(self) -> bool:
@@ -105,6 +107,7 @@ def job_for(
         code=run.store.code,
         log=run.log(label),
         images=attachments.images(run.store.view) if "attachments" in names else (),
+        may_fall_back=not model,
     )
 
 

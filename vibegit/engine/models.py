@@ -30,6 +30,20 @@ def named(project: Project, name: str | None) -> Model:
     return providers.resolve(project.config, name, project.repo.here.cwd)
 
 
+def fallback_for(project: Project, model: Model) -> Model | None:
+    """Only the built-in agent has a conversation that another model can go on with."""
+    name = project.config.pipeline.fallback_model
+    if not name or not model.provider.kind.is_api:
+        return None
+    fallback = named(project, name)
+    if not fallback.provider.kind.is_api:
+        raise ConfigError(
+            f"pipeline.fallback_model is {fallback}, a program, which cannot take over a conversation.",
+            "Name a model behind an API, such as openai/MODEL.",
+        )
+    return None if fallback == model else fallback
+
+
 def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
     return _settings(project, phase).thinking or role.thinking
 
@@ -38,7 +52,8 @@ def models_for(project: Project, flow: Flow, default: str | None = None) -> list
     models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.all_roles]
     if (second := project.config.pipeline.second_opinion) and any(step.second_opinion for step in flow.steps):
         models.append(named(project, second))
-    return list(dict.fromkeys(models))
+    fallbacks = [fallback for model in models if (fallback := fallback_for(project, model))]
+    return list(dict.fromkeys(models + fallbacks))
 
 
 def check_models(

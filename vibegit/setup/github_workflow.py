@@ -138,7 +138,7 @@ def _installed_from() -> str | None:
 def _job_needs(project: Project, default: str | None) -> tuple[list[str], list[str]]:
     """The secrets that the workflow must pass on, and the steps that the user must take."""
     settings = project.repository_config
-    names = [default, settings.pipeline.second_opinion]
+    names = [default, settings.pipeline.second_opinion, settings.pipeline.fallback_model]
     names += [phase.model for phase in settings.phases.values()]
     names += [role.model for role in project.library.roles.values()]
     models = [providers.resolve(settings, name, project.repo.here.cwd) for name in names if name]

@@ -35,6 +35,7 @@ class Rig:
         self.kind = "anthropic"
         self.cancel_token = NoWaitEvent()
         self.spent = []
+        self.told = []
         self.server = None
 
     @property
@@ -52,7 +53,11 @@ class Rig:
         settings = {"kind": self.kind, "base_url": self.server and self.server.url, **dict(provider)}
         secrets = Secrets(os.environ)
         shell = Shell(
-            Security(sandbox="off"), secrets, self.cancel_token, cache=self.folder / "cache", warn=print
+            Security(sandbox="off"),
+            secrets,
+            self.cancel_token,
+            cache=self.folder / "cache",
+            warn=self.told.append,
         )
         usual = {
             "role": "coder",

@@ -17,6 +17,8 @@ from vibegit.agents.builtin.messages import (
     ToolCall,
     UserMessage,
 )
+from vibegit.agents.builtin.patience import Unavailable
+from vibegit.agents.builtin.retell import retold
 from vibegit.agents.builtin.tools.base import ToolContext
 from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.call import Call
@@ -33,10 +35,15 @@ class BuiltinAgent:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._client = ModelClient(call)
-        self._toolbox = Toolbox(ToolContext(call, self._client.deadline, self._client.window))
+        self._stand_ins = [call.fallback, replace(call, fallback=None)] if call.fallback else []
+        """Who takes over, in turn. The first model was only waited for briefly, so it gets another chance."""
+        self._context = ToolContext(call, self._client.deadline, self._client.window)
+        self._toolbox = Toolbox(self._context)
         self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
         self._history: list[Entry] = []
         self._job = self._follow_up = self._answer = ""
+        self._opening = self._earlier = ""
+        """The first message, and the steps after it that other models took."""
         self._steps = self._handovers = 0
         self._tokens = 0
         """The size of the history: as the server counted it up to the last reply, estimated from there."""
@@ -45,7 +52,7 @@ class BuiltinAgent:
         self._add_message(message.strip() or "Go on.")
         while True:
             out_of_steps = self._steps >= self._call.max_steps
-            reply = self._next_reply(out_of_steps)
+            reply = self._next_reply_of_any_model(out_of_steps)
             self._steps += 1
             if reply.ending is Ending.DONE and reply.text.strip() and not reply.calls:
                 self._answer = reply.text
@@ -64,9 +71,35 @@ class BuiltinAgent:
             self._useless = UselessReplies(self._call.model)
             self._say(UserMessage(message))
         else:
-            self._job = message
+            self._job = self._opening = message
             record(self._call, f"instructions for {self._call.model}", self._call.instructions)
             self._say(UserMessage(message, self._call.images))
+
+    def _next_reply_of_any_model(self, must_answer: bool) -> Reply:
+        while True:
+            try:
+                return self._next_reply(must_answer)
+            except (Unavailable, ProviderRefused) as error:
+                # A wrong set-up of the first model is for the user to mend, not for a fallback to hide.
+                is_set_up = isinstance(error, ProviderRefused) and self._call.fallback
+                if is_set_up or not self._stand_ins:
+                    raise
+                self._switch_to(self._stand_ins.pop(0), str(error))
+
+    def _switch_to(self, call: Call, reason: str) -> None:
+        record(call, f"{call.model} takes over", reason)
+        call.shell.warn(f"{one_line(reason, 600)} The {call.role} goes on with {call.model}.")
+        self._call, self._client = call, ModelClient(call, self._client.deadline)
+        window = self._context.window = self._client.window
+        self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
+        self._earlier += retold(self._history[1:])
+        opening = self._opening
+        if self._earlier:
+            room = max(window.for_history * CHARS_PER_TOKEN * 2 // 3 - len(opening), window.tool_chars)
+            steps = clip(self._earlier, room, head=0.2)
+            opening += f"\n\n<earlier_steps>\n{nudges.TAKE_OVER}\n{steps}</earlier_steps>"
+        self._history, self._tokens = [], 0
+        self._append(UserMessage(opening, call.images))
 
     def _next_reply(self, must_answer: bool) -> Reply:
         if self._nearly_full():
@@ -128,6 +161,7 @@ class BuiltinAgent:
         handover = _write_handover(self._client, self._request())
         self._history, self._tokens, self._repeats = [], 0, Repeats(self._call.model)
         opening = f"{self._job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._follow_up}"
+        self._opening, self._earlier = opening, ""
         self._say(UserMessage(opening, self._call.images))
 
     def _request(self, *closing: UserMessage, must_answer: bool = False) -> ModelRequest:

@@ -1,9 +1,7 @@
 """Gets one reply from a model API, retrying or adapting the request where that can help."""
 
 import json
-import random
 from contextlib import closing
-from datetime import timedelta
 
 from pydantic import ValidationError
 
@@ -23,6 +21,7 @@ from vibegit.agents.builtin.messages import (
     ToolSpec,
     UserMessage,
 )
+from vibegit.agents.builtin.patience import Patience, Unavailable
 from vibegit.agents.builtin.truncation import Truncation
 from vibegit.agents.call import Call
 from vibegit.agents.declined import declined
@@ -30,7 +29,7 @@ from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.prices import with_estimated_cost
 from vibegit.agents.transcript import record
 from vibegit.config import PATH, ProviderKind
-from vibegit.errors import AgentError, Paused, ProviderRefused
+from vibegit.errors import AgentError, ProviderRefused
 from vibegit.models import explain
 from vibegit.process.secrets import without_url_credentials
 from vibegit.text import one_line
@@ -43,8 +42,6 @@ APIS: dict[ProviderKind, type[ModelApi]] = {
 }
 # Uncompressed, since one compressed chunk can unpack to far more than the limit on a reply.
 _HEADERS = {"content-type": "application/json", "user-agent": "vibegit", "accept-encoding": "identity"}
-_LONGEST_WAIT_SECS = 60
-_OUTAGE_SECS = 300
 
 _PATH_SCHEMA = {"type": "string", "enum": ["README.md"]}
 _SCHEMA = {"type": "object", "properties": {"path": _PATH_SCHEMA}, "required": ["path"]}
@@ -57,29 +54,29 @@ class WindowFull(Exception):
 
 
 class ModelClient:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, deadline: Deadline | None = None) -> None:
         self._call = call
         self._model = call.model
         self._provider = call.model.provider
         self._address = without_url_credentials(self._provider.base_url or "").partition("?")[0]
-        self.deadline = Deadline(call)
+        self.deadline = deadline or Deadline(call)
         self._api = APIS[self._provider.kind](call.model, call.thinking)
         self._credentials = Credentials(call, self._api.key_header)
         self._truncation = Truncation(call.model)
         self.window = ContextWindow(call.model, call.thinking)
         self.tokens = 0
         """The size of the last request together with its reply."""
+        self._has_answered = self._was_writing = False
 
     def complete(self, request: ModelRequest) -> Reply:
-        retries = 0
+        patience = Patience(self._call, self.deadline)
         while True:
             try:
                 return self._checked(self._attempt(request))
             except Failure as failure:
                 record(self._call, "request failed", str(failure))
                 if failure.cause is Cause.TEMPORARY:
-                    self._wait(failure, retries)
-                    retries += 1
+                    self._wait(failure, patience)
                 elif not self._adapt(failure):
                     raise self._error(failure) from failure
 
@@ -113,6 +110,8 @@ class ModelClient:
             if (reply is None or reader.usage is None) and not self._call.priced:
                 usage = with_estimated_cost(usage, self._model)
             self.tokens = usage.tokens
+            self._has_answered |= reply is not None
+            self._was_writing = reader.chars > 0
             self._call.spend(usage)
 
     def _checked(self, reply: Reply) -> Reply:
@@ -126,17 +125,17 @@ class ModelClient:
         is_placeholder = reply.text.strip() == PLACEHOLDER and not reply.calls
         return Reply(reply.ending) if is_placeholder else reply
 
-    def _wait(self, failure: Failure, retries: int) -> None:
-        backoff = min(2.0 ** min(retries, 10), _LONGEST_WAIT_SECS) * random.uniform(0.75, 1)
-        wait = backoff if failure.wait_secs is None else failure.wait_secs
-        can_wait = wait <= _LONGEST_WAIT_SECS and wait < self.deadline.seconds_left
-        if retries >= self._provider.max_retries or not can_wait:
-            pause = _OUTAGE_SECS if failure.wait_secs is None else max(wait, _LONGEST_WAIT_SECS)
-            state = "is rate limited" if failure.status == 429 else f"is unavailable at {self._address}"
-            until = self._call.clock.now() + timedelta(seconds=pause)
-            raise Paused(f"{self._model} {state}: {self._quote(failure)}", until) from failure
-        record(self._call, f"trying again in {wait:.1f} s")
-        self.deadline.sleep(wait)
+    def _wait(self, failure: Failure, patience: Patience) -> None:
+        state = f"is unavailable at {self._address}"
+        if failure.is_daily_quota:
+            state = "has used up its quota for the day"
+        elif failure.status == 429:
+            state = "is rate limited"
+        # A server that was never reached is more likely not started than down, and a pause loses no turn.
+        never_reached = failure.unreached and not self._has_answered
+        # A reply that breaks off is billed each time.
+        briefly = never_reached or self._was_writing
+        patience.wait(failure, f"{self._model} {state}: {self._quote(failure)}", briefly=briefly)
 
     def _adapt(self, failure: Failure) -> bool:
         """True if the request was changed in a way that may get it through."""
@@ -157,7 +156,9 @@ class ModelClient:
             case Cause.PROMPT_TOO_LONG:
                 return WindowFull(reason)
             case Cause.NO_CREDIT:
-                return Paused(f"{self._model} is out of credit or quota: {reason} Top it up, then resume.")
+                return Unavailable(
+                    f"{self._model} is out of credit or quota: {reason} Top it up, then resume."
+                )
             case Cause.FILTERED:
                 return declined(str(self._model), reason)
         return ProviderRefused(f"{self._model} refused the request: {reason}", self._advice(failure))

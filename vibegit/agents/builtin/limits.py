@@ -102,10 +102,6 @@ class Deadline:
                 f"To allow more, set timeout_secs under [providers.{self._model.provider_name}].",
             )
 
-    def sleep(self, seconds: float) -> None:
-        self._cancel_token.wait(seconds)
-        self.check()
-
 
 class TooLarge(Exception):
     """The message says what the server sent."""

@@ -33,6 +33,11 @@ HANDOVER = (
 
 LEFT_OUT = "[The call was run, but its result did not fit in the context window.]"
 
+TAKE_OVER = (
+    "Another model began this job and became unavailable. Its steps follow as a record: the calls were really "
+    "run, and their changes are in the files. Do not repeat them. Go on from there, with real tool calls."
+)
+
 RESUME = (
     "You began this job in an earlier conversation, which filled its context window. Your changes are in the "
     "files. Go on from where you stopped, and read only what you need: a range of lines, a narrow search."

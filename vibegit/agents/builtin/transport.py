@@ -67,7 +67,7 @@ class _Exchange:
         except httpx.HTTPError as error:
             final = "CERTIFICATE_VERIFY_FAILED" in str(error)
             message = f"the connection failed ({str(error) or type(error).__name__})"
-            self._put(Failure(message, retry=not final))
+            self._put(Failure(message, retry=not final, unreached=True))
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             # From the address, or from the proxy and certificate settings in the environment.
             self._put(Failure(f"the request could not be made ({error})", retry=False))

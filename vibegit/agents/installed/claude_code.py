@@ -143,7 +143,7 @@ class ClaudeCode(Program):
 
     def _variables(self) -> dict[str, str]:
         variables = {
-            "CLAUDE_CODE_MAX_RETRIES": str(self.provider.max_retries),
+            "CLAUDE_CODE_MAX_RETRIES": str(self.provider.program_retries),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",

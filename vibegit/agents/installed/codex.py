@@ -171,7 +171,7 @@ class Codex(Program):
             "name": self.call.model.provider_name,
             "base_url": self.provider.base_url,
             "request_max_retries": 0,  # these would multiply the stream's retries, unseen
-            "stream_max_retries": self.provider.max_retries,
+            "stream_max_retries": self.provider.program_retries,
         }
         keys = [name for name in self.key_names if self.provider.api_key_env or os.environ.get(name)]
         return server | {"env_key": keys[0]} if keys else server

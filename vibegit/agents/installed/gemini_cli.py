@@ -204,7 +204,7 @@ class GeminiCli(Program):
             failure = Failure(found[3][:2_000], status=status, detail="connection failed")
             self.catch_up()
             self.retrying = failure
-            if int(found[1]) > self.provider.max_retries:  # left alone, it goes on for minutes
+            if int(found[1]) > self.provider.program_retries:  # left alone, it goes on for minutes
                 raise self.error(failure)
 
     def explain(self, exit_code: int, stderr_tail: str) -> Failure | None:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -31,7 +31,8 @@ def of_error(error: object, status: int | None = None) -> Failure:
     if status is None:
         named = _STATUS_OF.get(str(code)) or _STATUS_OF.get(str(error.get("type")))
         status = code if isinstance(code, int) and code >= 400 else named
-    labels = " ".join(str(label) for label in (error.get("type"), code, error.get("param")) if label)
+    names = (error.get("type"), code, error.get("param"), *_quota_names(details))
+    labels = " ".join(str(name) for name in names if name)
     return Failure(_message(error), status, labels, _delay(details), retry=None if status else True)
 
 
@@ -64,6 +65,15 @@ def _message(error: dict[str, Any]) -> str:
     metadata = error.get("metadata")
     upstream = metadata.get("raw", "") if isinstance(metadata, dict) else ""
     return f"{error.get('message') or json.dumps(error)} {upstream}".strip()[:4_000]
+
+
+def _quota_names(details: object) -> Iterator[object]:
+    """Only these tell Gemini's quota for a day from its quota for a minute."""
+    for entry in details if isinstance(details, list) else []:
+        violations = entry.get("violations") if isinstance(entry, dict) else None
+        for violation in violations if isinstance(violations, list) else []:
+            if isinstance(violation, dict):
+                yield violation.get("quotaId")
 
 
 def _delay(details: object) -> float | None:
