@@ -91,6 +91,33 @@ def test_a_question_can_replace_an_answer():
     assert extract('{"question": "Which port?"}', ROLES["planner"]) == AgentQuestion(question="Which port?")
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"question": "Which file?"}\n' + "Then again, the README is the only one, so I will edit it. " * 8,
+        '{"question": "Which file?"}\nNever mind.\n{"status": "nearly there"}',
+        '{"status": "done"}\n<tool_call>{"name": "edit", "arguments": {"path": "README.md"}}</tool_call>',
+    ],
+)
+def test_an_answer_that_the_reply_moves_on_from_is_asked_for_again_while_that_is_possible(reply):
+    with pytest.raises(InvalidAnswer, match="goes on after it"):
+        extract(reply, ROLES["coder"], can_ask_again=True)
+    assert extract(reply, ROLES["coder"]) == extract(reply.partition("\n")[0], ROLES["coder"])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"question": "Which port?"}\nI will wait for your answer.',
+        "Some thought. " * 99 + json.dumps({"question": "Which port? " * 99}, indent=2),
+        '{"status": "done"}\n' + "A long account of the work. " * 99 + '{"debug": true}',
+    ],
+    ids=["remark", "long question", "account"],
+)
+def test_prose_around_a_final_answer_costs_no_second_request(reply):
+    assert extract(reply, ROLES["coder"], can_ask_again=True) == extract(reply, ROLES["coder"])
+
+
 def test_an_empty_question_beside_an_answer_is_ignored():
     assert extract('{"status": "done", "question": ""}', ROLES["coder"]).status == "done"
 

@@ -63,7 +63,9 @@ def test_a_fallback_is_priced_and_reported_as_the_model_that_it_is(scratch):
             },
             prices={"first/a": {"input": 900, "output": 900}, "spare/b": {"input": 2, "output": 2}},
         )
-        report = Vibe(repo.path, on_event=events.append).run("Greet")
+        vibe = Vibe(repo.path)
+        vibe.subscribe(events.append)
+        report = vibe.run("Greet")
 
     used = {event.model: event.usage.tokens for event in events if event.kind == "agent_usage"}
     assert used == {"first/a": 0, "spare/b": report.usage.tokens}

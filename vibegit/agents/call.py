@@ -1,5 +1,6 @@
 """What passes between the engine and a provider during one agent call."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,13 @@ from vibegit.process.shell import Shell
 from vibegit.usage import Usage
 
 MAX_ANSWER_BYTES = 4_000_000
+
+_IMAGE_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
 
 
 class Tool(CaselessEnum):
@@ -46,6 +54,14 @@ class Image(Frozen):
     def anthropic_block(self) -> dict[str, object]:
         source = {"type": "base64", "media_type": self.media_type, "data": b64encode(self.data).decode()}
         return {"type": "image", "source": source}
+
+
+def as_image(data: bytes) -> Image | None:
+    """One of the four formats that every model API takes."""
+    for media_type, signature in _IMAGE_SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return Image(media_type=media_type, data=data)
+    return None
 
 
 @dataclass(frozen=True)

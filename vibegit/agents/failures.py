@@ -15,6 +15,7 @@ _NO_CREDIT = _any_of(
     r"specified \w* ?api usage limits|^Quota exceeded\. Check your plan",
     r"quota exceeded for metric: \S+ limit: 0(?![\d.]*[1-9])",  # Gemini: the plan does not include the model
 )
+_IMAGES = _any_of(r"image|\bvision|multi-?modal")
 _DAILY = _any_of(r"per[ _-]day")
 _TOO_LONG = _any_of(
     r"context_length_exceeded|exceed_context_size|request_too_large|(prompt|input) is too long",
@@ -77,6 +78,15 @@ class Failure(Exception):
         if self.status != 429:
             return False
         return "perday" in self.text or (self.wait_secs is None and bool(_DAILY.search(self.text)))
+
+    @property
+    def may_be_about_images(self) -> bool:
+        """For a request that adds an image. llama.cpp refuses one with 500, and OpenRouter with 404."""
+        if self.status == 429 or self.cause is Cause.NO_CREDIT:
+            return False
+        if self.status in (400, 422) and self.cause is not Cause.PROMPT_TOO_LONG:
+            return True
+        return self.status in (413, 415) or bool(_IMAGES.search(self.text))
 
     @property
     def cause(self) -> Cause:

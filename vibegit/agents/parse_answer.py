@@ -23,6 +23,8 @@ _REST_OF_STRING = rf"""(?>(?:(?!{_TAG})[^"\\\n]|\\.)*)(?:"\s*[,}}\]]|{_TAG})"""
 _REASONING_END = re.compile(rf"(?i){_TAG}(?=[ \t]*(?:\n|\{{|`|$))(?!{_REST_OF_STRING})")
 """A closing reasoning tag, unless it is inside a JSON string."""
 _OPENS_A_LINE = re.compile(r"[^,\[\s]\s*\n(?=\{)")
+_QUESTION_KEY = re.compile(r"""(?i)[{,]\s*["']?question["']?\s*:""")
+_MOST_AFTER_QUESTION = 300
 _MAX_CANDIDATES = 50
 _MAX_FALSE_STARTS = 100
 _MAX_REPAIR = 100_000
@@ -32,23 +34,49 @@ class InvalidAnswer(ValueError):
     """The reply holds no usable answer. The message is for the model to act on."""
 
 
-def extract(reply: str, role: Role) -> Answer:
-    """The last JSON object that is a valid answer for the role."""
+def extract(reply: str, role: Role, *, can_ask_again: bool = False) -> Answer:
+    """The last JSON object that is a valid answer for the role.
+
+    With `can_ask_again`, it is refused if the rest of the reply shows that it was not the last word.
+    """
     if len(reply.encode(errors="replace")) > MAX_ANSWER_BYTES:
         raise InvalidAnswer("the answer is over the limit of 4 MB")
     reply = _REASONING_END.split(reply)[-1]
     model = FORMATS[role.answer].model
     errors: list[tuple[int, str]] = []
+    later: list[dict[str, Any]] = []
     for fields in objects(reply):
         try:
-            return _as_answer(fields, model, role)
+            answer = _as_answer(fields, model, role)
         except InvalidAnswer as error:
             if "verdict" in model.model_fields and "verdict" in map(word, fields):
                 raise  # an earlier verdict may be a draft or a quotation, and say the opposite
             errors.append((len(model.model_fields.keys() & map(word, fields)), str(error)))
+            later.append(fields)
+            continue
+        if can_ask_again and (sequel := _sequel(reply, answer, fields, later, model)):
+            raise InvalidAnswer(f"the reply goes on after it, with {sequel}. End with your one final answer")
+        return answer
     if not errors:
         raise InvalidAnswer("the reply holds no whole JSON object")
     raise InvalidAnswer(max(errors, key=lambda error: error[0])[1])
+
+
+def _sequel(
+    reply: str, answer: Answer, fields: dict[str, Any], later: list[dict[str, Any]], model: type[Answer]
+) -> str:
+    """What follows the answer and casts doubt on it. A closing remark or a quoted object does not."""
+    needed = {name for name, field in model.model_fields.items() if field.is_required()}
+    for keys in ({word(key) for key in one} for one in later):
+        if "name" in keys and keys & {"arguments", "parameters", "input"}:
+            return "a tool call that was written as text, and so was not run"
+        if keys & needed:
+            return "another answer, which does not fit the format"
+    if isinstance(answer, AgentQuestion):
+        start = max((found.start() for found in _QUESTION_KEY.finditer(reply)), default=len(reply))
+        if len(reply[start:].rstrip()) - len(json.dumps(fields)) > _MOST_AFTER_QUESTION:
+            return "much more text"
+    return ""
 
 
 def objects(text: str) -> Iterator[dict[str, Any]]:

@@ -4,28 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 
 from vibegit import tomlfile
-from vibegit.agents.call import Image
+from vibegit.agents.call import Image, as_image
 from vibegit.errors import VibeError
 from vibegit.store.view import TaskView
 
 FOLDER = "attachments"
 MAX_BYTES = 5_000_000
 MAX_FILES = 20
-
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-}
-
-
-def as_image(data: bytes) -> Image | None:
-    """One of the four formats that every model API takes."""
-    for media_type, signature in _SIGNATURES.items():
-        if re.match(signature, data, re.DOTALL):
-            return Image(media_type=media_type, data=data)
-    return None
 
 
 def checked(given: Mapping[str, bytes], redact: Callable[[str], str]) -> dict[str, bytes]:

@@ -170,10 +170,10 @@ class Executor(ExitStack):
         message = job.prompt.message
         if failure := workspace.failed_setup:
             message = f"<setup>\nSet-up failed here. {describe(failure)}\n</setup>\n\n{message}"
-        for _ in range(resolve(job.step.reasks, self._project.config.pipeline) + 1):
+        for reasks_left in range(resolve(job.step.reasks, self._project.config.pipeline), -1, -1):
             reply = call.shell.secrets.redact(conversation.ask(message))
             try:
-                return extract(reply, job.role)
+                return extract(reply, job.role, can_ask_again=reasks_left > 0)
             except InvalidAnswer as invalid:
                 fault = str(invalid)
             message = (

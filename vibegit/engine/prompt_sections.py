@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from vibegit.agents.call import as_image
 from vibegit.agents.prompts import Section
 from vibegit.config import Commands
 from vibegit.engine import attachments
@@ -71,7 +72,7 @@ def _attachments(run: Run) -> Section:
     folder = layout.folder(run.task.id)
     shown = []
     for path, data in attachments.stored(run.store.view).items():
-        content = " (an image)" if attachments.as_image(data) else f":\n{data.decode(errors='replace')}"
+        content = " (an image)" if as_image(data) else f":\n{data.decode(errors='replace')}"
         shown.append(f"{folder}/{path}{content}")
     return Section("\n".join(shown), f"the whole is in {folder}/{attachments.FOLDER}/")
 

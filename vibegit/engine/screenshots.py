@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from vibegit import tomlfile
-from vibegit.agents.call import Image
+from vibegit.agents.call import Image, as_image
 from vibegit.engine import attachments
 from vibegit.engine.run import Run
 from vibegit.verdict.check_worktree import Untrustworthy, check_worktree
@@ -43,7 +43,7 @@ def _save_images(folder: Path, destination: Path) -> Screenshots:
         # A link could lead to a file that the sandbox hid from the command.
         if len(taken) < _MAX_SCREENSHOTS and not path.is_symlink() and path.is_file():
             data = tomlfile.read(path, path.name, attachments.MAX_BYTES)
-            if len(data) <= attachments.MAX_BYTES and (image := attachments.as_image(data)):
+            if len(data) <= attachments.MAX_BYTES and (image := as_image(data)):
                 taken[Path(shutil.copy(path, destination))] = image
     if not taken:
         raise Untrustworthy("The screenshot command left no image of at most 5 MB in $VIBE_SCREENSHOTS.")

@@ -26,8 +26,9 @@ def append(log: Path, text: str) -> None:
 class Output:
     """The head and tail of some redacted text."""
 
-    def __init__(self, log: Path | None) -> None:
+    def __init__(self, log: Path | None, copy_to: Path | None = None) -> None:
         self._log = log
+        self._copy_to = copy_to
         self._head = self._tail = ""
         self._length = 0
 
@@ -36,6 +37,8 @@ class Output:
             text = f"\n[… {after_gap:,} bytes left out of the log …]\n{text}"
         if text and self._log:
             append(self._log, text)
+        if text and self._copy_to:
+            append(self._copy_to, text)
         space = _HEAD - len(self._head)
         self._head += text[:space]
         self._tail = (self._tail + text[space:])[_HEAD - SHOWN :]

@@ -82,15 +82,20 @@ class Shell:
         services: Sequence[Service] = (),
         needs_services: bool = True,
         is_setup: bool = False,
+        interpreter: Sequence[str] = ("/bin/sh",),
+        copy_to: Path | None = None,
     ) -> Finished:
-        """Runs a shell line, after the unlogged `prelude`. `confined=False` is for the user's own phase hooks."""
+        """Runs a shell line, after the unlogged `prelude`. `confined=False` is for the user's own phase hooks.
+
+        `copy_to` gets the whole redacted output, and nothing else.
+        """
         sandbox = self._sandbox() if confined else None
         if self.security.allow_network or not confined:
             network = Network.OPEN
         # With no sandbox there is no proxy either, so a command that may reach any host needs the user's.
         may_connect = network is Network.REGISTRIES or bool(self.security.allow_hosts)
         online = network is Network.OPEN or (sandbox is None and may_connect)
-        argv = ["/bin/sh", "-c", f"{prelude}\n{command}" if prelude else command]
+        argv = [*interpreter, "-c", f"{prelude}\n{command}" if prelude else command]
         launch = self._launch(argv, cwd, variables, (), online=online, confined=confined)
         if log:
             self.log(log, f"$ {command}\n")
@@ -107,7 +112,9 @@ class Shell:
                     sandbox.confine(launch, writable, online=online, proxy=proxy, is_setup=is_setup)
                 )
             warns = network is not Network.WATCHED
-            return self._finish(launch, timeout, log, proxy=proxy, services=started, warns=warns)
+            return self._finish(
+                launch, timeout, log, proxy=proxy, services=started, warns=warns, copy_to=copy_to
+            )
 
     def program(
         self,
@@ -225,9 +232,10 @@ class Shell:
         proxy: Proxy | None = None,
         services: Services | None = None,
         warns: bool = True,
+        copy_to: Path | None = None,
     ) -> Finished:
         """One listener takes standard output and error as one stream; two take them apart."""
-        output = Output(log)
+        output = Output(log, copy_to)
         streams = [Stream(output, self.secrets) for _ in listeners]
         sinks = [_both(stream.feed, listener) for stream, listener in zip(streams, listeners, strict=True)]
         try:

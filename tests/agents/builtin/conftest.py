@@ -36,6 +36,7 @@ class Rig:
         self.cancel_token = NoWaitEvent()
         self.spent = []
         self.told = []
+        self.sandbox = "off"
         self.server = None
 
     @property
@@ -53,7 +54,7 @@ class Rig:
         settings = {"kind": self.kind, "base_url": self.server and self.server.url, **dict(provider)}
         secrets = Secrets(os.environ)
         shell = Shell(
-            Security(sandbox="off"),
+            Security(sandbox=self.sandbox),
             secrets,
             self.cancel_token,
             cache=self.folder / "cache",

@@ -28,7 +28,10 @@ def test_it_fixes_a_bug_with_its_tools(rig):
     last = rig.requests[-1]
     assert last.system == "You are a coder."
     assert last.prompt == "Do the job."
-    assert last.results[:2] == ["calc.py:1:def add(a, b):", "1\tdef add(a, b):\n2\t    return a - b"]
+    assert last.results[:2] == [
+        "calc.py:1:def add(a, b):\ncalc.py-2-    return a - b",
+        "1\tdef add(a, b):\n2\t    return a - b",
+    ]
     assert last.results[-1] == "5\n[exit code 0]"
 
 

@@ -193,7 +193,8 @@ def test_no_line_of_a_private_key_can_be_picked_out(rig):
     begin, end = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
     rig.put("key.pem", "\n".join([begin, *body, end, "after"]))
     assert rig.tool("read", path="key.pem", offset=4) == "4\t[redacted]\n5\t[redacted]\n6\tafter"
-    assert rig.tool("search", pattern="bbb") == "key.pem:3:[redacted]"
+    found = rig.tool("search", pattern="bbb", context=1)
+    assert found == "key.pem-2-[redacted]\nkey.pem:3:[redacted]\nkey.pem-4-[redacted]"
     assert "MIIE" not in rig.tool("edit", path="key.pem", old_string="after", new_string="later")
 
 

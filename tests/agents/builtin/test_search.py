@@ -11,12 +11,23 @@ def test_matches_come_with_path_and_line(rig):
     rig.put("a.py", "import os\r\n\r\n\r\n  def one(): one()\r\ndef two():")
     rig.put("src/b.py", "DEF three():\n")
     rig.put("image", b"\0\ndef four():\n")
-    assert rig.tool("search", pattern=r"(?i)^\s*def .*[:)]$").splitlines() == [
+    assert rig.tool("search", pattern=r"(?i)^\s*def .*[:)]$", context=0).splitlines() == [
         "a.py:4:  def one(): one()",
         "a.py:5:def two():",
         "src/b.py:1:DEF three():",
     ]
-    assert rig.tool("search", pattern="^$", path="a.py") == "a.py:2:\na.py:3:"
+    assert rig.tool("search", pattern="^$", path="a.py", context=0) == "a.py:2:\na.py:3:"
+
+
+def test_a_few_matches_come_with_the_lines_around_them_and_many_come_alone(rig):
+    rig.put("a", "".join(f"line {number}\n" for number in range(1, 151)))
+    shown = rig.tool("search", pattern="line (1|3|150)$").splitlines()
+    assert shown[:6] == ["a:1:line 1", "a-2-line 2", "a:3:line 3", "a-4-line 4", "a-5-line 5", "--"]
+    assert shown[6:] == ["a-148-line 148", "a-149-line 149", "a:150:line 150"]
+
+    rig.put("a", f"match\n{'x' * 99}\n" * 100)
+    assert rig.tool("search", pattern="match").splitlines() == [f"a:{n}:match" for n in range(1, 200, 2)]
+    assert len(rig.tool("search", pattern="match", context=1).splitlines()) == 200
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """The agent's shell."""
 
+import gc
+import re
 import threading
+from pathlib import Path
 
 import pytest
 
 from tests.support.model_server import use
 from vibegit.errors import Cancelled
+from vibegit.process.sandbox import why_unavailable
 
 
 def test_a_command_runs_in_the_worktree_and_reports_its_exit_code(rig):
@@ -30,6 +34,43 @@ def test_long_output_fits_a_small_window_and_is_whole_in_the_log(rig):
     assert result.startswith("1\n2\n")
     assert result.endswith("FAILED\n[exit code 0]")
     assert "\n54321\n" in rig.log.read_text()
+
+
+def test_the_shell_is_bash(rig):
+    assert rig.tool("shell", command="[[ a == a ]] && cat <(echo {1..3})") == "1 2 3\n[exit code 0]"
+
+
+@pytest.mark.parametrize("sandbox", ["off", "auto"])
+def test_the_whole_of_long_output_is_in_a_redacted_file_for_both_tools(rig, sandbox, monkeypatch):
+    if sandbox == "auto" and why_unavailable():
+        pytest.skip("There is no sandbox here.")
+    rig.sandbox = sandbox
+    monkeypatch.setenv("LOCAL_TOKEN", "made-up-key-8f3a1c9e77")
+    rig.put("key", "made-up-key-8f3a1c9e77\n")
+    paths = []
+
+    def model(request):
+        if request.turn == 1:
+            return use("shell", command="seq 9000; cat key; seq 9000")
+        paths.extend(re.findall(r"whole output is in (\S+)", request.last))
+        steps = [
+            use("read", path=paths[0], offset=9000, limit=2),
+            use("shell", command=f"sed -n 9000,9001p {paths[0]}; grep -c made-up {paths[0]}"),
+            use("read", path=f"{Path(paths[0]).parent}/.."),
+            "Done.",
+        ]
+        return steps[request.turn - 2]
+
+    rig.serve(model).ask()
+    gc.collect()
+
+    cut, read, printed, above = (request.last for request in rig.requests[1:])
+    assert len(cut) < 8_500
+    assert read.startswith("9000\t9000\n9001\t[redacted]\n")
+    assert printed.startswith("9000\n[redacted]\n0\n")
+    assert "leads outside" in above
+    assert [path.name for path in rig.worktree.iterdir()] == ["key"]
+    assert not Path(paths[0]).parent.exists()
 
 
 def test_a_command_that_cannot_be_passed_to_a_shell_is_explained(rig):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
-from vibegit.agents.builtin.client import ModelClient, WindowFull
+from vibegit.agents.builtin.client import ImagesRefused, ModelClient, WindowFull
 from vibegit.agents.builtin.limits import Repeats, UselessReplies
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
@@ -111,6 +111,11 @@ class BuiltinAgent:
             except WindowFull as full:
                 self._make_room(full)
                 continue
+            except ImagesRefused as refused:
+                # No reply has followed the images, so nothing that is cached or signed changes.
+                self._history.pop()
+                self._say(UserMessage(nudges.NO_IMAGES.format(reason=refused)))
+                continue
             self._history += [*closing, reply]
             self._tokens = self._client.tokens
             return reply
@@ -123,10 +128,17 @@ class BuiltinAgent:
             if self._repeats.needs_warning:
                 results[-1] = replace(results[-1], text=results[-1].text + nudges.REPEATED)
             self._append(Results(tuple(results)))
+            self._show_images()
         elif reply.ending is Ending.CUT:
             self._say(UserMessage(nudges.CUT_TEXT))
         elif reply.ending is not Ending.PAUSED or not reply.echo:
             self._say(UserMessage(nudges.EMPTY))
+
+    def _show_images(self) -> None:
+        """In a message of their own, since Chat Completions takes none in a tool's result."""
+        images, self._context.images = self._context.images, {}
+        if images:
+            self._say(UserMessage(nudges.IMAGES.format(paths=", ".join(images)), tuple(images.values())))
 
     def _run(self, call: ToolCall, ending: Ending) -> Result:
         if call.arguments is not None:
@@ -193,7 +205,7 @@ def _note(client: ModelClient, request: ModelRequest) -> str:
         asked = (*history, UserMessage(nudges.HANDOVER))
         try:
             return client.complete(replace(request, history=asked, cap=client.window.size // 12)).text
-        except WindowFull:
+        except (WindowFull, ImagesRefused):
             continue
     return ""
 
@@ -201,6 +213,9 @@ def _note(client: ModelClient, request: ModelRequest) -> str:
 def _histories_to_try(history: tuple[Entry, ...]) -> Iterator[tuple[Entry, ...]]:
     """The history, then the same without its newest results. Older ones have thinking tied to them."""
     yield history
+    if len(history) > 1 and isinstance(history[-1], UserMessage) and history[-1].images:
+        history = history[:-1]
+        yield history
     if isinstance(newest := history[-1], Results):
         yield (*history[:-1], Results(tuple(replace(result, text=nudges.LEFT_OUT) for result in newest.each)))
 

@@ -53,6 +53,10 @@ class WindowFull(Exception):
     """The request does not fit in the model's context window."""
 
 
+class ImagesRefused(Exception):
+    """The server does not take the images that the model has just read."""
+
+
 class ModelClient:
     def __init__(self, call: Call, deadline: Deadline | None = None) -> None:
         self._call = call
@@ -75,6 +79,8 @@ class ModelClient:
                 return self._checked(self._attempt(request))
             except Failure as failure:
                 record(self._call, "request failed", str(failure))
+                if request.has_new_images and failure.may_be_about_images:
+                    raise ImagesRefused(self._quote(failure)) from failure
                 if failure.cause is Cause.TEMPORARY:
                     self._wait(failure, patience)
                 elif not self._adapt(failure):

@@ -4,6 +4,7 @@ import re
 import uuid
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 from typing import Any
 
 from pydantic_core import from_json
@@ -116,6 +117,12 @@ class ModelRequest:
     """The tools are still listed, since thinking blocks are tied to them, but may not be called."""
     cap: int | None = None
     """Fewer output tokens than usual, for a reply that is known to be short."""
+
+    @property
+    def has_new_images(self) -> bool:
+        """Whether `read` has added images since the model last replied."""
+        newest = takewhile(lambda entry: isinstance(entry, UserMessage), reversed(self.history[1:]))
+        return any(isinstance(entry, UserMessage) and entry.images for entry in newest)
 
     @property
     def chars(self) -> int:

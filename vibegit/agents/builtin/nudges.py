@@ -33,6 +33,13 @@ HANDOVER = (
 
 LEFT_OUT = "[The call was run, but its result did not fit in the context window.]"
 
+IMAGES = "The images that you read, in order: {paths}"
+
+NO_IMAGES = (
+    "The images that you read cannot be shown, since the server refused them: {reason} Go on without them, "
+    "and do not claim to have seen them."
+)
+
 TAKE_OVER = (
     "Another model began this job and became unavailable. Its steps follow as a record: the calls were really "
     "run, and their changes are in the files. Do not repeat them. Go on from there, with real tool calls."

@@ -6,8 +6,9 @@ from inspect import cleandoc
 from vibegit.agents.builtin.limits import ContextWindow, Deadline
 from vibegit.agents.builtin.messages import ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
+from vibegit.agents.builtin.tools.outputs import SavedOutputs
 from vibegit.agents.builtin.tools.paths import WorktreeFiles
-from vibegit.agents.call import Call
+from vibegit.agents.call import Call, Image
 from vibegit.models import Strict
 from vibegit.text import clip
 
@@ -21,6 +22,9 @@ class ToolContext:
         self.window = window
         self.files = WorktreeFiles(call.worktree)
         self.hidden = HiddenValues(call.shell.secrets)
+        self.outputs = SavedOutputs()
+        self.images: dict[str, Image] = {}
+        """Those that were read and are not yet in the conversation, by path."""
 
     def shown(self, line: str, cap: int = _LONGEST_LINE) -> str:
         return clip(line, min(cap, self.window.tool_chars // 2)).replace("\n", " ")

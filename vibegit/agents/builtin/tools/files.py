@@ -1,6 +1,7 @@
 """The tools that read and write whole files."""
 
 import threading
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile
+from vibegit.agents.call import Image, as_image
 from vibegit.process.marks import mark_contexts
 from vibegit.text import count
 
@@ -17,10 +19,13 @@ CHANGING = threading.Lock()
 """Coders that share a worktree must not lose each other's changes to a file."""
 
 _FOOTER_CHARS = 200
+_MOST_IMAGE_BYTES = 3_750_000
+"""In base64 that is 5 MB, the most that Anthropic takes."""
+_MOST_IMAGES = 5
 
 
 class ReadFile(ToolInput):
-    """Read a text file, or list a folder.
+    """Read a text file, look at an image (PNG, JPEG, GIF or WebP), or list a folder.
 
     Each line comes after its number and a tab, which are not part of the file. A long file comes in parts:
     the last line then says where to go on. When you need several files, ask for them all in one reply.
@@ -32,20 +37,31 @@ class ReadFile(ToolInput):
     limit: int = Field(2_000, ge=1, description="The most lines to show. Default 2000.")
 
     def run(self, context: ToolContext) -> str:
+        if name := context.outputs.name_of(self.path):
+            output = context.outputs.files.read(name).decode(errors="replace")
+            context.hidden.note_output(output)
+            return "\n".join(self._part(context, TextFile(output).lines))
         path = context.files.locate(self.path)
         if (context.files.root / path).is_dir():
             return "\n".join(_names(context.files.root / path)) or "The folder is empty."
+        with suppress(FileNotFoundError):  # `open_text` has a better message for that
+            if image := as_image(context.files.read(path)):
+                return _show(context, path, image)
         file = open_text(context, path)
-        lines, first = context.masked(file.lines), max(self.offset, 1)
+        shown = self._part(context, context.masked(file.lines))
+        if file.encoding == FALLBACK:
+            shown.append("[The file is not UTF-8. Each of its bytes is shown as a Latin-1 character.]")
+        return "\n".join(shown)
+
+    def _part(self, context: ToolContext, lines: list[str]) -> list[str]:
+        first = max(self.offset, 1)
         if first > len(lines):
-            return f"The file has {count(len(lines), 'line')}." if lines else "The file is empty."
+            return [f"The file has {count(len(lines), 'line')}." if lines else "The file is empty."]
         shown = _fitting(context, lines[first - 1 : first - 1 + self.limit], first)
         last = first + len(shown) - 1
         if last < len(lines):
             shown.append(f"[Lines {first} to {last} of {len(lines)}. Go on with offset={last + 1}.]")
-        if file.encoding == FALLBACK:
-            shown.append("[The file is not UTF-8. Each of its bytes is shown as a Latin-1 character.]")
-        return "\n".join(shown)
+        return shown
 
 
 class WriteFile(ToolInput):
@@ -87,6 +103,17 @@ def open_text(context: ToolContext, path: Path) -> TextFile:
     if file is None:
         raise ToolError(f"{path} is a binary file.")
     return file
+
+
+def _show(context: ToolContext, path: Path, image: Image) -> str:
+    if len(image.data) > _MOST_IMAGE_BYTES:
+        raise ToolError(
+            f"{path} is an image of {len(image.data):,} bytes. At most {_MOST_IMAGE_BYTES:,} can be shown."
+        )
+    if len(context.images) == _MOST_IMAGES:
+        raise ToolError(f"At most {_MOST_IMAGES} images are shown at once. Read {path} in your next step.")
+    context.images[str(path)] = image
+    return f"{path} is an image. It follows these results."
 
 
 def _names(folder: Path) -> list[str]:

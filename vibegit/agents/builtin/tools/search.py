@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 import regex
 from pathspec import GitIgnoreSpec
@@ -23,6 +24,8 @@ _MATCH_SECS = 0.5
 _MOST_SLOW_FILES = 2
 _MOST_MATCHES = 200
 _MOST_FILES = 1_000
+_MOST_UNASKED_CHARS = 6_000
+"""Beyond this, context lines that were not asked for cost more than the reads that they save."""
 _LONGEST_LINE = 300
 _FOOTER_CHARS = 200
 _MOST_REPEATS = 100_000
@@ -31,32 +34,55 @@ Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 _IGNORE_FILES = (".gitignore", ".ignore")
 
 
+class _Match(NamedTuple):
+    path: Path
+    number: int
+    lines: dict[int, str]
+    """The line and those around it, by their numbers."""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.number}:{self.lines[self.number]}"
+
+
 class Search(ToolInput):
     """Search the project's files for a regular expression, or list files by leaving pattern out.
 
-    Gives path:line:text for each matching line. Skips binary files, and whatever git ignores unless path
-    points into it. Use it to find a definition and its uses before you read or change anything. Output is
-    capped: narrow it with path and glob.
+    Gives path:line:text for each matching line, and path-line-text for the lines around it if there is room.
+    Skips binary files, and whatever git ignores unless path points into it. Use it to find a definition and
+    its uses before you read or change anything. Output is capped: narrow it with path and glob.
     """
 
     pattern: str = Field("", description=r"Python syntax. Escape what is literal: run\(. (?i) ignores case.")
     path: str = Field(".", description="The folder or file to search. Default: the whole project.")
     glob: str = Field("", description="Only files like this: *.py, *.{ts,tsx} or src/**/test_*.")
+    context: int = Field(2, ge=0, le=50, description="Lines to show before and after a match. Default 2.")
 
     def run(self, context: ToolContext) -> str:
-        shown: list[str] = []
-        left = context.window.tool_chars - _FOOTER_CHARS
+        room = context.window.tool_chars - _FOOTER_CHARS
+        found = self._found(context, room)
+        if "context" not in self.model_fields_set:
+            room = min(room, _MOST_UNASKED_CHARS)
+        matches = [item for item in found if isinstance(item, _Match)]
+        # Around the last match of an incomplete search, further matches would pass for context.
+        if matches and len(matches) == len(found):
+            text = "\n".join(_with_context(matches)) if self.context else ""
+            if 0 < len(text) <= room:
+                return text
+        return "\n".join(map(str, found)) or ("No matches." if self.pattern else "No files.")
+
+    def _found(self, context: ToolContext, left: int) -> list[_Match | str]:
+        found: list[_Match | str] = []
         pattern = _compiled(self.pattern) if self.pattern else None
         try:
             paths = self._paths(context)
-            for line in _matches(context, pattern, paths) if pattern else map(str, paths):
-                left -= len(line) + 1
-                if left < 0 or len(shown) == (_MOST_MATCHES if self.pattern else _MOST_FILES):
-                    return "\n".join([*shown, "[There is more. Narrow the search.]"])
-                shown.append(line)
+            for item in _matches(context, pattern, paths, self.context) if pattern else map(str, paths):
+                left -= len(str(item)) + 1
+                if left < 0 or len(found) == (_MOST_MATCHES if self.pattern else _MOST_FILES):
+                    return [*found, "[There is more. Narrow the search.]"]
+                found.append(item)
         except TimeoutError:
-            shown.append("[The search took too long and is incomplete. Narrow it, or simplify the pattern.]")
-        return "\n".join(shown) or ("No matches." if self.pattern else "No files.")
+            found.append("[The search took too long and is incomplete. Narrow it, or simplify the pattern.]")
+        return found
 
     def _paths(self, context: ToolContext) -> Iterator[Path]:
         start = context.files.locate(self.path)
@@ -75,6 +101,17 @@ class Search(ToolInput):
         return (path for path in walk(context.files, start, check) if _matches_glob(path, start, globs))
 
 
+def _with_context(matches: list[_Match]) -> Iterator[str]:
+    """As grep prints it: each line once, and `--` between groups."""
+    matching = {(match.path, match.number) for match in matches}
+    lines = {(match.path, number): line for match in matches for number, line in match.lines.items()}
+    for index, ((path, number), line) in enumerate(lines.items()):
+        if index and (path, number - 1) not in lines:
+            yield "--"
+        mark = ":" if (path, number) in matching else "-"
+        yield f"{path}{mark}{number}{mark}{line}"
+
+
 def _compiled(pattern: str) -> regex.Pattern[str]:
     # The compiler unrolls counted repeats, so nested ones could fill the memory before any timeout applies.
     if math.prod(max(int(least), 1) for least in re.findall(r"\{(\d{1,12})[,}]", pattern)) > _MOST_REPEATS:
@@ -85,12 +122,14 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
         raise ToolError(f"The pattern is not a valid regular expression: {error}.") from error
 
 
-def _matches(context: ToolContext, pattern: regex.Pattern[str], paths: Iterator[Path]) -> Iterator[str]:
+def _matches(
+    context: ToolContext, pattern: regex.Pattern[str], paths: Iterator[Path], around: int
+) -> Iterator[_Match | str]:
     """One minified file must not end the search, and a hopeless pattern must not go on trying."""
     slow_files = 0
     for path in paths:
         try:
-            yield from _matches_in(context, pattern, path)
+            yield from _matches_in(context, pattern, path, around)
         except TimeoutError:
             slow_files += 1
             if slow_files > _MOST_SLOW_FILES:
@@ -98,7 +137,9 @@ def _matches(context: ToolContext, pattern: regex.Pattern[str], paths: Iterator[
             yield f"[The pattern took too long on {path}, which was skipped.]"
 
 
-def _matches_in(context: ToolContext, pattern: regex.Pattern[str], path: Path) -> Iterator[str]:
+def _matches_in(
+    context: ToolContext, pattern: regex.Pattern[str], path: Path, around: int
+) -> Iterator[_Match]:
     try:
         file = TextFile.of(context.files.read(path)) or TextFile("")
     except (OSError, ToolError):
@@ -107,7 +148,8 @@ def _matches_in(context: ToolContext, pattern: regex.Pattern[str], path: Path) -
     for number in _matching_lines(pattern, file.text):
         context.deadline.check()
         lines = lines or context.masked(file.lines)
-        yield f"{path}:{number}:{context.shown(lines[number - 1], _LONGEST_LINE)}"
+        near = range(max(number - around, 1), min(number + around, len(lines)) + 1)
+        yield _Match(path, number, {one: context.shown(lines[one - 1], _LONGEST_LINE) for one in near})
 
 
 def _matching_lines(pattern: regex.Pattern[str], text: str) -> Iterator[int]:

@@ -1,13 +1,22 @@
 """The tool that runs commands."""
 
+import shutil
+from pathlib import Path
+
 from pydantic import Field
 
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
+from vibegit.agents.builtin.tools.outputs import VARIABLE
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.process.secrets import MARK
 
 _LONGEST_COMMAND = 100_000
 """Linux takes no longer argument than 128 KiB."""
+_MOST_SHOWN = 8_000
+_NOTE_CHARS = 500
+_BASH_FOLDERS = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
+"""Not the PATH, which may name a folder that a model can write to."""
+_NO_BASH = "[This machine has no bash, so POSIX sh ran the command.]\n"
 _MARK_IS_TEXT = (
     f"[In a command, {MARK} is plain text. If you wrote it in place of a hidden value, undo that: such a "
     "change is refused. Use edit or write, or move the line without retyping it.]\n"
@@ -15,13 +24,13 @@ _MARK_IS_TEXT = (
 
 
 class RunCommand(ToolInput):
-    """Run a POSIX sh command in the project's root, and get its output and exit code.
+    """Run a bash command in the project's root, and get its output and exit code.
 
     Use it to run tests, linters and builds, and to move or delete files. Each call is a new shell with no
     input: cd and variables do not carry over, and background processes end with the call. Files in $TMPDIR last
-    until you answer. There may be no network. Long output is cut in the middle, so run the narrowest test that
-    answers your question, or filter it. Do not commit, stash or switch branches: your changes
-    are committed for you.
+    until you answer. There may be no network. Long output is cut in the middle, and the result names a file with
+    all of it: read or grep that, and do not run the command again. Do not commit, stash or switch branches: your
+    changes are committed for you.
     """
 
     command: str = Field(min_length=1, description="The command line.")
@@ -33,16 +42,33 @@ class RunCommand(ToolInput):
             raise ToolError("The command holds a NUL character or is too long. Put long text in a file.")
         allowed = min(call.command_timeout_secs, context.deadline.seconds_left)
         timeout = min(self.timeout_secs or allowed, allowed)
+        bash = shutil.which("bash", path=_BASH_FOLDERS)
+        whole = context.outputs.path_for(self.command)
+        whole.unlink(missing_ok=True)
         finished = call.shell.run(
             self.command,
             call.worktree,
             timeout=timeout,
-            variables=call.variables,
+            variables={**call.variables, VARIABLE: str(whole.parent)},
             log=call.log,
             services=call.services,
             needs_services=False,
+            interpreter=(bash, "--norc") if bash else ("/bin/sh",),
+            copy_to=whole,
         )
         end = f"ended after {timeout:g} seconds" if finished.timed_out else f"exit code {finished.exit_code}"
         context.hidden.note_output(finished.output)
         note = _MARK_IS_TEXT if MARK in self.command else ""
-        return f"{finished.output.rstrip() or '[no output]'}\n{note}[{end}]"
+        if finished.exit_code and not bash:
+            note += _NO_BASH
+        shown = _shortened(finished.output, whole, min(_MOST_SHOWN, context.window.tool_chars - _NOTE_CHARS))
+        return f"{shown.rstrip() or '[no output]'}\n{note}[{end}]"
+
+
+def _shortened(output: str, whole: Path, cap: int) -> str:
+    """Mostly the end, where test runners and compilers sum up. The file is kept only if something is cut."""
+    if len(output) <= cap:
+        whole.unlink(missing_ok=True)
+        return output
+    where = f"; the whole output is in {whole}" if whole.exists() else ""
+    return f"{output[: cap // 4]}\n[… cut{where} …]\n{output[-(cap * 3 // 4) :]}"
