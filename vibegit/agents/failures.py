@@ -26,7 +26,9 @@ _PERHAPS_TOO_LONG = _any_of(
 )
 _CAP_NAME = _any_of(r"max_?(completion_|output_?)?tokens")
 _CAP_TOO_HIGH = _any_of(r"too large|at most|maximum|range|exceed|less than|above")
-_FILTERED = _any_of(r"invalid_prompt|content_filter|content_policy|bio_policy|policy_violation")
+_FILTERED = _any_of(r"invalid_prompt|content_filter|content_policy|bio_policy|policy_violation|cyber_policy")
+# Installed programs pass on no code, only the vendor's sentence.
+_SAYS_FILTERED = _any_of(r"violat(e|ing) our usage policy|flagged for possible cybersecurity risk")
 _TEMPORARY = _any_of(
     r"rate[ _]limit|usage limit|too many requests|exhausted your|request timed out",
     r"overloaded|high demand|at capacity|server_error",
@@ -97,7 +99,7 @@ class Failure(Exception):
             return Cause.PROMPT_TOO_LONG
         if status in (400, 422) and _CAP_NAME.search(text) and _CAP_TOO_HIGH.search(text):
             return Cause.OUTPUT_CAP_TOO_HIGH
-        if _FILTERED.search(self.detail):
+        if _FILTERED.search(self.detail) or _SAYS_FILTERED.search(self.message):
             return Cause.FILTERED
         if self.retry is False:
             return Cause.NO_CREDIT if status == 429 else Cause.SETUP

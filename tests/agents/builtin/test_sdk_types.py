@@ -14,6 +14,7 @@ from vibegit.agents.call import Image
 from vibegit.config import Thinking
 
 SDKS = MACHINE_ENV.get("VIBE_TEST_SDKS", "")
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(32)
 pytestmark = [pytest.mark.optin, pytest.mark.skipif(not SDKS, reason="VIBE_TEST_SDKS is not set")]
 
 
@@ -31,13 +32,15 @@ def faults(requests):
 
 
 def conversation(rig, thinking):
-    """An image, thoughts, parallel and failed calls, an empty reply, and a last step that must answer."""
+    """Images, thoughts, parallel and failed calls, an empty reply, and a last step that must answer."""
     # Thoughts in Chat Completions are other servers' additions, which OpenAI's types do not have.
     thought = "" if rig.kind == "openai" else "I should look."
-    look = Reply("Looking.", (use("search"), use("read", path="missing")), thought)
+    look = Reply("Looking.", (use("read", path="shot.png"), use("read", path="missing")), thought)
     sampling = {} if rig.kind == "anthropic" else {"temperature": 0.2, "top_p": 0.9}
-    image = Image(media_type="image/png", data=b"png")
+    image = Image(media_type="image/png", data=PNG)
+    rig.put("shot.png", PNG)
     rig.serve(look, "", "Done.").ask(thinking=thinking, images=(image,), max_steps=2, provider=sampling)
+    assert len(rig.requests[-1].images) == 2
     return [(rig.kind, request.body) for request in rig.requests]
 
 

@@ -128,6 +128,24 @@ def test_an_empty_answer_is_a_failure_and_no_earlier_message_replaces_it(replay)
     assert failed.value.code == "no_answer"
 
 
+@pytest.mark.parametrize(
+    ("kind", "said"),
+    [
+        ("claude-code", "unable to respond to this request, which appears to violate our Usage Policy"),
+        ("codex", "This content was flagged for possible cybersecurity risk"),
+    ],
+)
+def test_a_refusal_waits_for_a_person_and_gives_its_reason(replay, said):
+    call = replay("400").edit(
+        lambda entries: json.loads(json.dumps(entries).replace("Garbled history", said))
+    )
+
+    with pytest.raises(Paused, match=f"declined.*{said}") as paused:
+        call()
+
+    assert paused.value.until is None
+
+
 def test_half_a_character_does_not_lose_the_answer(replay):
     assert replay().edit(with_answer("cut \ud83d here"))() == "cut ? here"
 
