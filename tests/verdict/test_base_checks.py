@@ -224,4 +224,7 @@ def test_a_test_that_this_machine_now_skips_on_the_base_too_is_no_flag(scratch, 
         scratch, {"tests/test_tool.py": f"import os, pytest\n{skip}\ndef test_tool():\n    pass\n"}
     )
 
-    assert repo.run()["flags"] == []
+    report = repo.run()
+
+    assert report["flags"] == []
+    assert "passed, 1 skipped." in str(report["verdict"])

@@ -146,7 +146,9 @@ def _test_lines(validation: Validation) -> Iterator[str]:
         old = (
             f" Failing on the base too: {names(validation.old_failures)}." if validation.old_failures else ""
         )
-        yield f"Tests: {sum(counts):,} passed.{failing}{old}"
+        skips = sum(result.skipped_tests for result in validation.results)
+        skipped = f", {skips:,} skipped" if skips else ""
+        yield f"Tests: {sum(counts):,} passed{skipped}.{failing}{old}"
     changes = {
         "expects something else": [changed.test for changed in tests.expectations],
         "weakened": tests.weakened,

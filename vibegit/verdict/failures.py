@@ -76,6 +76,7 @@ def _with_failures_named(
     excused = run.has_finished and not new and (ends_as_base or has_flakes)
     result = run.result.but(
         passed_tests=len(run.passed),
+        skipped_tests=len(run.tests.keys() - run.passed - run.failed),
         failed_tests=tuple(test.id for test in new[:_NAMED]),
         old_failures=tuple(old),
         excused=excused,

@@ -15,6 +15,7 @@ class CommandResult(Frozen):
     """Head and tail, of a failure only."""
     passed_tests: int | None = None
     """None if no test runner left a report, so that only the exit code counts."""
+    skipped_tests: int = 0
     failed_tests: tuple[str, ...] = ()
     """Those that count against the tree."""
     old_failures: tuple[str, ...] = ()

@@ -112,5 +112,7 @@ def _how_to_allow(refused: list[Host], allowed: list[Host]) -> str:
         cause += (
             " A server listens there on this machine. commands.services could start a private one instead."
         )
+    else:
+        cause += " Hosts are reached through a proxy: tests that cannot use one need security.allow_network."
     entries = [str(host) for host in (*allowed, *refused)]
     return f"{cause} To allow it, {list_setting('security', 'allow_hosts', entries)}"
