@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.folders import folder_of
 from vibegit.config import Commands
-from vibegit.detect import detect
+from vibegit.detect.ecosystems import detect
 from vibegit.detect.packages import Packages
 
 CMAKE = "project(Lib C)\nenable_testing()\n"

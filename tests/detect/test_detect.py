@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.folders import folder_of
 from vibegit.config import Commands
-from vibegit.detect import detect, is_manifest
+from vibegit.detect.ecosystems import detect, is_manifest
 
 PY = ".venv/bin/python"
 VENV = "python3 -m venv .venv"

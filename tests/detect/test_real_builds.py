@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.folders import folder_of
-from vibegit.detect import detect
+from vibegit.detect.ecosystems import detect
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.folders import folder_of, workflow
-from vibegit.detect import detect, scripts
+from vibegit.detect import scripts
+from vibegit.detect.ecosystems import detect
 from vibegit.detect.scripts import rewriting
 
 WORKFLOW = ".github/workflows/ci.yml"

@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.folders import folder_of
 from tests.support.machine import MACHINE_ENV
-from vibegit.detect import detect
+from vibegit.detect.ecosystems import detect
 from vibegit.process.network import Network
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from vibegit.config import Commands
-from vibegit.detect import detect
+from vibegit.detect.ecosystems import detect
 from vibegit.detect.folder import Folder
 
 # A manifest below one of these is data for the project's tests, or code that the project does not check.

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 from vibegit.detect.folder import Folder, Value
 
+ENDINGS = ("package.json", ".toml", "Pipfile", "go.mod", "go.work", "Gemfile", "gems.rb", ".txt", ".in")
+"""Of the files that can name one."""
+
 _NPM_TABLES = (
     "dependencies", "devDependencies", "optionalDependencies", "peerDependencies", "overrides", "resolutions",
     "pnpm", "workspaces",

@@ -20,6 +20,7 @@ from vibegit.errors import LostObject, RepositoryError
 from vibegit.git.command import Git, failure
 
 Oid = str
+_KEPT_LISTINGS = 2
 
 EMPTY_TREE: Oid = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
@@ -83,6 +84,7 @@ class Objects:
         self._folder = folder
         self._git = git
         self._threads = threading.local()
+        self._listings: dict[Oid, Mapping[str, str]] = {}
 
     def through(self, git: Git) -> "Objects":
         """The same objects, and what is cached of them, with another way to fetch missing ones."""
@@ -167,6 +169,14 @@ class Objects:
                 yield from self.walk(child.oid, f"{prefix}{name}/")
             else:
                 yield prefix + name, child
+
+    def listing(self, root: Oid) -> Mapping[str, str]:
+        """Each file's path, with a text that changes with its mode and content. Much quicker than `walk`."""
+        if (found := self._listings.get(root)) is None:
+            lines = (line.partition("\t") for line in self._git.names("ls-tree", "-rz", "--full-tree", root))
+            found = {path: entry for entry, _, path in lines}
+            self._listings = dict(list(self._listings.items())[-_KEPT_LISTINGS:]) | {root: found}
+        return found
 
     def compare(self, old: Oid, new: Oid, prefix: str = "", *, skip: str = "") -> dict[str, Difference]:
         """Every changed file outside the folder `skip`. It reads no blob, and no folder that is unchanged."""

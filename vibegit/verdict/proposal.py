@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vibegit.detect import is_manifest, scripts
+from vibegit.detect import scripts
+from vibegit.detect.ecosystems import is_manifest
 from vibegit.git.objects import Oid
 from vibegit.process.network import Network
 from vibegit.store import layout

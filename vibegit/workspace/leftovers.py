@@ -91,7 +91,7 @@ def is_named(path: str, text: str) -> bool:
 
 
 def _is_alike(path: str, by_checks: Content, found: Content) -> bool:
-    from vibegit.detect import is_manifest
+    from vibegit.detect.ecosystems import is_manifest
 
     if found.digest == by_checks.digest:
         return True

@@ -2,18 +2,19 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from vibegit.detect.folder import Folder
-from vibegit.detect.path_dependencies import paths_in
+from vibegit.detect.path_dependencies import ENDINGS, paths_in
 from vibegit.errors import ConfigError
 from vibegit.git.objects import Oid
 from vibegit.process.sandbox import surroundings
 from vibegit.process.sandbox.mounts import real
 from vibegit.project.project import Project
+from vibegit.store import layout
 from vibegit.workspace import siblings, version_managers
 
 
@@ -49,8 +50,9 @@ class CheckoutSurroundings:
         return wanted.but(siblings=(*allowed, *found))
 
     @cached_property
-    def _tracked(self) -> set[str]:
-        return {path for path, _ in self._project.repo.objects.walk(self._base)}
+    def _tracked(self) -> Collection[str]:
+        objects = self._project.repo.objects
+        return objects.listing(layout.code_of(objects, self._base)).keys()
 
     @cached_property
     def _dependencies(self) -> set[str]:
@@ -78,7 +80,7 @@ def new_path_dependencies(project: Project, old: Oid, new: Oid) -> list[str]:
 
 
 def _outside_paths(files: Folder, names: Iterable[str]) -> set[str]:
-    paths = (path for name in names for path in paths_in(files, name))
+    paths = (path for name in names if name.endswith(ENDINGS) for path in paths_in(files, name))
     return {path for path in paths if f"{path}/".startswith("../")}
 
 

@@ -78,6 +78,7 @@ class Workspaces:
         self.commands = commands
         self.included = project.included_files(base)
         self._objects = project.repo.objects
+        self._setup_inputs: dict[Oid, str] = {}
         self.surroundings = CheckoutSurroundings(project, base)
 
     def cancelled_by(self, cancel_token: threading.Event) -> "Workspaces":
@@ -228,13 +229,16 @@ class Workspaces:
             return ""
         words = re.findall(r"[\w./-]+", _NOT_COPIED.sub(" ", "\n".join(self.commands.setup)))
         named = tuple("" if path == "." else f"{path}/" for path in map(posixpath.normpath, words))
-        files = self._objects.walk(layout.code_of(self._objects, commit))
-        inputs = [pair for pair in files if f"{pair[0]}/".startswith(named) or _is_manifest(pair[0])]
+        code = layout.code_of(self._objects, commit)
+        if (inputs := self._setup_inputs.get(code)) is None:
+            files = self._objects.listing(code).items()
+            used = [pair for pair in files if f"{pair[0]}/".startswith(named) or _is_manifest(pair[0])]
+            inputs = self._setup_inputs[code] = hashlib.sha256(ascii(used).encode()).hexdigest()
         copied_in = (included.digest() if included else "") + self.surroundings.digest
         return hashlib.sha256(ascii((self.commands.setup, inputs, copied_in)).encode()).hexdigest()
 
 
 def _is_manifest(path: str) -> bool:
-    from vibegit.detect import is_manifest
+    from vibegit.detect.ecosystems import is_manifest
 
     return is_manifest(path)
