@@ -1,5 +1,7 @@
 """Dependencies are installed once, and the other worktrees get a copy while the spec is written."""
 
+import shutil
+
 import pytest
 
 from tests.support.scratch import plan, until
@@ -103,3 +105,44 @@ def test_a_run_that_stops_before_the_build_does_not_wait_for_the_set_up(scratch,
     agent.script(gatherer={"wait": "installing"})
 
     assert checkout.run("--until", "spec", code=None)["status"] == "paused"
+
+
+def test_a_copy_that_has_lost_a_file_is_not_used(checkout, agent):
+    checkout.run(profile="trivial", task="first")
+    pool_files(checkout, "setups/*/files/deps/built")[0].unlink()  # as when `vibe clean` is interrupted
+    for slot in pool_files(checkout, "work-*"):
+        shutil.rmtree(slot)
+    agent.script(hello={"sh": "ls deps > seen.txt"})
+
+    checkout.run(profile="trivial")
+
+    assert "built" in checkout.show("vibe/t", "seen.txt").split()
+    assert pool_files(checkout, "setups/*/files/deps/built")
+
+
+def test_a_virtualenv_in_the_package_cache_never_keeps_another_task_s_dependencies(scratch, agent):
+    venv = '"$POETRY_CACHE_DIR/virtualenvs/$(pwd | cksum | tr -d " ")"'
+    checkout = scratch.repo(
+        {"requirements.txt": "old\n"},
+        validate=[f"cmp requirements.txt {venv}/installed"],
+        commands={"setup": [f"mkdir -p {venv} && cp requirements.txt {venv}/installed"]},
+        security={"sandbox": "required"},
+    )
+    agent.script(hello={"write": {"requirements.txt": "new\n"}})
+    checkout.run(profile="trivial", task="first")
+    agent.script(hello={"write": {"app.txt": "new\n"}})
+
+    assert checkout.run(profile="trivial", code=None)["status"] == "ready"
+
+
+def test_no_copy_outlasts_a_change_of_git_s_filters(checkout, agent):
+    checkout.commit({".worktreeinclude": ".env\n", ".gitattributes": "app.txt filter=loud\n"})
+    checkout.write({".env": "COLOUR=green\n"})
+    checkout.run(profile="trivial", task="first")
+    checkout.git("config", "filter.loud.smudge", "tr a-z A-Z")
+    checkout.git("config", "filter.loud.clean", "tr A-Z a-z")
+    agent.script(hello={"sh": "cp deps/built seen.txt"})
+
+    checkout.run(profile="trivial")
+
+    assert checkout.show("vibe/t", "seen.txt").strip() == "OLD"

@@ -3,6 +3,7 @@
 It is taken before any other command has run, and kept where no command can see it.
 """
 
+import hashlib
 import mmap
 import os
 import shutil
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 
 from vibegit import oslock
 from vibegit.errors import Cancelled, RepositoryError
+from vibegit.git.filters import filters_digest
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
@@ -35,12 +37,16 @@ class _Record(Frozen):
     code: Oid
     paths: tuple[str, ...]
     is_portable: bool
+    entries: int
+    """How many files, links and folders there are, since deleting a copy can be cut short too."""
 
 
 class SavedSetup:
     def __init__(self, project: Project, stamp: str, cancel_token: threading.Event) -> None:
         self._project = project
-        self._folder = project.pool.saved_setups / stamp[:20]
+        filters = filters_digest(project.repo.config.items())  # with others, set-up read other files
+        key = hashlib.sha256(f"{stamp} {filters}".encode()).hexdigest()
+        self._folder = project.pool.saved_setups / key[:20]
         self._cancel_token = cancel_token
 
     @contextmanager
@@ -63,18 +69,23 @@ class SavedSetup:
         """Whether a new install there should be saved. What it builds inside a submodule could not be."""
         if disk.is_low(self._project.repo) or (worktree.path / ".gitmodules").exists():
             return False
+        if self._installs_into_cache():
+            return False
         return not (self._record() and _is_for_agents(worktree))
 
     def save(self, worktree: Worktree, code: Oid) -> None:
         slot, home = worktree.path.parent.name, lasting.home_folder(worktree.path)
+        paths = worktree.installed.paths
+        if self._installs_into_cache():
+            return
         try:
             self._make_room()
-            for path in worktree.installed.paths:
-                self._copy(worktree.path / path, self._folder / "files" / path)
+            entries = sum(self._copy(worktree.path / path, self._folder / "files" / path) for path in paths)
             if home.is_dir():
-                self._copy(home, self._folder / "home")
-            paths, is_portable = worktree.installed.paths, self._is_portable(home)
-            record = _Record(slot=slot, code=code, paths=paths, is_portable=is_portable)
+                entries += self._copy(home, self._folder / "home")
+            record = _Record(
+                slot=slot, code=code, paths=paths, is_portable=_is_portable(home), entries=entries
+            )
             (self._folder / _RECORD).write_text(record.model_dump_json(), encoding="utf-8")
         except (OSError, RecursionError):  # then each worktree runs set-up itself
             with suppress(OSError):
@@ -86,13 +97,18 @@ class SavedSetup:
         assert record
         try:
             rename = (record.slot.encode(), slot.encode()) if record.slot != slot else None
+            entries = 0
             for path in record.paths:
                 target = worktree.path / path
                 if os.path.lexists(target) or target.parent.resolve() != target.parent:
                     return False  # the change has put a file or a link there
-                self._copy(self._folder / "files" / path, target, rename)
+                if os.path.lexists(saved := self._folder / "files" / path):
+                    entries += self._copy(saved, target, rename)
             if (self._folder / "home").is_dir():
-                self._copy(self._folder / "home", lasting.home_folder(worktree.path), rename)
+                entries += self._copy(self._folder / "home", lasting.home_folder(worktree.path), rename)
+            if entries != record.entries:
+                (self._folder / _RECORD).unlink()
+                return False
             # A build tool must see that these are newer than what set-up made of them.
             for path, change in self._project.repo.objects.compare(record.code, code).items():
                 if change.new and change.new.is_file:
@@ -108,10 +124,9 @@ class SavedSetup:
         except (OSError, ValidationError):
             return None
 
-    def _is_portable(self, home: Path) -> bool:
-        """Poetry, Pipenv and Hatch find a virtualenv outside the project by a hash of the project's path."""
-        in_cache = self._project.pool.package_cache.glob("poetry/virtualenvs/*")
-        return not any(in_cache) and not any("pyvenv.cfg" in files for _, _, files in os.walk(home))
+    def _installs_into_cache(self) -> bool:
+        """No copy would hold Poetry's virtualenv, which a set-up with other dependencies changes in place."""
+        return any(self._project.pool.package_cache.glob("poetry/virtualenvs/*"))
 
     def _make_room(self) -> None:
         folders.delete(self._folder)
@@ -119,35 +134,41 @@ class SavedSetup:
         for folder in newest_first[_KEPT - 1 :]:
             if folder.is_dir() and (lock := oslock.try_lock(_lock_of(folder))):
                 with lock:
-                    (folder / _RECORD).unlink(missing_ok=True)
                     folders.delete(folder)
         self._folder.mkdir()
 
-    def _copy(self, source: Path, target: Path, rename: tuple[bytes, bytes] | None = None) -> None:
-        """`rename` has the old and the new name of the worktree's folder in the pool, which are equally long."""
+    def _copy(self, source: Path, target: Path, rename: tuple[bytes, bytes] | None = None) -> int:
+        """Returns the number of entries. `rename` has the old and the new slot's name, which are equally long."""
 
-        def copy(old: str, new: str) -> None:
+        def copy(old: str, new: str) -> int:
+            entries = 1
             if os.path.islink(old):  # noqa: PTH114 (pathlib doubles the time for many small files)
                 link = os.readlink(os.fsencode(old))  # noqa: PTH115
                 os.symlink(link.replace(*rename) if rename else link, new)  # noqa: PTH211
-                return
+                return entries
             if os.path.isdir(old):  # noqa: PTH112
                 self._stop_if_cancelled()
                 os.mkdir(new)  # noqa: PTH102
                 for name in os.listdir(old):  # noqa: PTH208
-                    copy(f"{old}/{name}", f"{new}/{name}")
+                    entries += copy(f"{old}/{name}", f"{new}/{name}")
             else:
                 shutil.copyfile(old, new)
                 if rename:
                     _replace_in(Path(new), *rename)
             shutil.copystat(old, new)
+            return entries
 
         target.parent.mkdir(parents=True, exist_ok=True)
-        copy(str(source), str(target))
+        return copy(str(source), str(target))
 
     def _stop_if_cancelled(self, seconds: float = 0) -> None:
         if self._cancel_token.wait(seconds):
             raise Cancelled("Cancelled.")
+
+
+def _is_portable(home: Path) -> bool:
+    """Pipenv and Hatch find a virtualenv in the home folder by a hash of the project's path."""
+    return not any("pyvenv.cfg" in files for _, _, files in os.walk(home))
 
 
 def _is_for_agents(worktree: Worktree) -> bool:
