@@ -91,3 +91,19 @@ def test_a_detected_linter_that_is_red_on_the_base_costs_a_fix_only_for_what_is_
     assert report["status"] == "ready"
     assert "still fail: npm run lint" in report["flags"][0]
     assert "While it finds nothing new" in report["warnings"][0]
+
+
+@needs("npm")
+def test_a_suite_that_cannot_run_is_not_excused_as_a_linter_is(scratch, agent):
+    files = {
+        "server/package.json": '{"scripts": {"test": "node --test"}}',
+        "server/a.test.js": "require('node:test')('a', () => {})",
+        "web/package.json": '{"scripts": {"test": "! grep TODO notes && node --test"}}',
+        "web/notes": "TODO\n",
+    }
+    repo = scratch.repo(files, commands=None)
+    agent.script(hello={"write": {"web/a.js": "not ( JavaScript"}}, fixer={"write": {"web/notes": ""}})
+
+    repo.run(profile="trivial")
+
+    assert "fixer" in agent.roles

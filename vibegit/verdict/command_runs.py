@@ -22,6 +22,7 @@ from vibegit.workspace.workspaces import CANNOT_START, Workspaces
 _MAX_COMPARED_BYTES = 4_000_000
 # Positions, counts and times, which differ between two reports of one problem.
 _NUMBER = re.compile(r"\s*\d[\d.,]*(?: ?m?s\b)?\s*")
+_PLURAL = re.compile(r"(0(?:error|warning|problem|issue|file|offense))s\b")
 
 
 class CommandRun(Frozen):
@@ -90,5 +91,9 @@ def _problems(result: CommandResult, log: Path, start: int, worktree: Worktree) 
     end = result.output.strip().rpartition("\n")[2]
     if not end or end not in text:
         return {}
-    lines = (_NUMBER.sub("0", line).strip() for line in text.replace(str(worktree.path), "").splitlines())
+    return counted_lines(text.replace(str(worktree.path), ""))
+
+
+def counted_lines(output: str) -> Counter[str]:
+    lines = (_PLURAL.sub(r"\1", _NUMBER.sub("0", line)).strip() for line in output.splitlines())
     return Counter(hashlib.sha256(line.encode()).hexdigest()[:12] for line in lines if line)
