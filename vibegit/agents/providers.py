@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
@@ -115,6 +116,17 @@ def check_ready(model: Model) -> None:
             raise ConfigError(f"{model} needs the header {header}.", f"Set the variable {variable}.")
 
 
+def is_at_vendors_address(model: Model) -> bool:
+    """Whether it has a built-in provider's name, and that vendor's server or the one in the vendor's variable."""
+    vendor = BUILT_IN.get(model.provider_name)
+    if vendor is None:
+        return False
+    trusted = [vendor.base_url]
+    with suppress(ConfigError):  # a provider that the config defines does not need the variable
+        trusted.append(_url_from_environment(model.provider_name))
+    return _server_of(model.provider.base_url) in (_server_of(url) for url in trusted if url)
+
+
 def converse(call: Call) -> Conversation:
     """Each kind is imported only when it is used, since httpx is slow to load."""
     if call.model.provider.kind.is_api:
@@ -132,6 +144,10 @@ def converse(call: Call) -> Conversation:
 
 def executable_of(provider: Provider) -> str:
     return provider.command[0] if provider.command else program_class(provider.kind).executable
+
+
+def _server_of(url: str | None) -> list[str]:
+    return (url or "").casefold().split("/")[:3]
 
 
 def _url_from_environment(provider_name: str) -> str | None:

@@ -47,15 +47,19 @@ def test_a_missing_or_broken_header_is_named_and_not_quoted(rig, monkeypatch, va
     assert not rig.requests
 
 
-def test_a_vendor_s_header_variables_apply_to_that_vendor_alone(rig, monkeypatch):
+def test_a_vendor_s_header_variables_go_to_that_vendor_s_address_alone(rig, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "anthropic-workspace-id: wrkspc_1\r\n\nX-Url: http://a")
     monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_1")
     rig.serve("Done.")
-    for name in ("anthropic", "openai", "local"):
+    for name in ("anthropic", "openai"):  # a config gives that name to another server
+        monkeypatch.setenv(f"{name.upper()}_BASE_URL", "no address")
         rig.ask(model=f"{name}/m")
-    assert sent(rig, "anthropic-workspace-id") == ["wrkspc_1", None, None]
-    assert sent(rig, "x-url") == ["http://a", None, None]
-    assert sent(rig, "openai-project") == [None, "proj_1", None]
+        monkeypatch.setenv(f"{name.upper()}_BASE_URL", rig.server.url)
+        rig.ask(model=f"{name}/m")
+    rig.ask(model="local/m")
+    assert sent(rig, "anthropic-workspace-id") == [None, "wrkspc_1", None, None, None]
+    assert sent(rig, "x-url") == [None, "http://a", None, None, None]
+    assert sent(rig, "openai-project") == [None, None, None, "proj_1", None]
 
 
 @pytest.mark.parametrize(("header", "value"), [("api-key", SECRET), ("Authorization", f"Bearer {SECRET}")])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from vibegit.agents.builtin import token_command
 from vibegit.agents.call import Call
+from vibegit.agents.providers import is_at_vendors_address
 from vibegit.config import HEADER_NAME
 from vibegit.errors import ProviderRefused
 from vibegit.process.secrets import names_a_secret
@@ -68,6 +69,9 @@ class Credentials:
         return self._checked(os.environ.get(variable, ""), variable, is_secret=False)  # known from the start
 
     def _from_vendor_variables(self) -> Iterator[tuple[str, str]]:
+        """They can hold a login, and a config may give the vendor's name to any server."""
+        if not is_at_vendors_address(self._call.model):
+            return
         vendor = self._call.model.provider_name
         if vendor == "openai":
             for name, variable in _OPENAI_HEADERS.items():
