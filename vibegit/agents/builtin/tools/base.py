@@ -22,7 +22,7 @@ class ToolContext:
         self.window = window
         self.files = WorktreeFiles(call.worktree)
         self.hidden = HiddenValues(call.shell.secrets)
-        self.outputs = SavedOutputs()
+        self.outputs = SavedOutputs(call.worktree)
         self.images: dict[str, Image] = {}
         """Those that were read and are not yet in the conversation, by path."""
 

@@ -13,11 +13,15 @@ VARIABLE = "VIBE_OUTPUT"
 
 
 class SavedOutputs:
-    """A private folder outside the worktree, which lasts as long as the conversation."""
+    """A private folder that lasts as long as the conversation."""
+
+    def __init__(self, worktree: Path) -> None:
+        self._place = worktree.parent
+        """The pool deletes it with the worktree if vibe is killed."""
 
     @cached_property
     def files(self) -> WorktreeFiles:
-        folder = tempfile.TemporaryDirectory(prefix="vibe-output-", ignore_cleanup_errors=True)
+        folder = tempfile.TemporaryDirectory(prefix="output-", dir=self._place, ignore_cleanup_errors=True)
         weakref.finalize(self, folder.cleanup)
         return WorktreeFiles(Path(folder.name))
 
