@@ -124,6 +124,18 @@ def test_the_reporter_in_the_config_stays(project, script, name, config):
     assert "own reporter" in run.output
 
 
+def test_vitests_check_of_a_tests_types_is_a_test_of_its_own(project):
+    types = "{ enabled: true, include: ['test/*.js'], checker: 'true' }"
+    config = {
+        "vitest.config.mjs": f"export default {{ test: {{ typecheck: {types} }} }}",
+        "tsconfig.json": "{}",
+    }
+
+    run = project(VITEST, {"test/a.test.js": ONE, **config}).run("npm test")
+
+    assert run.statuses == {"test/a.test.js > one": "passed", "test/a.test.js > [types] > one": "passed"}
+
+
 @pytest.mark.parametrize("option", ["--parallel --jobs 2", "--no-deprecation"])
 def test_mocha_reports_once_when_it_starts_other_processes(project, option):
     run = project(f"{MOCHA} {option}", {"test/a.test.js": ONE, "test/b.test.js": ONE}).run("npm test")

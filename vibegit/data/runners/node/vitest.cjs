@@ -81,6 +81,7 @@ function errorsOf(task) {
 
 function writeFile(file) {
   const project = file.projectName ? [`[${file.projectName}]`] : [];
+  if (file.meta && file.meta.typecheck) project.push("[types]"); // the same file may be run as well
   if (!file.tasks.length && errorsOf(file)) report.writeLoadError(file.filepath, errorsOf(file));
   else writeSuite(file.filepath, file, project, report.numbering());
 }
