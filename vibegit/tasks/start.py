@@ -1,6 +1,7 @@
 """`vibe run`: starts a task. Nothing is written until all that can be checked has been."""
 
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from pydantic import Field, PositiveInt
@@ -80,6 +81,8 @@ def start(project: Project, request: NewTask, origin: Origin | None = None) -> R
 
 def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: ExitStack) -> Run:
     """The new run, past its preflight, and locked until `stack` closes."""
+    # In a large checkout, git takes as long over this as all else before the preflight.
+    has_edits = stack.enter_context(ThreadPoolExecutor(1)).submit(with_changes.has_edits, project)
     other = _seed_task(project, request)
     text = _checked_text(project, request.text or (other.task.text if other else ""))
     files = attachments.checked(request.attachments, project.secrets.redact)
@@ -101,8 +104,8 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         files = (files or attachments.stored(other)) | documents
 
     work = with_changes.take(project, task) if request.with_changes else None
-    if not request.with_changes:
-        with_changes.hint(project, task.base)
+    if not request.with_changes and has_edits.result():
+        project.tell(with_changes.hint(task.base))
 
     cancel_token = stack.enter_context(project.cancellable())
     if request.resume:

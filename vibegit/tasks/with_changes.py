@@ -24,13 +24,16 @@ _SETTINGS = ".vibe"
 _STAGE = "To have one taken, stage it: git add"
 
 
-def hint(project: Project, base: str) -> None:
+def has_edits(project: Project) -> bool:
     checkout = project.repo.checkout
-    if checkout and any(not path.startswith(f"{_SETTINGS}/") for path in uncommitted(checkout)):
-        project.tell(
-            f"Your uncommitted edits are not part of the task, which starts from {base}'s last commit. "
-            "To include them: --with-changes"
-        )
+    return bool(checkout and any(not path.startswith(f"{_SETTINGS}/") for path in uncommitted(checkout)))
+
+
+def hint(base: str) -> str:
+    return (
+        f"Your uncommitted edits are not part of the task, which starts from {base}'s last commit. "
+        "To include them: --with-changes"
+    )
 
 
 def take(project: Project, task: Task) -> Uncommitted | None:
