@@ -188,7 +188,7 @@ def test_an_unworkable_plan_is_made_again_at_most_twice_and_done_work_stays(scra
 def test_a_changed_manifest_is_locked_and_set_up_again_and_what_setup_makes_is_not_committed(scratch, agent):
     log = scratch.folder / "setups"
     commands = {
-        "setup": [f"mkdir -p deps; cp requirements.txt deps/; echo $PWD >> {log}"],
+        "setup": [f"mkdir -p deps; cp requirements.txt deps/; echo $PWD $(cat deps/*) >> {log}"],
         "lock": ["sort requirements.txt > pins"],
     }
     agent.script(hello={"write": {"requirements.txt": "b\na\n"}})
@@ -200,7 +200,9 @@ def test_a_changed_manifest_is_locked_and_set_up_again_and_what_setup_makes_is_n
 
     assert repo.code_files("vibe/t") == ["pins", "requirements.txt"]
     assert repo.show("vibe/t", "pins") == "a\nb"
-    assert len(log.read_text().split()) == 2 * len(set(log.read_text().split())) == 4
+    setups = log.read_text().splitlines()  # how many spare worktrees were ready in time varies
+    assert len(setups) == len(set(setups))
+    assert sum(setup.endswith(" b a") for setup in setups) == 2
 
 
 def test_changes_to_protected_paths_are_left_out_and_kept_as_a_patch(scratch, agent):
