@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -15,6 +16,14 @@ class Frozen(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    @classmethod
+    def if_readable(cls, file: Path) -> Self | None:
+        """For a file that vibe can do without: None if it is missing, cut short or of another shape."""
+        try:
+            return cls.model_validate_json(file.read_bytes())
+        except (OSError, ValidationError):
+            return None
 
 
 class Stored(Frozen):

@@ -10,8 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from pydantic import ValidationError
-
 from vibegit import oslock
 from vibegit.errors import ConfigError, RepositoryError
 from vibegit.git.filters import filters_digest
@@ -148,7 +146,7 @@ class Pool:
 
     def _reopen(self, slot: Path, filters: str) -> SetupFiles | None:
         path = slot / self._name
-        if (record := _record_of(slot)) is None:
+        if (record := _FreeSlot.if_readable(slot / _RECORD)) is None:
             return None
         (slot / _RECORD).unlink()
         (slot / AGENT_NOTE).unlink(missing_ok=True)
@@ -191,15 +189,8 @@ def _slots(root: Path) -> list[Path]:
     return [slot for use in Use for slot in root.glob(f"{use}-*")]
 
 
-def _record_of(slot: Path) -> _FreeSlot | None:
-    try:
-        return _FreeSlot.model_validate_json((slot / _RECORD).read_bytes())
-    except (OSError, ValidationError):
-        return None
-
-
 def _has_stamp(slot: Path, stamp: str) -> bool:
-    record = _record_of(slot)
+    record = _FreeSlot.if_readable(slot / _RECORD)
     return record is not None and record.installed.stamp == stamp
 
 

@@ -4,8 +4,6 @@ import time
 from contextlib import suppress
 from typing import BinaryIO
 
-from pydantic import ValidationError
-
 from vibegit import oslock
 from vibegit.errors import TaskHeld
 from vibegit.git.repository import Repository
@@ -53,10 +51,7 @@ class LocalLock:
         )
 
     def heartbeat(self) -> Heartbeat:
-        try:
-            return Heartbeat.model_validate_json(self._heartbeat.read_bytes())
-        except (OSError, ValidationError):
-            return Heartbeat()
+        return Heartbeat.if_readable(self._heartbeat) or Heartbeat()
 
     def write_heartbeat(self, heartbeat: Heartbeat) -> None:
         with suppress(OSError):  # a full disk must not stop the checkpoint that follows

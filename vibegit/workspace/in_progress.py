@@ -11,8 +11,6 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import ValidationError
-
 from vibegit.errors import AgentError, RepositoryError
 from vibegit.flow.events import EventKind
 from vibegit.git.merge import merge_trees
@@ -77,11 +75,13 @@ def code_so_far(project: Project, view: TaskView) -> Oid:
         try:
             written = layout.code_of(repo.objects, _read(project, view, note))
         except (RepositoryError, OSError) as error:
-            if _parsed(file) == note:
+            if _Note.if_readable(file) == note:
                 cause = project.secrets.redact(str(error))
                 project.tell(f"The unfinished work of {note.agent} cannot be read just now. {cause}")
             continue
-        if written != note.code and _parsed(file) == note:  # or else the worktree has changed hands meanwhile
+        if (
+            written != note.code and _Note.if_readable(file) == note
+        ):  # or else the worktree has changed hands meanwhile
             code = merge_trees(repo, note.code, code, written, trusted=base).tree
             agents.append(note.agent)
     if code != view.code:
@@ -96,19 +96,12 @@ def _notes(project: Project, view: TaskView) -> list[tuple[Path, _Note]]:
     if view.state.status.finished:
         return []
     files = sorted(project.pool.root.glob(f"*/{AGENT_NOTE}"))
-    notes = [(file, note) for file in files if (note := _parsed(file)) and note.task == view.id]
+    notes = [(file, note) for file in files if (note := _Note.if_readable(file)) and note.task == view.id]
     if not notes:
         return []
     starts = (EventKind.RUN_STARTED, EventKind.RUN_RESUMED, EventKind.RUN_QUEUED)
     since = max((event.at for event in view.events() if event.kind in starts), default=view.task.created_at)
     return [(file, note) for file, note in notes if note.started >= since]
-
-
-def _parsed(file: Path) -> _Note | None:
-    try:
-        return _Note.model_validate_json(file.read_bytes())
-    except (OSError, ValidationError):
-        return None
 
 
 def _read(project: Project, view: TaskView, note: _Note) -> Oid:

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from vibegit.flow import ignored
 from vibegit.git.objects import Objects, Oid
 from vibegit.git.repository import Repository
@@ -63,9 +61,7 @@ def learn(repo: Repository, worktree: Worktree, code: Oid) -> None:
 
 
 def recall(repo: Repository, code: Oid) -> Leftovers:
-    with suppress(OSError, ValidationError):
-        return Leftovers.model_validate_json((repo.common_dir / "vibe" / _FOLDER / code).read_bytes())
-    return Leftovers()
+    return Leftovers.if_readable(repo.common_dir / "vibe" / _FOLDER / code) or Leftovers()
 
 
 def rewritten_by_checks(

@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from vibegit import oslock
 from vibegit.errors import Cancelled, RepositoryError
 from vibegit.git.filters import filters_digest
@@ -119,10 +117,7 @@ class SavedSetup:
         return True
 
     def _record(self) -> _Record | None:
-        try:
-            return _Record.model_validate_json((self._folder / _RECORD).read_bytes())
-        except (OSError, ValidationError):
-            return None
+        return _Record.if_readable(self._folder / _RECORD)
 
     def _installs_into_cache(self) -> bool:
         """No copy would hold Poetry's virtualenv, which a set-up with other dependencies changes in place."""

@@ -9,8 +9,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from vibegit.models import Frozen
 from vibegit.process.sandbox import folders
 from vibegit.process.sandbox.mounts import Mount, MountKind, hidden, link, readable, real
@@ -101,10 +99,7 @@ def _record(worktree: Path) -> Path:
 
 
 def _recorded(worktree: Path) -> Surroundings:
-    try:
-        return Surroundings.model_validate_json(_record(worktree).read_bytes())
-    except (OSError, ValidationError):
-        return Surroundings()
+    return Surroundings.if_readable(_record(worktree)) or Surroundings()
 
 
 def _place(worktree: Path, sibling: Sibling) -> Path:
