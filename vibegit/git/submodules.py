@@ -9,10 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vibegit import oslock
-from vibegit.errors import Cancelled
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.private import GitFolder
+from vibegit.process.locks import wait_for_lock
 
 FETCHED = "vibe/submodules"
 """Where vibe keeps its own clones, in the git folder of the superproject."""
@@ -94,10 +93,7 @@ def _absolute(url: str, parent: GitFolder) -> str:
 def _fetch(parent: GitFolder, url: str, commit: Oid, cancel_token: threading.Event) -> GitFolder:
     folder = parent.git_dir / FETCHED / hashlib.sha256(os.fsencode(url)).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
-    while not (lock := oslock.try_lock(folder / "lock")):
-        if cancel_token.wait(0.05):
-            raise Cancelled("The run was cancelled.")
-    with lock:
+    with wait_for_lock(folder / "lock", cancel_token):
         if not (folder / "ready").exists():
             replace(parent.git, cwd=folder, options=())("init", "--quiet", "--bare", "--template=")
             GitFolder(folder).git("config", "--", "remote.origin.url", url)

@@ -12,17 +12,15 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
-from vibegit import oslock
 from vibegit.config import Service
-from vibegit.errors import Cancelled
 from vibegit.process.child import Launch
+from vibegit.process.locks import wait_for_lock
 from vibegit.process.output import Output, Stream
 from vibegit.process.sandbox.mounts import real
 from vibegit.process.secrets import Secrets
 from vibegit.text import clip, one_line
 
 _PORT = "VIBE_SERVICE_PORT"
-_POLL_SECS = 0.05
 _READ_SIZE = 64 * 1024
 _SHOWN = 1_500
 
@@ -71,10 +69,7 @@ class Services(ExitStack):
         if all(_PORT in " ".join((service.run, *service.env.values())) for service in self._services):
             return
         lock.parent.mkdir(parents=True, exist_ok=True)
-        while not (held := oslock.try_lock(lock)):
-            if cancel_token.wait(_POLL_SECS):
-                raise Cancelled("The run was cancelled.")
-        self.enter_context(held)
+        self.enter_context(wait_for_lock(lock, cancel_token))
 
     def finish(self, log: Path | None, secrets: Secrets) -> str:
         """Logs their output. Returns what went wrong, with the end of that service's output, or nothing."""

@@ -19,6 +19,7 @@ from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.models import Frozen
+from vibegit.process.locks import wait_for_lock
 from vibegit.process.sandbox import folders, lasting
 from vibegit.project.project import Project
 from vibegit.store import disk
@@ -51,9 +52,7 @@ class SavedSetup:
     def locked(self) -> Iterator[None]:
         """Whoever comes second waits for the first one's install, and then copies it."""
         self._folder.parent.mkdir(exist_ok=True)
-        while (lock := oslock.try_lock(_lock_of(self._folder))) is None:
-            self._stop_if_cancelled(0.05)
-        with lock:
+        with wait_for_lock(_lock_of(self._folder), self._cancel_token):
             yield
 
     def fits(self, worktree: Worktree) -> bool:
@@ -142,7 +141,8 @@ class SavedSetup:
                 os.symlink(link.replace(*rename) if rename else link, new)  # noqa: PTH211
                 return entries
             if os.path.isdir(old):  # noqa: PTH112
-                self._stop_if_cancelled()
+                if self._cancel_token.is_set():
+                    raise Cancelled("Cancelled.")
                 os.mkdir(new)  # noqa: PTH102
                 for name in os.listdir(old):  # noqa: PTH208
                     entries += copy(f"{old}/{name}", f"{new}/{name}")
@@ -155,10 +155,6 @@ class SavedSetup:
 
         target.parent.mkdir(parents=True, exist_ok=True)
         return copy(str(source), str(target))
-
-    def _stop_if_cancelled(self, seconds: float = 0) -> None:
-        if self._cancel_token.wait(seconds):
-            raise Cancelled("Cancelled.")
 
 
 def _is_portable(home: Path) -> bool:
