@@ -104,21 +104,29 @@ def _signal_group(process: subprocess.Popen[bytes], number: signal.Signals) -> N
 
 @contextmanager
 def _group_ends(process: subprocess.Popen[bytes], launch: Launch) -> Iterator[None]:
-    """Kills the group on the way out. If vibe is killed first, a watcher sees its pipe close and does it."""
+    """Kills the group on the way out, or when vibe is killed."""
     ask_first = f"kill -s TERM -- -{process.pid} && sleep {_SERVICES_GRACE_SECS}; " if launch.wrapped else ""
     with ExitStack() as stack:
         stack.callback(_signal_group, process, signal.SIGKILL)
-        watcher = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; {ask_first}kill -s KILL -- -{process.pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={},
-            start_new_session=True,
-        )
-        stack.enter_context(watcher)
-        stack.callback(watcher.kill)
+        stack.enter_context(run_if_killed(f"{ask_first}kill -s KILL -- -{process.pid}"))
         yield
+
+
+@contextmanager
+def run_if_killed(line: str, *arguments: str | Path, env: Mapping[str, str] | None = None) -> Iterator[None]:
+    """A watcher runs the shell line if vibe dies inside this block, which it sees by its pipe closing."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", f"read _; {line}", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=env or {},
+        start_new_session=True,
+    ) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 class _Pipes:

@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from vibegit.config import Service
-from vibegit.process.child import Launch
+from vibegit.process.child import Launch, run_if_killed
 from vibegit.process.locks import wait_for_lock
 from vibegit.process.output import Output, Stream
 from vibegit.process.sandbox.mounts import real
@@ -109,17 +108,9 @@ class Services(ExitStack):
         return port
 
     def _delete_folder_if_killed(self) -> None:
-        """A database's files are large. The watcher sees its pipe close, and lets the servers end first."""
-        watcher = subprocess.Popen(
-            ["/bin/sh", "-c", 'read _; sleep 4; rm -rf -- "$0"', self.folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={"PATH": os.environ.get("PATH", os.defpath)},
-            start_new_session=True,
-        )
-        self.enter_context(watcher)
-        self.callback(watcher.kill)
+        """A database's files are large. The servers get time to end first."""
+        env = {"PATH": os.environ.get("PATH", os.defpath)}
+        self.enter_context(run_if_killed('sleep 4; rm -rf -- "$0"', self.folder, env=env))
 
     def _file(self) -> IO[bytes]:
         return self.enter_context(tempfile.TemporaryFile("a+b"))
