@@ -1,6 +1,8 @@
 """The keys of `.vibe/config.toml`."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import (
@@ -197,9 +199,22 @@ class Provider(Strict):
     def sampling(self) -> dict[str, float]:
         return {name: value for name in _SAMPLING if (value := getattr(self, name)) is not None}
 
+    def starting_at(self, folder: Path) -> Self:
+        """With its programs' relative paths made absolute."""
+        return self.but(
+            command=_anchored(folder, self.command), token_command=_anchored(folder, self.token_command)
+        )
+
     def __hash__(self) -> int:
         """Pydantic's own cannot hash the tables of headers."""
         return hash((self.kind, self.base_url, self.command))
+
+
+def _anchored(folder: Path, command: tuple[str, ...]) -> tuple[str, ...]:
+    if not command or "/" not in command[0]:
+        return command
+    program = folder / os.path.expanduser(command[0])  # noqa: PTH111 (Path raises for an unknown user)
+    return (str(program), *command[1:])
 
 
 class Price(Strict):

@@ -85,9 +85,8 @@ def resolve(config: Config, wanted: str, root: Path) -> Model:
             f"The model {wanted!r} names no provider.",
             f"Write PROVIDER/MODEL, with one of {', '.join(providers)}. {suggest(typed, providers)}",
         )
-    if provider.command and "/" in provider.command[0]:
-        program = root / Path(provider.command[0]).expanduser()
-        provider = provider.but(command=(str(program), *provider.command[1:]))
+    if provider.command:
+        provider = provider.starting_at(root)
     model = Model(provider_name=typed.casefold(), provider=provider, name=name or provider.default_model)
     is_built_in = provider is BUILT_IN.get(model.provider_name)
     if is_built_in and (url := _url_from_environment(model.provider_name)):

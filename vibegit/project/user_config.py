@@ -7,7 +7,7 @@ from typing import TypeVar
 from platformdirs.unix import Unix
 
 from vibegit import config, tomlfile
-from vibegit.config import Config, PhaseSettings, Provider
+from vibegit.config import Config, PhaseSettings
 from vibegit.errors import ConfigError
 from vibegit.models import Strict
 
@@ -35,7 +35,8 @@ def read() -> Config | None:
             f"{file}: {misplaced[0]} cannot be set for all repositories, as models, providers and limits can.",
             f"Move it to {config.PATH} in each repository that needs it.",
         )
-    return user.but(providers={name: _from(file.parent, one) for name, one in user.providers.items()})
+    # From a checkout, a relative path would run whatever a repository has there.
+    return user.but(providers={name: one.starting_at(file.parent) for name, one in user.providers.items()})
 
 
 def refuse_personal_keys(repository: Config) -> None:
@@ -73,17 +74,3 @@ def _is_personal(pipeline_key: str) -> bool:
 
 def _over(defaults: S, own: S) -> S:
     return defaults.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
-
-
-def _from(folder: Path, provider: Provider) -> Provider:
-    """A relative path starts beside the config. From a checkout, it would run whatever a repository has there."""
-    return provider.but(
-        command=_anchored(folder, provider.command), token_command=_anchored(folder, provider.token_command)
-    )
-
-
-def _anchored(folder: Path, command: tuple[str, ...]) -> tuple[str, ...]:
-    if not command or "/" not in command[0]:
-        return command
-    program = folder / os.path.expanduser(command[0])  # noqa: PTH111 (Path raises for an unknown user)
-    return (str(program), *command[1:])
