@@ -62,6 +62,15 @@ def test_a_vendor_s_header_variables_go_to_that_vendor_s_address_alone(rig, monk
     assert sent(rig, "openai-project") == [None, None, None, "proj_1", None]
 
 
+def test_the_advice_on_a_workspace_names_a_way_that_reaches_that_server(rig, monkeypatch):
+    rig.serve(Failure(400, {"error": {"message": "anthropic-workspace-id is required"}}))
+    with pytest.raises(ProviderRefused, match=r"Add headers = .* under \[providers.anthropic\]"):
+        rig.ask(model="anthropic/m")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", rig.server.url)
+    with pytest.raises(ProviderRefused, match="Set ANTHROPIC_CUSTOM_HEADERS"):
+        rig.ask(model="anthropic/m")
+
+
 @pytest.mark.parametrize(("header", "value"), [("api-key", SECRET), ("Authorization", f"Bearer {SECRET}")])
 def test_the_key_goes_in_the_named_header_only(rig, kind, monkeypatch, header, value):
     monkeypatch.setenv("HOST_KEY", SECRET)

@@ -27,6 +27,7 @@ from vibegit.agents.call import Call
 from vibegit.agents.declined import declined
 from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.prices import with_estimated_cost
+from vibegit.agents.providers import is_at_vendors_address
 from vibegit.agents.transcript import record
 from vibegit.config import PATH, ProviderKind
 from vibegit.errors import AgentError, ProviderRefused
@@ -171,8 +172,10 @@ class ModelClient:
 
     def _advice(self, failure: Failure) -> str:
         table = f"[providers.{self._model.provider_name}] in {PATH}"
-        if "anthropic-workspace-id" in failure.text and self._model.provider_name == "anthropic":
-            return 'Set ANTHROPIC_CUSTOM_HEADERS to "anthropic-workspace-id: ID".'
+        if "anthropic-workspace-id" in failure.text:
+            if self._model.provider_name == "anthropic" and is_at_vendors_address(self._model):
+                return 'Set ANTHROPIC_CUSTOM_HEADERS to "anthropic-workspace-id: ID".'
+            return f'Add headers = {{ anthropic-workspace-id = "ID" }} under {table}.'
         if failure.status in (401, 403) or "api key" in failure.text:
             return self._credentials.advice(table)
         if setting := next((name for name in self._provider.sampling if name in failure.text), None):
