@@ -81,6 +81,7 @@ class ProviderKind(CaselessEnum):
     CODEX = "codex"
     GEMINI_CLI = "gemini-cli"
     OPENCODE = "opencode"
+    ACP = "acp"
 
     @property
     def is_api(self) -> bool:
@@ -139,6 +140,7 @@ class Pipeline(Strict):
     max_ci_respins: NonNegativeInt = 2
     respin_quiet_secs: Annotated[NonNegativeFloat, Field(le=_YEAR_SECS)] = 600
     push: bool = False
+    push_conversations: bool = True
     lease_secs: Annotated[PositiveFloat, Field(le=_YEAR_SECS)] = 900
     max_tokens: PositiveInt | None = None
     max_cost_usd: PositiveFloat | None = None
@@ -184,8 +186,8 @@ class Provider(Strict):
 
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:
-        if self.kind is ProviderKind.COMMAND and not self.command:
-            raise ValueError('a provider of kind command needs command = ["program", "argument"]')
+        if self.kind in (ProviderKind.COMMAND, ProviderKind.ACP) and not self.command:
+            raise ValueError(f'a provider of kind {self.kind} needs command = ["program", "argument"]')
         if self.kind.is_api and not self.base_url:
             raise ValueError(f"a provider of kind {self.kind} needs base_url")
         if self.api_key_env and self.token_command:
@@ -270,6 +272,10 @@ class Telegram(Strict):
     users: tuple[PositiveInt, ...] = ()
 
 
+class McpServer(Strict):
+    command: tuple[Line, ...] = ()
+
+
 class Config(Strict):
     model: str | None = None
     base: str | None = None
@@ -277,6 +283,7 @@ class Config(Strict):
     pipeline: Pipeline = Pipeline()
     phases: dict[str, PhaseSettings] = Field(default_factory=dict)
     providers: dict[str, Provider] = Field(default_factory=dict)
+    mcp: dict[str, McpServer] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
     hooks: Hooks = Hooks()
     security: Security = Security()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from vibegit.clock import Clock
-from vibegit.config import Provider, Service, Thinking
+from vibegit.config import McpServer, Provider, Service, Thinking
 from vibegit.models import CaselessEnum, Frozen
 from vibegit.process.shell import Shell
 from vibegit.usage import Usage
@@ -29,6 +29,7 @@ class Tool(CaselessEnum):
     EDIT = "edit"
     WRITE = "write"
     SHELL = "shell"
+    FETCH = "fetch"
 
 
 class Model(Frozen):
@@ -93,6 +94,12 @@ class Call:
     images: tuple[Image, ...] = field(default=(), repr=False)
     clock: Clock = field(default_factory=Clock)
     """Used to wait in an outage, and for the time to resume after one."""
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    """Those that the role names."""
+    doing: Callable[[str], None] = lambda _: None
+    """Says in a few words what the agent is doing now, for live progress."""
+    session_folder: Path | None = None
+    """Where a program may keep its own conversation. It outlives a stop or a kill, until the call has ended."""
     fallback: "Call | None" = None
     """The same call with the model that takes over in an outage, metered at that model's prices."""
 
@@ -107,6 +114,9 @@ class Conversation(Protocol):
 
         Raises `AgentError`, `ProviderRefused`, `Paused` or `Cancelled`.
         """
+
+    def close(self) -> None:
+        """Ends the processes and connections that the conversation holds."""
 
 
 Agent = Callable[[Call, str], str]
@@ -126,3 +136,6 @@ class Replay:
         reply = self._agent(self._call, self._so_far + message)
         self._so_far += f"{message}\n\n<your_earlier_reply>\n{reply[-20_000:]}\n</your_earlier_reply>\n\n"
         return reply
+
+    def close(self) -> None:
+        return

@@ -27,6 +27,10 @@ class Role(Strict):
     """`{{ section }}` is replaced by that prompt section, which is then not sent again."""
     answer: AnswerKind = AnswerKind.NOTE
     tools: frozenset[Tool] = frozenset((Tool.READ, Tool.SEARCH))
+    mcp: tuple[str, ...] = ()
+    """The MCP servers, by their names in the config, whose tools the role gets."""
+    conversation: Name | None = None
+    """Roles that give the same name go on in one conversation, where model and tools allow."""
     inputs: tuple[Name, ...] = ("memory", "spec", "plan", "prior_context")
     model: str | None = None
     thinking: Thinking | None = None

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from vibegit.agents import providers
-from vibegit.agents.call import Call, Model, Replay, Tool
+from vibegit.agents.call import Call, Conversation, Model, Replay, Tool
 from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import price_of
 from vibegit.agents.prompts import answer_format
 from vibegit.engine.jobs import Job, JobResult
+from vibegit.engine.mcp_servers import servers_for
 from vibegit.engine.meter import Meter
 from vibegit.engine.models import fallback_for, thinking_for
 from vibegit.errors import AgentError, Cancelled, Stop, VibeError
@@ -21,6 +23,7 @@ from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import AnswerKind
+from vibegit.flow.state import Note
 from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
@@ -53,6 +56,14 @@ class JobOwner(Protocol):
         return workspaces.collect(worktree, start, log)
 
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
+        return
+
+    def said(self) -> Sequence[Note]:
+        """All that people have said to the task's agents, oldest first. Any thread may call it."""
+        return ()
+
+    def doing(self, agent: str, activity: str | None) -> None:
+        """What an agent is doing now, or None when it has ended. Any thread may call it."""
         return
 
     def checkpoint(self, message: str) -> None:
@@ -166,12 +177,18 @@ class Executor(ExitStack):
         result.usage[str(job.model)] = Usage()
         if job.may_fall_back and (fallback := fallback_for(self._project, job.model)):
             call = replace(call, fallback=self._metered_call(result, workspace, fallback))
-        conversation = Replay(agent, call) if agent else providers.converse(call)
+        try:
+            with closing(Replay(agent, call) if agent else providers.converse(call)) as conversation:
+                return self._answer_from(conversation, job, workspace)
+        finally:
+            self._owner.doing(job.agent_name, None)
+
+    def _answer_from(self, conversation: Conversation, job: Job, workspace: Workspace) -> Answer:
         message = job.prompt.message
         if failure := workspace.failed_setup:
             message = f"<setup>\nSet-up failed here. {describe(failure)}\n</setup>\n\n{message}"
         for reasks_left in range(resolve(job.step.reasks, self._project.config.pipeline), -1, -1):
-            reply = call.shell.secrets.redact(conversation.ask(message))
+            reply = self._workspaces.shell.secrets.redact(conversation.ask(message))
             try:
                 return extract(reply, job.role, can_ask_again=reasks_left > 0)
             except InvalidAnswer as invalid:
@@ -218,6 +235,8 @@ class Executor(ExitStack):
             images=job.images,
             priced=pricer is not None,
             clock=self._project.clock,
+            mcp_servers=servers_for(self._project, job.role_name, job.role),
+            doing=partial(self._owner.doing, job.agent_name),
         )
 
     def _record(self, result: JobResult) -> None:

@@ -17,6 +17,7 @@ from vibegit.errors import Stop, VibeError
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import AcceptanceTests, Work
+from vibegit.flow.state import Note
 from vibegit.git.objects import Oid
 from vibegit.project.guides import guide
 from vibegit.usage import Usage
@@ -45,6 +46,12 @@ class Job:
     subtask: str | None = None
     save_as: str | None = None
     """If given, the answer is saved under this name as soon as it arrives, so that a crash does not lose it."""
+    heard: tuple[Note, ...] = ()
+    """What people had said when the prompt was made. The agent is told the rest at its next turn."""
+
+    @property
+    def agent_name(self) -> str:
+        return f"{self.role_name} ({self.subtask})" if self.subtask else self.role_name
 
 
 @dataclass(eq=False)
@@ -108,6 +115,7 @@ def job_for(
         log=run.log(label),
         images=attachments.images(run.store.view) if "attachments" in names else (),
         may_fall_back=not model,
+        heard=tuple(note for note in run.state.notes if note.from_person),
     )
 
 

@@ -1,6 +1,6 @@
 """A run whose task this process has locked. Every step works with one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ from vibegit.flow.events import EventKind
 from vibegit.flow.gates import ClosedGate, closed_gate
 from vibegit.flow.lifecycle import Transition
 from vibegit.flow.routing import traits
-from vibegit.flow.state import Flag, RunState, SubtaskStatus, Task
+from vibegit.flow.state import Flag, Note, RunState, SubtaskStatus, Task
 from vibegit.git.diffs import patch_id
 from vibegit.git.objects import Oid
 from vibegit.git.worktree import Worktree
@@ -218,6 +218,12 @@ class Run:
         if self.store.publisher.reserve.spent:
             raise Paused("The disk is full. The work so far is saved; free some space.")
         self.meter.check(limits_of(self.state, self.pipeline))
+
+    def said(self) -> Sequence[Note]:
+        return [note for note in self.state.notes if note.from_person]
+
+    def doing(self, agent: str, activity: str | None) -> None:
+        return
 
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
         self.store.emit(kind, message, **details)

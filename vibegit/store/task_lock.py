@@ -38,6 +38,8 @@ class TaskLock(ExitStack):
         self.remote: Remote | None = None
         self.unpushed: RemoteError | None = None
         """Why the remote lacks the last checkpoint, if it does."""
+        self.after_renewal: Callable[[], None] = lambda: None
+        """Called in the background, each time that the lease was renewed there."""
         self._repo = repo
         self._id = task_id
         self._clock = clock
@@ -112,6 +114,7 @@ class TaskLock(ExitStack):
     def _renew_in_background(self) -> None:
         with suppress(*_LEASE_ERRORS):  # `permit` and the next checkpoint report these
             self.send({})
+            self.after_renewal()
 
     def _release(self, lease: Lease) -> None:
         with suppress(*_LEASE_ERRORS):  # then it lapses

@@ -64,6 +64,9 @@ class BuiltinAgent:
                 )
             self._respond(reply)
 
+    def close(self) -> None:
+        self._toolbox.close()
+
     def _add_message(self, message: str) -> None:
         if self._job:
             earlier = clip(self._answer, self._client.window.tool_chars)

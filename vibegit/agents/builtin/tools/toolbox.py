@@ -47,6 +47,9 @@ class Toolbox:
         self._record("failed" if failed else "result", logged)
         return Result(call, text, failed)
 
+    def close(self) -> None:
+        return
+
     def _parse(self, name: str, arguments: Json) -> ToolInput:
         if name not in self._tools:
             raise ToolError(f"You have no tool named {name}. Yours are: {', '.join(self._tools) or 'none'}.")
