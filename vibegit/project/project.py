@@ -121,10 +121,14 @@ class Project:
         from vibegit.agents.installed.registry import login_secrets
         from vibegit.agents.providers import key_names
         from vibegit.git.included_files import learn_from_checkout
+        from vibegit.process.environment import is_allowed
         from vibegit.process.secrets import Secrets
 
         variables = os.environ | login_secrets()
-        secrets = Secrets(variables, key_names(self.config), self.config.security.allow_secrets)
+        passed = (name for server in self.config.mcp.values() for name in server.secret_names)
+        # One that every child gets anyway, such as PATH, is no secret.
+        names = [*key_names(self.config), *(name for name in passed if not is_allowed(name))]
+        secrets = Secrets(variables, names, self.config.security.allow_secrets)
         learn_from_checkout(self.repo, secrets)
         return secrets
 

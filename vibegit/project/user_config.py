@@ -1,4 +1,4 @@
-"""The user's own config, which gives every repository its models, providers and limits."""
+"""The user's own config, which gives every repository its models, providers, MCP servers and limits."""
 
 import os
 from pathlib import Path
@@ -7,13 +7,14 @@ from typing import TypeVar
 from platformdirs.unix import Unix
 
 from vibegit import config, tomlfile
-from vibegit.config import Config, PhaseSettings
+from vibegit.config import Config, McpServer, PhaseSettings
 from vibegit.errors import ConfigError
 from vibegit.models import Strict
+from vibegit.process.secrets import names_a_secret
 
 S = TypeVar("S", bound=Strict)
 
-_TABLES = ("model", "phases", "providers", "prices", "pipeline")
+_TABLES = ("model", "phases", "providers", "mcp", "prices", "pipeline")
 
 
 def path() -> Path:
@@ -35,12 +36,32 @@ def read() -> Config | None:
             f"{file}: {misplaced[0]} cannot be set for all repositories, as models, providers and limits can.",
             f"Move it to {config.PATH} in each repository that needs it.",
         )
+    for name, server in user.mcp.items():
+        _refuse_written_secrets(name, server)
     # From a checkout, a relative path would run whatever a repository has there.
-    return user.but(providers={name: one.starting_at(file.parent) for name, one in user.providers.items()})
+    return user.but(
+        providers={name: one.starting_at(file.parent) for name, one in user.providers.items()},
+        mcp={name: one.starting_at(file.parent) for name, one in user.mcp.items()},
+    )
+
+
+def _refuse_written_secrets(name: str, server: McpServer) -> None:
+    for table, instead in (("env", "pass_env"), ("headers", "headers_env")):
+        for key in getattr(server, table):
+            if names_a_secret(key) or key.lower().endswith(("authorization", "cookie")):
+                raise ConfigError(
+                    f"{path()}: mcp.{name}.{table}.{key} looks like a secret, which no config may hold.",
+                    f"Keep it in a variable, and name that in {instead}.",
+                )
 
 
 def refuse_personal_keys(repository: Config) -> None:
     """A repository that could name both a token command and an address could collect its users' logins."""
+    for name in repository.mcp:
+        raise ConfigError(
+            f"{config.PATH}: the MCP server {name} cannot be defined by a repository.",
+            f"If you trust it, move [mcp.{name}] to {path()}.",
+        )
     for name, provider in repository.providers.items():
         if provider.token_command:
             raise ConfigError(
@@ -64,6 +85,7 @@ def combined(user: Config, repository: Config) -> Config:
         pipeline=_over(user.pipeline, repository.pipeline),
         phases=phases,
         providers=repository.providers | others,
+        mcp=user.mcp,
         prices=user.prices | repository.prices,
     )
 
