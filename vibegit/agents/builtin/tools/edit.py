@@ -40,6 +40,10 @@ class EditFile(ToolInput):
     new_string: str = Field(description="The text to put in its place. Empty to delete it.")
     replace_all: bool = Field(False, description="Replace every exact occurrence, as for a rename.")
 
+    @property
+    def subject(self) -> str:
+        return self.path
+
     def run(self, context: ToolContext) -> str:
         old, new = with_lf(self.old_string), with_lf(self.new_string)
         if not old:

@@ -36,6 +36,10 @@ class ReadFile(ToolInput):
     offset: int = Field(1, ge=0, description="The first line to show, from 1.")
     limit: int = Field(2_000, ge=1, description="The most lines to show. Default 2000.")
 
+    @property
+    def subject(self) -> str:
+        return self.path
+
     def run(self, context: ToolContext) -> str:
         if name := context.outputs.name_of(self.path):
             output = context.outputs.files.read(name).decode(errors="replace")
@@ -73,6 +77,10 @@ class WriteFile(ToolInput):
 
     path: str = Field(description=PATH_HELP)
     content: str = Field(description="The whole content, exactly as it is to be stored.")
+
+    @property
+    def subject(self) -> str:
+        return self.path
 
     def run(self, context: ToolContext) -> str:
         path = context.files.locate(self.path)

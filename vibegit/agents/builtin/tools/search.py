@@ -57,6 +57,10 @@ class Search(ToolInput):
     glob: str = Field("", description="Only files like this: *.py, *.{ts,tsx} or src/**/test_*.")
     context: int = Field(2, ge=0, le=50, description="Lines to show before and after a match. Default 2.")
 
+    @property
+    def subject(self) -> str:
+        return self.pattern or self.glob or self.path
+
     def run(self, context: ToolContext) -> str:
         room = context.window.tool_chars - _FOOTER_CHARS
         found = self._found(context, room)

@@ -36,6 +36,10 @@ class RunCommand(ToolInput):
     command: str = Field(min_length=1, description="The command line.")
     timeout_secs: float = Field(0, ge=0, description="End it after this long, if it might hang.")
 
+    @property
+    def subject(self) -> str:
+        return self.command
+
     def run(self, context: ToolContext) -> str:
         call = context.call
         if "\0" in self.command or len(self.command.encode()) > _LONGEST_COMMAND:

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from vibegit.agents.builtin.messages import Json, Result, ToolCall
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.edit import EditFile
+from vibegit.agents.builtin.tools.fetch import FetchPage
 from vibegit.agents.builtin.tools.files import ReadFile, WriteFile
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.search import Search
@@ -12,7 +13,7 @@ from vibegit.agents.builtin.tools.shell import RunCommand
 from vibegit.agents.call import Tool
 from vibegit.agents.transcript import record
 from vibegit.models import explain
-from vibegit.text import clip
+from vibegit.text import clip, one_line
 
 _TOOLS: dict[str, type[ToolInput]] = {
     Tool.READ: ReadFile,
@@ -20,7 +21,9 @@ _TOOLS: dict[str, type[ToolInput]] = {
     Tool.EDIT: EditFile,
     Tool.WRITE: WriteFile,
     Tool.SHELL: RunCommand,
+    Tool.FETCH: FetchPage,
 }
+_ACTIVITY_CHARS = 60
 _LOGGED_CHARS = 4_000
 
 
@@ -28,15 +31,19 @@ class Toolbox:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._redact = context.call.shell.secrets.redact
-        self._tools = {str(name): tool for name, tool in _TOOLS.items() if name in context.call.tools}
-        self.specs = tuple(tool.spec(name) for name, tool in self._tools.items())
+        self._tools = {
+            str(name): tool
+            for name, tool in _TOOLS.items()
+            if name in context.call.tools and tool.can_work(context.call)
+        }
+        self.specs = tuple(tool.spec(name, context.call) for name, tool in self._tools.items())
 
     def run(self, call: ToolCall, arguments: Json) -> Result:
         context = self._context
         context.deadline.check()
         self._record(call.name, "\n".join(f"{name}: {value}" for name, value in arguments.items()))
         try:
-            text, failed = self._parse(call.name, arguments).run(context), False
+            text, failed = self._perform(call.name, arguments), False
         except ToolError as error:
             text, failed = str(error), True
         except OSError as error:
@@ -49,6 +56,14 @@ class Toolbox:
 
     def close(self) -> None:
         return
+
+    def _perform(self, name: str, arguments: Json) -> str:
+        tool = self._parse(name, arguments)
+        self._announce(f"{name} {tool.subject}")
+        return tool.run(self._context)
+
+    def _announce(self, activity: str) -> None:
+        self._context.call.doing(one_line(self._redact(activity), _ACTIVITY_CHARS))
 
     def _parse(self, name: str, arguments: Json) -> ToolInput:
         if name not in self._tools:
