@@ -5,6 +5,7 @@ import selectors
 import signal
 import subprocess
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Sink = Callable[[bytes], None]
 _CANCEL_CHECK_SECS = 0.05
 _GRACE_SECS = 0.25
 _SERVICES_GRACE_SECS = 3  # only their supervisor can end those that have left the group
+_LEAVING_SECS = 2  # for a child to save its state, once its feed is closed
 _READ_SIZE = 64 * 1024
 _READS_TO_EMPTY_A_PIPE = 17
 
@@ -52,12 +54,55 @@ class Launch:
     confined: bool = False
     wrapped: str = ""
     """The program that the first one starts after its services. A sandbox must show it too."""
+    read_only: bool = False
+    """Whether a sandbox keeps it from writing `cwd`."""
+
+
+class Feed:
+    """Standard input that is written while the child runs. Any thread may call it, and none has to wait."""
+
+    def __init__(self) -> None:
+        self.closed = False
+        self._waiting: deque[bytes] = deque()
+        self._bell: IO[bytes] | None = None
+        self._mutex = threading.Lock()
+
+    def write(self, data: bytes) -> None:
+        self._waiting.append(data)
+        self._ring()
+
+    def close(self) -> None:
+        """The child reads the end of its input, and is ended if it does not exit soon after."""
+        self.closed = True
+        self._ring()
+
+    def take(self) -> bytes:
+        return b"".join(self._waiting.popleft() for _ in range(len(self._waiting)))
+
+    @contextmanager
+    def bell(self) -> Iterator[IO[bytes]]:
+        """A pipe to select on, which has a byte whenever there may be something to take."""
+        readable, writable = os.pipe()
+        os.set_blocking(writable, False)
+        with os.fdopen(readable, "rb", buffering=0) as heard, os.fdopen(writable, "wb", buffering=0) as rung:
+            self._bell = rung
+            self._ring()
+            try:
+                yield heard
+            finally:
+                with self._mutex:
+                    self._bell = None
+
+    def _ring(self) -> None:
+        with self._mutex:
+            if self._bell:
+                self._bell.write(b".")
 
 
 def supervise(
     launch: Launch,
     *,
-    stdin: bytes,
+    stdin: bytes | Feed,
     timeout: float,
     cancel_token: threading.Event,
     stdout: Sink,
@@ -83,7 +128,9 @@ def supervise(
         return 127 if isinstance(error, FileNotFoundError) else 126
     with process, _group_ends(process, launch), closing(_Pipes(process, stdin, stdout, stderr)) as pipes:
         try:
-            in_time = pipes.pump(timeout, lambda: pipes.exited or cancel_token.is_set())
+            in_time = pipes.pump(timeout, lambda: pipes.exited or cancel_token.is_set() or pipes.dismissed)
+            if pipes.dismissed:
+                pipes.pump(_LEAVING_SECS, lambda: pipes.exited or cancel_token.is_set())
         finally:
             _signal_group(process, signal.SIGTERM)
         exited = pipes.exited
@@ -133,11 +180,14 @@ class _Pipes:
     """Moves bytes to and from a child, and notices its exit, without blocking on any one of them."""
 
     def __init__(
-        self, process: subprocess.Popen[bytes], stdin: bytes, stdout: Sink, stderr: Sink | None
+        self, process: subprocess.Popen[bytes], stdin: bytes | Feed, stdout: Sink, stderr: Sink | None
     ) -> None:
         self.exited = False
-        self._selector = selectors.DefaultSelector()
-        self._unsent = memoryview(stdin)
+        self._opened = ExitStack()
+        self._selector = self._opened.enter_context(selectors.DefaultSelector())
+        self._stdin = process.stdin
+        self._feed = stdin if isinstance(stdin, Feed) else None
+        self._unsent = memoryview(b"" if isinstance(stdin, Feed) else stdin)
         self._sinks = {
             pipe: sink for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)) if pipe and sink
         }
@@ -145,12 +195,17 @@ class _Pipes:
             self._watch(pipe, selectors.EVENT_READ, self._read)
         if process.stdin:
             self._watch(process.stdin, selectors.EVENT_WRITE, self._write)
-        self._exit = _closes_at_exit(process)
-        self._watch(self._exit, selectors.EVENT_READ, self._note_exit)
+        if self._feed:
+            self._watch(self._opened.enter_context(self._feed.bell()), selectors.EVENT_READ, self._wake)
+        at_exit = self._opened.enter_context(_closes_at_exit(process))
+        self._watch(at_exit, selectors.EVENT_READ, self._note_exit)
 
     def close(self) -> None:
-        self._selector.close()
-        self._exit.close()
+        self._opened.close()
+
+    @property
+    def dismissed(self) -> bool:
+        return self._feed is not None and self._feed.closed
 
     @property
     def all_closed(self) -> bool:
@@ -188,13 +243,23 @@ class _Pipes:
         return bool(data)
 
     def _write(self, pipe: IO[bytes]) -> None:
+        is_complete = self._feed is None or self._feed.closed  # asked first, so that no late write is lost
+        if self._feed and not self._unsent:
+            self._unsent = memoryview(self._feed.take())
+        if not self._unsent:
+            self._selector.unregister(pipe)
+            if is_complete:
+                pipe.close()
+            return
         try:
             self._unsent = self._unsent[pipe.write(self._unsent[:_READ_SIZE]) or 0 :]
         except BrokenPipeError:  # a program need not read its input
             self._unsent = memoryview(b"")
-        if not self._unsent:
-            self._selector.unregister(pipe)
-            pipe.close()
+
+    def _wake(self, bell: IO[bytes]) -> None:
+        bell.read(_READ_SIZE)
+        if self._stdin and not self._stdin.closed and self._stdin not in self._selector.get_map():
+            self._watch(self._stdin, selectors.EVENT_WRITE, self._write)
 
     def _note_exit(self, pipe: IO[bytes]) -> None:
         self._selector.unregister(pipe)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from vibegit import hosts
 from vibegit.config import SandboxMode, Security, Service
-from vibegit.process.child import Finished, Launch, Sink, supervise
+from vibegit.process.child import Feed, Finished, Launch, Sink, supervise
 from vibegit.process.environment import scrubbed
 from vibegit.process.network import Network
 from vibegit.process.output import Output, Stream, append
@@ -121,7 +121,7 @@ class Shell:
         argv: Sequence[str],
         cwd: Path,
         *,
-        stdin: str,
+        stdin: str | Feed,
         timeout: float,
         on_stdout: Sink,
         on_stderr: Sink | None = None,
@@ -131,8 +131,12 @@ class Shell:
         confined: bool = False,
         writable: Sequence[Path] = (),
         services: Sequence[Service] = (),
+        read_only: bool = False,
     ) -> Finished:
-        """Runs an agent program, always with the network. The callbacks get its bytes unredacted."""
+        """Runs an agent program, always with the network. The callbacks get its bytes unredacted.
+
+        To write to it while it runs, call this through `Running`.
+        """
         launch = self._launch(argv, cwd, variables, keep_env, online=True, confined=confined)
         sandbox = self._sandbox() if confined else None
         with ExitStack() as stack:
@@ -140,6 +144,7 @@ class Shell:
             if started:
                 launch, writable = started.wrap(launch), [*writable, started.folder]
             if sandbox:
+                launch = replace(launch, read_only=read_only)
                 launch = stack.enter_context(sandbox.confine(launch, writable, online=True, proxy=None))
             return self._finish(launch, timeout, log, stdin, (on_stdout, on_stderr), services=started)
 
@@ -227,7 +232,7 @@ class Shell:
         launch: Launch,
         timeout: float,
         log: Path | None,
-        stdin: str = "",
+        stdin: str | Feed = "",
         listeners: Sequence[Sink | None] = (None,),
         proxy: Proxy | None = None,
         services: Services | None = None,
@@ -241,7 +246,7 @@ class Shell:
         try:
             code = supervise(
                 launch,
-                stdin=stdin.encode(errors="replace"),
+                stdin=stdin.encode(errors="replace") if isinstance(stdin, str) else stdin,
                 timeout=timeout,
                 cancel_token=self.cancel_token,
                 stdout=sinks[0],

@@ -119,6 +119,8 @@ class Sandbox:
                 if not shown:
                     inside[name] = _aimed_at_worktree(inside[name], path, checkouts, launch.cwd)
         mounts += [*surroundings.mounts(launch.cwd), *_worktree(launch.cwd, writable)]
+        if launch.read_only:
+            mounts += at(MountKind.PINNED, launch.cwd)
         return inside, with_readable(mounts, self._allowed_paths(env))
 
     def _allowed_paths(self, env: Mapping[str, str]) -> Iterator[Path]:
