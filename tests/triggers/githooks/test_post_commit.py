@@ -19,7 +19,7 @@ def test_the_task_runs_in_the_background_and_leaves_the_commit_and_index_alone(
     if linked:
         main.git("worktree", "add", "--quiet", "-b", "side", scratch.folder / "linked")
         repo = Checkout(scratch.folder / "linked", agent)
-    agent.script(planner={"wait": "go"})
+    agent.script(coder={"wait": "go", "write": {"hello.txt": "hello\n"}})
     text = "--Fix a typo in $(touch pwned) `touch pwned` 'ü\""
     repo.write({"a": "mine", "b": "staged"})
     repo.git("add", "b")
@@ -30,7 +30,7 @@ def test_the_task_runs_in_the_background_and_leaves_the_commit_and_index_alone(
     [task] = tasks(repo)
     hooked.worked(main.path / ".git", task, "ready")
     assert f"vibe status {task}" in said
-    assert text in agent.prompts("planner")[0]
+    assert text in agent.prompts("coder")[0]
     assert repo.report("status", task)["base"] == ("side" if linked else "trunk")
     assert repo.show(f"vibe/{task}", "a") == "mine"
     assert repo.show(f"vibe/{task}", "hello.txt") == "hello"

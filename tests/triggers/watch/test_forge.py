@@ -41,4 +41,4 @@ def test_a_cancel_does_not_wait_for_the_run(jobs, github, agent):
     until(lambda: "is cancelled" in watcher.out)
     watcher.signal(signal.SIGTERM)
     assert watcher.wait().code == 0
-    assert agent.roles == ["planner", "coder"]
+    assert agent.roles == ["coder"]

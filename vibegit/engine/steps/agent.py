@@ -9,6 +9,7 @@ from vibegit.engine.executor import Inconclusive, run_jobs
 from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
 from vibegit.engine.screenshots import Screenshots, take_screenshots
+from vibegit.engine.small_plan import plan_without_model
 from vibegit.engine.steps import review, verify
 from vibegit.engine.steps.merge import on_newest_base
 from vibegit.errors import AgentError
@@ -60,6 +61,8 @@ class _AgentStep:
         run = self._run
         if self._kind is AnswerKind.ASSESSMENT and (known := answers.assess_without_model(run)):
             return known
+        if self._kind is AnswerKind.PLAN and (plan := plan_without_model(run)):
+            return answers.record(run, self._step, plan)
         if self._kind is AnswerKind.VERIFICATION:
             if saved := run.saved_answer(self._step, self._role, Verification):
                 return verify.conclude(run, self._step, saved)
