@@ -2,10 +2,10 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from vibegit.clock import Clock
 from vibegit.config import McpServer, Provider, Service, Thinking
@@ -65,9 +65,25 @@ def as_image(data: bytes) -> Image | None:
     return None
 
 
+class Journal(Protocol):
+    """Where the built-in agent saves its turns, and hears of what has happened outside."""
+
+    earlier: Sequence[Any]
+    """The turns of the conversation to go on with, if there is one."""
+    is_own: bool
+    """False if they are those of another role, which has finished."""
+
+    def start_afresh(self) -> None:
+        """Says that `earlier` cannot be used."""
+
+    def news(self, *, has_answered: bool = False) -> str: ...
+
+    def save(self, turn: Any, ran: Iterable[tuple[str, str]] = ()) -> None: ...
+
+
 @dataclass(frozen=True)
 class Call:
-    """One role doing one job in a fresh conversation."""
+    """One role doing one job."""
 
     role: str
     model: Model
@@ -98,6 +114,7 @@ class Call:
     """Those that the role names."""
     doing: Callable[[str], None] = lambda _: None
     """Says in a few words what the agent is doing now, for live progress."""
+    journal: Journal | None = None
     session_folder: Path | None = None
     """Where a program may keep its own conversation. It outlives a stop or a kill, until the call has ended."""
     fallback: "Call | None" = None

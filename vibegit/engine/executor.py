@@ -13,10 +13,13 @@ from vibegit.agents.call import Call, Conversation, Model, Replay, Tool
 from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import price_of
 from vibegit.agents.prompts import answer_format
+from vibegit.config import ProviderKind
 from vibegit.engine.jobs import Job, JobResult
+from vibegit.engine.journal import CallJournal
 from vibegit.engine.mcp_servers import servers_for
 from vibegit.engine.meter import Meter
 from vibegit.engine.models import fallback_for, thinking_for
+from vibegit.engine.saved_program import SavedProgram
 from vibegit.errors import AgentError, Cancelled, Stop, VibeError
 from vibegit.flow.definition import Step, resolve
 from vibegit.flow.documents.answer import Answer
@@ -28,6 +31,7 @@ from vibegit.git.objects import Oid
 from vibegit.git.pool import Use
 from vibegit.git.worktree import Worktree
 from vibegit.store.cancel import CancelToken
+from vibegit.store.writer import TaskWriter
 from vibegit.usage import Usage
 from vibegit.workspace import in_progress
 from vibegit.workspace.protected_paths import Change
@@ -48,6 +52,10 @@ class JobOwner(Protocol):
 
     @property
     def workspaces(self) -> Workspaces: ...
+
+    @property
+    def store(self) -> TaskWriter | None:
+        return None
 
     def permit(self) -> None:
         """Raises `Stop` if no model request may start."""
@@ -94,6 +102,7 @@ def run_jobs(
                         accepted.append(accept(result))
                 except AgentError as refusal:
                     result.error = refusal
+                executor.hand_in(result)
                 job, error = result.job, result.error
                 if retries_left and isinstance(error, AgentError) and not isinstance(error, Inconclusive):
                     owner.emit(EventKind.RETRY, str(error), role=job.role_name)
@@ -120,6 +129,7 @@ class Executor(ExitStack):
         self._threads = self.enter_context(futures.ThreadPoolExecutor(self._slots))
         self._running: dict[futures.Future[None], JobResult] = {}
         self._ended: list[JobResult] = []
+        self._journals: dict[JobResult, CallJournal | None] = {}
         self.callback(self._cancel_running)
 
     @property
@@ -133,6 +143,7 @@ class Executor(ExitStack):
     def start(self, job: Job) -> JobResult:
         """The result is complete once `wait` has returned it."""
         result = JobResult(job)
+        self._journals[result] = self._journal_for(job)
         if self._use_threads:
             self._running[self._threads.submit(self._work, result)] = result
             return result
@@ -148,6 +159,20 @@ class Executor(ExitStack):
             future.result()
             self._record(self._running.pop(future))
         return self._take_ended()
+
+    def hand_in(self, result: JobResult) -> None:
+        """The next checkpoint will hold the result. After a question or a stop, the call stays saved, to go on."""
+        if not (journal := self._journals.pop(result)):
+            return
+        if isinstance(result.error, AgentError):
+            journal.drop()
+        elif _is_over(result):
+            journal.hand_in()
+
+    def _journal_for(self, job: Job, name: str = "") -> CallJournal | None:
+        if (store := self._owner.store) is None:
+            return None
+        return CallJournal(store.publisher.turns, store.state, job, self._owner.said, name=name)
 
     def _work(self, result: JobResult) -> None:
         job = result.job
@@ -172,16 +197,29 @@ class Executor(ExitStack):
 
     def _ask(self, result: JobResult, workspace: Workspace) -> Answer:
         """Sends the prompt to the provider, and asks again while the answer does not fit the role's format."""
-        job, agent = result.job, self._project.agent
+        job, journal = result.job, self._journals[result]
+        if journal:
+            journal.open(self._workspaces, workspace.worktree, is_builtin=self._is_builtin(job))
         call = self._metered_call(result, workspace, job.model)
         result.usage[str(job.model)] = Usage()
         if job.may_fall_back and (fallback := fallback_for(self._project, job.model)):
             call = replace(call, fallback=self._metered_call(result, workspace, fallback))
         try:
-            with closing(Replay(agent, call) if agent else providers.converse(call)) as conversation:
+            with closing(self._converse(job, call, journal)) as conversation:
                 return self._answer_from(conversation, job, workspace)
         finally:
             self._owner.doing(job.agent_name, None)
+
+    def _is_builtin(self, job: Job) -> bool:
+        return not self._project.agent and job.model.provider.kind.is_api
+
+    def _converse(self, job: Job, call: Call, journal: CallJournal | None) -> Conversation:
+        agent = self._project.agent
+        conversation = Replay(agent, call) if agent else providers.converse(call)
+        if not journal or self._is_builtin(job):
+            return conversation
+        has_session = not agent and job.model.provider.kind is not ProviderKind.COMMAND
+        return SavedProgram(conversation, journal, has_session=has_session)
 
     def _answer_from(self, conversation: Conversation, job: Job, workspace: Workspace) -> Answer:
         message = job.prompt.message
@@ -202,7 +240,7 @@ class Executor(ExitStack):
         )
 
     def _metered_call(self, result: JobResult, workspace: Workspace, model: Model) -> Call:
-        job = result.job
+        job, journal = result.job, self._journals[result]
         pricer = price_of(model, self._project.config.prices)
 
         def spend(usage: Usage) -> None:
@@ -235,6 +273,8 @@ class Executor(ExitStack):
             images=job.images,
             priced=pricer is not None,
             clock=self._project.clock,
+            journal=journal,
+            session_folder=journal.session_folder() if journal and not self._is_builtin(job) else None,
             mcp_servers=servers_for(self._project, job.role_name, job.role),
             doing=partial(self._owner.doing, job.agent_name),
         )
@@ -265,13 +305,22 @@ class SharedExecutor(Executor):
     def __init__(self, owner: JobOwner) -> None:
         super().__init__(owner)
         self._workspace = Workspace(self.enter_context(self._workspaces.borrow(Use.WORK)), None)
+        self._files: CallJournal | None = None
         self.callback(self._cancel_running)  # before the worktree goes back to the pool
 
     def start(self, job: Job) -> JobResult:
         if not self.is_busy:
             self._workspace = self._workspaces.prepare(self._workspace.worktree, job.commit, job.log)
             self._note_start(job, self._workspace)
+            self._files = super()._journal_for(job, "shared")
+            if self._files:
+                self._files.open(self._workspaces, self._workspace.worktree, is_builtin=False)
         return super().start(job)
+
+    def _journal_for(self, job: Job, name: str = "") -> CallJournal | None:
+        if journal := super()._journal_for(job, name):
+            journal.shared = self._files
+        return journal
 
     def _work(self, result: JobResult) -> None:
         with _errors_kept_on(result):
@@ -285,6 +334,8 @@ class SharedExecutor(Executor):
                 self._share_change(successes)
         if all(result.error is None or isinstance(result.error, AgentError) for result in self._ended):
             in_progress.end(self._workspace.worktree)
+        if self._files and (any(result.change for result in successes) or all(map(_is_over, self._ended))):
+            self._files.hand_in()
         return super()._take_ended()
 
     def _share_change(self, successes: list[JobResult]) -> None:
@@ -299,6 +350,12 @@ class SharedExecutor(Executor):
         for result in authors or successes:
             result.change = change
             change = change._replace(left_out=(), lost_files=(), leftovers=())
+
+
+def _is_over(result: JobResult) -> bool:
+    if result.error:
+        return isinstance(result.error, AgentError)
+    return not isinstance(result.answer, AgentQuestion)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from vibegit.errors import AgentError
-from vibegit.git.objects import Objects, Oid, blob_id
+from vibegit.git.objects import Difference, Objects, Oid, blob_id
 
 _HEADER = b"\0GITCRYPT\0"
 _FILTER_KEY = re.compile(r"filter\.(git-crypt(?:-.+)?)\.clean")  # a named key has a filter of its own
@@ -53,9 +53,11 @@ def write_stand_in(folder: Path, contents: Iterable[tuple[bytes, bytes]]) -> Non
         (folder / "smudge" / blob_id(encrypted)).write_bytes(plain)
 
 
-def refuse_plain_text(objects: Objects, start: Oid, end: Oid, decrypted: Mapping[str, bytes]) -> None:
+def refuse_plain_text(
+    objects: Objects, start: Oid, changes: Mapping[str, Difference], decrypted: Mapping[str, bytes]
+) -> None:
     """Raises AgentError if the change stores an encrypted file in the clear, under its own name or another."""
-    for path, change in objects.compare(start, end).items():
+    for path, change in changes.items():
         if change.new is None or not change.new.is_file:
             continue
         old, new = objects.content(change.old), objects.content(change.new)

@@ -6,14 +6,14 @@ Anything may be written there, so vibe never runs git in it. It is rebuilt for e
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from vibegit.git import git_crypt
 from vibegit.git.command import Git
-from vibegit.git.objects import Objects, Oid
+from vibegit.git.objects import Entry, Objects, Oid
 from vibegit.process.sandbox import folders
 from vibegit.process.secrets import without_url_credentials
 
@@ -127,9 +127,19 @@ class PrivateRepository:
             return None
         if hash(index.read_bytes()) == self._index_given:
             return None
-        reader = Git(self._source.git_dir, self._source.git.options, {"GIT_INDEX_FILE": str(index)})
-        listed = reader.with_settings(*self._settings).attempt("ls-files", "-z")
+        listed = self._git_on_index.attempt("ls-files", "-z")
         return set(listed.out.split("\0")[:-1]) if listed.ok else None
+
+    def add(self, files: Mapping[str, Entry]) -> None:
+        """As `git add -f` would. Only before any command has run in the worktree."""
+        if files:
+            lines = (f"{entry.mode:o} {entry.oid}\t{path}\0" for path, entry in files.items())
+            self._git_on_index("update-index", "--add", "-z", "--index-info", stdin="".join(lines))
+
+    @property
+    def _git_on_index(self) -> Git:
+        index = {"GIT_INDEX_FILE": str(self._folder / "index")}
+        return Git(self._source.git_dir, self._source.git.options, index).with_settings(*self._settings)
 
     @cached_property
     def _config(self) -> str:

@@ -1,4 +1,4 @@
-"""Fetches and pushes, through git, so that the user's credential helpers apply. Nothing is forced."""
+"""Fetches and pushes, through git, so that the user's credential helpers apply. No branch is forced."""
 
 import re
 import threading
@@ -122,6 +122,16 @@ class Remote:
         singles = ({name: oid} for name, oid in updates.items())
         return all(self._was_accepted(single, self._send(single)) for single in singles)
 
+    def replace(self, changes: Mapping[str, tuple[Oid | None, Oid | None]]) -> None:
+        """Moves each ref from its first commit to its second, which need not follow it. None means no ref."""
+        tips = {name: new for name, (_, new) in changes.items()}
+        self._upload_large_files({name: new for name, new in tips.items() if new})
+        conditions = (f"--force-with-lease={name}:{old or ''}" for name, (old, _) in changes.items())
+        reply = self._send({name: new or "" for name, new in tips.items()}, *conditions)
+        if not reply.ok:
+            raise self._failed("push to", reply)
+        self._note_pushed(tips)
+
     def _refspec(self, prefix: str) -> str:
         return f"+{prefix}*:{self.tracking(prefix)}*"
 
@@ -210,14 +220,17 @@ class Remote:
                     if time.time() - lock.stat().st_mtime > 1:
                         lock.unlink()
 
-    def _note_pushed(self, updates: Mapping[str, Oid]) -> None:
+    def _note_pushed(self, updates: Mapping[str, Oid | None]) -> None:
         """Updates the mirrors. Git itself updates only those that the clone's fetch setting covers."""
-        lines = (f"update {self.tracking(name)} {oid}\n" for name, oid in updates.items())
+        mirrors = {self.tracking(name): oid for name, oid in updates.items()}
+        lines = (f"update {name} {oid}\n" if oid else f"delete {name}\n" for name, oid in mirrors.items())
         self._repo.git.attempt("update-ref", "--stdin", stdin="".join(lines))
 
     def _upload_large_files(self, updates: Mapping[str, Oid]) -> None:
         """Git LFS uploads from a pre-push hook, and no hook fires here."""
-        commits = {oid for name, oid in updates.items() if name.startswith("refs/heads/")}
+        commits = {
+            oid for name, oid in updates.items() if name.startswith(("refs/heads/", "refs/vibe/turns/"))
+        }
         if commits and any((self._repo.common_dir / "lfs" / "objects").glob("??")):
             reply = self._retried(_PUSH_PAUSES, "lfs", "push", self.name, *commits)
             if not reply.ok:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -115,6 +115,19 @@ class Repository:
         if reply.ok or self.ref(name) != old:
             return reply.ok
         raise failure(f"Moving {name}", reply.err)
+
+    def ref_ids(self, prefix: str) -> dict[str, Oid]:
+        """Unlike `refs`, it reads no object, so a lost one does not make it fail."""
+        git = replace(self.git, variables={"GIT_REF_PARANOIA": "0"})
+        lines = git("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
+        return dict(map(str.split, lines))
+
+    def set_refs(self, tips: Mapping[str, Oid | None]) -> None:
+        """Moves or, for None, deletes them. Only for refs that the caller alone may write."""
+        if tips:
+            self.drop_ref_locks(*tips)
+            lines = (f"update {name} {oid}\n" if oid else f"delete {name}\n" for name, oid in tips.items())
+            self.git("update-ref", "--stdin", stdin="".join(lines))
 
     def drop_ref_locks(self, *names: str) -> None:
         """Removes what a killed git left. Only for refs that the caller alone may write."""

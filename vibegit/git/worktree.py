@@ -7,10 +7,13 @@ user's config and nothing that a command wrote. The worktree is not registered i
 import glob
 import hashlib
 import os
+import shutil
 import stat
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -22,7 +25,7 @@ from vibegit.git.command import Git, GracePeriod, failure
 from vibegit.git.filters import with_safe_filters
 from vibegit.git.included_files import IncludedFiles
 from vibegit.git.index_cache import note_filled, trusting_stamps
-from vibegit.git.objects import EMPTY_TREE, Oid, file_entry, translated
+from vibegit.git.objects import EMPTY_TREE, Entry, Oid, file_entry, translated
 from vibegit.git.private import GitFolder, PrivateRepository
 from vibegit.git.setup_files import LITTER, SetupFiles, survey
 from vibegit.git.submodules import submodules_of
@@ -144,16 +147,46 @@ class Worktree:
         self._staged = self._git("write-tree")
         return self._staged
 
-    def peek(self) -> Oid:
-        """Like `snapshot`, but it changes no file, so an agent may be at work. Give it a copy of the index."""
-        self._staged = self._git("write-tree")
+    @contextmanager
+    def with_copy_of_index(self) -> Iterator["Worktree"]:
+        other = copy(self)
+        other.index = self.index.parent / "copy" / "index"
+        with translated("Copying the worktree's index"):
+            other.index.parent.mkdir(exist_ok=True)
+            shutil.copy2(self.index, other.index)  # its time stamp tells git which files to read again
+        other._git = replace(self._git, variables={**self._git.variables, "GIT_INDEX_FILE": str(other.index)})
+        try:
+            yield other
+        finally:
+            shutil.rmtree(other.index.parent, ignore_errors=True)
+
+    def write(self, files: Mapping[str, Entry | None], force_added: Sequence[str]) -> None:
+        """Changes the files as an agent would: to git in the worktree they are edits that nobody has committed."""
+        with self.with_copy_of_index() as other:
+            other._git("read-tree", "--reset", "-u", self._source.objects.edit(self._staged, files))
+        self.private.add({path: entry for path in force_added if (entry := files[path])})
+
+    def peek(self) -> tuple[Oid, list[str]]:
+        """Like `snapshot`, but it changes no file, so an agent may be at work. Give it a copy of the index.
+
+        With the tree come the ignored files that were force-added.
+        """
+        if self._staged == EMPTY_TREE:
+            self._staged = self._git("write-tree")
         new, modified = self._differences()
+        force_added = self._force_added(self.private.staged_paths())
+        new += force_added
         gone = {path for path in modified if self._is_behind_link(path)}
         changed = [path for path in modified if path not in gone and not self._is_as_staged(path)]
         files = [path for path in new if (self.path / path).is_symlink() or _is_small_file(self.path / path)]
         self._update_index(sorted(gone), "--force-remove")
         self._update_index([*changed, *files], "--add", "--remove", "--replace")
-        return self._git("write-tree")
+        is_changed = gone or changed or files
+        return self._git("write-tree") if is_changed else self._staged, force_added
+
+    @property
+    def has_submodules(self) -> bool:
+        return bool(self._submodules)
 
     def changed_paths(self) -> tuple[list[str], list[str]]:
         """The new paths that git does not ignore, and the changed ones. Nothing is staged."""
@@ -270,9 +303,7 @@ class Worktree:
         new = sorted({*new, *also})
         gone = {path for path in modified if self._is_behind_link(path)}
         if (staged := self.private.staged_paths()) is not None:
-            ignored = self._git.names("ls-files", "-z", "--others", "--ignored", *self._ignore_rules)
-            force_added = staged.intersection(ignored).difference(self._copies)
-            new = sorted({*new, *self.installed.without_strays(force_added)})
+            new = sorted({*new, *self._force_added(staged)})
             gone |= set(self.tracked_though_ignored()) - staged  # as after `git rm --cached`
         if self._ignores_case and new:
             new, renamed = self._case_changes(new)
@@ -283,6 +314,12 @@ class Worktree:
         changed = [path for path in modified if path not in gone and not self._is_as_staged(path)]
         self._update_index(sorted(gone), "--force-remove")
         self._update_index([*changed, *new], "--add", "--remove", "--replace")
+
+    def _force_added(self, staged: set[str] | None) -> list[str]:
+        if staged is None:
+            return []
+        ignored = self._git.names("ls-files", "-z", "--others", "--ignored", *self._ignore_rules)
+        return sorted(self.installed.without_strays(staged.intersection(ignored).difference(self._copies)))
 
     def _update_index(self, paths: list[str], *options: str) -> None:
         if paths:

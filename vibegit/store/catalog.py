@@ -46,8 +46,10 @@ class Catalog:
             self._places["remote_archive"] = remote.tracking(layout.ARCHIVES)
 
     def fetch(self, prefix: str = "") -> None:
+        """A list of all tasks does without their unfinished calls."""
         if self._remote:
-            self._remote.fetch(layout.BRANCHES + prefix, layout.ARCHIVES + prefix, layout.LEASES + prefix)
+            places = (layout.BRANCHES, layout.ARCHIVES, layout.LEASES, *([layout.TURNS] if prefix else []))
+            self._remote.fetch(*(place + prefix for place in places))
 
     def tips(self, prefix: str = "") -> dict[str, Tips]:
         found: dict[str, dict[str, Oid]] = {}

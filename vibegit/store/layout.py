@@ -15,6 +15,8 @@ UNSAVED = "refs/vibe/unsaved/"
 """A checkpoint that could not go on the branch, because that would have harmed a checkout of it."""
 REFUSED = "refs/vibe/refused/"
 """Checkpoints that the remote would not take, and that one commit has replaced."""
+TURNS = "refs/vibe/turns/"
+"""Below it, `ID/KEY` holds the files and the conversation of one agent call, until the call has ended."""
 
 TASKS = ".vibe/tasks"
 

@@ -14,6 +14,7 @@ from vibegit.store.disk import Reserve
 from vibegit.store.diverged import awaits_first_shipment, is_pushed, join, join_shipped, own_commits
 from vibegit.store.squashing import squash_unpushed
 from vibegit.store.task_lock import TaskLock
+from vibegit.store.turns import Turns
 
 _TRIES = 5
 _ARCHIVED = (Status.READY, Status.DONE, Status.FAILED, Status.CANCELLED)
@@ -28,6 +29,7 @@ class Publisher:
         self.refused: str | None = None
         """The ref that keeps checkpoints which the remote would not take."""
         self.reserve = Reserve(repo)
+        self.turns = Turns(repo, task_id, lock)
         self._repo = repo
         self._id = task_id
         self._lock = lock

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from vibegit.clock import Clock
+from vibegit.errors import RemoteError, RepositoryError
 from vibegit.flow import pull_events, updates
 from vibegit.flow.events import Event, EventKind, Listener
 from vibegit.flow.gates import Decision
@@ -128,6 +129,12 @@ class TaskWriter:
         tip = self.publisher.publish(self.view.tip, self.state)
         if tip != self.view.tip:
             self.view = TaskView(self.view.repo, self.view.id, tip)
+        try:
+            self.publisher.turns.follow(self.state)
+        except (RemoteError, RepositoryError) as error:
+            text = f"Another clone may repeat the calls that are unfinished here. {error.cause}"
+            self.state = self.state.warned(text)
+            self.announce_flags()
         if kept := self.publisher.refused:
             self.state = self.state.warned(
                 f"One commit replaced the checkpoints that the remote refused. Their clone keeps {kept}."

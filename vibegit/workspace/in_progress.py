@@ -114,4 +114,4 @@ def _read(project: Project, view: TaskView, note: _Note) -> Oid:
         worktree.leftovers = leftovers.recall(
             project.repo, layout.code_of(project.repo.objects, base)
         ).patterns
-        return worktree.peek()
+        return worktree.peek()[0]

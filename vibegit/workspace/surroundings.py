@@ -39,6 +39,11 @@ class CheckoutSurroundings:
         contents = [list(siblings.fingerprint(sibling)) for sibling in wanted.siblings]
         return hashlib.sha256(ascii((wanted.but(siblings=()), contents)).encode()).hexdigest()
 
+    @cached_property
+    def has_siblings(self) -> bool:
+        """Whether the project names a folder outside the repository, which commands can then read."""
+        return bool(self._dependencies)
+
     def _wanted(self) -> surroundings.Surroundings:
         if self._project.repo.checkout is None:
             return surroundings.Surroundings()

@@ -93,7 +93,7 @@ class Workspaces:
             if use is Use.CHECK:
                 worktree.included = self.included
             else:
-                worktree.leftovers = leftovers.recall(self.repo, self._base_code).patterns
+                worktree.leftovers = leftovers.recall(self.repo, self.base_code).patterns
             self.surroundings.give_to(worktree.path)
             yield worktree
 
@@ -153,7 +153,7 @@ class Workspaces:
         return self._vet(worktree, start, layout.code_of(self._objects, worktree.snapshot()))
 
     @property
-    def _base_code(self) -> Oid:
+    def base_code(self) -> Oid:
         return layout.code_of(self._objects, self._base)
 
     def _set_up(self, worktree: Worktree, commit: Oid, stamp: str, log: Path) -> CommandResult | None:
@@ -170,7 +170,7 @@ class Workspaces:
                         return None
                     self._uninstall(worktree, commit)
                 # Set-up may run changed code, which must have no say in how the base is checked.
-                is_own = code == self._base_code or stamp != self._stamp(self._base, worktree.included)
+                is_own = code == self.base_code or stamp != self._stamp(self._base, worktree.included)
                 if is_own and saved.wants(worktree):
                     if not (failure := self._install(worktree, commit, stamp, log)):
                         saved.save(worktree, code)
@@ -183,7 +183,7 @@ class Workspaces:
         lasting.forget_home(worktree.path)
 
     def _install(self, worktree: Worktree, commit: Oid, stamp: str, log: Path) -> CommandResult | None:
-        is_base = layout.code_of(self._objects, commit) == self._base_code
+        is_base = layout.code_of(self._objects, commit) == self.base_code
         network = self._base_network if is_base else Network.REGISTRIES
         failure = self._first_failure(self.commands.setup, worktree, log, network, is_setup=True)
         worktree.note_installed(_STALE if failure else stamp)
@@ -198,15 +198,16 @@ class Workspaces:
         """Without what the checks write. The task may ask for such a file by its name."""
         asked_for = leftovers.asked_for(worktree.leftover_files(), task_text)
         end = layout.code_of(self._objects, worktree.snapshot(also=asked_for))
-        rewritten = leftovers.rewritten_by_checks(self.repo, self._base_code, worktree, start, end)
+        rewritten = leftovers.rewritten_by_checks(self.repo, self.base_code, worktree, start, end)
         undone = [path for path in rewritten if not leftovers.is_named(path, task_text)]
         change = self._vet(worktree, start, layout.with_files_of(self._objects, end, start, undone))
         return change._replace(leftovers=(*undone, *worktree.leftover_files()))
 
     def _vet(self, worktree: Worktree, start: Oid, end: Oid) -> Change:
-        git_crypt.refuse_plain_text(self._objects, start, end, worktree.decrypted)
+        changes = self._objects.compare(start, end)
+        git_crypt.refuse_plain_text(self._objects, start, changes, worktree.decrypted)
         # Landing such a file would overwrite the user's own.
-        included = self.included.paths.intersection(self._objects.compare(start, end))
+        included = self.included.paths.intersection(changes)
         new = [as_pattern(path) for path in included if self._objects.entry(start, path) is None]
         protected = (*self.project.config.security.protected_paths, *new)
         return vet(self._objects, start, end, protected, self.shell.secrets)

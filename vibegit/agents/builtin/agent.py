@@ -1,6 +1,7 @@
 """The tool loop, which hands over to a fresh conversation when the context window fills."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from vibegit.agents.builtin import nudges
@@ -18,6 +19,7 @@ from vibegit.agents.builtin.messages import (
     UserMessage,
 )
 from vibegit.agents.builtin.patience import Unavailable
+from vibegit.agents.builtin.progress import Progress, Recorder, ends_in_redacted_calls, restored, setting_of
 from vibegit.agents.builtin.retell import retold
 from vibegit.agents.builtin.tools.base import ToolContext
 from vibegit.agents.builtin.tools.toolbox import Toolbox
@@ -30,53 +32,131 @@ MAX_HANDOVERS = 5
 
 
 class BuiltinAgent:
-    """A conversation with a model API. Its history only ever grows, until a handover starts a new one."""
+    """A conversation with a model API. Its history only ever grows, until a handover starts a new one.
+
+    It is saved before each request and after each reply, so an interruption costs only the request in flight.
+    """
 
     def __init__(self, call: Call) -> None:
         self._call = call
+        self._journal = call.journal
         self._client = ModelClient(call)
         self._stand_ins = [call.fallback, replace(call, fallback=None)] if call.fallback else []
         """Who takes over, in turn. The first model was only waited for briefly, so it gets another chance."""
         self._context = ToolContext(call, self._client.deadline, self._client.window)
         self._toolbox = Toolbox(self._context)
         self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
-        self._history: list[Entry] = []
-        self._job = self._follow_up = self._answer = ""
-        self._opening = self._earlier = ""
-        """The first message, and the steps after it that other models took."""
-        self._steps = self._handovers = 0
-        self._tokens = 0
-        """The size of the history: as the server counted it up to the last reply, estimated from there."""
+        self._now = Progress()
+        self._recorder = Recorder(self._now, call.shell.secrets.redact)
+        self._has_paid = False
+        """Until the call has had a reply, there is nothing worth saving."""
 
     def ask(self, message: str) -> str:
-        self._add_message(message.strip() or "Go on.")
+        message = message.strip() or "Go on."
+        reply = self._follow_up(message) if self._now.job else self._begin(message)
+        now = self._now
         while True:
-            out_of_steps = self._steps >= self._call.max_steps
-            reply = self._next_reply_of_any_model(out_of_steps)
-            self._steps += 1
+            if reply is None:
+                reply = self._step()
             if reply.ending is Ending.DONE and reply.text.strip() and not reply.calls:
-                self._answer = reply.text
-                return reply.text
-            if out_of_steps:
+                now.answer = reply.text
+                if not (news := self._news(has_answered=True)):
+                    return reply.text
+                now.steps = 0
+                self._follow_up(f"{news}\n\n{nudges.NEWS}")
+            elif now.steps > self._call.max_steps:
                 raise AgentError(
                     f"{self._call.model} used all {count(self._call.max_steps, 'step')} and gave no answer.",
                     f"Split the task, or raise max_steps for the role {self._call.role}.",
                 )
-            self._respond(reply)
+            else:
+                self._respond(reply)
+            reply = None
 
     def close(self) -> None:
         self._toolbox.close()
 
-    def _add_message(self, message: str) -> None:
-        if self._job:
-            earlier = clip(self._answer, self._client.window.tool_chars)
-            self._follow_up = f"\n<your_earlier_reply>\n{earlier}\n</your_earlier_reply>\n\n{message}"
-            self._useless = UselessReplies(self._call.model)
-            self._say(UserMessage(message))
-        else:
-            self._job = self._opening = message
-            record(self._call, f"instructions for {self._call.model}", self._call.instructions)
-            self._say(UserMessage(message, self._call.images))
+    def _begin(self, message: str) -> Reply | None:
+        """Returns the saved reply that the call had not yet acted on, if there is one."""
+        call, saved = self._call, self._saved_progress()
+        if saved is None:
+            self._now = Progress([], self._toolbox.specs, setting_of(call), job=message, opening=message)
+            record(call, f"instructions for {call.model}", call.instructions)
+            self._say(UserMessage(message, call.images))
+            return None
+        assert self._journal
+        self._now, self._recorder = saved, Recorder(saved, call.shell.secrets.redact)
+        if not self._journal.is_own:
+            self._now = replace(saved, job=message, told="", follow_up="", answer="", steps=0, handovers=0)
+            record(call, "going on in the conversation of the role before")
+            lead = nudges.NEXT_ROLE.format(
+                tools=", ".join(tool.name for tool in self._toolbox.specs) or "none"
+            )
+            shown = {
+                image for entry in saved.history if isinstance(entry, UserMessage) for image in entry.images
+            }
+            self._say(
+                UserMessage(f"{lead}\n\n{message}", tuple(each for each in call.images if each not in shown))
+            )
+            return None
+        record(call, f"going on after {count(saved.steps, 'saved turn')}")
+        self._has_paid = True
+        if not self._has_tools_of(saved):
+            saved.tools, saved.written_for = self._toolbox.specs, ""
+        if ends_in_redacted_calls(self._journal.earlier):
+            saved.history.pop()
+        return last if isinstance(last := saved.history[-1], Reply) else None
+
+    def _saved_progress(self) -> Progress | None:
+        journal = self._journal
+        if not journal or not journal.earlier:
+            return None
+        with suppress(ValueError, KeyError, TypeError):  # a later release wrote it, or a person
+            saved = restored(journal.earlier)
+            if saved.history and (journal.is_own or self._can_take_over(saved)):
+                return saved
+        journal.start_afresh()
+        return None
+
+    def _can_take_over(self, saved: Progress) -> bool:
+        has_room = saved.tokens < self._client.window.for_history // 2
+        return has_room and saved.written_for == setting_of(self._call) and self._has_tools_of(saved)
+
+    def _has_tools_of(self, saved: Progress) -> bool:
+        """The model may be shown more tools than its role has. The toolbox refuses those."""
+        return all(tool in saved.tools for tool in self._toolbox.specs)
+
+    def _follow_up(self, message: str) -> Reply | None:
+        earlier = clip(self._now.answer, self._client.window.tool_chars)
+        self._now.follow_up = f"\n<your_earlier_reply>\n{earlier}\n</your_earlier_reply>\n\n{message}"
+        self._useless = UselessReplies(self._call.model)
+        self._say(UserMessage(message))
+        return None
+
+    def _news(self, *, has_answered: bool = False) -> str:
+        if news := self._journal.news(has_answered=has_answered) if self._journal else "":
+            self._now.told += f"\n\n{news}"
+        return news
+
+    def _step(self) -> Reply:
+        now = self._now
+        if news := self._news():
+            self._say(UserMessage(f"{news}\n\n{nudges.NEWS}"))
+        if now.written_for != setting_of(self._call):
+            self._retell()
+        self._save()
+        reply = self._next_reply_of_any_model(now.steps >= self._call.max_steps)
+        now.steps += 1
+        self._has_paid = True
+        self._save()
+        return reply
+
+    def _save(self) -> None:
+        if self._journal and self._has_paid:
+            change, entries = self._recorder.change(self._now)
+            calls = (result.call for entry in entries if isinstance(entry, Results) for result in entry.each)
+            if change:
+                self._journal.save(change, [(call.name, call.raw) for call in calls])
 
     def _next_reply_of_any_model(self, must_answer: bool) -> Reply:
         while True:
@@ -93,21 +173,30 @@ class BuiltinAgent:
         record(call, f"{call.model} takes over", reason)
         call.shell.warn(f"{one_line(reason, 600)} The {call.role} goes on with {call.model}.")
         self._call, self._client = call, ModelClient(call, self._client.deadline)
-        window = self._context.window = self._client.window
+        self._context.window = self._client.window
         self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
-        self._earlier += retold(self._history[1:])
-        opening = self._opening
-        if self._earlier:
+        self._retell()
+
+    def _retell(self) -> None:
+        """Starts a conversation that has the steps so far as text."""
+        call, window = self._call, self._client.window
+        self._save()
+        self._now.written_for = setting_of(call)
+        self._now.earlier += retold(self._now.history[1:])
+        opening = self._now.opening
+        if self._now.earlier:
             room = max(window.for_history * CHARS_PER_TOKEN * 2 // 3 - len(opening), window.tool_chars)
-            steps = clip(self._earlier, room, head=0.2)
+            steps = clip(self._now.earlier, room, head=0.2)
             opening += f"\n\n<earlier_steps>\n{nudges.TAKE_OVER}\n{steps}</earlier_steps>"
-        self._history, self._tokens = [], 0
+        self._now.history, self._now.tokens = [], 0
         self._append(UserMessage(opening, call.images))
 
     def _next_reply(self, must_answer: bool) -> Reply:
         if self._nearly_full():
             self._hand_over()
         while True:
+            self._save()
+            self._call.doing(f"waiting for {self._call.model}")
             closing = (UserMessage(nudges.LAST_CHANCE),) if must_answer else ()
             try:
                 reply = self._client.complete(self._request(*closing, must_answer=must_answer))
@@ -116,12 +205,20 @@ class BuiltinAgent:
                 continue
             except ImagesRefused as refused:
                 # No reply has followed the images, so nothing that is cached or signed changes.
-                self._history.pop()
-                self._say(UserMessage(nudges.NO_IMAGES.format(reason=refused)))
+                self._take_out_images(nudges.NO_IMAGES.format(reason=refused))
                 continue
-            self._history += [*closing, reply]
-            self._tokens = self._client.tokens
+            self._now.history += [*closing, reply]
+            self._now.tokens = self._client.tokens
             return reply
+
+    def _take_out_images(self, why: str) -> None:
+        history = self._now.history
+        for index in range(len(history) - 1, 0, -1):
+            if not isinstance(entry := history[index], UserMessage):
+                break
+            if entry.images:
+                history[index] = UserMessage(f"{entry.text}\n\n{why}")
+        record(self._call, "vibe", why)
 
     def _respond(self, reply: Reply) -> None:
         self._useless.note(reply)
@@ -153,11 +250,11 @@ class BuiltinAgent:
     def _nearly_full(self) -> bool:
         """False if a handover would free too little to be worth its cost: the server may still accept."""
         window = self._client.window
-        freed = sum(entry.chars for entry in self._history[1:]) // CHARS_PER_TOKEN
-        return self._tokens > window.for_history and freed > window.size // 8
+        freed = sum(entry.chars for entry in self._now.history[1:]) // CHARS_PER_TOKEN
+        return self._now.tokens > window.for_history and freed > window.size // 8
 
     def _make_room(self, full: WindowFull) -> None:
-        if len(self._history) > 1:
+        if len(self._now.history) > 1:
             self._hand_over()
         elif not self._client.window.halve_cap():
             raise ProviderRefused(
@@ -166,30 +263,31 @@ class BuiltinAgent:
             ) from full
 
     def _hand_over(self) -> None:
-        if self._handovers == MAX_HANDOVERS:
+        if self._now.handovers == MAX_HANDOVERS:
             raise AgentError(
                 f"{self._call.model} filled its context window {MAX_HANDOVERS + 1} times without finishing.",
                 "Split the task, or use a model with a larger context window.",
             )
-        self._handovers += 1
-        record(self._call, f"handover {self._handovers} of {MAX_HANDOVERS}")
+        self._now.handovers += 1
+        record(self._call, f"handover {self._now.handovers} of {MAX_HANDOVERS}")
         handover = _write_handover(self._client, self._request())
-        self._history, self._tokens, self._repeats = [], 0, Repeats(self._call.model)
-        opening = f"{self._job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._follow_up}"
-        self._opening, self._earlier = opening, ""
+        self._now.history, self._now.tokens, self._repeats = [], 0, Repeats(self._call.model)
+        job = self._now.job + self._now.told
+        opening = f"{job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._now.follow_up}"
+        self._now.opening, self._now.earlier = opening, ""
         self._say(UserMessage(opening, self._call.images))
 
     def _request(self, *closing: UserMessage, must_answer: bool = False) -> ModelRequest:
-        history = (*self._history, *closing)
-        return ModelRequest(self._call.instructions.strip(), self._toolbox.specs, history, must_answer)
+        history = (*self._now.history, *closing)
+        return ModelRequest(self._call.instructions.strip(), self._now.tools, history, must_answer)
 
     def _say(self, message: UserMessage) -> None:
         record(self._call, "vibe", message.text)
         self._append(message)
 
     def _append(self, entry: Entry) -> None:
-        self._history.append(entry)
-        self._tokens += entry.chars // CHARS_PER_TOKEN
+        self._now.history.append(entry)
+        self._now.tokens += entry.chars // CHARS_PER_TOKEN
 
 
 def _write_handover(client: ModelClient, request: ModelRequest) -> str:

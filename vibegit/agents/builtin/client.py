@@ -10,7 +10,7 @@ from vibegit.agents.builtin.apis.anthropic import Anthropic
 from vibegit.agents.builtin.apis.base import ModelApi, Reader
 from vibegit.agents.builtin.apis.openai_chat import ChatCompletions
 from vibegit.agents.builtin.apis.openai_responses import Responses
-from vibegit.agents.builtin.credentials import Credentials
+from vibegit.agents.builtin.credentials import WORKSPACE_HEADER, Credentials
 from vibegit.agents.builtin.limits import ContextWindow, Deadline, ReplySize, TooLarge
 from vibegit.agents.builtin.messages import (
     CHARS_PER_TOKEN,
@@ -172,7 +172,7 @@ class ModelClient:
 
     def _advice(self, failure: Failure) -> str:
         table = f"[providers.{self._model.provider_name}] in {PATH}"
-        if "anthropic-workspace-id" in failure.text:
+        if WORKSPACE_HEADER in failure.text:
             if self._model.provider_name == "anthropic" and is_at_vendors_address(self._model):
                 return 'Set ANTHROPIC_CUSTOM_HEADERS to "anthropic-workspace-id: ID".'
             return f'Add headers = {{ anthropic-workspace-id = "ID" }} under {table}.'

@@ -13,6 +13,7 @@ from vibegit.process.secrets import names_a_secret
 
 # The variables from which the vendors' own clients take headers.
 _ANTHROPIC_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
+_ANTHROPIC_KEY, WORKSPACE_HEADER = "ANTHROPIC_API_KEY", "anthropic-workspace-id"
 _OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _CARRIES_A_LOGIN = re.compile("authorization|cookie")
 
@@ -69,22 +70,24 @@ class Credentials:
         return self._checked(os.environ.get(variable, ""), variable, is_secret=False)  # known from the start
 
     def _from_vendor_variables(self) -> Iterator[tuple[str, str]]:
-        """They can hold a login, and a config may give the vendor's name to any server."""
-        if not is_at_vendors_address(self._call.model):
-            return
-        vendor = self._call.model.provider_name
+        """They can hold a login, and a config may give the vendor's name to any server.
+
+        Only the workspace, which is no login and belongs to the vendor's key, goes wherever that key goes.
+        """
+        vendor = self._call.model.provider_name if is_at_vendors_address(self._call.model) else None
         if vendor == "openai":
             for name, variable in _OPENAI_HEADERS.items():
                 if value := os.environ.get(variable, "").strip():
                     yield name, value
-        elif vendor == "anthropic":
+        elif vendor == "anthropic" or self._provider.api_key_env == _ANTHROPIC_KEY:
             for line in filter(str.strip, os.environ.get(_ANTHROPIC_HEADERS, "").splitlines()):
                 name, colon, value = line.strip().partition(":")
                 if not colon or not re.fullmatch(HEADER_NAME, name.strip()):
                     raise ProviderRefused(
                         f"A line of {_ANTHROPIC_HEADERS} is no header.", "Write each as NAME: VALUE."
                     )
-                yield name.strip(), value
+                if vendor == "anthropic" or name.strip().lower() == WORKSPACE_HEADER:
+                    yield name.strip(), value
 
     def _checked(self, value: str, source: str, *, is_secret: bool) -> str:
         value = value.strip()

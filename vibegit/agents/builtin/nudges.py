@@ -41,11 +41,18 @@ NO_IMAGES = (
 )
 
 TAKE_OVER = (
-    "Another model began this job and became unavailable. Its steps follow as a record: the calls were really "
+    "This job was begun in another conversation. Its steps follow as a record: the calls were really "
     "run, and their changes are in the files. Do not repeat them. Go on from there, with real tool calls."
 )
 
 RESUME = (
     "You began this job in an earlier conversation, which filled its context window. Your changes are in the "
     "files. Go on from where you stopped, and read only what you need: a range of lines, a narrow search."
+)
+
+NEWS = "Take that into account as you go on, and end with an answer in the format that was asked for."
+
+NEXT_ROLE = (
+    "That job is over, and you now have another, with its own rules and answer format. The files that you read "
+    "are unchanged, so do not read them again. Any that you made are gone. Your tools now: {tools}."
 )

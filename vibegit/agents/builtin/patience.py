@@ -52,6 +52,7 @@ class Patience:
         self._call.permit()
         record(self._call, f"trying again in {seconds:.1f} s")
         self._call.shell.warn(f"{reason} The {self._call.role} tries again in {seconds:.0f} s ({limit}).")
+        self._call.doing(f"waiting {seconds:.0f} s to try {self._call.model} again")
         self._sleep(seconds)
         self._retries += 1
 

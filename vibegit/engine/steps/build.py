@@ -62,12 +62,14 @@ class _Build:
             with Executor(run) as executor:
                 self._start_tester(executor)
                 for result in executor.wait():
+                    executor.hand_in(result)
                     self._finish_tester(result)
         with Executor(run) if run.pipeline.isolate_subtasks else SharedExecutor(run) as executor:
             self._start_attempts(executor)
             self._start_tester(executor)
             while self._running or self._tester:
                 for result in sorted(executor.wait(), key=lambda result: self._running.get(result, -1)):
+                    executor.hand_in(result)
                     if result is self._tester:
                         self._finish_tester(result)
                     else:
