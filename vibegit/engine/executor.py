@@ -204,6 +204,7 @@ class Executor(ExitStack):
         result.usage[str(job.model)] = Usage()
         if job.may_fall_back and (fallback := fallback_for(self._project, job.model)):
             call = replace(call, fallback=self._metered_call(result, workspace, fallback))
+        call.doing("working")
         try:
             with closing(self._converse(job, call, journal)) as conversation:
                 return self._answer_from(conversation, job, workspace)
