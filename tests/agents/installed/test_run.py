@@ -1,14 +1,15 @@
 """What holds for every program: its environment, its limits, and output that is not as expected."""
 
 import json
+import re
 import sys
 import tracemalloc
 from pathlib import Path
 
 import pytest
 
-from tests.support.installed_programs import KINDS, Caller
-from vibegit.agents.call import MAX_ANSWER_BYTES, Image
+from tests.support.installed_programs import KINDS, READING, Caller
+from vibegit.agents.call import MAX_ANSWER_BYTES, Image, Tool
 from vibegit.agents.providers import executable_of
 from vibegit.config import Provider, Security
 from vibegit.errors import AgentError, Paused, ProviderRefused
@@ -61,6 +62,18 @@ def test_a_program_gets_the_prompt_the_model_and_its_own_key_alone(kind, replay,
     assert env["VIBE_ROLE"] == "coder"
     assert "Mend the gate." in call.seen["stdin"]
     assert f"--model={NAME}" in call.seen["arguments"]
+
+
+@pytest.mark.parametrize("tools", [READING, frozenset()], ids=["reading", "alone"])
+def test_the_tool_fetch_gives_a_program_nothing(replay, tools):
+    def start(tools):
+        call = replay()
+        call(tools=tools)
+        seen = call.seen
+        told = [seen["arguments"], list(seen["files"].values()), seen["env"].get("OPENCODE_CONFIG_CONTENT")]
+        return re.sub(r"vibe-agent-\w+|[0-9a-f-]{36}", "", json.dumps(told))
+
+    assert start(tools | {Tool.FETCH}) == start(tools)
 
 
 def test_with_no_model_named_the_program_chooses(replay):

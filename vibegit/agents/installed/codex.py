@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import AliasPath, Field, NonNegativeInt
 
-from vibegit.agents.call import Call
+from vibegit.agents.call import Call, Tool
 from vibegit.agents.failures import Failure
 from vibegit.agents.installed.documents import Document, from_json, only, read_settings, table, to_toml
 from vibegit.agents.installed.json_lines import Tail, parse
@@ -156,7 +156,7 @@ class Codex(Program):
 
     def _config(self) -> dict[str, object]:
         # It reads files through its shell alone, so only a role with no tools can do without one.
-        config = _FIXED | {"features.shell_tool": bool(self.call.tools)}
+        config = _FIXED | {"features.shell_tool": bool(self.call.tools - {Tool.FETCH})}
         if thinking := self.call.thinking:
             config["model_reasoning_effort"] = _EFFORT.get(thinking, thinking.value)
         if self.call.shell.security.allow_network:

@@ -221,8 +221,10 @@ class Program(ABC):
         self.counter.request(usage)
 
     def tools(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
-        """Its own names for the call's tools. A shell can write, so a read-only role gets none."""
-        allowed = self.call.tools - {Tool.SHELL} if self.call.read_only else self.call.tools
+        """Its own names for the call's tools."""
+        allowed = self.call.tools - {Tool.FETCH}  # its own web tools would not keep to the allowed hosts
+        if self.call.read_only:
+            allowed -= {Tool.SHELL}  # a shell can write
         return sorted({name for tool in allowed for name in names[tool]})
 
     def folder(self, name: str) -> Path:
