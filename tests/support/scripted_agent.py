@@ -78,7 +78,8 @@ def main(folder):
     }
     put(f"{folder}/calls.jsonl", dumps(call) + "\n", "a")
 
-    turns = script.get(key) or [{"write": {f"{subtask}.txt": f"{subtask}\n"}} if subtask else {}]
+    name = "hello" if "no planner was asked" in call["prompt"] else subtask  # that title is the task's text
+    turns = script.get(key) or [{"write": {f"{name}.txt": f"{name}\n"}} if subtask else {}]
     turn = turns[min(earlier, len(turns) - 1)]
     if "signal" in turn:
         put(f"{folder}/{turn['signal']}", "")

@@ -18,12 +18,12 @@ def test_a_task_is_started_approved_and_merged(scratch, at_dashboard):
         await person.press("n")
         await person.enters(TYPO)
         await person.does("a", "approve")
-        await person.confirms("Approve the merge of", f"+{TYPO}")
+        await person.confirms("Approve the merge of", "+hello")
         await person.does("m", "merge")
         await person.confirms("into trunk?")
         await person.sees("✓ done")
 
-    assert repo.code_files("trunk") == [f"{TYPO}.txt", "README.md"]
+    assert repo.code_files("trunk") == ["README.md", "hello.txt"]
 
 
 def test_an_approval_applies_only_to_what_was_on_the_screen(scratch, agent, at_dashboard):

@@ -71,7 +71,7 @@ def test_vibe_in_a_commit_hook_leaves_the_commit_and_the_index_as_they_would_be(
     seen = diff_in(agent.prompts("reviewer")[0])
     assert "+mine" in seen
     assert ("+staged" in seen) == (not linked)
-    assert repo.show("vibe/t", "Fix a typo.txt") == "Fix a typo"
+    assert repo.show("vibe/t", "hello.txt") == "hello"
 
 
 def test_pre_push_passes_over_a_remote_tip_but_not_one_that_the_remote_has_dropped(scratch, hooked):

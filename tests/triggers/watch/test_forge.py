@@ -27,7 +27,7 @@ def test_one_process_takes_a_label_to_a_merge_and_is_idle_in_between(jobs, githu
     watcher.signal(signal.SIGTERM)
 
     assert watcher.wait().code == 0
-    assert agent.roles == ["planner", "coder", "reviewer", "responder", "reflector"]
+    assert agent.roles == ["coder", "reviewer", "responder", "reflector"]
 
 
 def test_a_cancel_does_not_wait_for_the_run(jobs, github, agent):
