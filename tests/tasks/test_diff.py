@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.edits import lines
-from tests.support.scratch import Checkout, plan
+from tests.support.scratch import Checkout, plan, until
 from vibegit import Vibe
 
 pytestmark = pytest.mark.slow
@@ -81,13 +81,18 @@ def test_work_in_progress_is_shown_while_it_runs_and_after_it_is_interrupted(
         assert TOKEN not in shown.out
         assert "unfinished" in shown.err
         assert repo.vibe("diff", "--committed").out == ""
+        until(
+            lambda: (
+                "new/one" in repo.git("log", "--name-only", "--format=", "--glob=refs/vibe/turns/", "HEAD")
+            )
+        )
         running.signal(ending)
         running.wait()
     finally:
         agent.signal("end")
 
-    assert files(repo.vibe("diff").out) == ["one", "two"]
+    assert files(repo.vibe("diff").out) == ["one"]  # a file with a secret is never saved
 
     repo.vibe("resume", "--until", "build")
 
-    assert files(repo.vibe("diff").out) == ["kept"]
+    assert files(repo.vibe("diff", "--committed").out) == ["kept", "one"]

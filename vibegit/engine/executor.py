@@ -181,12 +181,14 @@ class Executor(ExitStack):
             self._owner.permit()
             with self._workspaces.for_agent(job.commit, job.log, set_up=needs_setup) as workspace:
                 self._note_start(job, workspace)
-                with in_progress.until_handed_in(workspace.worktree):
+                try:
                     result.answer = self._ask(result, workspace)
                     if result.claims_success:
                         result.change = self._owner.collect(
                             self._workspaces, workspace.worktree, job.code, job.log
                         )
+                finally:
+                    in_progress.end(workspace.worktree)
 
     def _note_start(self, job: Job, workspace: Workspace) -> None:
         """A tester's files are kept from the coders, and a resolver's worktree is in the middle of a merge."""
@@ -333,8 +335,7 @@ class SharedExecutor(Executor):
         if successes := [result for result in self._ended if result.claims_success]:
             with _errors_kept_on(*successes):
                 self._share_change(successes)
-        if all(result.error is None or isinstance(result.error, AgentError) for result in self._ended):
-            in_progress.end(self._workspace.worktree)
+        in_progress.end(self._workspace.worktree)
         if self._files and (any(result.change for result in successes) or all(map(_is_over, self._ended))):
             self._files.hand_in()
         return super()._take_ended()

@@ -58,6 +58,7 @@ class CallJournal:
         self._record = CallRecord(
             id=CallId.at(state, job.step.name, **({"name": name} if name else who)),
             agent=job.role_name,
+            changes_code=job.role.answer is AnswerKind.WORK,
             code=job.code,
             documents=_digest(basis),
             attempt=job.variables.get("VIBE_ATTEMPT", ""),

@@ -1,13 +1,15 @@
 """Removes idle worktrees, and the branches of tasks whose work is in their base."""
 
 import shutil
+from contextlib import suppress
 
-from vibegit.errors import VibeError
+from vibegit.errors import TaskHeld, VibeError
 from vibegit.flow.state import Status
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.local_lock import LocalLock
+from vibegit.store.turns import delete_turns
 from vibegit.store.versions import applied_file
 from vibegit.store.view import TaskView
 from vibegit.tasks.merge import base_holds_work
@@ -40,8 +42,18 @@ def clean(project: Project) -> Cleaned:
                     removed.append(short)
         except VibeError as error:
             kept[short] = error.cause
+    _delete_orphaned_turns(project)
     shutil.rmtree(repo.common_dir / "vibe" / suite_cache.FOLDER, ignore_errors=True)
     return Cleaned(worktrees=project.pool.empty(), removed=tuple(removed), kept=kept)
+
+
+def _delete_orphaned_turns(project: Project) -> None:
+    repo = project.repo
+    for task_id in {name.removeprefix(layout.TURNS).partition("/")[0] for name in repo.ref_ids(layout.TURNS)}:
+        with suppress(TaskHeld), LocalLock(repo, task_id).take():
+            tips = project.catalog.tips_of(task_id)
+            if not (tips.branch or tips.unsaved or tips.on_remote):
+                delete_turns(repo, task_id)
 
 
 def _why_keep(project: Project, view: TaskView, tip: str) -> str | None:

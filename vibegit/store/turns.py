@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from vibegit.errors import LostObject
 from vibegit.flow.state import RunState, Status, SubtaskStatus
 from vibegit.git.objects import EMPTY_TREE, Difference, Entry, Oid, subtree
+from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.models import Frozen
 from vibegit.process.sandbox import folders
@@ -76,6 +77,8 @@ def _visits(state: RunState, step: str) -> int:
 class CallRecord(Frozen):
     id: CallId
     agent: str = ""
+    changes_code: bool = False
+    """Whether its files are to become the task's code, as a coder's are and a tester's are not."""
     code: str = ""
     """The code tree that the agent found."""
     documents: str = ""
@@ -102,7 +105,7 @@ class Turns:
     """For the holder of the task. Any thread may use it."""
 
     def __init__(self, repo: Repository, task_id: str, lock: TaskLock) -> None:
-        self.pushes_conversations = True
+        self.pushes_conversations = False
         self._repo = repo
         self._id = task_id
         self._lock = lock
@@ -156,7 +159,7 @@ class Turns:
         return self._sessions / call.key
 
     def forget_session(self, call: CallId) -> None:
-        self._delete_folder(self.session_folder(call))
+        _delete_folder(self.session_folder(call))
 
     def hand_in(self, call: CallId) -> None:
         """Its result is part of the next checkpoint, after which the ref goes."""
@@ -177,7 +180,7 @@ class Turns:
             self._set(dict.fromkeys(over))
             self._handed_in = self._handed_in - over
             if state.status.finished and not self._calls:
-                self._delete_folder(self._sessions)
+                _delete_folder(self._sessions)
         self.push(only_deletions=state.status is Status.RUNNING)
 
     def push(self, *, only_deletions: bool = False) -> None:
@@ -228,36 +231,62 @@ class Turns:
                 self._calls[key] = saved
             else:
                 self._calls.pop(key, None)
-                self._delete_folder(self._sessions / key)
+                _delete_folder(self._sessions / key)
 
     @cached_property
     def _calls(self) -> dict[str, SavedCall]:
-        calls = dict(saved_calls(self._repo, self._ref("")))
-        for key, theirs in self._pushed.items():
-            if key not in calls or calls[key].record.count < theirs.record.count:
-                calls[key] = theirs
-                self._delete_folder(self._sessions / key)
+        here = dict(_saved_calls(self._repo, self._ref("")))
+        calls = _latest(here, self._pushed)
+        for key in here:
+            if calls[key] != here[key]:
+                _delete_folder(self._sessions / key)
         return calls
 
     @cached_property
     def _pushed(self) -> dict[str, SavedCall]:
         remote = self._lock.remote
-        return dict(saved_calls(self._repo, remote.tracking(self._ref("")))) if remote else {}
+        return dict(_saved_calls(self._repo, remote.tracking(self._ref("")))) if remote else {}
 
     @property
     def _sessions(self) -> Path:
-        return sessions_of(self._repo, self._id)
+        return _sessions_of(self._repo, self._id)
 
     def _ref(self, key: str) -> str:
         return f"{layout.TURNS}{self._id}/{key}"
 
-    @staticmethod
-    def _delete_folder(folder: Path) -> None:
-        with suppress(OSError):
-            folders.delete(folder)
+
+def unfinished_calls(
+    repo: Repository, remote: Remote | None, task_id: str, state: RunState
+) -> list[SavedCall]:
+    """For a reader, as of the last fetch."""
+    prefix = f"{layout.TURNS}{task_id}/"
+    pushed = dict(_saved_calls(repo, remote.tracking(prefix))) if remote else {}
+    calls = _latest(dict(_saved_calls(repo, prefix)), pushed)
+    return [saved for saved in calls.values() if saved.record.id.is_due(state)]
 
 
-def saved_calls(repo: Repository, prefix: str) -> Iterator[tuple[str, SavedCall]]:
+def delete_turns(repo: Repository, task_id: str) -> None:
+    """In this clone. The caller has the task's lock."""
+    repo.set_refs(dict.fromkeys(repo.ref_ids(f"{layout.TURNS}{task_id}/")))
+    _delete_folder(_sessions_of(repo, task_id))
+
+
+def _latest(here: dict[str, SavedCall], pushed: dict[str, SavedCall]) -> dict[str, SavedCall]:
+    """In a tie this clone's wins, since the remote may have only the files."""
+    later = {
+        key: theirs
+        for key, theirs in pushed.items()
+        if key not in here or here[key].record.count < theirs.record.count
+    }
+    return here | later
+
+
+def _delete_folder(folder: Path) -> None:
+    with suppress(OSError):
+        folders.delete(folder)
+
+
+def _saved_calls(repo: Repository, prefix: str) -> Iterator[tuple[str, SavedCall]]:
     """By key. One that cannot be read, as after a power cut, counts as a call of no run."""
     for name, oid in repo.ref_ids(prefix).items():
         try:
@@ -272,5 +301,5 @@ def files_of(repo: Repository, saved: SavedCall) -> dict[str, Difference]:
     return repo.objects.compare(old, new)
 
 
-def sessions_of(repo: Repository, task_id: str) -> Path:
+def _sessions_of(repo: Repository, task_id: str) -> Path:
     return repo.common_dir / "vibe" / "sessions" / task_id

@@ -37,6 +37,7 @@ def task_lock(
 
 def new_writer(project: Project, view: TaskView, state: RunState, lock: TaskLock, tips: Tips) -> TaskWriter:
     publisher, redact = Publisher(project.repo, view.id, lock, tips), project.secrets.redact
+    publisher.turns.pushes_conversations = project.config.pipeline.push_conversations
     return TaskWriter(view, state, publisher, redact=redact, clock=project.clock, listeners=project.listeners)
 
 

@@ -1,17 +1,17 @@
 """What a task's agents have written in their worktrees, and not handed in yet.
 
-Each worktree has a note of whose work it holds. The note outlives an interrupted agent, until the worktree is reused.
+While they work, each worktree has a note of whose work it holds. Otherwise their saved turns tell.
 """
 
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from vibegit.errors import AgentError, RepositoryError
+from vibegit.errors import RepositoryError
 from vibegit.flow.events import EventKind
 from vibegit.git.merge import merge_trees
 from vibegit.git.objects import Oid
@@ -22,9 +22,12 @@ from vibegit.git.worktree import Worktree
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
+from vibegit.store.local_lock import LocalLock
+from vibegit.store.turns import files_of, unfinished_calls
 from vibegit.store.view import TaskView
 from vibegit.text import names
 from vibegit.workspace import leftovers
+from vibegit.workspace.unfinished_files import with_edits
 
 
 class _Note(Frozen):
@@ -52,17 +55,6 @@ def begin(project: Project, worktree: Worktree, task: str, agent: str, code: Oid
         worktree.path.with_name(AGENT_NOTE).write_text(note.model_dump_json(), encoding="utf-8")
 
 
-@contextmanager
-def until_handed_in(worktree: Worktree) -> Iterator[None]:
-    """The work of a failed attempt is dropped too. Any other exception is an interruption."""
-    try:
-        yield
-    except AgentError:
-        end(worktree)
-        raise
-    end(worktree)
-
-
 def end(worktree: Worktree) -> None:
     worktree.path.with_name(AGENT_NOTE).unlink(missing_ok=True)
 
@@ -71,19 +63,11 @@ def code_so_far(project: Project, view: TaskView) -> Oid:
     """The last checkpoint's code with each agent's edits. Where two collide, the file has conflict markers."""
     repo, code, agents = project.repo, view.code, []
     base = layout.code_of(repo.objects, view.task.base_commit)
-    for file, note in _notes(project, view):
-        try:
-            written = layout.code_of(repo.objects, _read(project, view, note))
-        except (RepositoryError, OSError) as error:
-            if _Note.if_readable(file) == note:
-                cause = project.secrets.redact(str(error))
-                project.tell(f"The unfinished work of {note.agent} cannot be read just now. {cause}")
-            continue
-        if (
-            written != note.code and _Note.if_readable(file) == note
-        ):  # or else the worktree has changed hands meanwhile
-            code = merge_trees(repo, note.code, code, written, trusted=base).tree
-            agents.append(note.agent)
+    is_running_here = LocalLock(repo, view.id).is_held
+    for agent, found, written in (_at_work if is_running_here else _saved)(project, view):
+        if written != found:
+            code = merge_trees(repo, found, code, written, trusted=base).tree
+            agents.append(agent)
     if code != view.code:
         project.tell(
             f"This includes unfinished, unchecked work of {names(dict.fromkeys(agents))}. Without it: --committed"
@@ -91,8 +75,29 @@ def code_so_far(project: Project, view: TaskView) -> Oid:
     return code
 
 
+def _saved(project: Project, view: TaskView) -> Iterator[tuple[str, Oid, Oid]]:
+    """Each agent, with the code before and after its edits."""
+    repo = project.repo
+    for saved in unfinished_calls(repo, project.remote, view.id, view.state):
+        if saved.record.changes_code:
+            yield f"the {saved.record.agent}", *with_edits(repo.objects, view.code, files_of(repo, saved))
+
+
+def _at_work(project: Project, view: TaskView) -> Iterator[tuple[str, Oid, Oid]]:
+    for file, note in _notes(project, view):
+        try:
+            written = layout.code_of(project.repo.objects, _read(project, view, note))
+        except (RepositoryError, OSError) as error:
+            if _Note.if_readable(file) == note:
+                cause = project.secrets.redact(str(error))
+                project.tell(f"The unfinished work of {note.agent} cannot be read just now. {cause}")
+            continue
+        if _Note.if_readable(file) == note:  # or else the worktree has changed hands meanwhile
+            yield note.agent, note.code, written
+
+
 def _notes(project: Project, view: TaskView) -> list[tuple[Path, _Note]]:
-    """A run that was resumed has begun the interrupted work afresh."""
+    """Without those that a killed process left."""
     if view.state.status.finished:
         return []
     files = sorted(project.pool.root.glob(f"*/{AGENT_NOTE}"))

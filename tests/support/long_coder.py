@@ -1,0 +1,43 @@
+"""A coder on a loopback model that edits files for many turns, and the stops that can be put in its way."""
+
+import shutil
+
+from tests.support.model_server import Failure, use
+from vibegit.process import worktree_folder
+
+LIMIT = Failure(429, "Slow down", headers={"retry-after": "7200"})
+PLAN = {"subtasks": [{"title": "work"}]}
+DONE = {"status": "done", "summary": "All is written."}
+
+
+def is_coder(request):
+    return "write" in request.tools
+
+
+def coder_turns(turns):
+    """Not all of them can be done twice, and some need what an earlier one did."""
+    script = []
+    for number in range(1, turns):
+        before = f"notes/{number - 3}.txt"
+        if number % 8 == 4:
+            script.append(use("edit", path=before, old_string="first", new_string="first and more"))
+        elif number % 8 == 0:
+            script.append(
+                use("shell", command=f"echo {number} >> log; chmod +x log; mv {before} moved{number}")
+            )
+        else:
+            script.append(use("write", path=f"notes/{number}.txt", content=f"first {number}\n"))
+    return [*script, DONE]
+
+
+def other_role(request):
+    return PLAN if '"subtasks"' in request.said[-1] else {"verdict": "approved"}
+
+
+def settings(server, kind="anthropic", **more):
+    provider = {"kind": kind, "base_url": server.url, "max_retries": 0}
+    return {"model": "local/model", "providers": {"local": provider}, **more}
+
+
+def delete_worktrees():
+    shutil.rmtree(worktree_folder.current())
