@@ -76,6 +76,10 @@ class Vibe:
     def answer(self, task: str | None, text: str, **options: Any) -> Report:
         return self._execute(task, options, Verb.ANSWER, text=text)
 
+    def tell(self, task: str | None, text: str) -> Report:
+        """Returns at once, and starts no run. Any thread may call it, also while another runs the task."""
+        return self._execute(task, {}, Verb.TELL, text=text)
+
     def accept(self, task: str | None, why: str, **options: Any) -> Report:
         return self._execute(task, options, Verb.ACCEPT, text=why)
 

@@ -41,7 +41,8 @@ def apply(state, verb, *, decisions=(), text="Because", phase="plan"):
     situation = Situation(
         TASK, lambda: FLOW, PIPELINE, NOW, "code", gate_of(state, decisions), None, "r2", "2"
     )
-    return transition(state, Command(verb=verb, text=text, phase=phase, by="Maintainer"), situation)
+    command = Command(verb=verb, text=text, phase=phase, by="Maintainer", key=f"note-{len(state.notes)}")
+    return transition(state, command, situation)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,7 @@ def apply(state, verb, *, decisions=(), text="Because", phase="plan"):
         (Verb.RESPIN, Status.PAUSED, "not_finished"),
         (Verb.CANCEL, Status.DONE, "finished"),
         (Verb.RESUME, Status.READY, "finished"),
+        (Verb.TELL, Status.READY, "finished"),
         (Verb.REQUEUE, Status.READY, "finished"),
     ],
 )

@@ -20,6 +20,10 @@ class Prompt(NamedTuple):
     instructions: str
     message: str
 
+    def holds(self, text: str) -> bool:
+        """Whether a section's text is there in full, though its closing tags may have been escaped."""
+        return any(text.replace("<\\/", "</") in part.replace("<\\/", "</") for part in self)
+
 
 class _Cap(NamedTuple):
     characters: int

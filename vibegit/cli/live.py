@@ -1,7 +1,7 @@
 """The summary that stays at the foot of a terminal while a run goes on."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console, Group
@@ -9,12 +9,15 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from vibegit.cli.render import MARKS, duration
+from vibegit.cli.render import MARKS, agent, duration, waiting_note
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.state import SubtaskStatus
 from vibegit.project.project import Project
-from vibegit.store.local_lock import LocalLock
+from vibegit.store.inbox import Inbox
+from vibegit.store.local_lock import AgentAtWork, Heartbeat, LocalLock
 from vibegit.text import one_line
+
+_LONG_SECS = 5
 
 
 class LiveSummary:
@@ -45,13 +48,38 @@ class LiveSummary:
         self._working = working
 
     def _draw(self) -> Group:
-        doing = "checking"
+        heading, lines = "checking", []
         if last := self._last:
-            # The heartbeat has the usage of every model request; events come less often.
-            doing = f"{last.phase} · {LocalLock(self._project.repo, last.task_id).heartbeat().usage}"
-        self._spinner.update(text=Text(f"{doing} · {duration(time.monotonic() - self._began)}", style="bold"))
-        mark = MARKS[SubtaskStatus.RUNNING]
-        lines = (
-            Text(f"  {mark} {one_line(title)}", no_wrap=True, overflow="ellipsis") for title in self._working
-        )
+            # The lock's files change with every model request; events come less often.
+            lock = LocalLock(self._project.repo, last.task_id)
+            heartbeat = lock.heartbeat()
+            heading = f"{last.phase} · {heartbeat.usage}"
+            lines = [*self._work_lines(lock.agents()), *self._note_lines(last.task_id, heartbeat)]
+        elapsed = duration(time.monotonic() - self._began)
+        self._spinner.update(text=Text(f"{heading} · {elapsed}", style="bold"))
         return Group(self._spinner, *lines)
+
+    def _work_lines(self, agents: Sequence[AgentAtWork]) -> Iterator[Text]:
+        """A subtask has no agent while its worktree is set up."""
+        mark, now = MARKS[SubtaskStatus.RUNNING], self._project.clock.now()
+        for at_work in agents:
+            seconds = (now - at_work.since).total_seconds()
+            wait = f" · {duration(seconds)}" if seconds >= _LONG_SECS else ""
+            yield _line(f"{mark} {agent(at_work)}{wait}")
+        for title in self._working:
+            shown = one_line(self._project.secrets.redact(title), 1_000)
+            if not any(f"({shown})" in at_work.name for at_work in agents):
+                yield _line(f"{mark} {one_line(shown)}")
+
+    def _note_lines(self, task_id: str, heartbeat: Heartbeat) -> Iterator[Text]:
+        """Once a checkpoint has the note, its event is printed instead."""
+        for note in Inbox(self._project.repo, task_id).read():
+            text = self._project.secrets.redact(note.text)
+            if note.key in heartbeat.heard:
+                yield _line(f"Heard: {one_line(text)}", "green")
+            else:
+                yield _line(waiting_note(text), "yellow")
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(f"  {text}", style, no_wrap=True, overflow="ellipsis")

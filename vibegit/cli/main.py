@@ -16,7 +16,7 @@ from vibegit.errors import Stop, VibeError
 from vibegit.text import printable
 
 GROUPS = {
-    "Everyday": ("run", "list", "status", "show", "diff", "respin", "apply", "merge", "ui"),
+    "Everyday": ("run", "list", "status", "show", "diff", "tell", "respin", "apply", "merge", "ui"),
     "Answer a waiting task": ("approve", "reject", "answer", "accept", "edit"),
     "Stop, continue and retry": ("cancel", "resume", "requeue", "restart", "push", "restore"),
     "Look into work": ("history", "logs", "verify", "check", "reflect"),

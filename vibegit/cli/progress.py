@@ -19,6 +19,7 @@ _PREFIXES = {
     EventKind.SUBTASK_FINISHED: "",
     EventKind.SUBTASK_SKIPPED: "",
     EventKind.RETRY: "",
+    EventKind.NOTE_ADDED: "",
     EventKind.DOCUMENT_EDITED: "",
     EventKind.FLAG_RAISED: "FLAG: ",
     EventKind.WARNING: "Warning: ",

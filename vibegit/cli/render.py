@@ -12,8 +12,11 @@ import typer
 from vibegit.flow.documents.evidence import Evidence, ProofStatus
 from vibegit.flow.events import Event
 from vibegit.flow.state import Status, SubtaskStatus
+from vibegit.store.local_lock import AgentAtWork
 from vibegit.tasks.report import Report
 from vibegit.text import one_line, printable
+
+_LONGEST_NAME = 36
 
 COLOURS = {
     Status.DONE: "green",
@@ -83,6 +86,9 @@ def report(task: Report) -> None:
         tries = f", {subtask.attempts} attempts" if subtask.attempts > 1 else ""
         why = f": {one_line(subtask.reason)}" if subtask.status.lost else ""
         lines.append(f"  {MARKS[subtask.status]} {one_line(subtask.title)} ({subtask.status}{tries}){why}")
+    if task.agents:
+        lines += ["Now:", *(f"  {agent(at_work)}" for at_work in task.agents)]
+    lines += [paint(waiting_note(note), "yellow") for note in task.waiting_notes]
     lines += verdict(task.verdict, task.evidence)
     lines += [paint(f"Warning: {warning}", "yellow") for warning in task.warnings]
     if task.commit_message and task.status is not Status.DONE:
@@ -96,6 +102,18 @@ def report(task: Report) -> None:
     if task.next:
         lines.append(f"Next: {paint(task.next, bold=True)}{_alternative(task)}")
     typer.echo("\n".join(lines))
+
+
+def agent(at_work: AgentAtWork) -> str:
+    """A long title is cut, so that a narrow terminal still shows what is being done."""
+    name = one_line(at_work.name, _LONGEST_NAME)
+    if name.endswith("…") and at_work.name.endswith(")"):
+        name += ")"
+    return f"{name}: {one_line(at_work.doing)}"
+
+
+def waiting_note(text: str) -> str:
+    return f"No agent has heard yet: {one_line(text)}"
 
 
 def flags(task: Report) -> list[str]:

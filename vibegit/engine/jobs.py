@@ -51,7 +51,9 @@ class Job:
 
     @property
     def agent_name(self) -> str:
-        return f"{self.role_name} ({self.subtask})" if self.subtask else self.role_name
+        """Unlike that of any job that runs beside it."""
+        name = self.save_as or self.role_name
+        return f"{name} ({self.subtask})" if self.subtask else name
 
 
 @dataclass(eq=False)
@@ -103,20 +105,27 @@ def job_for(
     def section(wanted: str) -> Section | None:
         return Section(extra[wanted]) if wanted in extra else prompt_sections.section(run, wanted)
 
+    prompt = compose(role, names, section, guide(project, run.state.fork, _paths(run, files)))
     return Job(
         task_id=run.task.id,
         step=step,
         role_name=name,
         role=role,
         model=named(project, model) if model else model_for(project, step.phase, name, run.state.model),
-        prompt=compose(role, names, section, guide(project, run.state.fork, _paths(run, files))),
+        prompt=prompt,
         commit=commit,
         code=run.store.code,
         log=run.log(label),
         images=attachments.images(run.store.view) if "attachments" in names else (),
         may_fall_back=not model,
-        heard=tuple(note for note in run.state.notes if note.from_person),
+        heard=_heard_in(prompt, run.state.notes),
     )
+
+
+def _heard_in(prompt: Prompt, notes: Sequence[Note]) -> tuple[Note, ...]:
+    """A note from `vibe tell` is for every role, even if its prompt has no prior context, or had to cut that."""
+    said = (note for note in notes if note.from_person)
+    return tuple(note for note in said if not note.key or prompt.holds(note.as_item()))
 
 
 def _paths(run: Run, files: Sequence[str]) -> list[str]:

@@ -33,6 +33,7 @@ _RESUMED = (
 )
 _MOVED = "Meanwhile others have changed {files}."
 _COLLIDED = "Your edits to {files} collided with that, and are gone. Read these files, and make them again."
+_SAID_SINCE = "A person has said more since your earlier reply. See the end of the prior context above."
 _WITHHELD = "Your latest edits to {files} held a secret, so they were not kept. Make them again without it."
 
 
@@ -119,7 +120,7 @@ class CallJournal:
                 return ""
             self._heard += tuple(map(_digest, notes))
             lines = [f"- The pipeline: {text}" for text in (*self._remarks, *self._losses)]
-            lines += [f"- {note.source}: " + note.text.replace("\n", "\n  ") for note in notes]
+            lines += [note.as_item() for note in notes]
             self._remarks, self._losses = [], []
         text = "\n".join(lines).replace("</prior_context>", "<\\/prior_context>")
         return text and f"<prior_context>\n{self._workspaces.shell.secrets.redact(text)}\n</prior_context>"
@@ -178,7 +179,11 @@ class CallJournal:
             self._remarks = [_RESUMED] if Tool.SHELL in self._job.role.tools else []
         elif is_current and not is_builtin and not turns and record.heard is not None:
             self.prompt, self.reply = self._turns.prompt(saved), record.reply
-            self._heard = record.heard
+            has_more = bool(Counter(self._heard) - Counter(record.heard))
+            if self.prompt or (self.reply is not None and not has_more):
+                self._heard = record.heard
+            elif self.reply is not None:  # the job's own prompt is sent again, and that has the new notes
+                self._losses.append(_SAID_SINCE)
         else:
             self._turns.forget_session(record.id)
         if record.code != self._record.code:

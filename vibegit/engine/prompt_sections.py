@@ -49,7 +49,7 @@ def _file(run: Run, name: str) -> Section:
 def _prior_context(run: Run) -> Section:
     """What people said comes last, so that it is never cut off."""
     notes = sorted(run.state.notes, key=lambda note: note.from_person)
-    lines = (f"- {note.source}: " + note.text.replace("\n", "\n  ") for note in notes)
+    lines = (note.as_item() for note in notes)
     path = f"{layout.folder(run.task.id)}/{layout.RUN}"
     return Section("\n".join(lines), f'the whole is under "notes" in {path}')
 

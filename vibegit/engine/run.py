@@ -1,5 +1,6 @@
 """A run whose task this process has locked. Every step works with one."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from vibegit.config import Pipeline
 from vibegit.engine.meter import Meter
 from vibegit.engine.spare_worktrees import SpareWorktrees
 from vibegit.errors import Paused, RemoteError, RepositoryError
-from vibegit.flow import hand_commits, updates
+from vibegit.flow import hand_commits, told, updates
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow, FlowKind, Step
 from vibegit.flow.documents.answer import Answer
@@ -60,6 +61,9 @@ class Run:
         self._flows: dict[tuple[Oid, ...], Flow] = {}
         self._examined: Oid | None = None
         """The tip that was last examined for commits made by hand."""
+        self._arrived: dict[str, Note] = {}
+        self._heard: set[str] = set()
+        self._notes_mutex = threading.Lock()
 
     def _resume_meter(self) -> Meter:
         """A process that was killed spent more than its last checkpoint says. Its heartbeat has the rest."""
@@ -220,10 +224,41 @@ class Run:
         self.meter.check(limits_of(self.state, self.pipeline))
 
     def said(self) -> Sequence[Note]:
-        return [note for note in self.state.notes if note.from_person]
+        """All notes from people, oldest first, for an agent that is about to get them. Any thread may call it."""
+        notes = self._notes_from_people()
+        self._mark_heard({note.key for note in notes if note.key})
+        return notes
+
+    def _notes_from_people(self) -> list[Note]:
+        """Each new one is redacted once, so that it stays equal whatever secrets become known later."""
+        with self._notes_mutex:
+            for note in self.lock.new_notes():
+                if note.key not in self._arrived:
+                    self._arrived[note.key] = note.but(text=self.project.secrets.redact(note.text))
+            state = self.store.state
+            known = told.keys(state)
+            new = [note for key, note in self._arrived.items() if key not in known]
+        return [*(note for note in state.notes if note.from_person), *new]
+
+    def _mark_heard(self, keys: set[str]) -> None:
+        with self._notes_mutex:
+            if not keys <= self._heard:
+                self._heard = self._heard | keys
+                self.lock.beat(heard=tuple(sorted(self._heard)))
+
+    def take_notes(self, *, is_merging: bool = False) -> None:
+        """Adds the notes that have arrived to the next checkpoint, with what became of each."""
+        known = told.keys(self.state)
+        for note in self._notes_from_people():
+            if note.key and note.key not in known:
+                self.stage(told.recorded(self.state, note))
+        # The store's state has the task's own status, also during a side flow.
+        self.store.state = told.after_hearing(self.store.state, self._heard, is_merging=is_merging)
 
     def doing(self, agent: str, activity: str | None) -> None:
-        return
+        """Any thread may call it. Secrets go before the text is cut: half a key is not recognised."""
+        redact = self.project.secrets.redact
+        self.lock.show_agent(one_line(redact(agent), 1_000), activity and one_line(redact(activity)))
 
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
         self.store.emit(kind, message, **details)
@@ -279,12 +314,14 @@ class Run:
         self.checkpoint(transition.message)
 
     def checkpoint(self, message: str) -> None:
+        self.take_notes()
         self.notice_hand_commits()
         if self.store.code != self.store.view.code:
             self.flag_sensitive_files()
         self.state = updates.with_spend(self.state, self.meter.usage, self.meter.seconds)
         self.lock.beat(run_id=self.state.run_id, seconds=self.state.seconds)
         self.store.checkpoint(message)
+        self.lock.mark_recorded(told.keys(self.state))
 
 
 def _answer_file(step: Step, name: str) -> str:

@@ -16,6 +16,7 @@ class Verb(CaselessEnum):
     APPROVE = "approve"
     REJECT = "reject"
     ANSWER = "answer"
+    TELL = "tell"
     ACCEPT = "accept"
     RESUME = "resume"
     REQUEUE = "requeue"
@@ -29,9 +30,13 @@ class Verb(CaselessEnum):
 
 GATE_VERBS = (Verb.APPROVE, Verb.REJECT)
 
+MAX_NOTE = 4_000
+"""In characters, for `tell`."""
+
 _NEEDS_TEXT = {
     Verb.REJECT: ("A rejection needs a reason, which goes to the agent.", "WHY"),
     Verb.ANSWER: ("The answer is empty.", "TEXT"),
+    Verb.TELL: ("The note is empty.", "TEXT"),
     Verb.ACCEPT: ("Overruling a block needs a reason.", "WHY"),
 }
 
@@ -48,6 +53,8 @@ class Command(Frozen):
     """At a gate, with no `content`: the task's commits that the person could read before this clone fetched."""
     wait: str | None = None
     """The key of the wait that it answers. It is refused if the task has moved on to another."""
+    key: str = ""
+    """For `tell`: names the note, so that it is recorded once however often it is delivered."""
     comment: CommentLink = CommentLink()
     by: str = ""
     """Empty for the user of this clone."""
@@ -56,13 +63,19 @@ class Command(Frozen):
     """What is typed before the verb in a comment or a chat, so that a hint can show the right form."""
 
     def check_text(self) -> None:
-        if self.verb not in _NEEDS_TEXT or self.text.strip():
+        if self.verb is Verb.TELL and len(self.text) > MAX_NOTE:
+            raise VibeError(
+                f"The note has {len(self.text):,} characters, and the limit is {MAX_NOTE:,}.",
+                "Shorten it.",
+                code="text_too_long",
+            )
+        if self.verb not in _NEEDS_TEXT or any(map(str.isprintable, "".join(self.text.split()))):
             return
         cause, placeholder = _NEEDS_TEXT[self.verb]
         if self.prefix:
             remedy = f"Say: {self.prefix}{self.verb} {placeholder}"
-        elif self.verb is Verb.ANSWER:
-            remedy = 'Give it: vibe answer ID "TEXT"'
+        elif placeholder == "TEXT":
+            remedy = f'Give it: vibe {self.verb} ID "TEXT"'
         else:
             remedy = 'Give it: -m "WHY"'
         raise VibeError(cause, remedy, code="text_missing")

@@ -26,6 +26,7 @@ class EventKind(CaselessEnum):
     APPROVAL_REFUSED = "approval_refused"
     QUESTION_ASKED = "question_asked"
     QUESTION_ANSWERED = "question_answered"
+    NOTE_ADDED = "note_added"
     BLOCK_ACCEPTED = "block_accepted"
     DOCUMENT_EDITED = "document_edited"
     LESSONS_OFFERED = "lessons_offered"

@@ -105,6 +105,12 @@ class Note(Frozen):
     source: str
     text: str
     from_person: bool = False
+    key: str = ""
+    """Of a note from `vibe tell`, which may be delivered more than once."""
+
+    def as_item(self) -> str:
+        """For a list in a prompt."""
+        return f"- {self.source}: " + self.text.replace("\n", "\n  ")
 
 
 class Question(Frozen):
@@ -212,6 +218,7 @@ class Flag(CaselessEnum):
     UNREAD = "unread"
     OPEN_FINDINGS = "open findings"
     UNREVIEWED = "unreviewed"
+    UNHEARD = "unheard"
 
 
 class Identity(Stored):
@@ -275,6 +282,8 @@ class Progress(Stored):
     saved_answers: dict[str, str] = Field(default_factory=dict, alias="opinions")
     """For each answer that was saved before its step ended: the run, code and documents that it is about."""
     notes: tuple[Note, ...] = ()
+    unheard: tuple[str, ...] = ()
+    """The keys of the notes that no agent has been given yet."""
     usage: Usage = Usage()
     seconds: float = 0
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vibegit.config import Pipeline
 from vibegit.errors import VibeError
-from vibegit.flow import lifecycle, respins, updates
+from vibegit.flow import lifecycle, respins, told, updates
 from vibegit.flow.commands import Command, Verb
 from vibegit.flow.definition import Flow
 from vibegit.flow.documents.review import Review, ReviewIssue
@@ -91,6 +91,11 @@ def _answer(state: RunState, command: Command, situation: Situation) -> Transiti
     state = state.with_status(Status.WAITING, str(others[0]) if others else "It has its answer.")
     event = NewEvent(EventKind.QUESTION_ANSWERED, command.text, role=question.role)
     return Transition(state, f"answer: {command.text}", (event,))
+
+
+def _tell(state: RunState, command: Command, situation: Situation) -> Transition:
+    told.refuse_too_late(situation.task.id, state, command)
+    return told.recorded(state, told.note_of(command))
 
 
 def _accept(state: RunState, command: Command, situation: Situation) -> Transition:
@@ -193,6 +198,7 @@ _TRANSITIONS: dict[Verb, Callable[[RunState, Command, Situation], Transition]] =
     Verb.APPROVE: _decide_at_gate,
     Verb.REJECT: _decide_at_gate,
     Verb.ANSWER: _answer,
+    Verb.TELL: _tell,
     Verb.ACCEPT: _accept,
     Verb.RESUME: _resume,
     Verb.REQUEUE: _requeue,

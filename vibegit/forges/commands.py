@@ -21,6 +21,7 @@ VERBS = {
     Verb.APPROVE: "[NOTE]",
     Verb.REJECT: "WHY",
     Verb.ANSWER: "TEXT",
+    Verb.TELL: "TEXT",
     Verb.ACCEPT: "WHY",
     Verb.RESUME: "[NOTE]",
     Verb.RESPIN: "[CHANGE]",

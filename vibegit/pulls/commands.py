@@ -2,17 +2,21 @@
 
 from vibegit.engine.run import Run
 from vibegit.errors import DamagedTask, RemoteError, RepositoryError, TaskHeld, VibeError
+from vibegit.flow import told
 from vibegit.flow.commands import GATE_VERBS, Command, Verb
 from vibegit.flow.next_command import refuse_finished
 from vibegit.flow.state import DIFF, GateContent, Status
 from vibegit.forges.commands import HISTORY
 from vibegit.forges.errors import ForgeError
+from vibegit.project.project import Project
 from vibegit.pulls import messages
 from vibegit.pulls.comments import link_to, unread
 from vibegit.pulls.context import ForgeContext, ForgeSnapshot
 from vibegit.pulls.requests import ForgeRequest
 from vibegit.store.view import TaskView
+from vibegit.tasks import tell
 from vibegit.tasks.apply import apply, unused_approval
+from vibegit.tasks.report import report
 
 _NOT_THE_REQUESTS_FAULT = (ForgeError, RemoteError, RepositoryError, DamagedTask, TaskHeld)
 _HINT = "A vote alone changes nothing. Say in a comment what should change, or comment `/vibe respin CHANGE`."
@@ -22,20 +26,47 @@ def carry_out(context: ForgeContext, run: Run, snapshot: ForgeSnapshot, request:
     """Saves the effect and the request's key in one checkpoint, so that it never acts twice."""
     reply = None
     try:
-        if request.command.word == HISTORY:
+        if request.key in told.keys(run.state):
+            message = f"note: /vibe tell by {request.by} is on record"
+        elif request.command.word == HISTORY:
             reply = messages.history(run.store.view)
             message = f"note: {request.by} asked for the history"
         else:
             message = apply(run, _command(run, snapshot, request))
+            if request.command.verb is Verb.TELL:
+                reply = _receipt(run.project, run.store.view, request)
     except _NOT_THE_REQUESTS_FAULT:
         raise
     except VibeError as refusal:
         reply = _reply_to_refusal(run, snapshot, request, refusal)
         message = f"note: /vibe {request.command.word} by {request.by} did not apply"
     if reply:
-        context.post(snapshot.issue if request.is_on_issue else snapshot.pull, f"reply/{request.key}", reply)
+        _reply(context, snapshot, request, reply)
     run.state = run.state.handling(request.key)
     run.checkpoint(message)
+
+
+def pass_on_note(
+    context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot, request: ForgeRequest
+) -> None:
+    """For a task that another process holds. That one marks the request as handled once its run has stopped."""
+    if request.key in told.keys(view.state) or view.state.status.finished:
+        return
+    try:
+        command = _as_command(context.project, request)
+    except VibeError as refusal:
+        _reply(context, snapshot, request, messages.refusal(view.id, request.command.word, refusal))
+        return
+    if tell.pass_to_holder(context.project, view, told.note_of(command)):
+        _reply(context, snapshot, request, _receipt(context.project, view, request))
+
+
+def _receipt(project: Project, view: TaskView, request: ForgeRequest) -> str:
+    return tell.receipt(project, _as_typed(request), report(project, view, brief=True))
+
+
+def _reply(context: ForgeContext, snapshot: ForgeSnapshot, request: ForgeRequest, body: str) -> None:
+    context.post(snapshot.issue if request.is_on_issue else snapshot.pull, f"reply/{request.key}", body)
 
 
 def _command(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> Command:
@@ -50,7 +81,17 @@ def _command(run: Run, snapshot: ForgeSnapshot, request: ForgeRequest) -> Comman
         _check_gate(run, snapshot, request)
     elif verb in (Verb.ANSWER, Verb.ACCEPT) and not _follows_notice(run, snapshot, request):
         raise VibeError("The task was not waiting for that when you wrote it.")
-    command = request.command.as_command(by=request.by, via=request.key, prefix="/vibe ")
+    return _as_command(run.project, request)
+
+
+def _as_typed(request: ForgeRequest) -> Command:
+    return request.command.as_command(by=request.by, via=request.key, prefix="/vibe ")
+
+
+def _as_command(project: Project, request: ForgeRequest) -> Command:
+    command = _as_typed(request)
+    if command.verb is Verb.TELL:
+        return tell.cleaned(project, command).but(key=request.key)
     return command.but(comment=link_to(request.remark)) if request.remark else command
 
 

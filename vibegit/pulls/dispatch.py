@@ -4,6 +4,7 @@ The rest of `pulls/` is imported only then, since most commands never need it.
 """
 
 from vibegit.flow.commands import Command, Options, Verb
+from vibegit.flow.state import Status
 from vibegit.project.project import Project
 from vibegit.tasks import execute as tasks
 from vibegit.tasks.report import Report
@@ -23,7 +24,9 @@ def run(project: Project, request: NewTask) -> Report:
 def execute(project: Project, task: str, command: Command, options: Options) -> Report:
     view, command = tasks.prepare(project, task, command)
     if view.state.tracking is None or command.verb not in _READ_THE_FORGE_FIRST:
-        return update_forge(project, tasks.handle(project, view, command, options))
+        report = tasks.handle(project, view, command, options)
+        is_left_to_holder = command.verb is Verb.TELL and report.status is Status.RUNNING
+        return report if is_left_to_holder else update_forge(project, report)
     from vibegit.pulls import checkout
 
     return update_forge(project, checkout.handle(project, view, command, options))

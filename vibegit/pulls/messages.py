@@ -24,7 +24,7 @@ _NEXT_STEPS = {
     Status.CANCELLED: "Comment `/vibe resume` to go on.",
     Status.PAUSED: "Comment `/vibe resume` to go on.",
     Status.INTERRUPTED: "The next job goes on from the last checkpoint.",
-    Status.RUNNING: "Comment `/vibe cancel` to stop it.",
+    Status.RUNNING: "Comment `/vibe tell TEXT` to steer it, or `/vibe cancel` to stop it.",
 }
 
 

@@ -56,7 +56,7 @@ def sync(context: ForgeContext, task_id: str, *, resume: bool = False) -> Report
             with locked_run(context.project, view, context.options) as run:
                 sync_pass.work_on(run)
         except TaskHeld:
-            _pass_on_cancel(context, view, snapshot)
+            _pass_on(context, view, snapshot)
             raise
         if error := run.lock.unpushed:
             raise RemoteError(str(error), f"Task {task_id} is {run.state.status} in this clone only.")
@@ -219,10 +219,12 @@ def _differs_from_remote(context: ForgeContext, view: TaskView) -> bool:
     return tips.lack(view) or (pushed_to and view.state.status is not Status.DONE)
 
 
-def _pass_on_cancel(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> None:
-    """The lock's holder reads the forge only between runs, so it is told to stop now."""
+def _pass_on(context: ForgeContext, view: TaskView, snapshot: ForgeSnapshot) -> None:
+    """The lock's holder reads the forge only between runs, so it is given notes and a cancel now."""
     for request in pending_requests(context, view, snapshot):
-        if request.command.verb is Verb.CANCEL:
+        if request.command.verb is Verb.TELL:
+            commands.pass_on_note(context, view, snapshot, request)
+        elif request.command.verb is Verb.CANCEL:
             signal_holder(context.project, view.id, request.by)
             return
     if merge.ending(view, snapshot.pull):

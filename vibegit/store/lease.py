@@ -2,13 +2,14 @@
 
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
 from pydantic import Field, ValidationError
 
 from vibegit.clock import Clock
 from vibegit.errors import RemoteError, TaskHeld
+from vibegit.flow.state import Note
 from vibegit.git.objects import EMPTY_TREE, Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
@@ -27,6 +28,8 @@ class Claim(Stored):
     expires_at: datetime | None = None
     """None once released."""
     cancelled_by: str = ""
+    notes: tuple[Note, ...] = ()
+    """From other processes. They pass from holder to holder until a checkpoint on the remote has them."""
 
     def holds(self, now: datetime) -> bool:
         return self.expires_at is not None and now < self.expires_at
@@ -50,6 +53,8 @@ class Lease:
         self._tip: Oid | None = None
         self._keeps_changing = f"The lease of task {task_id} keeps changing on {remote.name}."
         self.claim = Claim()
+        self.delivered: frozenset[str] = frozenset()
+        """The keys of the notes that the holder's next claim leaves out."""
 
     def read(self) -> Claim:
         """As of the last fetch."""
@@ -67,7 +72,7 @@ class Lease:
         if last.holds(self._clock.now()) and last.heartbeat.holder not in lock.holders and not take_over:
             raise last.refusal(self._id)
         lock.add_holder(heartbeat.holder)  # first, since the push may land unconfirmed
-        if not self._append(self._mine(last.heartbeat.but(holder=heartbeat.holder, running=()), seconds), {}):
+        if not self._append(self._mine(last.heartbeat.of_new_holder(heartbeat.holder), seconds), {}):
             raise self._fetch().refusal(self._id)
         return last.heartbeat
 
@@ -93,20 +98,38 @@ class Lease:
                     return False
         raise RemoteError(self._keeps_changing)
 
+    def has_news(self) -> bool:
+        """Whether someone else has written to it. It holds up no renewal, and the next one reads what they wrote."""
+        self._remote.fetch(self._ref)
+        return self._repo.ref(self._remote.tracking(self._ref)) not in (self._tip, None)
+
     def request_cancel(self, by: str) -> bool:
-        """The holder sees it at its next renewal. False if nobody holds the lease."""
+        """False if nobody holds the lease."""
+        return self._amend(lambda claim: claim.but(cancelled_by=claim.cancelled_by or by))
+
+    def leave_note(self, note: Note) -> bool:
+        """False if nobody holds the lease. Otherwise its holder cannot release it without seeing the note."""
+
+        def with_note(claim: Claim) -> Claim:
+            is_there = any(other.key == note.key for other in claim.notes)
+            return claim if is_there else claim.but(notes=(*claim.notes, note))
+
+        return self._amend(with_note)
+
+    def _amend(self, change: Callable[[Claim], Claim]) -> bool:
         for _ in range(_TRIES):
             claim = self._fetch()
             if not claim.holds(self._clock.now()):
                 return False
-            if claim.cancelled_by or self._append(claim.but(cancelled_by=by), {}):
+            if change(claim) == claim or self._append(change(claim), {}):
                 return True
         raise RemoteError(self._keeps_changing, "Try again.")
 
     def _mine(self, heartbeat: Heartbeat, seconds: float | None) -> Claim:
         expiry = None if seconds is None else self._clock.now() + timedelta(seconds=seconds)
         who = f"{self._repo.identity.name} on {socket.gethostname()}"
-        return Claim(heartbeat=heartbeat, who=who, expires_at=expiry)
+        notes = tuple(note for note in self.claim.notes if note.key not in self.delivered)
+        return Claim(heartbeat=heartbeat, who=who, expires_at=expiry, notes=notes)
 
     def _fetch(self) -> Claim:
         self._remote.fetch(self._ref)

@@ -1,7 +1,10 @@
 """The lock on a task on this machine, with its holder's heartbeat."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 from typing import BinaryIO
 
 from vibegit import oslock
@@ -20,9 +23,26 @@ class Heartbeat(Frozen):
     seconds: float = 0
     running: tuple[int, ...] = ()
     """The indexes of the subtasks under way."""
+    heard: tuple[str, ...] = ()
+    """The keys of the notes that its agents have been given."""
+
+    def of_new_holder(self, holder: str) -> "Heartbeat":
+        return self.but(holder=holder, running=(), heard=())
 
     def is_ahead_of(self, other: "Heartbeat") -> bool:
         return self.run_id == other.run_id and self.usage.tokens > other.usage.tokens
+
+
+class AgentAtWork(Frozen):
+    name: str
+    doing: str
+    since: datetime
+
+
+class Activity(Frozen):
+    """What a holder's agents are doing now. It is no part of the heartbeat, which goes to the remote."""
+
+    agents: tuple[AgentAtWork, ...] = ()
 
 
 class LocalLock:
@@ -30,8 +50,8 @@ class LocalLock:
         self._repo = repo
         self._id = task_id
         folder = repo.common_dir / "vibe" / "locks"
-        self._lock, self._heartbeat, self._cancel, self._holders = (
-            folder / f"{task_id}.{end}" for end in ("lock", "json", "cancel", "holders")
+        self._lock, self._heartbeat, self._cancel, self._holders, self._activity = (
+            folder / f"{task_id}.{end}" for end in ("lock", "json", "cancel", "holders", "activity")
         )
 
     @property
@@ -43,6 +63,7 @@ class LocalLock:
         for _ in range(10):  # a reader that is only probing has it for a moment
             if lock := oslock.try_lock(self._lock):
                 self._cancel.unlink(missing_ok=True)
+                self._activity.unlink(missing_ok=True)
                 return lock
             time.sleep(0.02)
         raise TaskHeld(
@@ -54,10 +75,21 @@ class LocalLock:
         return Heartbeat.if_readable(self._heartbeat) or Heartbeat()
 
     def write_heartbeat(self, heartbeat: Heartbeat) -> None:
+        self._write(self._heartbeat, heartbeat)
+
+    def agents(self) -> tuple[AgentAtWork, ...]:
+        """Out of date unless the lock is held."""
+        return (Activity.if_readable(self._activity) or Activity()).agents
+
+    def write_agents(self, agents: Iterable[AgentAtWork]) -> None:
+        self._write(self._activity, Activity(agents=tuple(agents)))
+
+    def _write(self, file: Path, record: Frozen) -> None:
+        """For one thread at a time."""
         with suppress(OSError):  # a full disk must not stop the checkpoint that follows
-            draft = self._heartbeat.with_suffix(".draft")
-            draft.write_text(heartbeat.model_dump_json(), encoding="utf-8")
-            draft.replace(self._heartbeat)
+            draft = file.with_suffix(".draft")
+            draft.write_text(record.model_dump_json(), encoding="utf-8")
+            draft.replace(file)
 
     @property
     def holders(self) -> list[str]:

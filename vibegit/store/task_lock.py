@@ -2,9 +2,10 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from vibegit.clock import Clock
@@ -17,15 +18,18 @@ from vibegit.errors import (
     RepositoryError,
     TaskHeld,
 )
+from vibegit.flow.state import Note
 from vibegit.git.objects import Oid
 from vibegit.git.remote import Remote
 from vibegit.git.repository import Repository
 from vibegit.store import disk, layout
 from vibegit.store.cancel import CancelToken
+from vibegit.store.inbox import Inbox
 from vibegit.store.lease import Lease
-from vibegit.store.local_lock import LocalLock
+from vibegit.store.local_lock import AgentAtWork, LocalLock
 
 _RENEW_SECS = 120
+_LISTEN_SECS = 15
 _OUTAGE = timedelta(minutes=1)
 _CANCEL_POLL_SECS = 0.1
 _LEASE_ERRORS = (RemoteError, RepositoryError, TaskHeld)
@@ -44,6 +48,9 @@ class TaskLock(ExitStack):
         self._id = task_id
         self._clock = clock
         self._lock = LocalLock(repo, task_id)
+        self._inbox = Inbox(repo, task_id)
+        self._recorded: frozenset[str] = frozenset()
+        self._agents: dict[str, AgentAtWork] = {}
         self._lease: Lease | None = None
         self._lease_secs = 0.0
         self._mutex = threading.Lock()
@@ -53,7 +60,7 @@ class TaskLock(ExitStack):
         self.enter_context(self._lock.take())
         self.inherited = [self._lock.heartbeat()]
         """What earlier holders last said that they had spent."""
-        self._heartbeat = self.inherited[0].but(holder=secrets.token_hex(8), running=())
+        self._heartbeat = self.inherited[0].of_new_holder(secrets.token_hex(8))
         repo.drop_ref_locks(*self._refs)
         self._every(_CANCEL_POLL_SECS, self._notice_cancel)
 
@@ -67,12 +74,35 @@ class TaskLock(ExitStack):
         if not self._heartbeat.is_ahead_of(last):
             self.beat(run_id=last.run_id, seconds=last.seconds, usage=last.usage)
         self.callback(self._release, lease)
+        self._receive_notes(lease)
         self._every(min(_RENEW_SECS, seconds / 3), self._renew_in_background)
+        self._every(_LISTEN_SECS, partial(self._listen, lease))
 
     def beat(self, **changes: Any) -> None:
         with self._mutex:
             self._heartbeat = self._heartbeat.but(**changes)
             self._lock.write_heartbeat(self._heartbeat)
+
+    def show_agent(self, name: str, doing: str | None) -> None:
+        """For processes in this clone alone. None says that the agent has ended."""
+        with self._mutex:
+            if doing is None:
+                self._agents.pop(name, None)
+            elif name not in self._agents or self._agents[name].doing != doing:
+                self._agents[name] = AgentAtWork(name=name, doing=doing, since=self._clock.now())
+            self._lock.write_agents(self._agents.values())
+
+    def new_notes(self) -> list[Note]:
+        """Those that have arrived, here or with the lease, and that no checkpoint holds. Oldest first."""
+        return [note for note in self._inbox.read() if note.key not in self._recorded]
+
+    def mark_recorded(self, keys: Collection[str]) -> None:
+        """The copies of these notes are kept while the remote lacks the checkpoint that holds them."""
+        self._recorded = self._recorded.union(keys)
+        if not self.unpushed:
+            self._inbox.remove(self._recorded)
+            if self._lease:
+                self._lease.delivered = self._recorded
 
     def send(self, refs: Mapping[str, Oid]) -> bool:
         """Renews the lease and moves the refs, as `Remote.push` does. False means that one had moved there."""
@@ -83,6 +113,7 @@ class TaskLock(ExitStack):
         except TaskHeld as loss:
             self.cancel_token.cancel(loss)
             raise
+        self._receive_notes(self._lease)
         if by := self._lease.claim.cancelled_by:
             self.cancel_token.cancel(Cancelled(f"Cancelled from another clone, by {by}."))
         return pushed
@@ -119,6 +150,19 @@ class TaskLock(ExitStack):
     def _release(self, lease: Lease) -> None:
         with suppress(*_LEASE_ERRORS):  # then it lapses
             lease.renew(self._heartbeat, None, {})
+            self._receive_notes(lease)
+
+    def _listen(self, lease: Lease) -> None:
+        """A note or a cancel from another clone need not wait for the next renewal."""
+        with suppress(*_LEASE_ERRORS):
+            if lease.has_news():
+                self.send({})
+
+    def _receive_notes(self, lease: Lease) -> None:
+        with suppress(OSError):  # they stay in the lease
+            for note in lease.claim.notes:
+                if note.key not in self._recorded:
+                    self._inbox.add(note)
 
     def _every(self, seconds: float, action: Callable[[], None]) -> None:
         over = threading.Event()

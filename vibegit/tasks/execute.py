@@ -6,7 +6,7 @@ from vibegit.flow.commands import GATE_VERBS, Command, Options, Verb
 from vibegit.flow.next_command import refuse_finished
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
-from vibegit.tasks import approve, cancel, merge, push, reflect, respin, resume
+from vibegit.tasks import approve, cancel, merge, push, reflect, respin, resume, tell
 from vibegit.tasks.apply import apply
 from vibegit.tasks.lock import locked_run
 from vibegit.tasks.query import locate
@@ -21,6 +21,7 @@ _HANDLERS: dict[Verb, Callable[[Project, TaskView, Command, Options], Report]] =
     Verb.REFLECT: reflect.reflect,
     Verb.RESPIN: respin.respin,
     Verb.RESUME: resume.resume,
+    Verb.TELL: tell.tell,
 }
 """For the verbs that need more than their transition."""
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from vibegit.engine.run import Run
-from vibegit.errors import RemoteError, TaskHeld
-from vibegit.flow import lifecycle
+from vibegit.errors import RemoteError, TaskHeld, VibeError
+from vibegit.flow import lifecycle, told
 from vibegit.flow.commands import Options
 from vibegit.flow.state import RunState
 from vibegit.git.branches import advance
@@ -33,6 +33,15 @@ def task_lock(
         except TaskHeld:
             _follow_the_winner(project, task_id)
             raise
+    # A sender who still found the task held relies on this look, which must come after the release.
+    if lock.new_notes():
+        record_left_notes(project, task_id)
+
+
+def record_left_notes(project: Project, task_id: str) -> None:
+    """If that fails, the notes stay where they are, for whoever locks the task next."""
+    with suppress(VibeError), locked_run(project, project.catalog.find(task_id), Options()):
+        pass
 
 
 def new_writer(project: Project, view: TaskView, state: RunState, lock: TaskLock, tips: Tips) -> TaskWriter:
@@ -59,6 +68,9 @@ def locked_run(project: Project, view: TaskView, options: Options) -> Iterator[R
         run = Run(project, view.task, store, lock)
         if store.state.flags != state.flags:
             run.checkpoint("sync: a commit made by hand overruled the run")
+        lock.mark_recorded(told.keys(run.state))
+        if notes := lock.new_notes():
+            run.checkpoint(f"tell: {notes[0].text}")
         yield run
 
 

@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import Field
 
 from vibegit.errors import DamagedTask, LostObject
-from vibegit.flow import commit_message, updates
+from vibegit.flow import commit_message, told, updates
 from vibegit.flow.documents.evidence import Evidence
 from vibegit.flow.events import PhaseReport
 from vibegit.flow.next_command import next_command
 from vibegit.flow.profiles import Profile, ProfileSource
-from vibegit.flow.state import GateContent, Pause, RunState, Status, SubtaskStatus
+from vibegit.flow.state import GateContent, Note, Pause, RunState, Status, SubtaskStatus
 from vibegit.flow.tags import Tag
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store import layout
-from vibegit.store.local_lock import Heartbeat, LocalLock
+from vibegit.store.inbox import Inbox
+from vibegit.store.local_lock import AgentAtWork, Heartbeat, LocalLock
 from vibegit.store.view import TaskView
 from vibegit.usage import Usage
 
@@ -49,6 +51,10 @@ class Report(Frozen):
     seconds: float = 0
     usage: Usage = Usage()
     subtasks: tuple[SubtaskReport, ...] = ()
+    agents: tuple[AgentAtWork, ...] = ()
+    """Known only in the clone where they run."""
+    waiting_notes: tuple[str, ...] = ()
+    """What was told, and the next agent is yet to hear."""
     phases: tuple[PhaseReport, ...] = ()
     """Those that this invocation ran."""
     profile: Profile | None = None
@@ -88,17 +94,27 @@ class Report(Frozen):
         return 0 if self.pause is Pause.UNTIL else _EXIT_CODES.get(self.status, 3)
 
 
+class _Unsaved(NamedTuple):
+    """What is known of a run besides its last checkpoint."""
+
+    heartbeat: Heartbeat = Heartbeat()
+    agents: tuple[AgentAtWork, ...] = ()
+    notes: tuple[Note, ...] = ()
+    """Those in the lease."""
+
+
 def report(
     project: Project, view: TaskView, phases: Sequence[PhaseReport] = (), *, brief: bool = False
 ) -> Report:
     """A `brief` one has no verdict and no evidence, which take a look at the task's code."""
     state = view.state
-    heartbeat = Heartbeat()
+    unsaved = _Unsaved()
     if state.status is Status.RUNNING:
-        state, heartbeat = _with_heartbeat(project, view)
+        state, unsaved = _with_heartbeat(project, view)
+    arrived = (*Inbox(project.repo, view.id).read(), *unsaved.notes)
     subtasks = [SubtaskReport.model_validate(subtask, from_attributes=True) for subtask in state.subtasks]
     for index, subtask in enumerate(subtasks):
-        if index in heartbeat.running:
+        if index in unsaved.heartbeat.running:
             subtasks[index] = subtask.but(status=SubtaskStatus.RUNNING)
     if state.waiting_gate and (refusal := commit_message.refusal_notice(view.task, state)):
         state = state.warned(refusal)  # a ready task has it as its reason
@@ -112,6 +128,8 @@ def report(
         next=next_command(view.task, state),
         flags=tuple(state.flags.values()),
         subtasks=tuple(subtasks),
+        agents=unsaved.agents,
+        waiting_notes=tuple(note.text for note in told.waiting(state, arrived, unsaved.heartbeat.heard)),
         phases=tuple(phases),
         tracked=state.tracking is not None,
         issue=view.task.origin.number if view.task.origin else None,
@@ -137,14 +155,17 @@ def report_or_damage(project: Project, view: TaskView, *, brief: bool = False) -
         )
 
 
-def _with_heartbeat(project: Project, view: TaskView) -> tuple[RunState, Heartbeat]:
+def _with_heartbeat(project: Project, view: TaskView) -> tuple[RunState, _Unsaved]:
     """Adds what the heartbeat knows. A run whose lock nobody holds is shown as interrupted."""
     state, lock = view.state, LocalLock(project.repo, view.id)
     heartbeat, alive = lock.heartbeat(), lock.is_held
+    agents = lock.agents() if alive else ()
+    notes: tuple[Note, ...] = ()
     if not alive and state.push and project.remote:
         from vibegit.store.lease import Lease
 
         claim = Lease(project.repo, project.remote, view.id, project.clock).read()
+        notes = claim.notes
         if claim.heartbeat.holder not in lock.holders:
             heartbeat, alive = claim.heartbeat, claim.holds(project.clock.now())
             if alive:
@@ -152,5 +173,5 @@ def _with_heartbeat(project: Project, view: TaskView) -> tuple[RunState, Heartbe
     if heartbeat.run_id == state.run_id and heartbeat.usage.tokens >= state.usage.tokens:
         state = updates.with_spend(state, heartbeat.usage, max(heartbeat.seconds, state.seconds))
     if alive:
-        return state, heartbeat
-    return state.with_status(Status.INTERRUPTED, "The process that ran it is gone."), Heartbeat()
+        return state, _Unsaved(heartbeat, agents, notes)
+    return state.with_status(Status.INTERRUPTED, "The process that ran it is gone."), _Unsaved(notes=notes)

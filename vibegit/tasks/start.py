@@ -114,6 +114,7 @@ def _prepare(project: Project, request: NewTask, origin: Origin | None, stack: E
         cancel_token.check()
     lock = stack.enter_context(task_lock(project, task.id, cancel_token, push=push))
     _refuse_used_id(project, task)  # another run may have taken it during the preflight
+    lock.mark_recorded([note.key for note in lock.new_notes()])  # for a deleted task that had this id
     project.library.remember(source)
     store = new_writer(project, TaskView(project.repo, task.id, base.tip), state, lock, Tips())
     store.write_record(layout.TASK, task)

@@ -149,3 +149,22 @@ def test_a_bad_config_is_a_message_and_what_was_typed_is_kept(scratch, at_dashbo
         await person.press("n")
         await person.enters("")
         await person.sees("● ready", TYPO)
+
+
+def test_a_run_of_the_dashboards_own_shows_its_agent_and_can_be_told(scratch, agent, at_dashboard):
+    repo = scratch.repo()
+    agent.script(coder={"wait": "go", "write": {"hello.txt": "hello\n"}})
+    repo.run("--queue", profile="trivial")
+
+    @at_dashboard(repo)
+    async def _(person):
+        await person.does("r", "resume")
+        await person.enters("")
+        await person.sees("coder (", "): working")
+        await person.does("t", "tell")
+        await person.enters("Be [b]brief")
+        await person.sees("Sent.", "No agent has heard yet: Be [b]brief", "started s1-a1")
+        agent.signal("go")
+        await person.sees("● ready", "from Maintainer: Be [b]brief")
+
+    assert "Be [b]brief" in agent.prompts("reviewer")[0]

@@ -1,42 +1,10 @@
 """`vibe ui` as a process, with and without a terminal."""
 
-import os
 import re
-import select
 import signal
-import subprocess
-import sys
-import termios
-from contextlib import contextmanager
 
 from tests.support.scratch import until
-
-
-@contextmanager
-def on_a_terminal(repo, **env):
-    ours, theirs = os.openpty()
-    termios.tcsetwinsize(ours, (30, 120))
-    process = subprocess.Popen(
-        [sys.executable, "-m", "vibegit", "ui"],
-        cwd=repo.path,
-        env={**os.environ, "TERM": "xterm-256color", **env},
-        **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-        start_new_session=True,
-    )
-    written = bytearray()
-
-    def output():
-        while select.select([ours], [], [], 0)[0]:
-            written.extend(os.read(ours, 65_536))
-        return written.decode(errors="replace")
-
-    try:
-        yield process, output, lambda keys: os.write(ours, keys.encode())
-    finally:
-        process.kill()
-        process.wait()
-        os.close(ours)
-        os.close(theirs)
+from tests.support.terminal import on_a_terminal
 
 
 def test_without_a_terminal_it_says_what_to_use(scratch):
@@ -52,7 +20,7 @@ def test_no_colour_is_sent_under_no_color_and_a_signal_stops_the_run_cleanly(scr
     agent.script(planner={"signal": "planning", "wait": "never"})
     repo.run("--queue", profile="trivial")
 
-    with on_a_terminal(repo, NO_COLOR="1") as (process, output, press):
+    with on_a_terminal(repo, "ui", NO_COLOR="1") as (process, output, press):
         until(lambda: "resume" in output())
         press("r")
         until(lambda: "Resume t?" in output())
@@ -75,7 +43,7 @@ def test_a_fetch_that_hangs_gets_no_keyboard_and_does_not_delay_quitting(scratch
     repo.git("remote", "add", "origin", scratch.folder)
     repo.git("config", "remote.origin.uploadpack", f"echo $GIT_TERMINAL_PROMPT > {seen}; {wait}; false")
 
-    with on_a_terminal(repo) as (process, output, press):
+    with on_a_terminal(repo, "ui") as (process, output, press):
         until(lambda: "No tasks yet" in output() and seen.exists() and seen.read_text())
         press("q")
         until(lambda: output() and process.poll() is not None)

@@ -178,3 +178,28 @@ def test_a_rival_poller_and_closing_each_leave_the_command_to_the_next_poll(shar
 
     assert third.poll(0) == ["t"]
     assert told == ["Another program polls this Telegram bot too, so the two take turns."]
+
+
+def test_a_note_reaches_a_running_task_once_though_the_watcher_dies_over_it(
+    scratch, shared, chat_in, telegram, agent, monkeypatch
+):
+    agent.script(coder={"signal": "coding", "wait": "go", "write": {"hello.txt": "hello\n"}})
+    repo = shared()
+    run = repo.start("run", "Add a greeting", "--id", "t", "--complexity", "trivial")
+    agent.wait("coding")
+    chat = chat_in(scratch.clone("watcher"))
+    said = telegram.say("/tell t Be brief")["message"]["message_id"]
+
+    def die(*_):
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("vibegit.triggers.telegram.index.ChatIndex.claim", die)
+        chat.poll(0)
+    assert chat.poll(0) == ["t"]
+    agent.signal("go")
+
+    assert run.wait().code == 0
+    (reply,) = (post.text for post in telegram.posts if post.under == said)
+    assert "Sent." in reply
+    assert agent.prompts("reviewer")[0].count("from Telegram user 11: Be brief") == 1

@@ -42,3 +42,19 @@ def test_a_cancel_does_not_wait_for_the_run(jobs, github, agent):
     watcher.signal(signal.SIGTERM)
     assert watcher.wait().code == 0
     assert agent.roles == ["coder"]
+
+
+def test_a_note_does_not_wait_for_the_run(jobs, github, agent):
+    agent.script(coder={"signal": "coding", "wait": "go", "write": {"hello.txt": "hello\n"}})
+    jobs.configure(pipeline={}).label("Fix a typo")
+    watcher = jobs.checkout(github.token).start("watch", "--interval", "0.2", "--jobs", "1", env=github.env())
+    agent.wait("coding")
+
+    github.writer.comment(1, "/vibe tell Be brief")
+    until(lambda: jobs.said(1, "reply"))
+    agent.signal("go")
+
+    until(lambda: "is ready" in watcher.out)
+    watcher.signal(signal.SIGTERM)
+    assert watcher.wait().code == 0
+    assert agent.prompts("reviewer")[0].count("Be brief") == 1

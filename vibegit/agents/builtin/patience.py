@@ -54,6 +54,7 @@ class Patience:
         self._call.shell.warn(f"{reason} The {self._call.role} tries again in {seconds:.0f} s ({limit}).")
         self._call.doing(f"waiting {seconds:.0f} s to try {self._call.model} again")
         self._sleep(seconds)
+        self._call.doing(f"waiting for {self._call.model}")
         self._retries += 1
 
     def _is_early(self, seconds: float, most_retries: int) -> bool:

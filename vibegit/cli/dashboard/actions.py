@@ -78,6 +78,13 @@ ACTIONS = {
         _asks,
         Form("Task {task} asks", "answer", field="Your answer"),
     ),
+    "tell": Action(
+        "t",
+        Verb.TELL,
+        "Give the agents a note, also while they run",
+        _is_open,
+        Form("Tell the agents of {task}", "send", field="They hear this at their next turn."),
+    ),
     "resume": Action(
         "r",
         Verb.RESUME,

@@ -23,6 +23,7 @@ from vibegit.errors import Stop, VibeError
 from vibegit.flow.commands import Command, Options, Verb
 from vibegit.flow.state import Status
 from vibegit.pulls import dispatch
+from vibegit.tasks import tell
 from vibegit.tasks.report import Report
 from vibegit.tasks.start import NewTask, start
 from vibegit.text import count, encodable, one_line
@@ -74,7 +75,7 @@ class Dashboard(App[None]):
         if action != "do":
             return True
         name, row = str(parameters[0]), self.main.tasks.selected
-        if row is None or (row.view.id in self.jobs.busy and name != "cancel"):
+        if row is None or (row.view.id in self.jobs.busy and name not in ("cancel", "tell")):
             return False
         return ACTIONS[name].applies(row.report)
 
@@ -95,7 +96,9 @@ class Dashboard(App[None]):
         report = await self._perform(
             task, lambda project: dispatch.execute(project, task, command, Options())
         )
-        if report:
+        if report and command.verb is Verb.TELL:
+            self._toast(tell.receipt(self._project, command, report))
+        elif report:
             bad = report.flags or report.status in (Status.FAILED, Status.BLOCKED)
             flagged = ", and FLAGGED" if report.flags else ""
             message = f"{report.task_id} is {report.status}{flagged}. {report.reason}"

@@ -65,7 +65,9 @@ class Jobs:
             return operation(project)
         finally:
             self._projects.remove(project)
-            self.live_events.pop(task, None)
+            under_way = sum(name == task and not future.done() for name, future in self._jobs)
+            if under_way < 2:  # otherwise this was a note or a cancel, and the run goes on
+                self.live_events.pop(task, None)
 
     def _on_event(self, event: Event) -> None:
         self.live_events[event.task_id] = (*self.live_events.get(event.task_id, ()), event)

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from vibegit.cli.dashboard import graph, theme
 from vibegit.cli.dashboard.theme import AMBER, BLUE, GREEN, MUTED, RED
-from vibegit.cli.render import duration
+from vibegit.cli.render import agent, duration, waiting_note
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.state import Status
 from vibegit.tasks.conflicts import Collisions
@@ -55,6 +55,10 @@ def overview(
         parts.append(Text(printable(report.reason), theme.STATUSES[report.status][1]))
     parts += theme.conflicts(conflicts)
     parts += [Text(f"Warning: {one_line(warning, 500)}", AMBER) for warning in report.warnings]
+    parts += [Text(waiting_note(note), AMBER) for note in report.waiting_notes]
+    if report.agents:
+        parts.append(Text("\nNow", "bold"))
+        parts += [Text(agent(at_work), BLUE) for at_work in report.agents]
     if report.subtasks:
         finished = sum(subtask.status.succeeded for subtask in report.subtasks)
         parts.append(Text(f"\nSubtasks {finished}/{len(report.subtasks)}", "bold"))

@@ -49,13 +49,14 @@ jobs:
       && startsWith(github.event.branches[0].name, 'vibe/'))
     runs-on: ubuntu-latest
     timeout-minutes: 350
-    # A task's jobs take turns where the event names it; the lease sees to the rest. A cancel has a group of
-    # its own, so that it does not wait for the run.
+    # A task's jobs take turns where the event names it; the lease sees to the rest. A cancel or a note has
+    # a group of its own, so that it does not wait for the run.
     concurrency:
       group: >-
         ${{ (github.event.action == 'unlabeled' || github.event.action == 'closed'
-        || contains(github.event.comment.body || github.event.review.body, '/vibe cancel'))
-        && format('vibe-cancel-{0}', github.run_id)
+        || contains(github.event.comment.body || github.event.review.body, '/vibe cancel')
+        || contains(github.event.comment.body || github.event.review.body, '/vibe tell'))
+        && format('vibe-at-once-{0}', github.run_id)
         || github.event.pull_request.head.ref || github.event.workflow_run.head_branch
         || github.event.check_suite.head_branch || github.event.branches[0].name
         || format('vibe/{0}', github.event.issue.number || inputs.task) }}

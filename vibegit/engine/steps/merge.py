@@ -81,6 +81,7 @@ def kept_documents(run: Run) -> dict[str, Entry | None]:
 
 
 def why_not_merge(run: Run) -> str | None:
+    run.take_notes(is_merging=True)
     return merge_rules.why_not(run.state, run.task, run.pipeline, is_approved=_is_approved(run))
 
 

@@ -7,13 +7,14 @@ from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 
 from vibegit.errors import ConfigError, RemoteError, VibeError
+from vibegit.flow.commands import Verb
 from vibegit.forges.errors import ForgeError, Unavailable
 from vibegit.project.project import Project
 from vibegit.telegram.api import TOKEN_VARIABLE, PollConflict
 from vibegit.telegram.bot import Bot
 from vibegit.telegram.records import Destination, IgnoredUpdate, Press, TextMessage
 from vibegit.triggers.telegram import messages
-from vibegit.triggers.telegram.commands import carry_out, request_in
+from vibegit.triggers.telegram.commands import ChatReply, ChatRequest, carry_out, request_in
 from vibegit.triggers.telegram.index import ChatIndex
 from vibegit.triggers.telegram.posts import Display
 
@@ -124,14 +125,21 @@ class Chat:
         if request is None or request.command.word in ("help", "start"):
             self._end_press(said)
             self._bot.send(messages.HELP, place)
-        # Claimed first: a command that a crash loses can be sent again, but a restart cannot be undone.
-        elif self._index.claim(request.task_id, request.key):
-            outcome = carry_out(self._project, request)
+        elif outcome := self._carry_out_once(request):
             if outcome.changed:
                 changed.append(request.task_id)
             self._end_press(said)
             self._bot.send(outcome.reply, place)
             self.show(request.task_id)
+
+    def _carry_out_once(self, request: ChatRequest) -> ChatReply | None:
+        """None if it has been answered before."""
+        if request.command.verb is Verb.TELL:
+            # Claimed last, so that no crash loses it. Its key makes a second delivery harmless.
+            outcome = carry_out(self._project, request)
+            return outcome if self._index.claim(request.task_id, request.key) else None
+        # Claimed first: a command that a crash loses can be sent again, but a restart cannot be undone.
+        return carry_out(self._project, request) if self._index.claim(request.task_id, request.key) else None
 
     def _end_press(self, said: Press | TextMessage) -> None:
         if isinstance(said, Press):

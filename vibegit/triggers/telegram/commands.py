@@ -12,6 +12,7 @@ from vibegit.forges.commands import HISTORY, VERBS, SlashCommand
 from vibegit.models import Frozen
 from vibegit.project.project import Project
 from vibegit.store.view import TaskView
+from vibegit.tasks import tell
 from vibegit.tasks.apply import outdated_wait
 from vibegit.tasks.approve import Outdated
 from vibegit.tasks.execute import execute
@@ -119,7 +120,11 @@ def _carry_out(project: Project, view: TaskView, request: ChatRequest) -> ChatRe
         return ChatReply(messages.about(project, view.id, messages.WHY))
     if request.command.word == HISTORY:
         return ChatReply(messages.history(project, view))
-    report = execute(project, view.id, _command(view, request), Options(resume=False))
+    command = _command(view, request)
+    report = execute(project, view.id, command, Options(resume=False))
+    if command.verb is Verb.TELL:
+        receipt = tell.receipt(project, command, report)
+        return ChatReply(messages.about(project, view.id, receipt), changed=True)
     reply = messages.about(project, view.id, f"recorded: {request.command.verb}.", report.reason)
     return ChatReply(reply, changed=True)
 
@@ -135,6 +140,8 @@ def _command(view: TaskView, request: ChatRequest) -> Command:
     command = request.command.as_command(by=request.by, via=request.key, prefix="/").but(content=content)
     if verb in (Verb.ANSWER, Verb.ACCEPT):
         return command.but(wait=_wait(view, request).key)
+    if verb is Verb.TELL:  # message ids restart in a new chat
+        return command.but(key=f"{request.key}-{request.said.update}")
     if verb is Verb.RESUME:
         refuse_finished(view.id, state)
         if state.status is Status.WAITING and state.questions:

@@ -97,7 +97,9 @@ def history(project: Project, view: TaskView) -> Text:
 
 def refusal(project: Project, task_id: str, error: VibeError) -> Text:
     if isinstance(error, TaskHeld):
-        own = "nothing was done, since it is being worked on. Try again once it has stopped, or say /cancel."
+        own = (
+            "nothing was done, since it is being worked on. Try again once it stops, or say /tell or /cancel."
+        )
         return about(project, task_id, own, error.cause)
     remedy = "" if re.search(r"\bvibe \w", error.remedy) else error.remedy  # those are for the command line
     return about(project, task_id, "that did not go through.", f"{error.cause} {remedy}")

@@ -11,6 +11,7 @@ from vibegit.forges.records import Activity
 from vibegit.project.project import Project
 from vibegit.store import layout
 from vibegit.store.catalog import Tips
+from vibegit.store.local_lock import LocalLock
 from vibegit.store.view import TaskView
 from vibegit.tasks import reflect
 from vibegit.tasks.report import report
@@ -76,9 +77,11 @@ class Scanner:
             *(_item(by_branch[branch]) for branch in branches if branch in by_branch),
         ]
 
-    def is_running(self, item: WorkItem) -> bool:
-        view = self._views.get(item.task or "")
-        return view is not None and view.state.status is Status.RUNNING
+    def is_running(self, project: Project, item: WorkItem) -> bool:
+        """Also during its preflight, when the stored status is still the one before."""
+        if (view := self._views.get(item.task or "")) is None:
+            return False
+        return view.state.status is Status.RUNNING or LocalLock(project.repo, view.id).is_held
 
     def _is_due(self, project: Project, view: TaskView, tips: Tips, moved: bool, now: datetime) -> bool:
         state = view.state

@@ -151,8 +151,8 @@ class Watcher:
             raise
         for item in dict.fromkeys(items):
             self._retries.pop(item, None)  # a person may have put it right
-            if self._scanner.is_running(item):
-                self._process(item, may_run=False)  # a cancel must not wait for the run
+            if self._scanner.is_running(self._project, item):
+                self._process(item, may_run=False)  # a cancel or a note must not wait for the run
         return items
 
     @contextmanager

@@ -1,0 +1,76 @@
+"""The notes that `vibe tell` adds to a run's state, and whether an agent has heard each."""
+
+from collections.abc import Collection
+
+from vibegit.errors import VibeError
+from vibegit.flow.commands import Command
+from vibegit.flow.events import EventKind, NewEvent
+from vibegit.flow.lifecycle import Transition
+from vibegit.flow.next_command import refuse_finished
+from vibegit.flow.state import Flag, Note, RunState, Status
+from vibegit.text import one_line
+
+_FORMAT_WITH_NOTES = 2
+
+
+def note_of(command: Command) -> Note:
+    source = f"A person's note, from {one_line(command.by, 100)}"
+    return Note(source=source, text=command.text.strip(), from_person=True, key=command.key)
+
+
+def keys(state: RunState) -> set[str]:
+    return {note.key for note in state.notes if note.key}
+
+
+def refuse_too_late(task_id: str, state: RunState, command: Command) -> None:
+    if command.key in keys(state):
+        return
+    if state.status is Status.READY:
+        raise VibeError(
+            f"Task {task_id} is ready, so no agent is left to hear that.",
+            respin_remedy(task_id, command.prefix),
+            code="finished",
+        )
+    refuse_finished(task_id, state)
+
+
+def respin_remedy(task_id: str, prefix: str) -> str:
+    respin = f"{prefix}respin CHANGE" if prefix else f'vibe respin {task_id} -m "CHANGE"'
+    return f"To have it changed: {respin}"
+
+
+def recorded(state: RunState, note: Note) -> Transition:
+    """A note that is on record already changes nothing."""
+    if note.key in keys(state):
+        return Transition(state, "tell: the note is on record already")
+    state = state.but(
+        notes=(*state.notes, note),
+        unheard=(*state.unheard, note.key),
+        format=max(state.format, _FORMAT_WITH_NOTES),
+    )
+    event = NewEvent(EventKind.NOTE_ADDED, f"{note.source}: {note.text}")
+    return Transition(state, f"tell: {note.text}", (event,))
+
+
+def after_hearing(state: RunState, heard: Collection[str], *, is_merging: bool = False) -> RunState:
+    """Finished code is flagged for each note that no agent has heard, until one does, as in a respin."""
+    is_too_late = is_merging or state.has_result or state.status is Status.DONE
+    for note in [note for note in state.notes if note.key in state.unheard]:
+        if note.key in heard:
+            state = state.flagged(Flag.UNHEARD, None, note.key)
+        elif is_too_late:
+            text = (
+                f'No agent heard this note, since the last one had answered: "{one_line(note.text, 300)}". '
+                "Before the merge, a respin can still act on it."
+            )
+            state = state.flagged(Flag.UNHEARD, text, note.key)
+    return state.but(unheard=tuple(key for key in state.unheard if key not in heard))
+
+
+def waiting(state: RunState, arrived: Collection[Note], heard: Collection[str]) -> list[Note]:
+    """The notes that the next agent is yet to hear. `arrived` may not be on record. Flagged ones are left out."""
+    known = keys(state)
+    notes = {note.key: note for note in state.notes if note.key in state.unheard}
+    notes |= {note.key: note for note in arrived if note.key not in known}
+    left_out = {*heard, *state.subjects_of(Flag.UNHEARD)}
+    return [note for key, note in notes.items() if key not in left_out]
