@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 
 import vibegit
-from tests.benchmark import commands, hooks, prompts, real_project, timing
+from tests.benchmark import commands, hooks, prompts, real_project, timing, turns
 from tests.benchmark.lab import Lab
 
 TIMED = {
     "start": commands.start_up,
     "run": commands.small_run,
     "chain": commands.chain,
+    "turn": turns.saved_turn,
     "hooks": hooks.idle_hooks,
     "list": commands.listing,
     "large": commands.large_runs,  # last, since the disk stays busy for a while after it

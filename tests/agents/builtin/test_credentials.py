@@ -62,6 +62,13 @@ def test_a_vendor_s_header_variables_go_to_that_vendor_s_address_alone(rig, monk
     assert sent(rig, "openai-project") == [None, None, None, "proj_1", None]
 
 
+def test_the_workspace_alone_goes_wherever_anthropic_s_key_goes(rig, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "Anthropic-Workspace-Id: wrkspc_1\nX-Login: mine")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", SECRET)
+    rig.serve("Done.").ask(provider={"api_key_env": "ANTHROPIC_API_KEY"})
+    assert (sent(rig, "anthropic-workspace-id"), sent(rig, "x-login")) == (["wrkspc_1"], [None])
+
+
 def test_the_advice_on_a_workspace_names_a_way_that_reaches_that_server(rig, monkeypatch):
     rig.serve(Failure(400, {"error": {"message": "anthropic-workspace-id is required"}}))
     with pytest.raises(ProviderRefused, match=r"Add headers = .* under \[providers.anthropic\]"):
