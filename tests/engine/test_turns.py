@@ -1,6 +1,7 @@
 """A stop costs at most the request in flight: in this clone, and for a pushed task in any other."""
 
 import json
+import shutil
 import signal
 
 import pytest
@@ -290,6 +291,50 @@ def test_only_the_files_travel_where_the_conversation_may_hold_more_than_the_rem
         other.vibe("resume", "t")
 
     assert "a.txt" in other.code_files("vibe/t")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
+def test_encrypted_files_travel_encrypted_and_without_the_conversation_that_read_them(scratch):
+    def script(request):
+        if not is_coder(request):
+            return other_role(request)
+        if "begun before" in "".join(request.said):
+            return DONE
+        return [use("read", path="a.vault"), write("b.vault", "brand-new\n"), LIMIT][request.turn - 1]
+
+    key = scratch.folder / "key"
+    with ModelServer(script) as server:
+        repo = scratch.shared(**settings(server, **CONFINED))
+        repo.git("crypt", "init")
+        repo.git("crypt", "export-key", key)
+        repo.commit({".gitattributes": "*.vault filter=git-crypt\n", "a.vault": "north-wind\n"})
+        repo.run("--push", profile="trivial", code=3)
+        [ref] = refs(scratch.origin)
+        assert scratch.origin.files(ref) == ["call.json", "new/b.vault"]
+        assert scratch.origin.git("grep", "--count", "GITCRYPT", ref) == f"{ref}:new/b.vault:1"
+        other = scratch.clone("other")
+        other.git("fetch", "origin", "vibe/t:vibe/t")
+        other.git("reset", "--hard", repo.git("rev-parse", "HEAD"))
+        other.git("crypt", "unlock", key)
+        other.vibe("resume", "t")
+
+    assert other.git("cat-file", "--filters", "vibe/t:b.vault") == "brand-new"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_an_lfs_file_travels_as_a_pointer_and_comes_back_whole(scratch):
+    coder = Coder([write("a.bin", "large\n"), use("read", path="a.bin"), DONE], {2: LIMIT})
+    with ModelServer(coder) as server:
+        repo = scratch.shared({".gitattributes": "*.bin filter=lfs -text\n"}, **settings(server))
+        repo.git("lfs", "install", "--skip-repo")
+        repo.run("--push", profile="trivial", code=3)
+        assert "oid sha256:" in scratch.origin.show(refs(scratch.origin)[0], "new/a.bin")
+        scratch.clone("other").vibe("resume", "t")
+
+    assert coder.asked == [1, 2, 2, 3]
+    assert "large" in coder.requests[-1].results[-1]
 
 
 def test_a_remote_that_refuses_the_turns_is_reported_and_loses_nothing_here(scratch):
