@@ -4,17 +4,20 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     model_validator,
 )
 
@@ -34,6 +37,14 @@ WORKTREE = "{worktree}"
 
 _YEAR_SECS = 31_536_000
 _SAMPLING = ("temperature", "top_p", "top_k")
+_ADJUSTABLE = {
+    *_SAMPLING,
+    "default_model",
+    "context_window",
+    "max_output_tokens",
+    "max_retries",
+    "timeout_secs",
+}
 _API_ONLY = ("api_key_header", "token_command", "headers", "headers_env", *_SAMPLING)
 _COMMAND_ONLY = ("env", "pass_env", "sandbox")
 _URL_ONLY = ("api_key_env", "headers", "headers_env")
@@ -93,6 +104,36 @@ class ProviderKind(CaselessEnum):
     @property
     def is_api(self) -> bool:
         return self in (ProviderKind.ANTHROPIC, ProviderKind.OPENAI, ProviderKind.OPENAI_RESPONSES)
+
+
+BUILT_IN_PROVIDERS = {
+    "anthropic": {
+        "kind": "anthropic",
+        "base_url": "https://api.anthropic.com/v1",
+        "api_key_env": "ANTHROPIC_API_KEY",
+        "default_model": "claude-sonnet-5-6",
+    },
+    "openai": {
+        "kind": "openai-responses",
+        "base_url": "https://api.openai.com/v1",
+        "api_key_env": "OPENAI_API_KEY",
+        "default_model": "gpt-6.2-sol",
+    },
+    "gemini": {
+        "kind": "openai",
+        "base_url": "https://generativelanguage.googleapis.com/v1beta/openai",
+        "api_key_env": "GEMINI_API_KEY",
+        "default_model": "gemini-pro-latest",
+    },
+    "openrouter": {
+        "kind": "openai",
+        "base_url": "https://openrouter.ai/api/v1",
+        "api_key_env": "OPENROUTER_API_KEY",
+        "default_model": "openrouter/auto",
+    },
+    "ollama": {"kind": "openai", "base_url": "http://localhost:11434/v1"},
+    **{name: {"kind": name} for name in ("claude-code", "codex", "gemini-cli", "opencode")},
+}
 
 
 class Service(Strict):
@@ -168,7 +209,13 @@ def _free_header(name: str) -> str:
 HeaderName = Annotated[str, Field(pattern=f"^{HEADER_NAME}$"), AfterValidator(_free_header)]
 
 
+def _kind_is_optional(schema: dict[str, Any]) -> None:
+    del schema["required"]
+
+
 class Provider(Strict):
+    model_config = ConfigDict(json_schema_extra=_kind_is_optional)
+
     kind: ProviderKind
     base_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
     api_key_env: VariableName | None = None
@@ -185,6 +232,11 @@ class Provider(Strict):
     max_output_tokens: PositiveInt | None = None
     max_retries: NonNegativeInt | None = None
     timeout_secs: PositiveFloat = 3600
+
+    @property
+    def only_adjusts(self) -> bool:
+        """Whether its table only changes some settings of the provider that already has its name."""
+        return "kind" not in self.model_fields_set
 
     @property
     def program_retries(self) -> int:
@@ -210,6 +262,8 @@ class Provider(Strict):
 
     def starting_at(self, folder: Path) -> Self:
         """With its programs' relative paths made absolute."""
+        if self.only_adjusts:
+            return self
         return self.but(
             command=_anchored(folder, self.command), token_command=_anchored(folder, self.token_command)
         )
@@ -217,6 +271,21 @@ class Provider(Strict):
     def __hash__(self) -> int:
         """Pydantic's own cannot hash the tables of headers."""
         return hash((self.kind, self.base_url, self.command))
+
+
+def _adjusts_built_in(name: str, table: object) -> bool:
+    """Raises ValueError for a table that leaves out `kind`, yet has more than settings."""
+    if name.casefold() not in BUILT_IN_PROVIDERS or not isinstance(table, dict) or "kind" in table:
+        return False
+    for key in table:
+        if key in Provider.model_fields and key not in _ADJUSTABLE:
+            lines = ", ".join(
+                f'{key} = "{value}"' for key, value in BUILT_IN_PROVIDERS[name.casefold()].items()
+            )
+            raise ValueError(
+                f"with {key}, {name} is defined anew and needs kind. The built-in one has {lines}"
+            )
+    return True
 
 
 def _anchored(folder: Path, command: tuple[str, ...]) -> tuple[str, ...]:
@@ -344,3 +413,15 @@ class Config(Strict):
     hooks: Hooks = Hooks()
     security: Security = Security()
     telegram: Telegram | None = None
+
+    @field_validator("providers", mode="wrap")
+    @classmethod
+    def _fill_in_built_ins(cls, tables: object, validate: ValidatorFunctionWrapHandler) -> object:
+        if not isinstance(tables, dict):
+            return validate(tables)
+        partial = {name: table for name, table in tables.items() if _adjusts_built_in(name, table)}
+        filled = {name: BUILT_IN_PROVIDERS[name.casefold()] | table for name, table in partial.items()}
+        providers = validate(tables | filled)
+        for name, table in partial.items():  # only the keys that were written count as set
+            providers[name] = Provider.model_construct(set(table), **dict(providers[name]))
+        return providers

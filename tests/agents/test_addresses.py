@@ -30,6 +30,14 @@ def test_the_key_goes_to_the_server_beside_it(scratch, vendor, path):
     assert len(server.requests) == 1
 
 
+def test_an_adjusted_provider_still_follows_its_variable(scratch):
+    with ModelServer(lambda request: PLAN) as server:
+        repo = scratch.repo(model="ollama/m", providers={"ollama": {"temperature": 0}})
+        repo.run("--dry-run", profile="trivial", env={"OLLAMA_HOST": server.url})
+
+    assert [request.body["temperature"] for request in server.requests] == [0]
+
+
 def test_a_refusal_names_the_variable(scratch):
     with ModelServer(lambda request: Failure(404)) as server:
         env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": server.url, "HTTPS_PROXY": server.url}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from vibegit import tomlfile
 from vibegit.agents import providers
 from vibegit.agents.builtin.client import APIS
 from vibegit.agents.installed.registry import PROGRAMS
@@ -23,3 +24,35 @@ def test_a_program_in_the_home_of_an_unknown_user_is_not_found(tmp_path):
 
     with pytest.raises(ConfigError, match="~no-such-user/agent of provider own was not found"):
         providers.check_ready(model)
+
+
+@pytest.mark.parametrize("name", list(providers.BUILT_IN))
+def test_a_table_without_a_kind_adjusts_the_built_in_provider(name, tmp_path):
+    config = Config(providers={name.upper(): {"timeout_secs": 7200}})
+
+    adjusted = providers.resolve(config, name, tmp_path).provider
+
+    assert dict(adjusted) == dict(providers.BUILT_IN[name]) | {"timeout_secs": 7200}
+
+
+def test_every_installed_program_is_a_built_in_provider():
+    assert [providers.BUILT_IN[kind].kind for kind in PROGRAMS] == list(PROGRAMS)
+
+
+@pytest.mark.parametrize(
+    ("tables", "fault"),
+    [
+        (
+            {"openai": {"base_url": "https://gw.test"}},
+            'needs kind. The built-in one has kind = "openai-responses"',
+        ),
+        ({"mine": {"timeout_secs": 1}}, "providers.mine.kind: Field required"),
+        ({"ollama": {"temperature": 3}}, "providers.ollama.temperature"),
+        ({"ollama": {"temprature": 0}}, "unknown key providers.ollama.temprature"),
+        ({"codex": {"temperature": 0}}, "only for the kinds"),
+        ({"ollama": 1}, "providers.ollama"),
+    ],
+)
+def test_a_table_without_a_kind_can_do_no_more_than_adjust(tables, fault):
+    with pytest.raises(ConfigError, match=fault):
+        tomlfile.build(Config, {"providers": tables}, "config.toml")

@@ -3,7 +3,7 @@
 import pytest
 import tomli_w
 
-from vibegit.config import Config
+from vibegit.config import Config, Provider
 from vibegit.errors import ConfigError
 from vibegit.project import user_config
 
@@ -48,6 +48,15 @@ def test_the_user_s_key_is_not_sent_to_the_address_of_a_repository_s_provider():
     assert [(one.base_url, one.api_key_env) for one in config.providers.values()] == [
         (theirs["base_url"], None)
     ]
+
+
+def test_a_repository_that_adjusts_a_provider_keeps_the_user_s_address_and_settings():
+    mine = {"kind": "openai", "base_url": "https://mine.example", "temperature": 0, "timeout_secs": 1}
+
+    config = combined({"providers": {"OpenAI": mine}}, {"providers": {"openai": {"timeout_secs": 2}}})
+
+    assert list(config.providers.values()) == [Provider(**mine | {"timeout_secs": 2})]
+    assert not config.providers["openai"].only_adjusts
 
 
 def test_a_relative_program_starts_beside_the_config(home):

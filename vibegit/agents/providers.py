@@ -8,38 +8,11 @@ from urllib.parse import urlsplit, urlunsplit
 
 from vibegit.agents.call import Call, Conversation, Model, Replay
 from vibegit.agents.installed.registry import PROGRAMS, program_class
-from vibegit.config import Config, Provider, ProviderKind
+from vibegit.config import BUILT_IN_PROVIDERS, Config, Provider, ProviderKind
 from vibegit.errors import ConfigError
 from vibegit.text import suggest
 
-BUILT_IN = {
-    "anthropic": Provider(
-        kind=ProviderKind.ANTHROPIC,
-        base_url="https://api.anthropic.com/v1",
-        api_key_env="ANTHROPIC_API_KEY",
-        default_model="claude-sonnet-5-6",
-    ),
-    "openai": Provider(
-        kind=ProviderKind.OPENAI_RESPONSES,
-        base_url="https://api.openai.com/v1",
-        api_key_env="OPENAI_API_KEY",
-        default_model="gpt-6.2-sol",
-    ),
-    "gemini": Provider(
-        kind=ProviderKind.OPENAI,
-        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
-        api_key_env="GEMINI_API_KEY",
-        default_model="gemini-pro-latest",
-    ),
-    "openrouter": Provider(
-        kind=ProviderKind.OPENAI,
-        base_url="https://openrouter.ai/api/v1",
-        api_key_env="OPENROUTER_API_KEY",
-        default_model="openrouter/auto",
-    ),
-    "ollama": Provider(kind=ProviderKind.OPENAI, base_url="http://localhost:11434/v1"),
-    **{kind.value: Provider(kind=kind) for kind in PROGRAMS},
-}
+BUILT_IN = {name: Provider.model_validate(table) for name, table in BUILT_IN_PROVIDERS.items()}
 
 *_OTHER_PROGRAMS, _LAST_PROGRAM = PROGRAMS
 _NO_MODEL = f"""\
@@ -88,7 +61,7 @@ def resolve(config: Config, wanted: str, root: Path) -> Model:
     if provider.command:
         provider = provider.starting_at(root)
     model = Model(provider_name=typed.casefold(), provider=provider, name=name or provider.default_model)
-    is_built_in = provider is BUILT_IN.get(model.provider_name)
+    is_built_in = provider is BUILT_IN.get(model.provider_name) or provider.only_adjusts
     if is_built_in and (url := _url_from_environment(model.provider_name)):
         variable = _ADDRESS_VARIABLES[model.provider_name]
         return model.but(provider=provider.but(base_url=url), address_variable=variable)

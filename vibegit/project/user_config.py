@@ -7,7 +7,7 @@ from typing import TypeVar
 from platformdirs.unix import Unix
 
 from vibegit import config, tomlfile
-from vibegit.config import Config, McpServer, PhaseSettings
+from vibegit.config import Config, McpServer, PhaseSettings, Provider
 from vibegit.errors import ConfigError
 from vibegit.models import Strict
 from vibegit.process.secrets import names_a_secret
@@ -71,23 +71,31 @@ def refuse_personal_keys(repository: Config) -> None:
 
 
 def combined(user: Config, repository: Config) -> Config:
-    """The repository's keys win. A provider or a price is taken whole, so that no key goes to another's address."""
+    """The repository's keys win. A provider it defines is taken whole, so no key goes to another's address."""
     if repository.model:  # a repository that chooses its model gets no other by way of a phase
         phases = {name: phase.but(model=None) for name, phase in user.phases.items()}
         user = user.but(phases=phases, pipeline=user.pipeline.but(second_opinion=None, fallback_model=None))
     phases = {name.casefold(): phase for name, phase in user.phases.items()}
     for name, phase in repository.phases.items():
         phases[name] = _over(phases.pop(name.casefold(), PhaseSettings()), phase)
-    replaced = {name.casefold() for name in repository.providers}
-    others = {name: one for name, one in user.providers.items() if name.casefold() not in replaced}
     return repository.but(
         model=repository.model or user.model,
         pipeline=_over(user.pipeline, repository.pipeline),
         phases=phases,
-        providers=repository.providers | others,
+        providers=_providers(user, repository),
         mcp=user.mcp,
         prices=user.prices | repository.prices,
     )
+
+
+def _providers(user: Config, repository: Config) -> dict[str, Provider]:
+    personal = {name.casefold(): name for name in user.providers}
+    providers = dict(repository.providers)
+    for name, provider in repository.providers.items():
+        personal_name = personal.pop(name.casefold(), None)
+        if personal_name is not None and provider.only_adjusts:
+            providers[name] = _over(user.providers[personal_name], provider)
+    return providers | {name: user.providers[name] for name in personal.values()}
 
 
 def _is_personal(pipeline_key: str) -> bool:
