@@ -52,7 +52,8 @@ _OWN_HEADERS = ("accept-encoding", "content-length", "content-type", "transfer-e
 
 Line = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-ServerName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
+ServerName = Annotated[str, Field(pattern=r"^[A-Za-z]([_-]?[A-Za-z0-9])*$", max_length=32)]
+"""It has no double underscore, which ends it in the names of its tools."""
 
 
 class Thinking(CaselessEnum):

@@ -3,11 +3,13 @@
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from vibegit.agents import providers
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.config import SandboxMode
+from vibegit.engine.mcp_servers import check_ready, check_sdk, server_named
 from vibegit.engine.models import check_models, models_for
 from vibegit.engine.preflight import check_shape, listed, misdirected, try_base
 from vibegit.errors import Stop, VibeError
@@ -23,6 +25,7 @@ from vibegit.project.base_branch import find_base
 from vibegit.project.project import Project
 from vibegit.setup.github_workflow import check_own_copy
 from vibegit.store.cancel import CancelToken
+from vibegit.text import count, names
 from vibegit.verdict.check_worktree import shown
 from vibegit.workspace.workspaces import Workspaces
 
@@ -66,6 +69,7 @@ def examine(path: Path, *, probe: bool) -> Findings:
     else:
         yield from _topic("commands", _commands(project))
     yield from _topic("model", _models(project, probe=probe))
+    yield from _mcp_servers(project)
 
 
 def _topic(topic: str, findings: Findings) -> Findings:
@@ -189,6 +193,30 @@ def _models(project: Project, *, probe: bool) -> Findings:
                     "Choose a model that calls tools, or give your server a chat template that supports them."
                 )
             raise VibeError(f"{model} answered without using the tool that it was asked to use.", fix)
+
+
+def _mcp_servers(project: Project) -> Findings:
+    roles = project.library.roles
+    for name in sorted({*project.config.mcp, *(name for role in roles.values() for name in role.mcp)}):
+        users = [role_name for role_name, role in roles.items() if name in role.mcp]
+        yield from _topic("mcp", _mcp_server(project, name, users))
+
+
+def _mcp_server(project: Project, name: str, roles: list[str]) -> Findings:
+    if not roles:
+        yield Finding(text=f"No role here names {name}, so it was not started.")
+        return
+    server = server_named(project, name, roles[0])
+    check_ready(name, server)
+    check_sdk(name)
+    from vibegit.agents.builtin.tools.mcp.server import Server
+
+    with tempfile.TemporaryDirectory(prefix="vibe-probe-") as folder:
+        Git(Path(folder))("init", "--quiet", "project")
+        shell = project.shell(CancelToken())
+        with closing(Server(name, server, shell, Path(folder, "project"), lambda: None)) as started:
+            tools = [tool.name for tool in started.tools()]
+    yield Finding(text=f"{name} gives {count(len(tools), 'tool')} to {names(roles)}: {names(tools, 200)}.")
 
 
 def _calls_tools(project: Project, model: Model) -> bool:

@@ -2,11 +2,10 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent import futures
 from typing import Any, TypeVar
 
-from vibegit.agents.builtin.limits import Deadline
 from vibegit.clock import awake_seconds
 
 T = TypeVar("T")
@@ -33,12 +32,12 @@ class Background:
             runner.run(self._closed.wait())
 
 
-def result_of(work: futures.Future[T], seconds: float, deadline: Deadline) -> T:
-    """Raises TimeoutError after `seconds`, or what `deadline` raises. Either cancels the work."""
+def result_of(work: futures.Future[T], seconds: float, check: Callable[[], None]) -> T:
+    """Raises TimeoutError after `seconds`, or what `check` raises. Either cancels the work."""
     end = awake_seconds() + seconds
     try:
         while not futures.wait([work], _POLL_SECS).done:
-            deadline.check()
+            check()
             if awake_seconds() >= end:
                 raise TimeoutError
         return work.result()

@@ -7,7 +7,7 @@ from vibegit.agents.builtin.limits import ContextWindow, Deadline
 from vibegit.agents.builtin.messages import ToolSpec
 from vibegit.agents.builtin.tools.hidden import HiddenValues
 from vibegit.agents.builtin.tools.outputs import SavedOutputs
-from vibegit.agents.builtin.tools.paths import WorktreeFiles
+from vibegit.agents.builtin.tools.paths import ToolError, WorktreeFiles
 from vibegit.agents.call import Call, Image
 from vibegit.models import Strict
 from vibegit.text import clip, encodable, one_line
@@ -15,6 +15,9 @@ from vibegit.text import clip, encodable, one_line
 _LONGEST_LINE = 2_000
 _MOST_MATERIAL = 20_000
 _NOTE_CHARS = 600
+_MOST_IMAGE_BYTES = 3_750_000
+"""In base64 that is 5 MB, the most that Anthropic takes."""
+_MOST_IMAGES = 5
 
 
 class ToolContext:
@@ -37,6 +40,16 @@ class ToolContext:
 
     def numbered(self, lines: list[str], first: int) -> str:
         return "\n".join(f"{number}\t{self.shown(line)}" for number, line in enumerate(lines, first))
+
+    def show_image(self, name: str, image: Image) -> str:
+        if len(image.data) > _MOST_IMAGE_BYTES:
+            raise ToolError(
+                f"{name} is an image of {len(image.data):,} bytes. At most {_MOST_IMAGE_BYTES:,} can be shown."
+            )
+        if len(self.images) == _MOST_IMAGES:
+            raise ToolError(f"At most {_MOST_IMAGES} images are shown at once. Get {name} in your next step.")
+        self.images[name] = image
+        return f"{name} is an image. It follows these results."
 
     def material(self, source: str, text: str) -> str:
         """Text from outside the project, marked as that. The whole of a long one is kept in a file."""

@@ -61,7 +61,7 @@ class FetchPage(ToolInput):
         with closing(Background()) as background:
             try:
                 work = background.start(_fetch(self.url.strip(), shell.security.allow_hosts))
-                url, text = result_of(work, seconds, context.deadline)
+                url, text = result_of(work, seconds, context.deadline.check)
             except TimeoutError:
                 raise ToolError(f"The page did not arrive within {seconds:g} seconds.") from None
             except (httpx.HTTPError, httpx.InvalidURL, zlib.error, ImportError, ValueError) as error:

@@ -10,7 +10,7 @@ from pydantic import Field
 from vibegit.agents.builtin.tools.base import ToolContext, ToolInput
 from vibegit.agents.builtin.tools.paths import ToolError
 from vibegit.agents.builtin.tools.textfile import FALLBACK, TextFile
-from vibegit.agents.call import Image, as_image
+from vibegit.agents.call import as_image
 from vibegit.process.marks import mark_contexts
 from vibegit.text import count
 
@@ -19,9 +19,6 @@ CHANGING = threading.Lock()
 """Coders that share a worktree must not lose each other's changes to a file."""
 
 _FOOTER_CHARS = 200
-_MOST_IMAGE_BYTES = 3_750_000
-"""In base64 that is 5 MB, the most that Anthropic takes."""
-_MOST_IMAGES = 5
 
 
 class ReadFile(ToolInput):
@@ -50,7 +47,7 @@ class ReadFile(ToolInput):
             return "\n".join(_names(context.files.root / path)) or "The folder is empty."
         with suppress(FileNotFoundError):  # `open_text` has a better message for that
             if image := as_image(context.files.read(path)):
-                return _show(context, path, image)
+                return context.show_image(str(path), image)
         file = open_text(context, path)
         shown = self._part(context, context.masked(file.lines))
         if file.encoding == FALLBACK:
@@ -111,17 +108,6 @@ def open_text(context: ToolContext, path: Path) -> TextFile:
     if file is None:
         raise ToolError(f"{path} is a binary file.")
     return file
-
-
-def _show(context: ToolContext, path: Path, image: Image) -> str:
-    if len(image.data) > _MOST_IMAGE_BYTES:
-        raise ToolError(
-            f"{path} is an image of {len(image.data):,} bytes. At most {_MOST_IMAGE_BYTES:,} can be shown."
-        )
-    if len(context.images) == _MOST_IMAGES:
-        raise ToolError(f"At most {_MOST_IMAGES} images are shown at once. Read {path} in your next step.")
-    context.images[str(path)] = image
-    return f"{path} is an image. It follows these results."
 
 
 def _names(folder: Path) -> list[str]:

@@ -1,5 +1,8 @@
 """Running a model's tool calls. Whatever goes wrong with one becomes a result that the model can act on."""
 
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
 from pydantic import ValidationError
 
 from vibegit.agents.builtin.messages import Json, Result, ToolCall
@@ -14,6 +17,9 @@ from vibegit.agents.call import Tool
 from vibegit.agents.transcript import record
 from vibegit.models import explain
 from vibegit.text import clip, one_line
+
+if TYPE_CHECKING:
+    from vibegit.agents.builtin.tools.mcp.tools import ServerTool
 
 _TOOLS: dict[str, type[ToolInput]] = {
     Tool.READ: ReadFile,
@@ -37,6 +43,13 @@ class Toolbox:
             if name in context.call.tools and tool.can_work(context.call)
         }
         self.specs = tuple(tool.spec(name, context.call) for name, tool in self._tools.items())
+        self._servers = ExitStack()
+        self._server_tools: dict[str, ServerTool] = {}
+        if context.call.mcp_servers:
+            from vibegit.agents.builtin.tools.mcp.tools import server_tools
+
+            self._server_tools = self._servers.enter_context(server_tools(context))
+            self.specs += tuple(tool.spec for tool in self._server_tools.values())
 
     def run(self, call: ToolCall, arguments: Json) -> Result:
         context = self._context
@@ -55,9 +68,12 @@ class Toolbox:
         return Result(call, text, failed)
 
     def close(self) -> None:
-        return
+        self._servers.close()
 
     def _perform(self, name: str, arguments: Json) -> str:
+        if server_tool := self._server_tools.get(name):
+            self._announce(server_tool.title)
+            return server_tool.run(arguments)
         tool = self._parse(name, arguments)
         self._announce(f"{name} {tool.subject}")
         return tool.run(self._context)
@@ -67,7 +83,8 @@ class Toolbox:
 
     def _parse(self, name: str, arguments: Json) -> ToolInput:
         if name not in self._tools:
-            raise ToolError(f"You have no tool named {name}. Yours are: {', '.join(self._tools) or 'none'}.")
+            yours = ", ".join(spec.name for spec in self.specs) or "none"
+            raise ToolError(f"You have no tool named {name}. Yours are: {yours}.")
         tool = self._tools[name]
         # Models send null for an optional argument that they mean to leave out.
         given = {key: value for key, value in arguments.items() if value is not None}
