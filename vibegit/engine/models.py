@@ -6,6 +6,7 @@ from vibegit.agents.call import Model
 from vibegit.agents.prices import price_of, reports_cost
 from vibegit.agents.roles import Role
 from vibegit.config import PhaseSettings, Provider, ProviderKind, Thinking
+from vibegit.engine.mcp_servers import check_servers
 from vibegit.errors import ConfigError
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow
@@ -76,7 +77,15 @@ def check_models(
         capped = False
     if project.agent:
         return
-    for model in models_for(project, flow, state.model if state else default):
+    default = state.model if state else default
+    cast = (
+        (role, model_for(project, step.phase, role, default))
+        for step in flow.steps
+        for role in step.all_roles
+    )
+    for role, model in dict.fromkeys(cast):
+        check_servers(project, role, model)
+    for model in models_for(project, flow, default):
         providers.check_ready(model)
         if capped and not reports_cost(model) and price_of(model, project.config.prices) is None:
             raise ConfigError(
