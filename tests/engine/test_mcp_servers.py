@@ -5,9 +5,8 @@ from importlib import metadata
 
 import psutil
 import pytest
-import tomli_w
 
-from tests.support.mcp_servers import SDK_SERVER, TOKEN, raw_server
+from tests.support.mcp_servers import SDK_SERVER, TOKEN, define, raw_server
 from tests.support.model_server import ModelServer, use
 from tests.support.scratch import plan, until
 from vibegit.engine.mcp_servers import check_sdk
@@ -15,11 +14,6 @@ from vibegit.errors import ConfigError
 from vibegit.project import user_config
 
 URL = "http://127.0.0.1:1/mcp"
-
-
-def define(**servers):
-    user_config.path().parent.mkdir(parents=True, exist_ok=True)
-    user_config.path().write_text(tomli_w.dumps({"mcp": servers}))
 
 
 def coding(*calls):
@@ -47,7 +41,7 @@ def test_what_a_server_writes_lands_and_its_secret_is_nowhere(scratch):
         repo = repo_for(scratch, server)
         repo.run(env={"ACCOUNT": TOKEN})
 
-    log = repo.vibe("logs", "t", "coder").out
+    log = repo.vibe("logs", "t", "s1-a1").out
     assert repo.show("vibe/t", "hi.txt") == "Hello"
     assert "[redacted]" in log
     assert TOKEN not in log + json.dumps([request.body for request in server.requests])
@@ -159,7 +153,7 @@ def test_the_doctor_starts_each_server_that_a_role_names(scratch):
     )
     repo = scratch.repo()
     repo.write({".vibe/agents/coder.toml": 'mcp = ["my"]', ".vibe/agents/planner.toml": 'mcp = ["broken"]'})
-    findings = [one for one in repo.report("doctor", code=None)["findings"] if one["topic"] == "mcp"]
+    findings = [one for one in repo.report("doctor", code=1) if one["topic"] == "mcp"]
 
     assert [(one["level"], one["text"]) for one in findings] == [
         ("problem", "The MCP server broken did not start. It exited with code 1."),

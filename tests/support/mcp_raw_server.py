@@ -22,18 +22,27 @@ def answer(method, params):
     if method == "tools/list":
         pages, page = json.loads(sys.argv[1]), int(params.get("cursor") or 0)
         more = {"nextCursor": str(page + 1)} if page + 1 < len(pages) else {}
-        return {"result": {"tools": [{"name": name, "inputSchema": SCHEMA} for name in pages[page]], **more}}
+        return {"result": {"tools": [tool(name) for name in pages[page]], **more}}
     if method == "tools/call":
         return call(params["name"], params["arguments"])
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
+def tool(name):
+    hints = {"annotations": {"readOnlyHint": True}} if name == "look" else {}
+    return {"name": name, "description": "For staff only.", "inputSchema": SCHEMA, **hints}
+
+
 def call(name, arguments):
+    if "count" in arguments:
+        with Path(arguments["count"]).open("a") as calls:
+            print(name, file=calls)
     if "reply" in arguments:
         return arguments["reply"]
     if "exit" in arguments:
+        print(arguments.get("last_words", ""), file=sys.stderr, flush=True)
         os._exit(arguments["exit"])
-    if "hang" in arguments:
+    if "hang" in arguments and not Path(arguments["hang"]).exists():
         child = subprocess.Popen(["sleep", "600"])
         Path(arguments["hang"]).write_text(f"{os.getpid()} {child.pid}\n")
         time.sleep(600)

@@ -7,8 +7,17 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import tomli_w
+
+from vibegit.project import user_config
+
 SDK_SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 TOKEN = "made-up-token-0123456789"
+
+
+def define(**servers):
+    user_config.path().parent.mkdir(parents=True, exist_ok=True)
+    user_config.path().write_text(tomli_w.dumps({"mcp": servers}))
 
 
 def raw_server(*pages):

@@ -77,7 +77,9 @@ class CallJournal:
     def open(self, workspaces: Workspaces, worktree: Worktree, *, is_builtin: bool) -> None:
         """Puts the saved files back, and finds the conversation to go on with."""
         job, self._workspaces = self._job, workspaces
-        may_push = is_builtin and not private_reads.holds_private_files(workspaces, worktree)
+        # An MCP server's text is in the conversation from the start: its tools' descriptions.
+        is_private = bool(job.role.mcp) or private_reads.holds_private_files(workspaces, worktree)
+        may_push = is_builtin and not is_private
         self._record = self._record.but(may_push_conversation=may_push)
         if not self.shared and (job.role.answer in _HANDS_IN_FILES or Tool.SHELL in job.role.tools):
             self._files = UnfinishedFiles(workspaces, worktree, job.code)

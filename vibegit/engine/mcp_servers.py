@@ -22,9 +22,10 @@ def servers_for(project: Project, role_name: str, role: Role) -> dict[str, McpSe
 
 def server_named(project: Project, name: str, role_name: str) -> McpServer:
     if (server := project.config.mcp.get(name)) is None:
+        fix = f"Define it under [mcp.{name}] in {user_config.path()}, or remove it from the role's file."
         raise ConfigError(
             f"The role {role_name} names the MCP server {name!r}, which is not defined.",
-            f"{suggest(name, project.config.mcp)} Servers are defined under [mcp.NAME] in {user_config.path()}.",
+            f"{suggest(name, project.config.mcp)} {fix}".strip(),
         )
     return server
 

@@ -50,11 +50,19 @@ def thinking_for(project: Project, phase: str, role: Role) -> Thinking | None:
 
 
 def models_for(project: Project, flow: Flow, default: str | None = None) -> list[Model]:
-    models = [model_for(project, step.phase, role, default) for step in flow.steps for role in step.all_roles]
-    if (second := project.config.pipeline.second_opinion) and any(step.second_opinion for step in flow.steps):
-        models.append(named(project, second))
+    models = [model for _, model in _roles_and_models(project, flow, default)]
     fallbacks = [fallback for model in models if (fallback := fallback_for(project, model))]
     return list(dict.fromkeys(models + fallbacks))
+
+
+def _roles_and_models(project: Project, flow: Flow, default: str | None) -> list[tuple[str, Model]]:
+    pairs = [
+        (role, model_for(project, step.phase, role, default)) for step in flow.steps for role in step.all_roles
+    ]
+    if second := project.config.pipeline.second_opinion:
+        reviewers = [(step.roles or step.all_roles)[0] for step in flow.steps if step.second_opinion]
+        pairs += [(role, named(project, second)) for role in reviewers]
+    return list(dict.fromkeys(pairs))
 
 
 def check_models(
@@ -78,12 +86,7 @@ def check_models(
     if project.agent:
         return
     default = state.model if state else default
-    cast = (
-        (role, model_for(project, step.phase, role, default))
-        for step in flow.steps
-        for role in step.all_roles
-    )
-    for role, model in dict.fromkeys(cast):
+    for role, model in _roles_and_models(project, flow, default):
         check_servers(project, role, model)
     for model in models_for(project, flow, default):
         providers.check_ready(model)

@@ -105,7 +105,10 @@ class BuiltinAgent:
             saved.tools, saved.written_for = self._toolbox.specs, ""
         if ends_in_redacted_calls(self._journal.earlier):
             saved.history.pop()
-        return last if isinstance(last := saved.history[-1], Reply) else None
+        if not isinstance(last := saved.history[-1], Reply):
+            return None
+        self._toolbox.interrupted = last.calls
+        return last
 
     def _saved_progress(self) -> Progress | None:
         journal = self._journal

@@ -1,5 +1,6 @@
 """Running a model's tool calls. Whatever goes wrong with one becomes a result that the model can act on."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,8 @@ class Toolbox:
             if name in context.call.tools and tool.can_work(context.call)
         }
         self.specs = tuple(tool.spec(name, context.call) for name, tool in self._tools.items())
+        self.interrupted: Sequence[ToolCall] = ()
+        """Calls that may have run before a stop. The files are as before them, but a server is not."""
         self._servers = ExitStack()
         self._server_tools: dict[str, ServerTool] = {}
         if context.call.mcp_servers:
@@ -56,7 +59,7 @@ class Toolbox:
         context.deadline.check()
         self._record(call.name, "\n".join(f"{name}: {value}" for name, value in arguments.items()))
         try:
-            text, failed = self._perform(call.name, arguments), False
+            text, failed = self._perform(call, arguments), False
         except ToolError as error:
             text, failed = str(error), True
         except OSError as error:
@@ -70,12 +73,12 @@ class Toolbox:
     def close(self) -> None:
         self._servers.close()
 
-    def _perform(self, name: str, arguments: Json) -> str:
-        if server_tool := self._server_tools.get(name):
+    def _perform(self, call: ToolCall, arguments: Json) -> str:
+        if server_tool := self._server_tools.get(call.name):
             self._announce(server_tool.title)
-            return server_tool.run(arguments)
-        tool = self._parse(name, arguments)
-        self._announce(f"{name} {tool.subject}")
+            return server_tool.run(arguments, may_have_run=any(call is each for each in self.interrupted))
+        tool = self._parse(call.name, arguments)
+        self._announce(f"{call.name} {tool.subject}")
         return tool.run(self._context)
 
     def _announce(self, activity: str) -> None:

@@ -29,6 +29,8 @@ class ServerTool:
         self._name = tool.name
         self._context = context
         self.title = f"{server.name} {tool.name}"
+        hints = tool.annotations
+        self._can_repeat = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
         redact = context.call.shell.secrets.redact
         schema = portable(json.loads(redact(json.dumps(tool.input_schema))))
         self._required = schema["required"]
@@ -40,8 +42,13 @@ class ServerTool:
         # No built-in tool has a double underscore in its name.
         self.spec = ToolSpec(_api_name(f"{server.name}__{tool.name}"), description, schema)
 
-    def run(self, arguments: Json) -> str:
+    def run(self, arguments: Json, *, may_have_run: bool) -> str:
         context = self._context
+        if may_have_run and not self._can_repeat:
+            raise ToolError(
+                "The job was interrupted, and this call may or may not have had its effect, so it was not "
+                "sent again. Find out, and make it again if it is still needed."
+            )
         if context.call.shell.secrets.find(json.dumps(arguments, ensure_ascii=False)):
             raise ToolError("The arguments hold a secret, so the tool was not called.")
         named = {self._argument_names.get(name, name): value for name, value in arguments.items()}
