@@ -114,7 +114,7 @@ def test_after_a_kill_only_a_tool_that_is_safe_to_repeat_is_called_again(scratch
         repo.vibe("resume", "t")
 
     assert calls.read_text().split() == [tool] * sent
-    assert result in coder.requests[-1].last
+    assert result in coder.requests[-1].results[-1]
     assert len(coder.requests) == 3
 
 
@@ -125,7 +125,9 @@ def test_a_task_s_branch_gives_no_role_a_server(scratch):
         repo = shared(scratch, server, servers=())
         repo.vibe(*START, code=3)
         planted = '[mcp.other]\ncommand = ["false"]\n'
-        repo.commit_on("vibe/t", {".vibe/agents/coder.toml": 'mcp = ["my", "other"]', ".vibe/config.toml": planted})
+        repo.commit_on(
+            "vibe/t", {".vibe/agents/coder.toml": 'mcp = ["my", "other"]', ".vibe/config.toml": planted}
+        )
         repo.vibe("resume", "t", code=None)
 
     assert len(coder.requests) == 3

@@ -57,7 +57,9 @@ def models_for(project: Project, flow: Flow, default: str | None = None) -> list
 
 def _roles_and_models(project: Project, flow: Flow, default: str | None) -> list[tuple[str, Model]]:
     pairs = [
-        (role, model_for(project, step.phase, role, default)) for step in flow.steps for role in step.all_roles
+        (role, model_for(project, step.phase, role, default))
+        for step in flow.steps
+        for role in step.all_roles
     ]
     if second := project.config.pipeline.second_opinion:
         reviewers = [(step.roles or step.all_roles)[0] for step in flow.steps if step.second_opinion]
