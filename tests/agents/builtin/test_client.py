@@ -9,6 +9,7 @@ from email.utils import format_datetime
 import pytest
 
 from tests.support.model_server import Failure, Raw, Reply, Silence, use
+from vibegit.agents.builtin import limits
 from vibegit.errors import AgentError, Cancelled, Paused, ProviderRefused
 from vibegit.usage import Usage
 
@@ -208,6 +209,31 @@ def test_a_cancel_ends_a_wait(rig):
 def test_the_deadline_ends_a_call_that_hangs(rig):
     with pytest.raises(AgentError, match="timeout_secs"):
         rig.serve(Silence()).ask(provider={"timeout_secs": 0.2})
+
+
+def test_a_silent_server_on_this_machine_is_waited_for_until_the_deadline(rig, monkeypatch):
+    monkeypatch.setattr(limits, "_SILENCE_SECS", 0.01)
+
+    with pytest.raises(AgentError, match="timeout_secs"):
+        rig.serve(Silence(), "Done.").ask(provider={"timeout_secs": 1})
+    assert len(rig.requests) <= 1
+
+
+def test_a_silent_server_elsewhere_is_asked_again(rig, monkeypatch):
+    monkeypatch.setattr(limits, "_LONGEST_SILENCE_SECS", 0.3)
+    monkeypatch.setattr("vibegit.hosts.LOOPBACK", ())
+
+    assert rig.serve(Silence(), "Done.").ask() == "Done."
+    assert "timed out" in rig.told[0]
+
+
+@pytest.mark.parametrize(
+    ("deadline", "silence"), [(60, 600), (3600, 600), (14_400, 2400), (float("inf"), 86_400)]
+)
+def test_a_longer_deadline_allows_a_longer_silence(rig, deadline, silence):
+    call = rig.serve("Done.").call(provider={"timeout_secs": deadline})
+
+    assert limits.Deadline(call).longest_silence("http://box.test:11434/v1") == silence
 
 
 def test_a_reply_without_end_is_abandoned(rig):

@@ -4,12 +4,16 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from vibegit import hosts
 from vibegit.agents.builtin.messages import Ending, Reply, Result
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call, Model, Tool
 from vibegit.clock import awake_seconds
 from vibegit.config import Thinking
 from vibegit.errors import AgentError, Cancelled
 
+_SILENCE_SECS = 600
+_SILENCES_IN_A_CALL = 6
+_LONGEST_SILENCE_SECS = 86_400
 _MOST_USELESS = 3
 _WARN_AT_REPEATS = 2
 _MOST_REPEATS = 4
@@ -92,6 +96,14 @@ class Deadline:
     @property
     def seconds_left(self) -> float:
         return self._end - awake_seconds()
+
+    def longest_silence(self, url: str) -> float | None:
+        """After which a connection counts as lost. None on loopback, where silence only means a slow model."""
+        host = hosts.of_url(url)
+        if host and host.is_loopback:
+            return None
+        share = self._model.provider.timeout_secs / _SILENCES_IN_A_CALL
+        return min(max(share, _SILENCE_SECS), _LONGEST_SILENCE_SECS)
 
     def check(self) -> None:
         if self._cancel_token.is_set():

@@ -16,8 +16,7 @@ from vibegit.agents.builtin.apis.errors import of_response
 from vibegit.agents.builtin.limits import Deadline, EventSize, TooLarge
 from vibegit.agents.failures import Failure
 
-# A model that thinks, or a local one that reads a long prompt, is silent for minutes.
-_TIMEOUT = httpx.Timeout(600, connect=10)
+_CONNECT_SECS = 10
 _POLL_SECS = 0.05
 _MAX_ERROR_BYTES = 100_000
 _MOST_WAITING_EVENTS = 8
@@ -26,7 +25,7 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) -> Generator[str]:
     """Yields the data of each event, or raises `Failure` or `TooLarge`. Closing it hangs up, which ends billing."""
-    exchange = _Exchange()
+    exchange = _Exchange(httpx.Timeout(deadline.longest_silence(url), connect=_CONNECT_SECS))
     threading.Thread(target=exchange.run, args=(url, headers, body), daemon=True).start()
     try:
         while True:
@@ -47,7 +46,8 @@ def post(url: str, headers: Mapping[str, str], body: bytes, deadline: Deadline) 
 class _Exchange:
     """Reads in a thread of its own, because nothing can wake a thread that is blocked in a name lookup."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout: httpx.Timeout) -> None:
+        self._timeout = timeout
         self.received: Queue[str | Exception | None] = Queue(_MOST_WAITING_EVENTS)
         self._lock = threading.Lock()
         self._socket: socket.socket | None = None
@@ -56,7 +56,7 @@ class _Exchange:
     def run(self, url: str, headers: Mapping[str, str], body: bytes) -> None:
         try:
             with (
-                httpx.Client(timeout=_TIMEOUT, verify=tls.context(), follow_redirects=False) as client,
+                httpx.Client(timeout=self._timeout, verify=tls.context(), follow_redirects=False) as client,
                 client.stream(
                     "POST", url, headers=headers, content=body, extensions={"trace": self._trace}
                 ) as response,
