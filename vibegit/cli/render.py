@@ -87,7 +87,7 @@ def report(task: Report) -> None:
         why = f": {one_line(subtask.reason)}" if subtask.status.lost else ""
         lines.append(f"  {MARKS[subtask.status]} {one_line(subtask.title)} ({subtask.status}{tries}){why}")
     if task.agents:
-        lines += ["Now:", *(f"  {agent(at_work)}" for at_work in task.agents)]
+        lines += ["Now:", *(f"  {agent_since(at_work)}" for at_work in task.agents)]
     lines += [paint(waiting_note(note), "yellow") for note in task.waiting_notes]
     lines += verdict(task.verdict, task.evidence)
     lines += [paint(f"Warning: {warning}", "yellow") for warning in task.warnings]
@@ -110,6 +110,10 @@ def agent(at_work: AgentAtWork) -> str:
     if name.endswith("…") and at_work.name.endswith(")"):
         name += ")"
     return f"{name}: {one_line(at_work.doing)}"
+
+
+def agent_since(at_work: AgentAtWork) -> str:
+    return f"{at_work.since.astimezone():%H:%M:%S}  {agent(at_work)}"
 
 
 def waiting_note(text: str) -> str:

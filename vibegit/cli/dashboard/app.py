@@ -97,7 +97,10 @@ class Dashboard(App[None]):
             task, lambda project: dispatch.execute(project, task, command, Options())
         )
         if report and command.verb is Verb.TELL:
-            self._toast(tell.receipt(self._project, command, report))
+            is_running = report.status is Status.RUNNING
+            self._toast(
+                tell.receipt(self._project, command, report), "information" if is_running else "warning"
+            )
         elif report:
             bad = report.flags or report.status in (Status.FAILED, Status.BLOCKED)
             flagged = ", and FLAGGED" if report.flags else ""

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from vibegit.cli.dashboard import graph, theme
 from vibegit.cli.dashboard.theme import AMBER, BLUE, GREEN, MUTED, RED
-from vibegit.cli.render import agent, duration, waiting_note
+from vibegit.cli.render import agent_since, duration, waiting_note
 from vibegit.flow.events import Event, EventKind
 from vibegit.flow.state import Status
 from vibegit.tasks.conflicts import Collisions
@@ -58,7 +58,7 @@ def overview(
     parts += [Text(waiting_note(note), AMBER) for note in report.waiting_notes]
     if report.agents:
         parts.append(Text("\nNow", "bold"))
-        parts += [Text(agent(at_work), BLUE) for at_work in report.agents]
+        parts += [Text(agent_since(at_work), BLUE) for at_work in report.agents]
     if report.subtasks:
         finished = sum(subtask.status.succeeded for subtask in report.subtasks)
         parts.append(Text(f"\nSubtasks {finished}/{len(report.subtasks)}", "bold"))
