@@ -1,6 +1,7 @@
 """Calls to the installed agent programs, and what a scripted model must say to use each one's tools."""
 
 import os
+import shutil
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from tests.support.installed_model import Use
 from vibegit.agents.call import Call, Model, Tool
 from vibegit.agents.installed.run import run_installed
 from vibegit.config import Provider, Security
+from vibegit.process import worktree_folder
 from vibegit.process.secrets import Secrets
 from vibegit.process.shell import Shell
 from vibegit.usage import Usage
@@ -33,6 +35,12 @@ READING = frozenset({Tool.READ, Tool.SEARCH})
 
 def base_url(kind, model):
     return model.url + ("/v1" if kind in ("codex", "opencode") else "")
+
+
+def delete_worktrees():
+    folder = worktree_folder.current()
+    assert folder.is_relative_to(Path.home().resolve())
+    shutil.rmtree(folder)
 
 
 def run_command(kind, command):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 
 def session_file(arguments):
-    if "--session-id" in arguments:
-        name = f"session-0-{arguments[arguments.index('--session-id') + 1][:8]}.jsonl"
+    for option in {"--session-id", "--resume"}.intersection(arguments):
+        name = f"session-0-{arguments[arguments.index(option) + 1][:8]}.jsonl"
         return Path(os.environ.get("GEMINI_CLI_HOME", Path.home()), ".gemini/tmp/project/chats", name)
     home = os.environ.get("CODEX_HOME", Path.home() / ".codex")
     return Path(home, "sessions/2026/12/25/rollout-0-thread.jsonl")

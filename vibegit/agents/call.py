@@ -80,6 +80,9 @@ class Journal(Protocol):
 
     def save(self, turn: Any, ran: Iterable[tuple[str, str]] = ()) -> None: ...
 
+    def save_files(self) -> None:
+        """For a program, whose turns are in a session of its own."""
+
 
 @dataclass(frozen=True)
 class Call:

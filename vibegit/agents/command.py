@@ -1,5 +1,6 @@
 """Providers of kind `command`: any program of the user's, with the prompt on standard input."""
 
+import hashlib
 import shlex
 from contextlib import suppress
 
@@ -29,7 +30,7 @@ def run_command(call: Call, prompt: str) -> str:
         timeout=provider.timeout_secs,
         on_stdout=keep,
         on_stderr=lambda _: None,
-        variables=call.variables,
+        variables={**call.variables, **_session_variable(call)},
         keep_env=[provider.api_key_env] if provider.api_key_env else [],
         log=call.log,
     )
@@ -46,6 +47,15 @@ def run_command(call: Call, prompt: str) -> str:
         detail = f": {output}" if output else "."
         raise AgentError(f"The {call.role}'s program {ending}{detail}")
     return reply
+
+
+def _session_variable(call: Call) -> dict[str, str]:
+    """A call may be resumed with another model, whose program could not read what this one wrote."""
+    if call.session_folder is None:
+        return {}
+    folder = call.session_folder.absolute() / hashlib.sha256(ascii(str(call.model)).encode()).hexdigest()[:16]
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return {"VIBE_SESSION_DIR": str(folder)}
 
 
 def _reported(reply: str) -> Usage:

@@ -109,9 +109,9 @@ def converse(call: Call) -> Conversation:
         from vibegit.agents.command import run_command
 
         return Replay(run_command, call)
-    from vibegit.agents.installed.run import run_installed
+    from vibegit.agents.installed.conversation import InstalledConversation
 
-    return Replay(run_installed, call)
+    return InstalledConversation(call)
 
 
 def executable_of(provider: Provider) -> str:

@@ -5,15 +5,17 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support import installed_model, installed_replay
+from tests.support import installed_model, installed_programs, installed_replay
 from tests.support.installed_programs import KEY, KEY_NAME, KINDS, VERSIONS, Caller, base_url
 from tests.support.installed_recorder import recording_shell
 from tests.support.installed_vendor import serve_vendor
 from tests.support.machine import MACHINE_ENV
+from vibegit.agents.installed.conversation import InstalledConversation
 from vibegit.config import Security
 from vibegit.process.sandbox import why_unavailable
 
@@ -54,6 +56,26 @@ def worktree(tmp_path):
     path.mkdir()
     (path / "notes.txt").write_text("the cat is called Tangerine\n")
     return path
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A call's session folder."""
+    path = tmp_path / "session"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def conversation_with(monkeypatch):
+    """`conversation_with(caller, **fields)`: a conversation for the call that the caller would make."""
+
+    def converse(caller, **fields):
+        with monkeypatch.context() as patch:
+            patch.setattr(installed_programs, "run_installed", lambda call, _: InstalledConversation(call))
+            return closing(caller(**fields))
+
+    return converse
 
 
 @pytest.fixture

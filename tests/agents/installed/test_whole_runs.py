@@ -3,7 +3,10 @@
 import json
 import os
 import re
+import signal
 import subprocess
+import threading
+import time
 
 import pytest
 
@@ -15,6 +18,7 @@ from tests.support.installed_programs import (
     KINDS,
     MODELS,
     base_url,
+    delete_worktrees,
     read_file,
     run_command,
     write_file,
@@ -80,7 +84,7 @@ def vibe(model, worktree):
         configure(builder, reviewer, logged_in)
         return command("run", "Add a greeting", "--id", "greet", "--complexity", "simple", **options)
 
-    command.run = run
+    command.run, command.configure = run, configure
     return command
 
 
@@ -143,3 +147,44 @@ def test_a_rate_limit_pauses_the_run_and_costs_no_attempt(model, vibe):
     assert resumed["status"] == "ready"
     assert "429" in paused["reason"]
     assert [subtask["attempts"] for subtask in resumed["subtasks"]] == [1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
+def test_a_coder_that_is_stopped_goes_on_in_its_own_session(kind, model, vibe, worktree, stop):
+    steps = [run_command(kind, f"echo counted-$((0 + {number})) | tee -a hello.txt") for number in (1, 2, 3)]
+    coder = in_turn(*steps, Say(json.dumps(ANSWERS["coder"])))
+    in_flight, stopped = threading.Event(), threading.Event()
+
+    def script(request):
+        if role_of(request) != "coder":
+            return Say(json.dumps(ANSWERS[role_of(request)]))
+        if request.step == 2 and not stopped.is_set():
+            time.sleep(1)  # as a model would, which gives the program the time to write its session
+            in_flight.set()
+            stopped.wait(120)
+        return coder(request)
+
+    model.script = script
+    vibe.configure(kind, kind, logged_in=False)
+    command = ["vibe", "run", "Add a greeting", "--id", "greet", "--complexity", "simple"]
+    with subprocess.Popen(command, cwd=worktree) as process:
+        while not in_flight.wait(0.1):
+            assert process.poll() is None
+        process.send_signal(stop)
+    sessions = worktree / ".git/vibe/sessions"
+    kept = b"".join(path.read_bytes() for path in sessions.rglob("*") if path.is_file())
+    delete_worktrees()
+    time.sleep(1)  # or a program that is being ended might get the reply
+    stopped.set()
+
+    result = vibe("resume", "greet")
+
+    assert result["status"] == "ready"
+    assert git(worktree, "show", "vibe/greet:hello.txt").split() == ["counted-1", "counted-2", "counted-3"]
+    asked = [request for request in model.requests if role_of(request) == "coder"]
+    assert [request.step for request in asked] == [0, 1, 2, 2, 3]
+    assert asked[-1].text.count("You are the coder") == 1
+    assert result["usage"]["output_tokens"] == (len(model.requests) - 1) * OUTPUT
+    assert b"counted-2" in kept
+    assert KEY.encode() not in kept
+    assert not [path for path in sessions.rglob("*") if path.is_file()]

@@ -8,6 +8,7 @@ import re
 import sys
 import time
 import unicodedata
+import uuid
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from vibegit.agents.failures import Cause, Failure
 from vibegit.agents.installed.documents import Document, only, read_json, read_settings, table, user_folder
 from vibegit.agents.installed.logins import KeychainItem, Login
 from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.session import Session
 from vibegit.config import ProviderKind, Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -33,7 +35,7 @@ _TOOLS = {
 _FIXED = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
     "--include-partial-messages",  # only these hold each request's final token counts
-    *("--no-session-persistence", "--disable-slash-commands", "--strict-mcp-config"),
+    *("--disable-slash-commands", "--strict-mcp-config"),
     *("--setting-sources", "user"),  # a worktree's settings could run hooks
     *("--permission-mode", "dontAsk"),
     *("--allowedTools", "Bash,Edit(./**)"),  # of those that --tools offers; Edit rules cover Write
@@ -64,6 +66,7 @@ class _ModelTotal(Frozen):
     output_tokens: NonNegativeInt = Field(0, alias="outputTokens")
     cache_read_tokens: NonNegativeInt = Field(0, alias="cacheReadInputTokens")
     cache_write_tokens: NonNegativeInt = Field(0, alias="cacheCreationInputTokens")
+    cost_usd: NonNegativeFloat = Field(0, alias="costUSD")
 
 
 class _ApiEvent(Frozen):
@@ -101,6 +104,7 @@ class _Event(Frozen):
     errors: tuple[str, ...] = ()
     total_cost_usd: NonNegativeFloat | None = None
     totals: dict[str, _ModelTotal] = Field(default_factory=dict, alias="modelUsage")
+    model_usage_since_last_result: dict[str, _ModelTotal] = Field(default_factory=dict)
 
 
 class ClaudeCode(Program):
@@ -123,10 +127,11 @@ class ClaudeCode(Program):
         " the variables with your cloud credentials in pass_env under [security]."
     )
 
-    def __init__(self, call: Call, scratch: Path) -> None:
-        super().__init__(call, scratch)
+    def __init__(self, call: Call, scratch: Path, session: Session | None) -> None:
+        super().__init__(call, scratch, session)
         # It states its cost only at the end. That is too late for a budget, so vibe's own price comes first.
         self._prices_itself = not self.provider.base_url and not call.priced
+        self.session_id = self.resumed_id or str(uuid.uuid4())
         self._cost_is_missing = False
         self._in_flight: dict[str, int] = {}
         self._error_code = ""
@@ -134,9 +139,16 @@ class ClaudeCode(Program):
 
     def command(self, prompt: str) -> Invocation:
         arguments = [*_FIXED, "--tools", ",".join(self.tools(_TOOLS)), *self.model_option()]
+        if self.session:
+            arguments += ["--resume" if self.resumed_id else "--session-id", self.session_id]
+        else:
+            arguments.append("--no-session-persistence")
         if thinking := self.call.thinking:
             arguments += ["--effort", "low" if thinking is Thinking.OFF else thinking.value]
-        content = [{"type": "text", "text": prompt}, *(image.anthropic_block() for image in self.call.images)]
+        content = [
+            {"type": "text", "text": prompt},
+            *(image.anthropic_block() for image in self.new_images()),
+        ]
         # Without client_composed, `@/any/file` in a task's text would send that file to the model.
         message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": content}}
         return Invocation(arguments, json.dumps(message) + "\n", self._variables())
@@ -161,6 +173,7 @@ class ClaudeCode(Program):
 
     def _private_folder(self) -> Path:
         folder = self.folder("claude")
+        self.keep_sessions(folder / "projects")
         if self.gets_settings:
             settings = self._user_settings()
             self.learn_secrets(settings)
@@ -225,8 +238,10 @@ class ClaudeCode(Program):
             self.transcript.add("model", block.text)
             self.transcript.add(block.name, block.input)
             self.transcript.add("result", block.content)
-            if block.type == "tool_result":
-                self.counter.permit_another()
+            if block.type == "tool_use":
+                self.uses_tool(block.name, block.input)
+            elif block.type == "tool_result":
+                self.tool_ended()
 
     def _retry(self, event: _Event) -> None:
         failure = Failure(
@@ -243,9 +258,12 @@ class ClaudeCode(Program):
 
     def _finish(self, event: _Event) -> None:
         self._end_request()
-        total = sum((Usage(**tokens.model_dump()) for tokens in event.totals.values()), Usage())
-        self.counter.settle(total.but(cost_usd=event.total_cost_usd if self._prices_itself else None))
-        self._cost_is_missing &= not event.total_cost_usd
+        if self.resumed_id:  # its other totals include the session's earlier runs
+            total = _sum(event.model_usage_since_last_result)
+        else:
+            total = _sum(event.totals).but(cost_usd=event.total_cost_usd)
+        self.counter.settle(total if self._prices_itself else total.but(cost_usd=None))
+        self._cost_is_missing &= not total.cost_usd
         if not event.is_error:  # the subtype is "success" even when the API failed
             self.answer = event.result or ""
             return
@@ -255,6 +273,10 @@ class ClaudeCode(Program):
             detail=self._error_code,
             wait_secs=self._resets_at - time.time() if self._resets_at else None,
         )
+
+
+def _sum(by_model: dict[str, _ModelTotal]) -> Usage:
+    return sum((Usage(**total.model_dump()) for total in by_model.values()), Usage())
 
 
 def claude_login(*, keychain: bool = sys.platform == "darwin") -> Login:

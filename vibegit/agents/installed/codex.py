@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -18,6 +19,7 @@ from vibegit.agents.installed.documents import Document, from_json, only, read_s
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.session import Session
 from vibegit.config import ProviderKind, SandboxMode, Thinking
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
@@ -113,8 +115,8 @@ class Codex(Program):
         " before you log in."
     )
 
-    def __init__(self, call: Call, scratch: Path) -> None:
-        super().__init__(call, scratch)
+    def __init__(self, call: Call, scratch: Path, session: Session | None) -> None:
+        super().__init__(call, scratch, session)
         self._home = self.folder("codex") if self.has_private_state else self.user_home
 
     def command(self, prompt: str) -> Invocation:
@@ -130,6 +132,9 @@ class Codex(Program):
         return Invocation(self._arguments("danger-full-access"), prompt, variables, cwd)
 
     def _fill_home(self) -> None:
+        self.keep_sessions(self._home / "sessions")
+        if self.resumed_id:
+            self._follow_session_file().skip_to_end()
         if self.gets_settings:
             settings = self._user_settings()
             self.learn_secrets(settings)
@@ -151,7 +156,9 @@ class Codex(Program):
         for key, value in self._config().items():
             arguments += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
         arguments += self.model_option()
-        arguments += [f"--image={path}" for path in self.image_files()]
+        arguments += [f"--image={path}" for path in self.image_files(self.new_images())]
+        if self.resumed_id:
+            return [*arguments, "resume", "--", self.resumed_id, "-"]
         return [*arguments, "--", "-"]
 
     def _config(self) -> dict[str, object]:
@@ -204,18 +211,27 @@ class Codex(Program):
     def read(self, line: str) -> None:
         self.catch_up()
         match event := self.parse_event(_Event, line):
-            case _Event(type="thread.started"):
-                # Its output has usage only after a success. Its session file has each request's.
-                self.session = Tail(self._home, f"sessions/*/*/*/*-{event.thread_id}.jsonl", self._count)
+            case _Event(type="thread.started") if event.thread_id != self.resumed_id:
+                self.session_id = event.thread_id
+                self._follow_session_file()
+            case _Event(type="item.started", item=_Item(type="command_execution", command=command)):
+                self.uses_tool("shell", {"command": _without_shell(command)})
+            case _Event(type="item.started", item=_Item(type="file_change", changes=[first, *_])):
+                self.uses_tool("edit", first)
             case _Event(type="item.completed"):
                 self._follow(event.item)
             case _Event(type="error"):  # a retry or a warning: only turn.failed is final
                 self._retry(event.message)
-            case _Event(type="turn.completed"):
+            case _Event(type="turn.completed") if not self.resumed_id:  # else it includes the earlier runs
                 self.counter.settle(event.usage.as_usage())
-                self.session = None
+                self.session_file = None
             case _Event(type="turn.failed"):
                 self.failure = _failure(event.failure)
+
+    def _follow_session_file(self) -> Tail:
+        """Its output has usage only after a success. Its session file has each request's."""
+        self.session_file = Tail(self._home, f"sessions/*/*/*/*-{self.session_id}.jsonl", self._count)
+        return self.session_file
 
     def _count(self, line: str) -> None:
         record = parse(_SessionRecord, line)
@@ -230,7 +246,7 @@ class Codex(Program):
             self.answer = ""
             self.transcript.add(item.type, item.command or item.changes)
             self.transcript.add("result", item.aggregated_output)
-            self.counter.permit_another()
+            self.tool_ended()
         else:
             self.transcript.add("warning", item.message)
 
@@ -239,6 +255,14 @@ class Codex(Program):
         # After its tries over a WebSocket it falls back to HTTP, which may work.
         if (found := _RETRY.fullmatch(message)) and not _WEBSOCKET.search(message):
             self.retrying = _failure(found[1])
+
+
+def _without_shell(command: str) -> str:
+    with suppress(ValueError):
+        match shlex.split(command):
+            case [_, "-lc" | "-c", line]:
+                return line
+    return command
 
 
 def _failure(message: str) -> Failure:

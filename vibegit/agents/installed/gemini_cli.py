@@ -17,6 +17,7 @@ from vibegit.agents.installed.documents import Document, only, read_settings, re
 from vibegit.agents.installed.json_lines import Tail, parse
 from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.session import Session
 from vibegit.config import ProviderKind
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -36,6 +37,9 @@ _ROUTING = (
     "NODE_TLS_REJECT_UNAUTHORIZED",
 )
 LOGIN = Login(ProviderKind.GEMINI_CLI, ("id_token", "access_token", "refresh_token", "expiry_date"))
+_IMAGES = "Images are attached. Look at them with read_file"
+_IMAGES_MOVED = "If you have not seen the attached images yet, they are now here"
+_PROJECT = "project"
 _GOOGLE_LOGIN = "oauth-personal"
 _RETRY = re.compile(r"Attempt (\d+) failed(?: with status (\d{3}))?[.: ]*(.*)")
 # It exits with the HTTP status, of which the system keeps one byte.
@@ -100,29 +104,35 @@ class GeminiCli(Program):
         " set GOOGLE_APPLICATION_CREDENTIALS to its file."
     )
 
-    def __init__(self, call: Call, scratch: Path) -> None:
-        super().__init__(call, scratch)
+    def __init__(self, call: Call, scratch: Path, session: Session | None) -> None:
+        super().__init__(call, scratch, session)
         # Another server needs a setting that only a file in its home can make.
         self._is_fresh = self.has_private_state or bool(self.provider.base_url)
         self._home = scratch if self._is_fresh else self.user_home.parent
-        self._id = str(uuid.uuid4())
+        self.session_id = self.resumed_id or str(uuid.uuid4())
         # Its output has usage only at the end. Its session file has each request's.
-        pattern = f".gemini/tmp/*/chats/session-*-{self._id[:8]}.jsonl"
-        self.session = Tail(self._home, pattern, self._count)
+        self._pattern = f".gemini/tmp/*/chats/session-*-{self.session_id[:8]}.jsonl"
+        self.session_file = Tail(self._home, self._pattern, self._count)
         self._counted: set[str] = set()
         self._message = bytearray()
         self._last_error = self._last_recorded = ""
         self._status: int | None = None
 
+    @classmethod
+    def can_keep_session(cls, call: Call, /) -> bool:
+        return super().can_keep_session(call) or bool(call.model.provider.base_url)
+
     def command(self, prompt: str) -> Invocation:
         tools = self.tools(_TOOLS)
-        arguments = ["--skip-trust", "--output-format", "stream-json", "--session-id", self._id]
+        arguments = ["--skip-trust", "--output-format", "stream-json"]
+        arguments += ["--resume" if self.resumed_id else "--session-id", self.session_id]
         arguments += ["--extensions", "none", "--allowed-mcp-server-names", "none"]
         arguments += ["--approval-mode", "yolo" if "run_shell_command" in tools else "default"]
         arguments += self.model_option()
-        if images := self.image_files():
+        if images := self.image_files(self.call.images):
             # Not as `@file`, which makes it rewrite the text around every other @ in the prompt.
-            prompt = f"Images are attached. Look at them with read_file: {', '.join(images)}\n\n{prompt}"
+            told = _IMAGES_MOVED if self.resumed_id else _IMAGES
+            prompt = f"{told}: {', '.join(images)}\n\n{prompt}"
             arguments += ["--include-directories", str(self.folder("images"))]
             tools.append("read_file")
         policy = self.folder("policy") / "vibe.toml"
@@ -155,10 +165,26 @@ class GeminiCli(Program):
             "tools": {"shell": {"inactivityTimeout": self.call.command_timeout_secs}},
         }
         (self.folder(".gemini") / "settings.json").write_text(json.dumps(settings))
+        if self.session:
+            self._place_session()
         if method == _GOOGLE_LOGIN:
             self.copy_login(LOGIN, self.folder(".gemini") / "oauth_creds.json")
         # Its own sandbox is a container or Seatbelt, and neither can start inside vibe's.
         return variables | {"GEMINI_CLI_HOME": str(self._home), "GEMINI_SANDBOX": "false"}
+
+    def _place_session(self) -> None:
+        """It files sessions under a name for the working directory, which must outlast a move."""
+        projects = {"projects": {str(self.call.worktree.resolve()): _PROJECT}}
+        (self.folder(".gemini") / "projects.json").write_text(json.dumps(projects))
+        self.keep_sessions(self.folder(".gemini") / "tmp" / _PROJECT / "chats")
+        Tail(self._home, self._pattern, self._pass_over).catch_up()
+        if self.session_file:
+            self.session_file.skip_to_end()
+
+    def _pass_over(self, line: str) -> None:
+        """An earlier run has counted this request."""
+        if record := parse(_SessionRecord, line):
+            self._counted.add(record.id)
 
     def _user_variables(self) -> dict[str, str]:
         """Its keys and settings from the user's `.env` file."""
@@ -185,10 +211,11 @@ class GeminiCli(Program):
             case _Event(type="tool_use"):
                 self._end_message()
                 self.transcript.add(event.tool_name, event.parameters)
+                self.uses_tool(event.tool_name, event.parameters)
             case _Event(type="tool_result"):
                 self.transcript.add("result", event.output or event.failure)
                 self.catch_up()
-                self.counter.permit_another()
+                self.tool_ended()
             case _Event(type="error"):
                 self._last_error = event.message
                 self.transcript.add(event.severity or "error", event.message)
@@ -212,7 +239,7 @@ class GeminiCli(Program):
         if failure:
             status = _STATUSES.get(exit_code, self._status)
             return replace(failure, status=status, detail=_SET_UP_EXITS.get(exit_code, ""))
-        if self.session:  # no result came: it exits without waiting for a full pipe to drain
+        if self.session_file:  # no result came: it exits without waiting for a full pipe to drain
             self.catch_up()
             self.answer = self._last_recorded
         return None
@@ -237,7 +264,7 @@ class GeminiCli(Program):
 
     def _finish(self, event: _Event) -> None:
         self.catch_up()
-        self.session = None
+        self.session_file = None
         self.counter.settle(_usage(event.stats.total_tokens, event.stats.input_tokens, event.stats.cached))
         self.answer = self._end_message()
         if event.status == "error":

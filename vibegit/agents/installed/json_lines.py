@@ -71,8 +71,11 @@ class Tail:
 
     def catch_up(self) -> None:
         for data in self._new_bytes():
-            self._offset += len(data)
             self._lines.feed(data)
+
+    def skip_to_end(self) -> None:
+        for _ in self._new_bytes():
+            pass
 
     def _new_bytes(self) -> Iterator[bytes]:
         with suppress(OSError):
@@ -83,6 +86,7 @@ class Tail:
             descriptor = os.open(self._path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
                 while data := os.pread(descriptor, _READ_SIZE, self._offset):
+                    self._offset += len(data)
                     yield data
             finally:
                 os.close(descriptor)

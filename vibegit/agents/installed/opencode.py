@@ -1,6 +1,7 @@
 """OpenCode: `opencode run`."""
 
 import json
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +14,11 @@ from vibegit.agents.failures import Failure
 from vibegit.agents.installed import opencode_home
 from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.program import Invocation, Program
+from vibegit.agents.installed.session import Session
 from vibegit.config import ProviderKind, Thinking
-from vibegit.errors import ProviderRefused
+from vibegit.errors import AgentError, ProviderRefused
 from vibegit.models import Frozen
+from vibegit.text import one_line, uncoloured
 from vibegit.usage import Usage
 
 _PERMISSIONS = {
@@ -88,6 +91,7 @@ class _Error(Frozen):
 
 class _Event(Frozen):
     type: str
+    session_id: str = Field("", alias="sessionID")
     part: _Part = _Part()
     error: _Error = _Error()
 
@@ -109,14 +113,18 @@ class OpenCode(Program):
         " pass_env under [security]."
     )
 
-    def __init__(self, call: Call, scratch: Path) -> None:
-        super().__init__(call, scratch)
+    def __init__(self, call: Call, scratch: Path, session: Session | None) -> None:
+        super().__init__(call, scratch, session)
         self._model = f"{_NAME}/{call.model.name}" if self.provider.base_url else call.model.name
         self._effort = "none" if call.thinking is Thinking.OFF else call.thinking
         self._crash = ""
         self._used_a_tool = False
         # When it is ended, it leaves its commands running. The sandbox ends them, if there is one.
         self._wrapper = None if self.is_confined else opencode_home.ShellWrapper(self.folder("shell"))
+
+    @classmethod
+    def can_keep_session(cls, _call: Call, /) -> bool:
+        return True  # a variable moves its database, wherever the rest of its state is
 
     @classmethod
     def keys_for(cls, model: Model, /) -> tuple[str, ...]:
@@ -135,10 +143,25 @@ class OpenCode(Program):
             arguments.append(f"--model={self._model}")
         if self._effort:
             arguments += ["--variant", self._effort]
-        arguments += [f"--file={path}" for path in self.image_files()]
+        arguments += [f"--file={path}" for path in self.image_files(self.new_images())]
+        if self.has_private_state:
+            self._fill_home()
+        if self.resumed_id:
+            self._move_session()
+            arguments += ["--session", self.resumed_id]
+        return self._invocation(arguments, prompt)
+
+    def _move_session(self) -> None:
+        """A session works in the directory where it began, whatever --dir says. That may be another call's now."""
+        path = os.fsencode(self.call.worktree.resolve()).hex()
+        query = self._invocation(["db", f"UPDATE session SET directory = CAST(x'{path}' AS TEXT)"], "")
+        moved = self.start(query, lambda _: None, lambda _: None)
+        if not moved.ok:
+            raise AgentError(f"OpenCode cannot open its database: {one_line(uncoloured(moved.output))}")
+
+    def _invocation(self, arguments: list[str], prompt: str) -> Invocation:
         if not self.has_private_state:
             return Invocation(arguments, prompt, self._variables())
-        self._fill_home()
         variables = self._variables() | {"OPENCODE_CONFIG": "", "OPENCODE_CONFIG_DIR": ""}
         launcher = ["/bin/sh", "-c", opencode_home.LAUNCHER, "sh", str(self.scratch)]
         return Invocation(arguments, prompt, variables, launcher=launcher)
@@ -167,10 +190,11 @@ class OpenCode(Program):
             )
 
     def _variables(self) -> dict[str, str]:
+        folder = self.session.folder if self.session else self.scratch
         return {
             "OPENCODE_CONFIG_CONTENT": json.dumps(self._config()),
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # a worktree's plugins would run as code
-            "OPENCODE_DB": str(self.scratch / "opencode.db"),  # calls that share one can fail to set it up
+            "OPENCODE_DB": str(folder / "opencode.db"),  # calls that share one can fail to set it up
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": self.command_timeout_ms,
         }
@@ -204,18 +228,21 @@ class OpenCode(Program):
         match event := self.parse_event(_Event, line):
             case _Event(type="step_start"):
                 self.answer, self._used_a_tool = "", False
+                self.session_id = event.session_id
+                self.heard_model()
             case _Event(type="text", part=part):
                 self.answer = part.text
                 self.transcript.add("model", part.text)
             case _Event(type="tool_use", part=part):
                 self._used_a_tool = True
+                self.uses_tool(part.tool, part.state.input)  # it reports a tool only once that has ended
                 self.transcript.add(part.tool, part.state.input)
                 self.transcript.add("result", part.state.output or part.state.error)
             case _Event(type="step_finish"):
                 self.failure = None  # after a full context it reports an error, compacts and goes on
                 self.answered(event.part.as_usage())
                 if self._used_a_tool:
-                    self.counter.permit_another()
+                    self.tool_ended()
             case _Event(type="error"):
                 self.failure = event.error.as_failure()
 

@@ -10,15 +10,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import ClassVar
 
-from vibegit.agents.call import Call, Model, Tool
+from vibegit.agents.call import Call, Image, Model, Tool
 from vibegit.agents.declined import declined
 from vibegit.agents.failures import Cause, Failure
-from vibegit.agents.installed.documents import Document, numbered, secrets_in
+from vibegit.agents.installed.documents import Document, numbered, only, secrets_in
 from vibegit.agents.installed.installation import files_of
 from vibegit.agents.installed.json_lines import Record, Tail, parse
 from vibegit.agents.installed.login_copy import LoginCopy
 from vibegit.agents.installed.logins import Login
 from vibegit.agents.installed.registry import login_path
+from vibegit.agents.installed.session import Session
 from vibegit.agents.transcript import Transcript
 from vibegit.errors import AgentError, Paused, ProviderRefused
 from vibegit.process.child import Finished, Sink
@@ -27,6 +28,8 @@ from vibegit.usage import Usage
 
 _DELAY = re.compile(r"(?:retry|try again|reset) (?:in|after) ((?:\d{1,9}(?:\.\d+)?(?:ms|[hms]))+)")
 _UNIT_SECS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_SUBJECTS = ("command", "pattern", "file_path", "filePath", "dir_path", "path")
+_ACTIVITY_CHARS = 60
 _USUAL_PAUSE_SECS = 5 * 60
 _SHORTEST_PAUSE_SECS = 30
 _LONGEST_PAUSE_SECS = 32 * 86_400
@@ -60,11 +63,15 @@ class Program(ABC):
     hidden_logins: ClassVar[str]
     """The logins that do not work in the sandbox, and what to do about each."""
 
-    def __init__(self, call: Call, scratch: Path) -> None:
+    def __init__(self, call: Call, scratch: Path, session: Session | None) -> None:
         self.call = call
         self.provider = call.model.provider
         self.key_names = self.keys_for(call.model)
         self.scratch = scratch
+        self.session = session
+        self.resumed_id = session.resumed_id if session else None
+        self.session_id = self.resumed_id or ""
+        self.has_heard_model = False
         self.user_home = login_path(self.provider.kind).parent
         self.argv = self.provider.command or (self.executable,)
         self.command_timeout_ms = str(round(call.command_timeout_secs * 1000))
@@ -72,7 +79,7 @@ class Program(ABC):
         self.transcript = Transcript(call, self.redact)
         self.readable = files_of(self.argv)
         self._login_copy: LoginCopy | None = None
-        self.session: Tail | None = None
+        self.session_file: Tail | None = None
         """Its session file, for a program that counts tokens only there."""
         self.answer = ""
         self.failure: Failure | None = None
@@ -96,6 +103,11 @@ class Program(ABC):
     @property
     def gets_login(self) -> bool:
         return self.gets_settings and not self.provider.api_key_env
+
+    @classmethod
+    def can_keep_session(cls, call: Call, /) -> bool:
+        """On the user's own folders it cannot: the session would lie in their history."""
+        return call.shell.confines or call.shell.unattended
 
     @classmethod
     def keys_for(cls, _model: Model, /) -> tuple[str, ...]:
@@ -123,8 +135,8 @@ class Program(ABC):
         self.catch_up()
 
     def catch_up(self) -> None:
-        if self.session:
-            self.session.catch_up()
+        if self.session_file:
+            self.session_file.catch_up()
 
     def parse_event(self, shape: type[Record], line: str) -> Record | None:
         if (event := parse(shape, line)) is None:
@@ -148,9 +160,15 @@ class Program(ABC):
             variables={**self.call.variables, **readable, **self._chosen_key(), **command.variables},
             keep_env=(*keys, *self.settings),
             confined=True,
-            writable=(self.scratch,),
+            writable=(self.scratch, self.session.folder) if self.session else (self.scratch,),
             services=self.call.services,
         )
+
+    def keep_sessions(self, place: Path) -> None:
+        """Makes `place`, where it writes its sessions, lead to the folder that outlives the call's stops."""
+        if self.session:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.symlink_to(self.session.folder)
 
     def copy_login(self, login: Login, copy: Path) -> None:
         """Puts the user's login at `copy`, until `close_login`."""
@@ -216,9 +234,29 @@ class Program(ABC):
     def answered(self, usage: Usage) -> None:
         """Counts one finished model request."""
         self.retrying = None
+        self.heard_model()
         if self._login_copy:
             self._login_copy.release_lock()
         self.counter.request(usage)
+
+    def heard_model(self) -> None:
+        """The model is answering, so the session holds the message."""
+        self.has_heard_model = True
+        if self.session:
+            self.session.save(self.session_id)
+
+    def uses_tool(self, name: str, arguments: object) -> None:
+        """Shows the tool, and what it works on, in live progress."""
+        self.heard_model()
+        subject = str(next(iter(only(arguments, _SUBJECTS).values()), ""))
+        activity = f"{name} {subject.replace(f'{self.call.worktree}/', '')}"
+        self.call.doing(one_line(self.redact(activity), _ACTIVITY_CHARS))
+
+    def tool_ended(self) -> None:
+        """Its session now says that the tool has run, so the saved files must not lag behind."""
+        self.counter.permit_another()
+        if self.call.journal:
+            self.call.journal.save_files()
 
     def tools(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
         """Its own names for the call's tools."""
@@ -231,9 +269,13 @@ class Program(ABC):
         (self.scratch / name).mkdir(parents=True, exist_ok=True)
         return self.scratch / name
 
-    def image_files(self) -> list[str]:
+    def new_images(self) -> Sequence[Image]:
+        """A session that is resumed has them already."""
+        return () if self.resumed_id else self.call.images
+
+    def image_files(self, images: Sequence[Image]) -> list[str]:
         paths = []
-        for number, image in enumerate(self.call.images, 1):
+        for number, image in enumerate(images, 1):
             path = self.folder("images") / f"{number}{mimetypes.guess_extension(image.media_type) or ''}"
             path.write_bytes(image.data)
             paths.append(str(path))

@@ -2,6 +2,8 @@
 
 import shlex
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from vibegit.agents.call import MAX_ANSWER_BYTES, Call
@@ -9,6 +11,7 @@ from vibegit.agents.failures import Cause
 from vibegit.agents.installed.json_lines import Lines
 from vibegit.agents.installed.program import Program
 from vibegit.agents.installed.registry import program_class
+from vibegit.agents.installed.session import Session
 from vibegit.errors import AgentError, ProviderRefused
 from vibegit.text import one_line, uncoloured
 
@@ -16,11 +19,34 @@ _TAIL_CHARS = 450
 
 
 def run_installed(call: Call, prompt: str) -> str:
-    """The program's final text. Raises `AgentError`, `ProviderRefused`, `Paused` or `Cancelled`."""
-    with tempfile.TemporaryDirectory(prefix="vibe-agent-", ignore_cleanup_errors=True) as scratch:
-        program = program_class(call.model.provider.kind)(call, Path(scratch).resolve())
-        try:
+    """The program's final text. It resumes the session in the call's folder, and sends only what is new.
+
+    Raises `AgentError`, `ProviderRefused`, `Paused` or `Cancelled`.
+    """
+    if call.session_folder is None or not program_class(call.model.provider.kind).can_keep_session(call):
+        with _program(call, None) as program:
             return _ProgramRun(program).answer(prompt)
+    root = call.session_folder.resolve()
+    if session := Session.find(call, root, prompt):
+        with session, _program(call, session) as program:
+            try:
+                return _ProgramRun(program).answer(session.message)
+            except (AgentError, ProviderRefused) as error:
+                program.catch_up()
+                if program.has_heard_model:
+                    raise
+                session.give_up(str(error))
+        call.permit()
+    with Session(call, root, prompt) as session, _program(call, session) as program:
+        return _ProgramRun(program).answer(prompt)
+
+
+@contextmanager
+def _program(call: Call, session: Session | None) -> Iterator[Program]:
+    with tempfile.TemporaryDirectory(prefix="vibe-agent-", ignore_cleanup_errors=True) as scratch:
+        program = program_class(call.model.provider.kind)(call, Path(scratch).resolve(), session)
+        try:
+            yield program
         finally:
             try:
                 program.close()
@@ -40,7 +66,7 @@ class _ProgramRun:
         command = program.command(prompt)
         program.transcript.add("prompt", prompt)
         program.transcript.add("start", shlex.join([program.argv[0], *command.arguments]))
-        stdout, stderr = Lines(program.read, self._dropped), Lines(self._read_stderr)
+        stdout, stderr = Lines(self._read_stdout, self._dropped), Lines(self._read_stderr)
         finished = program.start(command, stdout.feed, stderr.feed)
         stdout.end_line()
         stderr.end_line()
@@ -54,6 +80,11 @@ class _ProgramRun:
         if failure := program.explain(finished.exit_code, self._stderr_tail):
             raise program.error(failure)
         return self._checked(program.answer)
+
+    def _read_stdout(self, line: str) -> None:
+        if self._program.session:
+            self._program.session.watch(line)
+        self._program.read(line)
 
     def _read_stderr(self, line: str) -> None:
         if line.lstrip().startswith("at "):  # a stack frame
