@@ -31,6 +31,10 @@ _RESUMED = (
     "The job was interrupted, and goes on in a new working directory. Your edits are there. "
     "Files that git ignores, files in $TMPDIR and saved output are gone."
 )
+_NOT_KEPT = (
+    "The interruption may have cost your very last edit, so check that. "
+    "Files that git ignores and files in $TMPDIR may be gone."
+)
 _MOVED = "Meanwhile others have changed {files}."
 _COLLIDED = "Your edits to {files} collided with that, and are gone. Read these files, and make them again."
 _SAID_SINCE = "A person has said more since your earlier reply. See the end of the prior context above."
@@ -94,6 +98,7 @@ class CallJournal:
                 self._take_over(job.role.conversation)
         except (LostObject, ValueError) as error:
             workspaces.shell.warn(f"The saved turns of the {job.role_name} cannot be read. {error}")
+            self._turns.forget_session(self._record.id)
             self.start_afresh()
 
     def session_folder(self) -> Path:
@@ -181,6 +186,8 @@ class CallJournal:
             self._remarks = [_RESUMED] if Tool.SHELL in self._job.role.tools else []
         elif is_current and not is_builtin and not turns and record.heard is not None:
             self.prompt, self.reply = self._turns.prompt(saved), record.reply
+            if self.prompt and self._files:
+                self._remarks.append(_NOT_KEPT)
             has_more = bool(Counter(self._heard) - Counter(record.heard))
             if self.prompt or (self.reply is not None and not has_more):
                 self._heard = record.heard

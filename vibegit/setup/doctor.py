@@ -244,4 +244,5 @@ def _calls_tools(project: Project, model: Model) -> bool:
             from vibegit.agents.builtin.client import calls_tools
 
             return calls_tools(call)
-        return word in providers.converse(call).ask("Read the file README.md, and reply with its text.")
+        with closing(providers.converse(call)) as conversation:
+            return word in conversation.ask("Read the file README.md, and reply with its text.")

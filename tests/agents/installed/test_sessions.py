@@ -105,6 +105,7 @@ def test_a_killed_coder_goes_on_in_its_session_with_its_files(scratch, program, 
     assert program.start(2).earlier == [program.start(1).message]
     assert "Add a greeting" not in program.start(2).message
     assert "hello.txt" in program.start(2).message
+    assert "your very last edit" in program.start(2).message
     assert report["usage"]["output_tokens"] == 3 * OUTPUT + 10 * len(scratch.agent.calls)
     assert not session_files(repo)
 

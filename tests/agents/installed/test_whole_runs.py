@@ -188,3 +188,24 @@ def test_a_coder_that_is_stopped_goes_on_in_its_own_session(kind, model, vibe, w
     assert b"counted-2" in kept
     assert KEY.encode() not in kept
     assert not [path for path in sessions.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_an_agent_sees_no_session_but_its_own(kind, model, vibe, worktree):
+    sessions = worktree / ".git/vibe/sessions"
+    other = sessions / "other-task/call/conversation.jsonl"
+    coder = in_turn(
+        run_command(kind, f"find {sessions} -type f > hello.txt"), Say(json.dumps(ANSWERS["coder"]))
+    )
+
+    def script(request):
+        other.parent.mkdir(parents=True, exist_ok=True)
+        other.touch()
+        return coder(request) if role_of(request) == "coder" else team(request)
+
+    model.script = script
+
+    vibe.run(kind, kind)
+
+    [seen] = git(worktree, "show", "vibe/greet:hello.txt").splitlines()
+    assert re.fullmatch(rf"{sessions}/greet/.*\.jsonl", seen)
