@@ -203,6 +203,7 @@ def test_what_cannot_be_told_is_refused_with_the_way_out(scratch):
     assert "Start another" in repo.vibe("tell", "t", NOTE, code=2).err
 
 
+@pytest.mark.slow
 def test_a_note_during_the_last_validation_stops_an_automatic_merge(scratch, agent):
     repo = scratch.repo()
     path = shlex.quote(str(repo.path))
@@ -220,6 +221,7 @@ def test_a_note_during_the_last_validation_stops_an_automatic_merge(scratch, age
 
 
 @pytest.mark.parametrize("is_elsewhere", [False, True])
+@pytest.mark.slow
 def test_a_note_that_comes_during_the_last_checkpoint_is_recorded_and_flagged(scratch, is_elsewhere):
     repo = scratch.shared(pipeline={"push": is_elsewhere})
     sender = scratch.clone("other") if is_elsewhere else repo
@@ -240,6 +242,7 @@ def test_a_note_that_comes_during_the_last_checkpoint_is_recorded_and_flagged(sc
     assert '"Later"' in second
 
 
+@pytest.mark.slow
 def test_a_holder_that_saves_nothing_still_records_what_came_in_its_lease(scratch):
     repo = scratch.shared(pipeline=PUSHED)
     repo.run("--queue")
@@ -268,6 +271,7 @@ def test_a_note_outlasts_a_kill_and_is_recorded_once_whichever_clone_goes_on(scr
     assert notes(repo) == [NOTE]
 
 
+@pytest.mark.slow
 def test_a_note_stays_in_the_lease_while_the_remote_refuses_the_checkpoint(scratch, agent):
     repo = scratch.shared(pipeline=PUSHED)
     run = coding(repo, agent)
@@ -295,6 +299,7 @@ def test_notes_from_many_senders_at_once_are_all_recorded(scratch, agent):
     assert sorted(notes(repo)) == texts
 
 
+@pytest.mark.slow
 def test_a_new_task_does_not_get_the_notes_of_a_deleted_one_with_its_id(scratch, agent):
     repo = scratch.repo()
     run = coding(repo, agent)
@@ -325,6 +330,7 @@ def test_it_is_redacted_before_it_leaves_and_stays_text(scratch, agent):
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@pytest.mark.slow
 def test_a_sandboxed_agent_cannot_leave_a_note(scratch):
     forged = json.dumps({"source": "A person", "text": NOTE, "from_person": True, "key": "k"})
     inbox = scratch.folder / "project/.git/vibe/locks/t.notes"

@@ -44,6 +44,7 @@ def test_a_cancel_does_not_wait_for_the_run(jobs, github, agent):
     assert agent.roles == ["coder"]
 
 
+@pytest.mark.slow
 def test_a_note_does_not_wait_for_the_run(jobs, github, agent):
     agent.script(coder={"signal": "coding", "wait": "go", "write": {"hello.txt": "hello\n"}})
     jobs.configure(pipeline={}).label("Fix a typo")
