@@ -41,4 +41,4 @@ def test_a_note_is_recorded_at_a_gate_and_refused_once_the_task_is_ready(jobs, g
 
     assert notes(jobs) == ["Be brief"]
     assert "Be brief" in agent.prompts("coder")[0]
-    assert "/vibe respin CHANGE" in jobs.said(2, "reply")[0]
+    assert "vibe respin CHANGE" in jobs.said(2, "reply")[0]

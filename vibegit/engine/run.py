@@ -10,7 +10,7 @@ from vibegit.config import Pipeline
 from vibegit.engine.meter import Meter
 from vibegit.engine.spare_worktrees import SpareWorktrees
 from vibegit.errors import Paused, RemoteError, RepositoryError
-from vibegit.flow import hand_commits, told, updates
+from vibegit.flow import hand_commits, lifecycle, told, updates
 from vibegit.flow.budget import limits_of
 from vibegit.flow.definition import Flow, FlowKind, Step
 from vibegit.flow.documents.answer import Answer
@@ -251,7 +251,7 @@ class Run:
         known = told.keys(self.state)
         for note in self._notes_from_people():
             if note.key and note.key not in known:
-                self.stage(told.recorded(self.state, note))
+                self.stage(lifecycle.tell(self.state, note))
         # The store's state has the task's own status, also during a side flow.
         self.store.state = told.after_hearing(self.store.state, self._heard, is_merging=is_merging)
 

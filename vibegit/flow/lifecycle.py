@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from vibegit.config import GateName, Pipeline
 from vibegit.errors import Cancelled, Interrupted, Paused, Stop, VibeError
+from vibegit.flow import told
 from vibegit.flow.budget import OverBudget
 from vibegit.flow.commands import Options
 from vibegit.flow.definition import Flow, Step
@@ -16,7 +17,7 @@ from vibegit.flow.profiles import ProfileSource
 from vibegit.flow.pull_state import Tracking
 from vibegit.flow.routing import move
 from vibegit.flow.schedule import reopened
-from vibegit.flow.state import Flag, GateContent, Limits, Pause, RunState, Status, Task
+from vibegit.flow.state import Flag, GateContent, Limits, Note, Pause, RunState, Status, Task
 
 
 class Transition(NamedTuple):
@@ -83,6 +84,14 @@ def begun_at(state: RunState, first: Step, earlier: RunState, flow: Flow, pipeli
 
 def with_note(state: RunState, note: str) -> RunState:
     return state.with_persons_note("A person's note", note)
+
+
+def tell(state: RunState, note: Note) -> Transition:
+    """A note that is on record already changes nothing."""
+    if note.key in told.keys(state):
+        return Transition(state, "tell: the note is on record already")
+    event = NewEvent(EventKind.NOTE_ADDED, f"{note.source}: {note.text}")
+    return Transition(told.with_note(state, note), f"tell: {note.text}", (event,))
 
 
 def with_options(state: RunState, options: Options) -> RunState:

@@ -4,8 +4,6 @@ from collections.abc import Collection
 
 from vibegit.errors import VibeError
 from vibegit.flow.commands import Command
-from vibegit.flow.events import EventKind, NewEvent
-from vibegit.flow.lifecycle import Transition
 from vibegit.flow.next_command import refuse_finished
 from vibegit.flow.state import Flag, Note, RunState, Status
 from vibegit.text import one_line
@@ -39,17 +37,12 @@ def respin_remedy(task_id: str, prefix: str) -> str:
     return f"To have it changed: {respin}"
 
 
-def recorded(state: RunState, note: Note) -> Transition:
-    """A note that is on record already changes nothing."""
-    if note.key in keys(state):
-        return Transition(state, "tell: the note is on record already")
-    state = state.but(
+def with_note(state: RunState, note: Note) -> RunState:
+    return state.but(
         notes=(*state.notes, note),
         unheard=(*state.unheard, note.key),
         format=max(state.format, _FORMAT_WITH_NOTES),
     )
-    event = NewEvent(EventKind.NOTE_ADDED, f"{note.source}: {note.text}")
-    return Transition(state, f"tell: {note.text}", (event,))
 
 
 def after_hearing(state: RunState, heard: Collection[str], *, is_merging: bool = False) -> RunState:

@@ -95,7 +95,7 @@ def _answer(state: RunState, command: Command, situation: Situation) -> Transiti
 
 def _tell(state: RunState, command: Command, situation: Situation) -> Transition:
     told.refuse_too_late(situation.task.id, state, command)
-    return told.recorded(state, told.note_of(command))
+    return lifecycle.tell(state, told.note_of(command))
 
 
 def _accept(state: RunState, command: Command, situation: Situation) -> Transition:
