@@ -389,6 +389,10 @@ class McpServer(Strict):
     def starting_at(self, folder: Path) -> Self:
         return self.but(command=_anchored(folder, self.command))
 
+    @property
+    def gets_worktree(self) -> bool:
+        return any(WORKTREE in word for word in self.command)
+
     def command_for(self, worktree: Path) -> list[str]:
         return [word.replace(WORKTREE, str(worktree)) for word in self.command]
 

@@ -1,5 +1,8 @@
 """A call with MCP servers that is stopped: what reaches the remote, and how it goes on."""
 
+import json
+import re
+import shutil
 import socket
 
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from tests.support.mcp_servers import define, raw_server
 from tests.support.model_server import Failure, ModelServer, Reply, use
 from tests.support.scratch import plan, until
+from vibegit.process import worktree_folder
 
 LIMIT = Failure(429, "Slow down", headers={"retry-after": "7200"})
 DONE = {"status": "done"}
@@ -116,6 +120,23 @@ def test_after_a_kill_only_a_tool_that_is_safe_to_repeat_is_called_again(scratch
     assert calls.read_text().split() == [tool] * sent
     assert result in coder.requests[-1].results[-1]
     assert len(coder.requests) == 3
+
+
+def test_the_model_is_told_the_folder_that_a_server_has_now(scratch):
+    define(my={"command": [*raw_server(), "{worktree}"]})
+    coder = Coder(WRITE, use("my__echo"))
+    with ModelServer(coder) as server:
+        repo = shared(scratch, server)
+        repo.vibe(*START, code=3)
+        coder.turns[2:] = [use("my__echo"), DONE]
+        shutil.rmtree(worktree_folder.current())
+        repo.vibe("resume", "t")
+
+    last = coder.requests[-1]
+    told = re.findall(r"The project is now at (\S+)\.", " ".join(last.said))
+    given = [json.loads(last.results[n].partition("\n")[2])["argv"][-1] for n in (1, -1)]
+    assert told == given
+    assert told[0] != told[1]
 
 
 def test_a_task_s_branch_gives_no_role_a_server(scratch):

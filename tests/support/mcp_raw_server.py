@@ -46,7 +46,8 @@ def call(name, arguments):
         child = subprocess.Popen(["sleep", "600"])
         Path(arguments["hang"]).write_text(f"{os.getpid()} {child.pid}\n")
         time.sleep(600)
-    text = json.dumps({"name": name, "arguments": arguments, "folder": os.listdir(), "pid": os.getpid()})  # noqa: PTH208
+    process = {"argv": sys.argv, "folder": os.listdir(), "pid": os.getpid()}  # noqa: PTH208
+    text = json.dumps({"name": name, "arguments": arguments, **process})
     return {"result": {"content": [{"type": "text", "text": text + "." * arguments.get("padding", 0)}]}}
 
 

@@ -12,7 +12,7 @@ from vibegit.config import SandboxMode
 from vibegit.engine.mcp_servers import check_ready, check_sdk, server_named
 from vibegit.engine.models import check_models, models_for
 from vibegit.engine.preflight import check_shape, listed, misdirected, try_base
-from vibegit.errors import Stop, VibeError
+from vibegit.errors import ConfigError, Stop, VibeError
 from vibegit.git.command import Git
 from vibegit.git.filters import check_filters
 from vibegit.git.objects import Oid
@@ -208,7 +208,11 @@ def _mcp_server(project: Project, name: str, roles: list[str]) -> Findings:
         return
     server = server_named(project, name, roles[0])
     check_ready(name, server)
-    check_sdk(name)
+    try:
+        check_sdk(name)
+    except ConfigError as error:  # an ACP agent needs none, and for other models it is a problem above
+        yield _warning(f"{name} was not started, since the package mcp is missing or too old.", error.remedy)
+        return
     from vibegit.agents.builtin.tools.mcp.server import Server
 
     with tempfile.TemporaryDirectory(prefix="vibe-probe-") as folder:

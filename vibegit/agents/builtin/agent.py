@@ -48,6 +48,8 @@ class BuiltinAgent:
         self._useless, self._repeats = UselessReplies(call.model), Repeats(call.model)
         self._now = Progress()
         self._recorder = Recorder(self._now, call.shell.secrets.redact)
+        self._needs_folder = any(server.gets_worktree for server in call.mcp_servers.values())
+        """The folder changes with each resume, so it cannot stand in the text that is cached and saved."""
         self._has_paid = False
         """Until the call has had a reply, there is nothing worth saving."""
 
@@ -143,6 +145,11 @@ class BuiltinAgent:
 
     def _step(self) -> Reply:
         now = self._now
+        if self._needs_folder:
+            self._needs_folder = False
+            where = nudges.FOLDER.format(path=self._call.worktree)
+            now.told += f"\n\n{where}"
+            self._say(UserMessage(where))
         if news := self._news():
             self._say(UserMessage(f"{news}\n\n{nudges.NEWS}"))
         if now.written_for != setting_of(self._call):

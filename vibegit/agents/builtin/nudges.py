@@ -14,6 +14,10 @@ CUT_CALL = (
 
 BROKEN_CALL = "The arguments were not a valid JSON object, so the call was not run. Send it again."
 
+FOLDER = (
+    "The project is now at {path}. The tools of MCP servers start elsewhere, so give them absolute paths."
+)
+
 REPEATED = (
     "\n\n[You have made this call before, with the same result. Repeating it will end the job as a failure. "
     "Try something different, or give your final answer and say what is in the way.]"

@@ -18,7 +18,7 @@ from mcp.types import jsonrpc_message_adapter
 
 from vibegit.agents.builtin.tools.background import Background
 from vibegit.agents.builtin.tools.mcp.transport import MOST_MESSAGE_BYTES, TOO_LARGE
-from vibegit.config import WORKTREE, McpServer
+from vibegit.config import McpServer
 from vibegit.process.child import Feed, Finished
 from vibegit.process.output import Output, Stream
 from vibegit.process.running import Running
@@ -113,7 +113,7 @@ class StdioTransport:
             self._hang_up()
 
     def _shared_folders(self) -> list[Path]:
-        if not any(WORKTREE in word for word in self._settings.command):
+        if not self._settings.gets_worktree:
             return []
         return [self._worktree, private_git_folder(self._worktree)]
 
