@@ -53,8 +53,12 @@ def blobs(repo):
     ("calls", "words"),
     [
         ([use("my__echo", text=PRIVATE)], PRIVATE),
-        ([use("my__echo", reply={"error": {"code": -32602, "message": PRIVATE}})], PRIVATE),
-        ([use("my__echo", exit=1, last_words=PRIVATE)], PRIVATE),
+        pytest.param(
+            [use("my__echo", reply={"error": {"code": -32602, "message": PRIVATE}})],
+            PRIVATE,
+            marks=pytest.mark.slow,
+        ),
+        pytest.param([use("my__echo", exit=1, last_words=PRIVATE)], PRIVATE, marks=pytest.mark.slow),
         ([], "For staff only."),
     ],
     ids=["a result", "an error", "a crash", "a description"],

@@ -3,10 +3,9 @@
 import json
 from importlib import metadata
 
-import psutil
 import pytest
 
-from tests.support.mcp_servers import SDK_SERVER, TOKEN, define, raw_server
+from tests.support.mcp_servers import SDK_SERVER, TOKEN, define, has_ended, raw_server
 from tests.support.model_server import ModelServer, use
 from tests.support.scratch import plan, until
 from vibegit.engine.mcp_servers import check_sdk
@@ -35,6 +34,7 @@ def repo_for(scratch, server, **provider):
     return repo
 
 
+@pytest.mark.slow
 def test_what_a_server_writes_lands_and_its_secret_is_nowhere(scratch):
     define(my={"command": [*SDK_SERVER, "{worktree}"], "pass_env": ["ACCOUNT"]})
     with coding(use("my__variable", name="ACCOUNT"), use("my__write", path="hi.txt", text="Hello")) as server:
@@ -52,14 +52,13 @@ def test_a_kill_leaves_no_process_of_a_server(scratch):
     define(my={"command": raw_server()})
     with coding(use("my__echo", hang=str(pids))) as server:
         started = repo_for(scratch, server).start("run", "Greet", "--complexity", "simple")
-        processes = [
-            psutil.Process(int(pid)) for pid in until(lambda: pids.exists() and pids.read_text()).split()
-        ]
+        processes = until(lambda: pids.exists() and pids.read_text()).split()
         started.kill()
 
-    until(lambda: not set(psutil.pids()) & {one.pid for one in processes}, "the end of the server")
+    until(lambda: all(map(has_ended, processes)), "the end of the server")
 
 
+@pytest.mark.slow
 def test_a_run_that_a_server_stopped_goes_on_once_that_is_mended(scratch):
     define(my={"command": ["sh", "-c", "echo no licence >&2"]})
     with coding(use("write", path="hi.txt", content="Hello")) as server:

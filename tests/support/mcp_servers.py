@@ -7,6 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import tomli_w
 
 from vibegit.project import user_config
@@ -18,6 +19,13 @@ TOKEN = "made-up-token-0123456789"
 def define(**servers):
     user_config.path().parent.mkdir(parents=True, exist_ok=True)
     user_config.path().write_text(tomli_w.dumps({"mcp": servers}))
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def raw_server(*pages):

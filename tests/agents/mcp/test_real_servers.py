@@ -61,7 +61,9 @@ def test_three_servers_take_part_in_a_run(scratch, kind):
             demo={"url": url},
         )
         provider = {"kind": kind, "base_url": server.url}
-        repo = scratch.repo(model="local/model", providers={"local": provider}, security={"sandbox": "required"})
+        repo = scratch.repo(
+            model="local/model", providers={"local": provider}, security={"sandbox": "required"}
+        )
         repo.write({".vibe/agents/coder.toml": 'mcp = ["files", "git", "demo"]'})
         repo.write({".vibe/agents/reviewer.toml": 'mcp = ["git"]'})
         repo.run("--merge")
