@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -46,6 +46,7 @@ _ADJUSTABLE = {
     "timeout_secs",
 }
 _API_ONLY = ("api_key_header", "token_command", "headers", "headers_env", *_SAMPLING)
+_ACP_ONLY = ("env", "pass_env", "login", "mode")
 _COMMAND_ONLY = ("env", "pass_env", "sandbox")
 _URL_ONLY = ("api_key_env", "headers", "headers_env")
 _OWN_HEADERS = ("accept-encoding", "content-length", "content-type", "transfer-encoding")
@@ -228,6 +229,10 @@ class Provider(Strict):
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
     top_k: NonNegativeInt | None = None
     command: tuple[Line, ...] = ()
+    env: dict[VariableName, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field({}, repr=False)
+    pass_env: tuple[VariableName, ...] = ()
+    login: Literal["claude-code", "codex", "gemini-cli", "opencode"] | None = None
+    mode: Line | None = None
     default_model: str = ""
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
@@ -255,6 +260,11 @@ class Provider(Strict):
         for name in () if self.kind.is_api else _API_ONLY:
             if getattr(self, name) not in (None, (), {}):
                 raise ValueError(f"{name} is only for the kinds anthropic, openai and openai-responses")
+        for name in () if self.kind is ProviderKind.ACP else _ACP_ONLY:
+            if getattr(self, name):
+                raise ValueError(f"{name} is only for the kind acp")
+        if self.kind is ProviderKind.ACP and self.base_url:
+            raise ValueError("an ACP agent takes no base_url: set its own variable for that, under env")
         return self
 
     @property

@@ -26,7 +26,7 @@ def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
         return partial(_at_configured_price, price)
     if model.provider_name == "ollama":
         return lambda _usage: 0.0
-    if model.provider.kind is ProviderKind.COMMAND or not model.name:
+    if model.provider.kind in (ProviderKind.COMMAND, ProviderKind.ACP) or not model.name:
         return None
     for pricer in _candidates(model):
         with suppress(LookupError):

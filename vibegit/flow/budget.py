@@ -37,8 +37,8 @@ def exceeded(state: RunState, pipeline: Pipeline) -> OverBudget | None:
 
 
 def first_exceeded(limits: Budget, usage: Usage, seconds: float) -> OverBudget | None:
-    # A limit on time bounds no spending, so the default holds beside it.
-    if not limits.max_tokens and not limits.max_cost_usd and (over := _over_default(usage)):
+    # A limit on time bounds no spending, so the default holds beside it. Nor does one on unreported tokens.
+    if not (limits.max_tokens and usage.tokens) and not limits.max_cost_usd and (over := _over_default(usage)):
         return over
     if limits.max_tokens and usage.tokens >= limits.max_tokens:
         return OverBudget(
