@@ -31,5 +31,7 @@ class Usage(Frozen):
     def __str__(self) -> str:
         if self.cost_usd is None and not self.tokens:
             return "tokens and cost unknown"  # a program that reports no usage
+        if self.cost_usd and not self.tokens:
+            return f"tokens unknown, ${self.cost_usd:.2f}"
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.2f}"
         return f"{self.tokens:,} tokens, {cost}"

@@ -9,7 +9,7 @@ from vibegit.agents.installed.registry import installed_program
 from vibegit.config import Price, ProviderKind
 from vibegit.usage import Usage
 
-Pricer = Callable[[Usage], float]
+Pricer = Callable[[Usage], float | None]
 
 # From vibe's provider names to the catalogue's.
 _VENDORS = {"anthropic": "anthropic", "openai": "openai", "gemini": "google", "openrouter": "openrouter"}
@@ -23,7 +23,9 @@ def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
     Give it single requests, not sums: some vendors charge more for each token of a long prompt.
     """
     if (price := prices.get(str(model))) is not None:
-        return partial(_at_configured_price, price)
+        return partial(
+            _if_counted if model.provider.kind is ProviderKind.ACP else _at_configured_price, price
+        )
     if model.provider_name == "ollama":
         return lambda _usage: 0.0
     if model.provider.kind in (ProviderKind.COMMAND, ProviderKind.ACP) or not model.name:
@@ -36,7 +38,9 @@ def price_of(model: Model, prices: Mapping[str, Price]) -> Pricer | None:
 
 
 def reports_cost(model: Model) -> bool:
-    """Whether the provider states what a request cost, so that no price is needed."""
+    """Whether the provider states what a request cost, so that no price is needed. An ACP agent may."""
+    if model.provider.kind is ProviderKind.ACP:
+        return True
     program = installed_program(model.provider.kind)
     return model.provider_name == "openrouter" or bool(program and program.reports_cost)
 
@@ -46,6 +50,11 @@ def with_estimated_cost(usage: Usage, model: Model) -> Usage:
     if usage.cost_usd is None and reports_cost(model):
         return usage.but(cost_usd=_at_configured_price(_HIGH_PRICE, usage))
     return usage
+
+
+def _if_counted(price: Price, usage: Usage) -> float | None:
+    """Tokens that were not reported have an unknown cost, unless they are free."""
+    return _at_configured_price(price, usage) if usage.tokens or not (price.input or price.output) else None
 
 
 def _at_configured_price(price: Price, usage: Usage) -> float:

@@ -7,9 +7,11 @@ from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
 from vibegit.agents.call import Call, Conversation, Model, Replay
+from vibegit.agents.extras import check_extra
 from vibegit.agents.installed.registry import PROGRAMS, program_class
 from vibegit.config import BUILT_IN_PROVIDERS, Config, Provider, ProviderKind
 from vibegit.errors import ConfigError
+from vibegit.process.secrets import names_a_secret
 from vibegit.text import suggest
 
 BUILT_IN = {name: Provider.model_validate(table) for name, table in BUILT_IN_PROVIDERS.items()}
@@ -71,6 +73,8 @@ def resolve(config: Config, wanted: str, root: Path) -> Model:
 def check_ready(model: Model) -> None:
     """Raises ConfigError if the program, the model name or the key is missing. It makes no request."""
     provider = model.provider
+    if provider.kind is ProviderKind.ACP:
+        _check_acp(model)
     if not provider.kind.is_api:
         if not shutil.which(program := executable_of(provider)):
             raise ConfigError(
@@ -105,6 +109,11 @@ def converse(call: Call) -> Conversation:
         from vibegit.agents.builtin.agent import BuiltinAgent
 
         return BuiltinAgent(call)
+    if call.model.provider.kind is ProviderKind.ACP:
+        _check_acp(call.model)
+        from vibegit.agents.acp.conversation import AcpConversation
+
+        return AcpConversation(call)
     if call.model.provider.kind is ProviderKind.COMMAND:
         from vibegit.agents.command import run_command
 
@@ -116,6 +125,18 @@ def converse(call: Call) -> Conversation:
 
 def executable_of(provider: Provider) -> str:
     return provider.command[0] if provider.command else program_class(provider.kind).executable
+
+
+def _check_acp(model: Model) -> None:
+    check_extra("acp", str(model))
+    provider = model.provider
+    for name in filter(names_a_secret, provider.env):
+        raise ConfigError(
+            f"providers.{model.provider_name}.env.{name} looks like a secret, which no config may hold.",
+            "Keep it in a variable, and name that in api_key_env or pass_env.",
+        )
+    if provider.api_key_env and not os.environ.get(provider.api_key_env):
+        raise ConfigError(f"{model} needs a key.", f"Set the variable {provider.api_key_env}.")
 
 
 def _server_of(url: str | None) -> list[str]:

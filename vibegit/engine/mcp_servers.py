@@ -1,19 +1,16 @@
 """Which MCP servers a role gets, and what can be checked without starting one."""
 
 import os
-import re
 import shutil
-from contextlib import suppress
 
 from vibegit.agents.call import Model
+from vibegit.agents.extras import check_extra
 from vibegit.agents.roles import Role
 from vibegit.config import McpServer, ProviderKind
 from vibegit.errors import ConfigError
 from vibegit.project import user_config
 from vibegit.project.project import Project
 from vibegit.text import names, suggest
-
-_OLDEST_SDK = (2, 4)
 
 
 def servers_for(project: Project, role_name: str, role: Role) -> dict[str, McpServer]:
@@ -66,14 +63,4 @@ def check_ready(name: str, server: McpServer) -> None:
 
 
 def check_sdk(name: str) -> None:
-    """Without importing it, which takes seconds."""
-    from importlib import metadata
-
-    with suppress(metadata.PackageNotFoundError):
-        if tuple(map(int, re.findall(r"\d+", metadata.version("mcp"))[:2])) >= _OLDEST_SDK:
-            return
-    raise ConfigError(
-        f"The MCP server {name} needs the package mcp, 2.4 or later.",
-        "Install vibegit again with its extra, as in: pip install '.[mcp]'",
-        code="missing_extra",
-    )
+    check_extra("mcp", f"The MCP server {name}")

@@ -78,6 +78,8 @@ def check_models(
     cap = f"max_cost_usd in {_file_with_cost_cap(project)}" if pipeline.max_cost_usd else "--max-cost"
     uncap = f"drop {cap}, and limit tokens alone with --max-tokens"
     if capped and state and state.usage.cost_usd is None:
+        if not state.usage.tokens:
+            uncap = f"drop {cap}, and limit time alone with --max-duration"
         raise ConfigError(
             "Part of this run's cost is unknown, so it can have no cost cap.", f"To go on, {uncap}."
         )

@@ -26,8 +26,9 @@ def limits_of(state: RunState, pipeline: Pipeline) -> Budget:
     configured = Limits.model_validate(pipeline, from_attributes=True)
     limits = configured.but(**state.limits.model_dump(exclude_none=True))
     budget = Budget(**limits.model_dump(), cost_in_config=pipeline.max_cost_usd is not None)
-    if state.usage.cost_usd is None and state.limits.max_tokens and not budget.cost_in_config:
-        # No option takes --max-cost back, so --max-tokens replaces one that can no longer be kept to.
+    other = state.limits.max_tokens or (not state.usage.tokens and state.limits.max_duration_secs)
+    if state.usage.cost_usd is None and other and not budget.cost_in_config:
+        # No option takes --max-cost back, so another limit replaces one that can no longer be kept to.
         return budget.but(max_cost_usd=None)
     return budget
 
@@ -38,7 +39,11 @@ def exceeded(state: RunState, pipeline: Pipeline) -> OverBudget | None:
 
 def first_exceeded(limits: Budget, usage: Usage, seconds: float) -> OverBudget | None:
     # A limit on time bounds no spending, so the default holds beside it. Nor does one on unreported tokens.
-    if not (limits.max_tokens and usage.tokens) and not limits.max_cost_usd and (over := _over_default(usage)):
+    if (
+        not (limits.max_tokens and usage.tokens)
+        and not limits.max_cost_usd
+        and (over := _over_default(usage))
+    ):
         return over
     if limits.max_tokens and usage.tokens >= limits.max_tokens:
         return OverBudget(
@@ -46,7 +51,7 @@ def first_exceeded(limits: Budget, usage: Usage, seconds: float) -> OverBudget |
         )
     if cap := limits.max_cost_usd:
         if usage.cost_usd is None:
-            return _cost_unknown(limits)
+            return _cost_unknown(limits, usage)
         if usage.cost_usd >= cap:
             return OverBudget(Pause.COST, f"${usage.cost_usd:.2f} is spent; the limit is ${cap:.2f}.")
     if (longest := limits.max_duration_secs) and seconds >= longest:
@@ -72,10 +77,11 @@ def _over_default(usage: Usage) -> OverBudget | None:
     )
 
 
-def _cost_unknown(limits: Budget) -> OverBudget:
+def _cost_unknown(limits: Budget, usage: Usage) -> OverBudget:
     if limits.cost_in_config:
         return OverBudget(Pause.OUTSIDE, "Part of the cost is unknown, so max_cost_usd cannot be kept to.")
+    limit, option = (Pause.TOKENS, "--max-tokens") if usage.tokens else (Pause.TIME, "--max-duration")
     return OverBudget(
-        Pause.TOKENS,
-        "Part of the cost is unknown, so --max-cost cannot be kept to. To go on, resume with --max-tokens.",
+        limit,
+        f"Part of the cost is unknown, so --max-cost cannot be kept to. To go on, resume with {option}.",
     )

@@ -219,6 +219,9 @@ class Shell:
         """The user is warned too, since nobody reads the output of a command that passed without the host."""
         note = self.secrets.redact(note)
         output.add(f"\nvibe: {note}\n")
+        self.warn_once(note)
+
+    def warn_once(self, note: str) -> None:
         if note not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(note)
             self.warn(note)

@@ -3,12 +3,12 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from vibegit.agents import providers
 from vibegit.agents.call import Call, Model, Tool
-from vibegit.config import SandboxMode
+from vibegit.config import ProviderKind, SandboxMode
 from vibegit.engine.mcp_servers import check_ready, check_sdk, server_named
 from vibegit.engine.models import check_models, models_for
 from vibegit.engine.preflight import check_shape, listed, misdirected, try_base
@@ -182,6 +182,8 @@ def _models(project: Project, *, probe: bool) -> Findings:
     flow = project.library.load(project.library.flow_source(project.config.pipeline.flow))
     check_models(project, flow)
     for model in models_for(project, flow):
+        if model.provider.kind is ProviderKind.ACP:
+            yield Finding(text=f"{model} opened a session. {_acp_agent(project, model)}")
         if not probe:
             yield Finding(text=f"{model} is set up, but was not called. To try it: vibe doctor --probe")
         elif _calls_tools(project, model):
@@ -223,14 +225,32 @@ def _mcp_server(project: Project, name: str, roles: list[str]) -> Findings:
     yield Finding(text=f"{name} gives {count(len(tools), 'tool')} to {names(roles)}: {names(tools, 200)}.")
 
 
+def _acp_agent(project: Project, model: Model) -> str:
+    from vibegit.agents.acp.conversation import AcpConversation
+
+    with _probe(project, model) as call, closing(AcpConversation(call)) as conversation:
+        return conversation.describe()
+
+
 def _calls_tools(project: Project, model: Model) -> bool:
     """A program's tools cannot be seen from outside, so it is asked for a word that only a file holds."""
+    with _probe(project, model) as call:
+        word = f"word-{call.worktree.name[-8:]}"
+        (call.worktree / "README.md").write_text(word, encoding="utf-8")
+        if model.provider.kind.is_api:
+            from vibegit.agents.builtin.client import calls_tools
+
+            return calls_tools(call)
+        with closing(providers.converse(call)) as conversation:
+            return word in conversation.ask("Read the file README.md, and reply with its text.")
+
+
+@contextmanager
+def _probe(project: Project, model: Model) -> Iterator[Call]:
     with tempfile.TemporaryDirectory(prefix="vibe-probe-") as name:
         folder = Path(name)
         Git(folder)("init", "--quiet")
-        word = f"word-{folder.name[-8:]}"
-        (folder / "README.md").write_text(word, encoding="utf-8")
-        call = Call(
+        yield Call(
             role="doctor",
             model=model,
             instructions="You are the doctor's probe.",
@@ -244,9 +264,3 @@ def _calls_tools(project: Project, model: Model) -> bool:
             spend=lambda _: None,
             max_steps=4,
         )
-        if model.provider.kind.is_api:
-            from vibegit.agents.builtin.client import calls_tools
-
-            return calls_tools(call)
-        with closing(providers.converse(call)) as conversation:
-            return word in conversation.ask("Read the file README.md, and reply with its text.")

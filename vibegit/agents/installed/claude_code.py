@@ -153,6 +153,9 @@ class ClaudeCode(Program):
         message = {"type": "user", "client_composed": True, "message": {"role": "user", "content": content}}
         return Invocation(arguments, json.dumps(message) + "\n", self._variables())
 
+    def prepare(self) -> Invocation:
+        return Invocation([], "", self._variables())
+
     def _variables(self) -> dict[str, str]:
         variables = {
             "CLAUDE_CODE_MAX_RETRIES": str(self.provider.program_retries),

@@ -131,6 +131,11 @@ class Codex(Program):
         cwd = self.folder("elsewhere") if self.call.read_only and self.is_confined else None
         return Invocation(self._arguments("danger-full-access"), prompt, variables, cwd)
 
+    def prepare(self) -> Invocation:
+        if self.has_private_state:
+            self._fill_home()
+        return Invocation([], "", self._variables())
+
     def _fill_home(self) -> None:
         self.keep_sessions(self._home / "sessions")
         if self.resumed_id:

@@ -139,6 +139,9 @@ class GeminiCli(Program):
         policy.write_text(_DENY + (_ALLOW.format(json.dumps(tools)) if tools else ""))
         return Invocation([*arguments, "--policy", str(policy)], prompt, self._variables())
 
+    def prepare(self) -> Invocation:
+        return Invocation([], "", self._variables())
+
     def _variables(self) -> dict[str, str]:
         variables = {"GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
         if any(os.path.lexists(self.call.worktree / name) for name in (".env", ".gemini/.env")):

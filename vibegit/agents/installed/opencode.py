@@ -151,6 +151,11 @@ class OpenCode(Program):
             arguments += ["--session", self.resumed_id]
         return self._invocation(arguments, prompt)
 
+    def prepare(self) -> Invocation:
+        if self.has_private_state:
+            self._fill_home()
+        return self._invocation([], "")
+
     def _move_session(self) -> None:
         """A session works in the directory where it began, whatever --dir says. That may be another call's now."""
         path = os.fsencode(self.call.worktree.resolve()).hex()

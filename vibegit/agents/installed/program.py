@@ -22,7 +22,7 @@ from vibegit.agents.installed.registry import login_path
 from vibegit.agents.installed.session import Session
 from vibegit.agents.transcript import Transcript
 from vibegit.errors import AgentError, Paused, ProviderRefused
-from vibegit.process.child import Finished, Sink
+from vibegit.process.child import Feed, Finished, Sink
 from vibegit.text import count, one_line
 from vibegit.usage import Usage
 
@@ -38,18 +38,20 @@ _LONGEST_PAUSE_SECS = 32 * 86_400
 @dataclass(frozen=True)
 class Invocation:
     arguments: Sequence[str]
-    stdin: str
+    stdin: str | Feed
     variables: Mapping[str, str]
     cwd: Path | None = None
     """Where it starts, if not in the worktree. In the sandbox, that is the folder that it may write."""
     launcher: Sequence[str] = ()
     """A command that starts the program, whose command line it is given."""
+    read_only: bool = False
+    """Whether the sandbox keeps it from writing the folder where it starts."""
 
 
 class Program(ABC):
     """One call of one program. Reading its output leaves an `answer` or a `failure`."""
 
-    title: ClassVar[str]
+    title: str
     executable: ClassVar[str]
     package: ClassVar[str]
     vendor: ClassVar[str | None] = None
@@ -72,7 +74,6 @@ class Program(ABC):
         self.resumed_id = session.resumed_id if session else None
         self.session_id = self.resumed_id or ""
         self.has_heard_model = False
-        self.user_home = login_path(self.provider.kind).parent
         self.argv = self.provider.command or (self.executable,)
         self.command_timeout_ms = str(round(call.command_timeout_secs * 1000))
         self.counter = UsageCounter(call)
@@ -84,6 +85,10 @@ class Program(ABC):
         self.answer = ""
         self.failure: Failure | None = None
         self.retrying: Failure | None = None
+
+    @property
+    def user_home(self) -> Path:
+        return login_path(self.provider.kind).parent
 
     @property
     def is_confined(self) -> bool:
@@ -116,6 +121,10 @@ class Program(ABC):
 
     @abstractmethod
     def command(self, prompt: str) -> Invocation: ...
+
+    @abstractmethod
+    def prepare(self) -> Invocation:
+        """Its folders, login and variables, for an ACP agent that is built on this program."""
 
     @abstractmethod
     def read(self, line: str) -> None:
@@ -162,6 +171,7 @@ class Program(ABC):
             confined=True,
             writable=(self.scratch, self.session.folder) if self.session else (self.scratch,),
             services=self.call.services,
+            read_only=command.read_only,
         )
 
     def keep_sessions(self, place: Path) -> None:
@@ -218,10 +228,10 @@ class Program(ABC):
                     f"{self.title}'s login was renewed elsewhere during the call.", code="login_race"
                 )
             case Cause.SETUP:
-                return ProviderRefused(f"{self.title} cannot work as it is set up: {reason}.", self._remedy())
+                return ProviderRefused(f"{self.title} cannot work as it is set up: {reason}.", self.remedy())
         return AgentError(f"{self.title} failed: {reason}.")
 
-    def _remedy(self) -> str:
+    def remedy(self) -> str:
         key = self.provider.api_key_env or next(iter(self.key_names), "the variable that api_key_env names")
         how = f"Set {key} to a valid key"
         if self.gets_login:

@@ -1,0 +1,1 @@
+"""Providers of kind `acp`: any agent that speaks the Agent Client Protocol."""
