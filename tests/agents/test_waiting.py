@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.test_whole_runs import configured, role_of
+from tests.agents.test_whole_runs import configured
 from tests.support.model_server import Failure, ModelServer, use
 from vibegit import Vibe
 from vibegit.clock import Clock
@@ -85,7 +85,7 @@ def test_no_fallback_stands_in_for_the_second_opinion(scratch):
             "coder": [use("write", path="greet.txt", content="Hello\n"), {"status": "done"}],
             "reviewer": [{"verdict": "approved"}],
         }
-        return turns[role_of(request)][request.turn - 1]
+        return turns[request.role][request.step - 1]
 
     with ModelServer(works) as main, ModelServer(lambda _: Failure(402)) as broke:
         repo = scratch.repo(
@@ -109,7 +109,7 @@ def test_long_output_is_readable_in_the_sandbox_and_is_not_left_by_a_kill(scratc
     reached, killed = threading.Event(), threading.Event()
 
     def model(request):
-        if role_of(request) == "planner":
+        if request.role == "planner":
             return {"subtasks": [{"title": "Count"}]}
         if request.turn == 1:
             return use("shell", command="seq 9000")

@@ -16,10 +16,6 @@ DONE = {"status": "done"}
 KEY = "made-up-key-0123456789"
 
 
-def role_of(request):
-    return request.system.split()[3]
-
-
 def model(request):
     turns = {
         "gatherer": [
@@ -37,7 +33,7 @@ def model(request):
         if "<subtask>\n### 1." in request.prompt
         else [use("write", path="double.py", content="def double(a):\n    return a + 2\n"), DONE],
     }
-    return turns[role_of(request)][request.turn - 1]
+    return turns[request.role][request.step - 1]
 
 
 def configured(scratch, server, kind="anthropic", files=FILES, **config):
@@ -74,14 +70,14 @@ def test_an_outage_with_three_subtasks_running_is_a_pause_that_keeps_done_work_a
     overloaded = True
 
     def flaky(request):
-        if role_of(request) == "planner":
+        if request.role == "planner":
             return {"phases": [{"parallel": True, "subtasks": [{"title": title} for title in "abc"]}]}
-        if role_of(request) == "reviewer":
+        if request.role == "reviewer":
             return {"verdict": "approved"}
         number = request.prompt.split("<subtask>\n### ")[1][0]
         if overloaded and number != "1":
             return Failure(529, headers={"retry-after": "0"})
-        return [use("write", path=f"{number}.txt", content="x"), DONE][request.turn - 1]
+        return [use("write", path=f"{number}.txt", content="x"), DONE][request.step - 1]
 
     with ModelServer(flaky, key=KEY) as server:
         repo, key = configured(scratch, server), {"LOCAL_KEY": server.key}

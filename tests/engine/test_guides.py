@@ -13,7 +13,7 @@ def guide_for(repo, *paths, links=None):
         (repo.path / name).symlink_to(target)
         repo.git("add", name)
         repo.git("commit", "--quiet", "--message", "Link")
-    return guide(Project(Repository(repo.path), None), repo.git("rev-parse", "HEAD"), paths)
+    return "\n\n".join(guide(Project(Repository(repo.path), None), repo.git("rev-parse", "HEAD"), paths))
 
 
 def test_links_and_includes_are_followed_once_and_never_out_of_the_repository(scratch):

@@ -26,7 +26,7 @@ class Coder:
         self.turns, self.pauses, self.requests = [*turns, DONE], pauses, []
 
     def __call__(self, request):
-        if "write" not in request.tools:
+        if request.role != "coder":
             return {"verdict": "approved"} | plan("Greet")["answer"]
         self.requests.append(request)
         if "begun before" in "".join(request.said):

@@ -104,7 +104,7 @@ class Team:
         self._together = threading.Barrier(len(TABLES), timeout=120)
 
     def __call__(self, request):
-        role = request.system.split()[3]
+        role = request.role
         if role == "coder":
             return self._code(request, TABLES[int(re.search(r"<subtask>\n### (\d)", request.prompt)[1]) - 1])
         return {

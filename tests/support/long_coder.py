@@ -11,7 +11,7 @@ DONE = {"status": "done", "summary": "All is written."}
 
 
 def is_coder(request):
-    return "write" in request.tools
+    return request.role in ("coder", "coder_recovery", "fixer", "resolver", "tester")
 
 
 def coder_turns(turns):

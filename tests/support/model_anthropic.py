@@ -1,6 +1,7 @@
 """The server's side of Anthropic Messages. Field names follow the types of the `anthropic` SDK, 2.25."""
 
 import base64
+import json
 import re
 
 from tests.support.model_script import digest, fields, filled, pieces, require
@@ -30,6 +31,7 @@ def read(request):
     sampling = "temperature top_p top_k" if request.headers["anthropic-version"] == "2023-06-01" else ""
     fields(body, "body", "model max_tokens messages", f"{_OPTIONAL} {sampling}")
     _check_options(body)
+    require(json.dumps(body).count('"cache_control": {') <= 4, "at most 4 blocks may have cache_control")
     request.cap = body["max_tokens"]
     request.tools = [_tool_name(tool) for tool in body.get("tools", [])]
     request.system = "".join(block["text"] for block in _blocks(body["system"])) if "system" in body else ""
@@ -86,11 +88,11 @@ def _read_user(request, blocks, waiting):
     require(answered == waiting, "each tool_use needs its tool_result, first in the next message")
     for block in blocks[: len(waiting)]:
         request.got(filled(block.get("content"), "tool_result"))
+    if texts := [block["text"] for block in blocks if block["type"] == "text"]:
+        request.heard("".join(texts))
     for block in blocks[len(waiting) :]:
         require(block["type"] in ("text", "image"), f"unexpected {block['type']} block")
-        if block["type"] == "text":
-            request.heard(block["text"])
-        else:
+        if block["type"] == "image":
             source = block["source"]
             fields(source, "image.source", "type media_type data")
             require(source["media_type"] in MEDIA_TYPES, "image.source.media_type")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,10 @@ class Request:
     """The newest user message or tool result."""
     turn: int = 1
     """One more than the number of replies in the history."""
+    role: str = ""
+    """The built-in role that was named last, since several may share a conversation."""
+    first_turn: int = 1
+    """The turn at which that role's job began."""
     tools: list[str] = field(default_factory=list)
     images: list[tuple[str, bytes]] = field(default_factory=list)
     cap: int | None = None
@@ -33,6 +38,11 @@ class Request:
         return self.said[0]
 
     @property
+    def step(self):
+        """The turn within the newest role's job, from 1."""
+        return self.turn - self.first_turn + 1
+
+    @property
     def model(self):
         return self.body["model"]
 
@@ -41,6 +51,8 @@ class Request:
         return tokens(self.parts)
 
     def heard(self, text):
+        if named := re.search(r"<your_role>\nYou are the (\w+)", text):
+            self.role, self.first_turn = named[1], self.turn
         self.said.append(text)
         self.last = text
 

@@ -91,7 +91,7 @@ class Call:
     role: str
     model: Model
     instructions: str
-    """The system prompt. It is the same for every call of the role, so it can be cached."""
+    """The system prompt. It is the same for every role, so that they share it in the prompt cache."""
     worktree: Path
     tools: frozenset[Tool]
     shell: Shell
@@ -110,6 +110,8 @@ class Call:
     services: tuple[Service, ...] = ()
     priced: bool = False
     """Whether the engine knows what the model's tokens cost."""
+    lists_all_tools: bool = False
+    """Whether the model is also shown the tools that the role lacks, so that all roles share a cached prefix."""
     images: tuple[Image, ...] = field(default=(), repr=False)
     clock: Clock = field(default_factory=Clock)
     """Used to wait in an outage, and for the time to resume after one."""

@@ -14,6 +14,7 @@ from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import price_of
 from vibegit.agents.prompts import answer_format
 from vibegit.config import ProviderKind
+from vibegit.engine.first_message import first_message
 from vibegit.engine.jobs import Job, JobResult
 from vibegit.engine.journal import CallJournal
 from vibegit.engine.mcp_servers import servers_for
@@ -35,9 +36,12 @@ from vibegit.store.writer import TaskWriter
 from vibegit.usage import Usage
 from vibegit.workspace import in_progress
 from vibegit.workspace.protected_paths import Change
-from vibegit.workspace.workspaces import Workspace, Workspaces, describe
+from vibegit.workspace.workspaces import Workspace, Workspaces
 
 T = TypeVar("T")
+
+_SHARE_A_TOOL_LIST = (ProviderKind.ANTHROPIC, ProviderKind.OPENAI_RESPONSES)
+"""Not Chat Completions, the format of most small models, which call whatever they are shown."""
 
 
 class Inconclusive(AgentError):
@@ -225,9 +229,7 @@ class Executor(ExitStack):
         return SavedProgram(conversation, journal, has_session=has_session)
 
     def _answer_from(self, conversation: Conversation, job: Job, workspace: Workspace) -> Answer:
-        message = job.prompt.message
-        if failure := workspace.failed_setup:
-            message = f"<setup>\nSet-up failed here. {describe(failure)}\n</setup>\n\n{message}"
+        message = first_message(job, self._workspaces, workspace)
         for reasks_left in range(resolve(job.step.reasks, self._project.config.pipeline), -1, -1):
             reply = self._workspaces.shell.secrets.redact(conversation.ask(message))
             try:
@@ -275,6 +277,7 @@ class Executor(ExitStack):
             services=self._workspaces.commands.services if Tool.SHELL in job.role.tools else (),
             images=job.images,
             priced=pricer is not None,
+            lists_all_tools=bool(job.role.tools) and model.provider.kind in _SHARE_A_TOOL_LIST,
             clock=self._project.clock,
             journal=journal,
             session_folder=journal.session_folder() if journal and not self._is_builtin(job) else None,

@@ -44,6 +44,8 @@ class Job:
     """False where the model is the point of the job, as in a second opinion."""
     variables: Mapping[str, str] = field(default_factory=dict)
     subtask: str | None = None
+    files: tuple[str, ...] = ()
+    """Those that the job is planned to change."""
     save_as: str | None = None
     """If given, the answer is saved under this name as soon as it arrives, so that a crash does not lose it."""
     heard: tuple[Note, ...] = ()
@@ -87,11 +89,12 @@ def job_for(
     model: str | None = None,
     share: tuple[ShownDiff, int] | None = None,
     files: Sequence[str] = (),
+    excerpts: Mapping[str, str] | None = None,
 ) -> Job:
     """A job for the role `name` on the task's newest code. `extra` holds prompt sections of this job alone.
 
     `share` is the part of the diff that a reviewer is to judge. Other jobs get the first part.
-    `files` are those that the job is planned to change.
+    `files` are those that the job is planned to change. `excerpts` replace sections, if the role reads those.
     """
     project = run.project
     role = project.library.roles[name].for_traits(run.traits)
@@ -102,8 +105,10 @@ def job_for(
         extra = {**extra, "diff": diff.part_to_review(part) if share else diff.part(part)}
         commit = diff.added_to(commit)
 
+    own = {**(excerpts or {}), **extra}
+
     def section(wanted: str) -> Section | None:
-        return Section(extra[wanted]) if wanted in extra else prompt_sections.section(run, wanted)
+        return Section(own[wanted]) if wanted in own else prompt_sections.section(run, wanted)
 
     prompt = compose(role, names, section, guide(project, run.state.fork, _paths(run, files)))
     return Job(
@@ -119,6 +124,7 @@ def job_for(
         images=attachments.images(run.store.view) if "attachments" in names else (),
         may_fall_back=not model,
         heard=_heard_in(prompt, run.state.notes),
+        files=tuple(files),
     )
 
 

@@ -96,6 +96,8 @@ class CallJournal:
             self._turns.drop(self._record.id)
             if is_builtin and job.role.conversation:
                 self._take_over(job.role.conversation)
+            elif job.role.answer is AnswerKind.WORK:
+                self._turns.drop_conversations()  # they are about code that is now to change
         except (LostObject, ValueError) as error:
             workspaces.shell.warn(f"The saved turns of the {job.role_name} cannot be read. {error}")
             self._turns.forget_session(self._record.id)

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 
+from vibegit.agents.prompts import Guide
 from vibegit.git.objects import Objects, Oid
 from vibegit.project.project import Project
 from vibegit.text import clip, names, one_line
@@ -20,7 +21,7 @@ _MAX_NESTED = 24
 _MAX_FILES_READ = 50
 
 
-def guide(project: Project, base: Oid, paths: Iterable[str]) -> str:
+def guide(project: Project, base: Oid, paths: Iterable[str]) -> Guide:
     """From the base, so that a change cannot instruct its own reviewer. `paths` are what the agent works on."""
     objects, root = project.repo.objects, project.tracked_files(base)
     folders = {folder.path: folder for path in paths for folder in root.toward(path)}
@@ -36,17 +37,18 @@ def guide(project: Project, base: Oid, paths: Iterable[str]) -> str:
                 break
     nested = [file for file in guides if "/" in file]
     shown, left_out = nested[:_MAX_NESTED], nested[_MAX_NESTED:]
-    parts = [
+    of_root = "".join(
         clip(text, _ROOT_CAP, f"the whole is in {file}", head=1)
         for file, text in guides.items()
         if "/" not in file
-    ]
+    )
+    parts = []
     for file in shown:
         text = clip(guides[file], _NESTED_CAP // len(shown), "read the file for the rest", head=1)
         parts.append(f"From {one_line(file)}, for the files of that folder, where it comes first:\n{text}")
     if left_out:
         parts.append(f"Read these too, if you work beside them: {names(left_out, _MAX_NESTED)}")
-    return "\n\n".join(parts)
+    return Guide(of_root, "\n\n".join(parts))
 
 
 def _texts(objects: Objects, base: Oid, file: str, seen: set[str]) -> Iterator[str]:

@@ -171,6 +171,12 @@ class Turns:
             self._set({call.key: None})
             self._handed_in.discard(call.key)
 
+    def drop_conversations(self) -> None:
+        """Deletes the finished ones that wait for a next role."""
+        with self._mutex:
+            ids = (saved.record.id for saved in self._calls.values())
+            self._set(dict.fromkeys(call.key for call in ids if call.name and not call.step))
+
     def follow(self, state: RunState) -> None:
         """After a checkpoint: deletes the calls that are over, and at a stop pushes the others."""
         with self._mutex:

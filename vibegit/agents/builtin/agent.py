@@ -24,11 +24,18 @@ from vibegit.agents.builtin.retell import retold
 from vibegit.agents.builtin.tools.base import ToolContext
 from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.call import Call
+from vibegit.agents.parse_answer import InvalidAnswer, extract
+from vibegit.agents.prompts import PLANNED_FILES, TOOLS, repeated_sections, with_sections, without_sections
+from vibegit.agents.roles import Role
 from vibegit.agents.transcript import record
 from vibegit.errors import AgentError, ProviderRefused
+from vibegit.flow.documents.spec import Spec
+from vibegit.flow.outcomes import AnswerKind
 from vibegit.text import clip, count, one_line
 
 MAX_HANDOVERS = 5
+
+_WRITES_A_SPEC = Role(prompt="-", answer=AnswerKind.SPEC)
 
 
 class BuiltinAgent:
@@ -81,6 +88,8 @@ class BuiltinAgent:
     def _begin(self, message: str) -> Reply | None:
         """Returns the saved reply that the call had not yet acted on, if there is one."""
         call, saved = self._call, self._saved_progress()
+        if len(usable := self._toolbox.usable) < len(saved.tools if saved else self._toolbox.specs):
+            message = with_sections(message, {TOOLS: nudges.ONLY.format(tools=", ".join(usable) or "none")})
         if saved is None:
             self._now = Progress([], self._toolbox.specs, setting_of(call), job=message, opening=message)
             record(call, f"instructions for {call.model}", call.instructions)
@@ -89,17 +98,7 @@ class BuiltinAgent:
         assert self._journal
         self._now, self._recorder = saved, Recorder(saved, call.shell.secrets.redact)
         if not self._journal.is_own:
-            self._now = replace(saved, job=message, told="", follow_up="", answer="", steps=0, handovers=0)
-            record(call, "going on in the conversation of the role before")
-            lead = nudges.NEXT_ROLE.format(
-                tools=", ".join(tool.name for tool in self._toolbox.specs) or "none"
-            )
-            shown = {
-                image for entry in saved.history if isinstance(entry, UserMessage) for image in entry.images
-            }
-            self._say(
-                UserMessage(f"{lead}\n\n{message}", tuple(each for each in call.images if each not in shown))
-            )
+            self._take_over(saved, message)
             return None
         record(call, f"going on after {count(saved.steps, 'saved turn')}")
         self._has_paid = True
@@ -111,6 +110,20 @@ class BuiltinAgent:
             return None
         self._toolbox.interrupted = last.calls
         return last
+
+    def _take_over(self, saved: Progress, message: str) -> None:
+        """Goes on in the conversation of the role before, and sends only what that does not hold."""
+        self._now = Progress(
+            saved.history, saved.tools, saved.written_for, job=message, opening=message, tokens=saved.tokens
+        )
+        record(self._call, "going on in the conversation of the role before")
+        said = [entry for entry in saved.history if isinstance(entry, UserMessage)]
+        lead = nudges.NEXT_ROLE
+        if repeated := repeated_sections(message, _shown_so_far(saved.history)):
+            lead += nudges.STILL_HOLD.format(sections=", ".join(repeated))
+        shown = {image for entry in said for image in entry.images}
+        images = tuple(image for image in self._call.images if image not in shown)
+        self._say(UserMessage(f"{lead}\n\n{without_sections(message, repeated)}", images))
 
     def _saved_progress(self) -> Progress | None:
         journal = self._journal
@@ -266,6 +279,9 @@ class BuiltinAgent:
     def _make_room(self, full: WindowFull) -> None:
         if len(self._now.history) > 1:
             self._hand_over()
+        elif (shorter := without_sections(self._now.opening, [PLANNED_FILES])) != self._now.opening:
+            self._now.opening = shorter
+            self._retell()
         elif not self._client.window.halve_cap():
             raise ProviderRefused(
                 f"The prompt for the {self._call.role} does not fit in {self._call.model}: {full}",
@@ -282,7 +298,7 @@ class BuiltinAgent:
         record(self._call, f"handover {self._now.handovers} of {MAX_HANDOVERS}")
         handover = _write_handover(self._client, self._request())
         self._now.history, self._now.tokens, self._repeats = [], 0, Repeats(self._call.model)
-        job = self._now.job + self._now.told
+        job = without_sections(self._now.job, [PLANNED_FILES]) + self._now.told  # they may have been edited
         opening = f"{job}\n\n<handover>\n{nudges.RESUME}\n{handover}</handover>\n{self._now.follow_up}"
         self._now.opening, self._now.earlier = opening, ""
         self._say(UserMessage(opening, self._call.images))
@@ -298,6 +314,17 @@ class BuiltinAgent:
     def _append(self, entry: Entry) -> None:
         self._now.history.append(entry)
         self._now.tokens += entry.chars // CHARS_PER_TOKEN
+
+
+def _shown_so_far(history: Sequence[Entry]) -> Iterator[str]:
+    """The messages, and each spec that the model wrote as the section that it became."""
+    for entry in history:
+        if isinstance(entry, UserMessage):
+            yield entry.text
+        elif isinstance(entry, Reply) and not entry.calls:
+            with suppress(InvalidAnswer):
+                if isinstance(spec := extract(entry.text, _WRITES_A_SPEC), Spec):
+                    yield f"<spec>\n{spec.render().strip()}\n</spec>"
 
 
 def _write_handover(client: ModelClient, request: ModelRequest) -> str:

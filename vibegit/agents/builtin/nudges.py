@@ -57,6 +57,10 @@ RESUME = (
 NEWS = "Take that into account as you go on, and end with an answer in the format that was asked for."
 
 NEXT_ROLE = (
-    "That job is over, and you now have another, with its own rules and answer format. The files that you read "
-    "are unchanged, so do not read them again. Any that you made are gone. Your tools now: {tools}."
+    "That job is over, and you now have another, with its own rules and answer format. Any file that you made or "
+    "changed is back as it was. The others are as you read them, so do not read them again."
 )
+
+STILL_HOLD = " These sections hold as you last saw or wrote them: {sections}."
+
+ONLY = "This job may use only these tools, and any other is refused: {tools}."

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from vibegit.engine import acceptance, commit_message, notes
+from vibegit.engine import acceptance, commit_message, notes, subtask_sections
 from vibegit.engine.executor import Executor, SharedExecutor
 from vibegit.engine.jobs import Job, JobResult, job_for
 from vibegit.engine.preflight import listed, try_base
@@ -13,7 +13,6 @@ from vibegit.flow import updates
 from vibegit.flow.definition import Step
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.documents.plan import Plan
-from vibegit.flow.documents.plan_markdown import render_subtask
 from vibegit.flow.events import EventKind
 from vibegit.flow.outcomes import Outcome
 from vibegit.flow.routing import StepResult
@@ -122,11 +121,13 @@ class _Build:
             role = step.last_role
         label = f"s{index + 1}-a{number}"
         run.emit(EventKind.SUBTASK_STARTED, f"{label}: {subtask.title}", subtask=subtask.title, role=role)
-        extra = {"subtask": render_subtask(self._plan, index), "earlier_attempt": subtask.reason}
+        extra = {"subtask": subtask_sections.subtask(self._plan, index), "earlier_attempt": subtask.reason}
         if self._is_whole_task:
             extra["commit_message"] = commit_message.request(run)
         files = self._plan.subtasks[index].files
-        job = acceptance.hidden_from(run, job_for(run, step, role, extra, label=label, files=files))
+        excerpts = subtask_sections.excerpts(run, self._plan, index)
+        job = job_for(run, step, role, extra, label=label, files=files, excerpts=excerpts)
+        job = acceptance.hidden_from(run, job)
         variables = {"VIBE_SUBTASK": subtask.title, "VIBE_ATTEMPT": str(number)}
         return replace(job, subtask=subtask.title, variables=variables)
 

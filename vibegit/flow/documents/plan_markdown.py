@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from vibegit.flow.documents import markdown
-from vibegit.flow.documents.plan import Plan
+from vibegit.flow.documents.plan import MAX_SUBTASKS, Plan
 
 _CLOSING = {"test approach": "test_approach", "docs impact": "docs_impact", "rollback": "rollback"}
 _FIELD = re.compile(r"(?im)^ {0,3}[-*+] +\**(files?|depends on|covers)\**:\**(.*)$")
@@ -19,14 +19,22 @@ def render(plan: Plan) -> str:
         name = f"Phase: {markdown.inline(group.name)}" if group.name else "Subtasks"
         text += f"## {name} ({'parallel' if group.parallel else 'in order'})\n\n"
         text += "".join(render_subtask(plan, next(indexes)) for _ in group.subtasks)
-    for title, field in _CLOSING.items():
-        text += markdown.section(title.capitalize(), markdown.escape(getattr(plan, field)))
-    return text.rstrip() + "\n"
+    return (text + render_closing(plan)).rstrip() + "\n"
 
 
-def render_subtask(plan: Plan, index: int) -> str:
+def render_closing(plan: Plan) -> str:
+    parts = _CLOSING.items()
+    return "".join(
+        markdown.section(title.capitalize(), markdown.escape(getattr(plan, field))) for title, field in parts
+    )
+
+
+def render_subtask(plan: Plan, index: int, *, most_needs: int = MAX_SUBTASKS) -> str:
     subtask = plan.subtasks[index]
-    facts = [f"Depends on: {plan.subtasks[other].title}" for other in sorted(plan.needs[index])]
+    needs = sorted(plan.needs[index])
+    facts = [f"Depends on: {plan.subtasks[other].title}" for other in needs[-most_needs:]]
+    if len(needs) > most_needs:
+        facts.append(f"It also depends on {len(needs) - most_needs} more, which the whole plan names.")
     if subtask.files:
         facts.insert(0, "Files: " + ", ".join(f"`{path}`" for path in subtask.files))
     if subtask.covers:

@@ -17,6 +17,7 @@ from vibegit.agents.builtin.messages import (
     ToolSpec,
     UserMessage,
 )
+from vibegit.agents.prompts import split_at_role
 from vibegit.config import Thinking
 from vibegit.models import Frozen
 from vibegit.usage import Usage
@@ -52,13 +53,16 @@ class Anthropic(ModelApi):
         return base_url.removesuffix("/v1") + "/v1"
 
     def _fields(self, request: ModelRequest, cap: int) -> Json:
-        # The mark at the top follows the end of the history. The one on the system text lets all the
-        # calls of a role share that part.
+        # The mark at the top follows the end of the history. The others are where the calls of other
+        # roles part from this one: after the system text, and after the sections that they have in common.
         mark = {} if "cache_control" in self._refused_extras else _CACHED
         fields: Json = {"max_tokens": cap, **mark}
         if request.system:
             fields["system"] = [{"type": "text", "text": request.system, **mark}]
-        return fields | {"messages": self._history(request)}
+        messages = self._history(request)
+        if mark:
+            _mark_common_start(messages[0])
+        return fields | {"messages": messages}
 
     def _tool(self, tool: ToolSpec) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
@@ -81,6 +85,12 @@ class Anthropic(ModelApi):
 
     def _results(self, results: Results) -> list[Json]:
         return [{"role": "user", "content": [_result_block(result) for result in results.each]}]
+
+
+def _mark_common_start(first: Json) -> None:
+    common, own = split_at_role(first["content"][-1]["text"])
+    if common:
+        first["content"][-1:] = [{"type": "text", "text": common, **_CACHED}, {"type": "text", "text": own}]
 
 
 def _result_block(result: Result) -> Json:

@@ -38,12 +38,12 @@ class Toolbox:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._redact = context.call.shell.secrets.redact
-        self._tools = {
-            str(name): tool
-            for name, tool in _TOOLS.items()
-            if name in context.call.tools and tool.can_work(context.call)
-        }
-        self.specs = tuple(tool.spec(name, context.call) for name, tool in self._tools.items())
+        call = context.call
+        working = {str(name): tool for name, tool in _TOOLS.items() if tool.can_work(call)}
+        self._tools = {name: tool for name, tool in working.items() if name in call.tools}
+        listed = working if call.lists_all_tools else self._tools
+        self.specs = tuple(tool.spec(name, call) for name, tool in listed.items())
+        """What the model is shown."""
         self.interrupted: Sequence[ToolCall] = ()
         """Calls that may have run before a stop. The files are as before them, but a server is not."""
         self._servers = ExitStack()
@@ -53,6 +53,10 @@ class Toolbox:
 
             self._server_tools = self._servers.enter_context(server_tools(context))
             self.specs += tuple(tool.spec for tool in self._server_tools.values())
+
+    @property
+    def usable(self) -> list[str]:
+        return [*self._tools, *self._server_tools]
 
     def run(self, call: ToolCall, arguments: Json) -> Result:
         context = self._context
@@ -86,7 +90,7 @@ class Toolbox:
 
     def _parse(self, name: str, arguments: Json) -> ToolInput:
         if name not in self._tools:
-            yours = ", ".join(spec.name for spec in self.specs) or "none"
+            yours = ", ".join(self.usable) or "none"
             raise ToolError(f"You have no tool named {name}. Yours are: {yours}.")
         tool = self._tools[name]
         # Models send null for an optional argument that they mean to leave out.
