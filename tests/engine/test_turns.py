@@ -1,56 +1,32 @@
-"""A stop costs at most the request in flight: in this clone, and for a pushed task in any other."""
+"""A stop costs at most the request in flight."""
 
 import json
-import shutil
 import signal
 
 import pytest
 
 from tests.support.long_coder import (
+    APPROVED,
     DONE,
     LIMIT,
+    SPEC,
+    TURNS,
+    Coder,
     coder_turns,
     delete_worktrees,
     is_coder,
+    is_reviewer,
     other_role,
+    refs,
     settings,
+    shell,
+    stored_text,
+    write,
 )
-from tests.support.model_server import FORMATS, ModelServer, Reply, Silence, use
+from tests.support.model_server import FORMATS, ModelServer, Reply, use
 from tests.support.scratch import plan, until
 
 SECRET = "made-up-secret-0123456789"
-TURNS = "refs/vibe/turns/"
-CONFINED = {"security": {"sandbox": "required"}}
-
-
-class Coder:
-    """Plays `turns`. Each of `stops` is given once, in place of the turn with that number."""
-
-    def __init__(self, turns, stops=None):
-        self.turns, self.stops, self.requests = turns, dict(stops or {}), []
-
-    def __call__(self, request):
-        if not is_coder(request):
-            return other_role(request)
-        self.requests.append(request)
-        return self.stops.pop(request.turn, None) or self.turns[request.turn - 1]
-
-    @property
-    def asked(self):
-        return [request.turn for request in self.requests]
-
-
-def refs(repo):
-    return repo.git("for-each-ref", "--format=%(refname)", TURNS).split()
-
-
-def stored_text(repo):
-    blobs = repo.git("rev-list", "--objects", "--filter=object:type=blob", "--no-object-names", *refs(repo))
-    return "\n".join(repo.git("cat-file", "-p", oid) for oid in blobs.split())
-
-
-def write(path, content="x\n"):
-    return use("write", path=path, content=content)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -213,160 +189,6 @@ def test_storage_grows_with_the_conversation_and_not_with_its_square(scratch):
     assert stored_bytes(40) < 2.1 * stored_bytes(20)
 
 
-def test_another_clone_goes_on_from_the_turn_and_the_remote_forgets_the_finished_call(scratch):
-    coder = Coder(coder_turns(10), {9: LIMIT})
-    with ModelServer(coder) as server:
-        repo = scratch.shared(**settings(server, **CONFINED))
-        repo.run("--push", profile="trivial", code=3)
-        assert "notes/1.txt" not in scratch.origin.files("vibe/t")
-        assert len(refs(scratch.origin)) == 1
-        other = scratch.clone("other", "--depth=1")
-        assert "notes/1.txt" in other.vibe("diff", "t", "--stat").out
-        other.vibe("resume", "t")
-        repo.vibe("push", "t")
-
-    assert coder.asked == [*range(1, 10), 9, 10]
-    assert other.show("vibe/t", "log") == "8"
-    assert refs(scratch.origin) == refs(repo) == refs(other) == []
-
-
-def test_a_task_that_is_pushed_later_takes_its_turns_along(scratch):
-    coder = Coder([write("a.txt"), DONE], {2: LIMIT})
-    with ModelServer(coder) as server:
-        repo = scratch.shared(**settings(server))
-        repo.run(profile="trivial", code=3)
-        assert refs(scratch.origin) == []
-        repo.vibe("push", "t", code=None)
-        scratch.clone("other").vibe("resume", "t")
-
-    assert coder.asked == [1, 2, 2]
-
-
-def test_a_renewal_of_the_lease_pushes_the_turns_so_that_they_outlive_the_machine(scratch):
-    coder = Coder([write("a.txt"), write("b.txt"), DONE], {3: Silence()})
-    with ModelServer(coder) as server:
-        repo = scratch.shared(**settings(server, pipeline={"lease_secs": 1.5}))
-        run = repo.start("run", "Add a greeting", "--id", "t", "--complexity", "trivial", "--push")
-        until(lambda: any("new/b.txt" in scratch.origin.files(ref) for ref in refs(scratch.origin)))
-        until(server.hanging.is_set)
-        run.kill()
-        other = scratch.clone("other")
-        other.vibe("resume", "t", "--take-over")
-
-    assert coder.asked == [1, 2, 3, 3]
-    assert other.code_files("vibe/t") == ["README.md", "a.txt", "b.txt"]
-
-
-@pytest.mark.parametrize(
-    ("command", "config", "git_config"),
-    [
-        ("true", {"pipeline": {"push_conversations": False}, **CONFINED}, ()),
-        ("true", {"security": {"sandbox": "off"}}, ()),
-        ("true", {"security": {"sandbox": "required", "allow_read": ["/usr/share"]}}, ()),
-        ("git log --all", CONFINED, ()),
-        ("true", CONFINED, ("filter.crypt.clean", "cat")),
-    ],
-    ids=["the setting", "no sandbox", "a path from outside", "unpushed branches", "a filter"],
-)
-def test_only_the_files_travel_where_the_conversation_may_hold_more_than_the_remote(
-    scratch, command, config, git_config
-):
-    def script(request):
-        if not is_coder(request):
-            return other_role(request)
-        if "begun before" in "".join(request.said):
-            return DONE
-        return [write("a.txt"), Reply("A private remark.", (use("shell", command=command),)), LIMIT][
-            request.turn - 1
-        ]
-
-    with ModelServer(script) as server:
-        repo = scratch.shared(**settings(server, **config))
-        if git_config:
-            repo.git("config", *git_config)
-        repo.run("--push", profile="trivial", code=3)
-        other = scratch.clone("other")
-        assert "A private remark." in stored_text(repo)
-        assert "A private remark." not in stored_text(scratch.origin)
-        other.vibe("resume", "t")
-
-    assert "a.txt" in other.code_files("vibe/t")
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
-def test_encrypted_files_travel_encrypted_and_without_the_conversation_that_read_them(scratch):
-    def script(request):
-        if not is_coder(request):
-            return other_role(request)
-        if "begun before" in "".join(request.said):
-            return DONE
-        return [use("read", path="a.vault"), write("b.vault", "brand-new\n"), LIMIT][request.turn - 1]
-
-    key = scratch.folder / "key"
-    with ModelServer(script) as server:
-        repo = scratch.shared(**settings(server, **CONFINED))
-        repo.git("crypt", "init")
-        repo.git("crypt", "export-key", key)
-        repo.commit({".gitattributes": "*.vault filter=git-crypt\n", "a.vault": "north-wind\n"})
-        repo.run("--push", profile="trivial", code=3)
-        [ref] = refs(scratch.origin)
-        assert scratch.origin.files(ref) == ["call.json", "new/b.vault"]
-        assert scratch.origin.git("grep", "--count", "GITCRYPT", ref) == f"{ref}:new/b.vault:1"
-        other = scratch.clone("other")
-        other.git("fetch", "origin", "vibe/t:vibe/t")
-        other.git("reset", "--hard", repo.git("rev-parse", "HEAD"))
-        other.git("crypt", "unlock", key)
-        other.vibe("resume", "t")
-
-    assert other.git("cat-file", "--filters", "vibe/t:b.vault") == "brand-new"
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-def test_an_lfs_file_travels_as_a_pointer_and_comes_back_whole(scratch):
-    coder = Coder([write("a.bin", "large\n"), use("read", path="a.bin"), DONE], {2: LIMIT})
-    with ModelServer(coder) as server:
-        repo = scratch.shared({".gitattributes": "*.bin filter=lfs -text\n"}, **settings(server))
-        repo.git("lfs", "install", "--skip-repo")
-        repo.run("--push", profile="trivial", code=3)
-        assert "oid sha256:" in scratch.origin.show(refs(scratch.origin)[0], "new/a.bin")
-        scratch.clone("other").vibe("resume", "t")
-
-    assert coder.asked == [1, 2, 2, 3]
-    assert "large" in coder.requests[-1].results[-1]
-
-
-def test_a_remote_that_refuses_the_turns_is_reported_and_loses_nothing_here(scratch):
-    coder = Coder([write("a.txt"), DONE], {2: LIMIT})
-    with ModelServer(coder) as server:
-        repo = scratch.shared(**settings(server))
-        scratch.origin.git("config", "receive.hideRefs", TURNS)
-        paused = repo.vibe("run", "Add a greeting", "--id", "t", "--complexity", "trivial", "--push", code=3)
-        repo.vibe("resume", "t")
-
-    assert "Another clone may repeat" in paused.err
-    assert coder.asked == [1, 2, 2]
-
-
-@pytest.mark.parametrize("isolated", [True, False])
-def test_a_program_finds_its_edits_after_a_question_in_another_clone(scratch, agent, isolated):
-    agent.script(
-        coder=[
-            {"sh": "echo half > half.txt", "answer": {"question": "Tabs?"}},
-            {"sh": "cp half.txt rest.txt"},
-        ]
-    )
-    scratch.shared(pipeline={"isolate_subtasks": isolated}).run("--push", code=3)
-    assert "Tabs?" not in stored_text(scratch.origin)
-    other = scratch.clone("other")
-    other.vibe("answer", "t", "No, spaces")
-
-    assert other.code_files("vibe/t") == ["README.md", "half.txt", "rest.txt"]
-    assert "No, spaces" in agent.prompts("coder")[1]
-    assert refs(scratch.origin) == []
-
-
 def test_a_program_that_is_killed_keeps_the_files_that_it_had_written(scratch, agent):
     agent.script(coder=[{"sh": "echo half > half.txt; sleep 60"}, {"sh": "cp half.txt rest.txt"}])
     repo = scratch.repo()
@@ -419,3 +241,142 @@ def test_clean_deletes_the_turns_of_a_task_whose_branch_is_gone(scratch, agent):
 
     assert refs(repo) == []
     assert not list((repo.path / ".git/vibe/sessions").iterdir())
+
+
+@pytest.mark.slow
+def test_a_pause_between_the_first_plan_and_its_correction_does_not_pay_for_the_plan_again(scratch):
+    asked, stops = [], [LIMIT]
+
+    def script(request):
+        if is_coder(request):
+            return [write("a.txt"), DONE][request.turn - 1]
+        if '"subtasks"' not in request.prompt:
+            return APPROVED if is_reviewer(request) else SPEC
+        if "no subtask covers" in request.prompt:
+            return stops.pop() if stops else {"subtasks": [{"title": "work", "covers": [1, 2]}]}
+        asked.append(request.turn)
+        return [use("read", path="README.md"), {"subtasks": [{"title": "work", "covers": [1]}]}][
+            request.turn - 1
+        ]
+
+    with ModelServer(script) as server:
+        repo = scratch.repo(**settings(server))
+        repo.run(code=3)
+        repo.vibe("resume", "t")
+
+    assert asked == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_coder_that_shares_a_worktree_is_not_failed_for_a_pause_before_its_answer(scratch):
+    stops = [LIMIT]
+
+    def script(request):
+        if not is_coder(request):
+            if '"subtasks"' in request.said[-1]:
+                subtasks = [{"title": "alpha"}, {"title": "omega"}]
+                return {"phases": [{"name": "All", "parallel": True, "subtasks": subtasks}]}
+            return APPROVED if is_reviewer(request) else SPEC
+        name = "omega" if "omega" in request.prompt.partition("<subtask>")[2][:40] else "alpha"
+        if "changed no file" in request.prompt:
+            return {"status": "unchanged", "summary": "It is there."}
+        if request.turn == 1:
+            return write(f"{name}.txt")
+        return stops.pop() if name == "omega" and stops else DONE
+
+    with ModelServer(script) as server:
+        repo = scratch.repo(**settings(server, pipeline={"isolate_subtasks": False}))
+        repo.run(code=3)
+        repo.vibe("resume", "t")
+
+    assert [each["message"] for each in repo.events() if "tried again" in each["message"]] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_paused_resolver_keeps_its_turns_when_the_base_gains_another_file(scratch, moves):
+    asked, stops = [], {2: LIMIT}
+
+    def script(request):
+        if "<conflicts>" in request.prompt:
+            asked.append(request.turn)
+            return stops.pop(request.turn, None) or [shell("echo both > m.txt"), DONE][request.turn - 1]
+        if is_coder(request):
+            return [shell("echo task > m.txt"), DONE][request.turn - 1]
+        return other_role(request)
+
+    with ModelServer(script) as server:
+        repo = scratch.repo({"m.txt": "old\n"}, **settings(server, pipeline={"merge_strategy": "assisted"}))
+        repo.run(profile="trivial")
+        repo.commit({"m.txt": "base\n"})
+        assert repo.report("merge", "t", code=None)["status"] == "paused"
+        if moves:
+            repo.commit({"other.txt": "x\n"})
+        repo.vibe("resume", "t")
+
+    assert asked == [1, 2, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("git stash -u", "git stash pop"),
+        ("git init -q lib; echo x > lib/a.txt", "true"),
+    ],
+    ids=["a stash", "a nested repository"],
+)
+def test_a_pause_ends_with_the_same_tree_as_no_pause(scratch, before, after):
+    coder = Coder([write("b.txt"), shell(before), shell(after), DONE])
+    with ModelServer(coder) as server:
+        repo = scratch.repo(**settings(server))
+        repo.run(profile="trivial", task="whole")
+        coder.stops[3] = LIMIT
+        repo.run(profile="trivial", code=3)
+        repo.vibe("resume", "t", code=None)
+
+    assert repo.code_files("vibe/t") == repo.code_files("vibe/whole")
+    assert coder.asked[4:] == [1, 2, 3, 3, 4]
+
+
+@pytest.mark.slow
+def test_a_saved_file_that_a_power_cut_damaged_costs_the_call_and_not_the_task(scratch):
+    coder = Coder([write("a.txt", "only here\n"), DONE], {2: LIMIT})
+    with ModelServer(coder) as server:
+        repo = scratch.repo(**settings(server))
+        repo.run(profile="trivial", code=3)
+        oid = repo.git("rev-parse", f"{refs(repo)[0]}:new/a.txt")
+        (repo.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
+        repo.vibe("resume", "t")
+
+    assert repo.show("vibe/t", "a.txt") == "only here"
+
+
+@pytest.mark.slow
+def test_a_fixers_edits_for_an_old_plan_do_not_reach_a_fixer_of_the_new_one(scratch):
+    seen = []
+
+    def script(request):
+        if is_coder(request) and "<qa_report>" in request.prompt:
+            if "Old fault" in request.prompt.partition("<qa_report>")[2]:
+                return [write("old-fix.txt"), LIMIT][request.turn - 1]
+            return [write("new-fix.txt"), DONE][request.turn - 1]
+        if is_coder(request):
+            return [write(f"c{len(server.requests)}.txt"), DONE][request.turn - 1]
+        if not is_reviewer(request):
+            return other_role(request) if '"subtasks"' in request.prompt else SPEC
+        seen.append(1)
+        titles = {1: "Old fault", 2: "New fault"}
+        if title := titles.get(len(seen)):
+            return {"verdict": "changes_requested", "issues": [{"title": title}]}
+        return APPROVED
+
+    with ModelServer(script) as server:
+        repo = scratch.repo(**settings(server))
+        repo.run(code=3)
+        plan = repo.stored("plan.md").replace("work", "something else")
+        repo.commit_on("vibe/t", {".vibe/tasks/t/plan.md": plan + "\n"})
+        repo.vibe("resume", "t")
+
+    assert "new-fix.txt" in repo.code_files("vibe/t")
+    assert "old-fix.txt" not in repo.code_files("vibe/t")

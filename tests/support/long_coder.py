@@ -7,6 +7,10 @@ from vibegit.process import worktree_folder
 
 LIMIT = Failure(429, "Slow down", headers={"retry-after": "7200"})
 PLAN = {"subtasks": [{"title": "work"}]}
+APPROVED = {"verdict": "approved"}
+SPEC = {"summary": "Add a greeting.", "requirements": ["It greets."], "acceptance": ["One.", "Two."]}
+TURNS = "refs/vibe/turns/"
+CONFINED = {"security": {"sandbox": "required"}}
 DONE = {"status": "done", "summary": "All is written."}
 
 
@@ -31,7 +35,7 @@ def coder_turns(turns):
 
 
 def other_role(request):
-    return PLAN if '"subtasks"' in request.said[-1] else {"verdict": "approved"}
+    return PLAN if '"subtasks"' in request.said[-1] else APPROVED
 
 
 def settings(server, kind="anthropic", **more):
@@ -41,3 +45,45 @@ def settings(server, kind="anthropic", **more):
 
 def delete_worktrees():
     shutil.rmtree(worktree_folder.current())
+
+
+class Coder:
+    """Plays `turns`. Each of `stops` is given once, in place of the turn with that number."""
+
+    def __init__(self, turns, stops=None):
+        self.turns, self.stops, self.requests = turns, dict(stops or {}), []
+
+    def __call__(self, request):
+        if not is_coder(request):
+            return other_role(request)
+        self.requests.append(request)
+        return self.stops.pop(request.turn, None) or self.turns[request.turn - 1]
+
+    @property
+    def asked(self):
+        return [request.turn for request in self.requests]
+
+
+def refs(repo):
+    return repo.git("for-each-ref", "--format=%(refname)", TURNS).split()
+
+
+def stored_text(repo):
+    blobs = repo.git("rev-list", "--objects", "--filter=object:type=blob", "--no-object-names", *refs(repo))
+    return "\n".join(repo.git("cat-file", "-p", oid) for oid in blobs.split())
+
+
+def write(path, content="x\n"):
+    return use("write", path=path, content=content)
+
+
+def shell(command):
+    return use("shell", command=command)
+
+
+def on_remote(scratch):
+    return stored_text(scratch.origin) if refs(scratch.origin) else ""
+
+
+def is_reviewer(request):
+    return "shell" in request.tools and not is_coder(request)

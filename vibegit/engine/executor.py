@@ -292,6 +292,8 @@ class Executor(ExitStack):
             who = job.role_name if model == str(job.model) else f"{job.role_name}, by the fallback {model}"
             self._owner.emit(EventKind.AGENT_USAGE, f"{who}: {usage}", **details)
         if job.save_as and result.answer and not isinstance(result.answer, AgentQuestion):
+            if journal := self._journals[result]:
+                journal.hand_in()
             self._owner.save_answer(job.step, job.save_as, result.answer)
         self._ended.append(result)
 
@@ -350,7 +352,13 @@ class SharedExecutor(Executor):
         authors = []
         for result in successes:
             result.change = Change(result.job.code, result.job.code)
-            if isinstance(result.answer, Work) and result.answer.status == "done":
+            if not isinstance(result.answer, Work) or result.answer.status != "done":
+                continue
+            journal = self._journals[result]
+            if change.whole == job.code and journal and journal.was_resumed:
+                # Its edits went in with those of a job that had finished before the stop.
+                result.answer = result.answer.but(status="unchanged")
+            else:
                 authors.append(result)
         for result in authors or successes:
             result.change = change

@@ -48,6 +48,8 @@ class Job:
     """Those that the job is planned to change."""
     save_as: str | None = None
     """If given, the answer is saved under this name as soon as it arrives, so that a crash does not lose it."""
+    conflicts: tuple[str, ...] = ()
+    """The files that a resolver is to resolve."""
     heard: tuple[Note, ...] = ()
     """What people had said when the prompt was made. The agent is told the rest at its next turn."""
 

@@ -15,7 +15,7 @@ from vibegit.flow.outcomes import AnswerKind
 from vibegit.flow.state import Note, RunState
 from vibegit.git.objects import Oid
 from vibegit.git.worktree import Worktree
-from vibegit.store.turns import CallId, CallRecord, SavedCall, Turns, files_of
+from vibegit.store.turns import CallId, CallRecord, SavedCall, Turns, files_of, plan_of
 from vibegit.text import encodable, names
 from vibegit.workspace import private_reads
 from vibegit.workspace.unfinished_files import Edits, UnfinishedFiles
@@ -39,6 +39,9 @@ _MOVED = "Meanwhile others have changed {files}."
 _COLLIDED = "Your edits to {files} collided with that, and are gone. Read these files, and make them again."
 _SAID_SINCE = "A person has said more since your earlier reply. See the end of the prior context above."
 _WITHHELD = "Your latest edits to {files} held a secret, so they were not kept. Make them again without it."
+_STASHED = (
+    "Your git stash is gone. What it held for {files} is back in those files, so do not pop it. Check them."
+)
 
 
 class CallJournal:
@@ -55,18 +58,22 @@ class CallJournal:
         self.reply: str | None = None
         self.shared: CallJournal | None = None
         """Saves the files in place of this one."""
+        self.was_resumed = False
         self._turns = turns
         self._job = job
         self._said = said
         who = {"role": job.role_name, "name": job.save_as or "", "subtask": job.subtask}
-        basis = (sorted(state.documents.items()), state.findings)
+        if job.role.answer is AnswerKind.WORK and job.subtask is None:
+            who["plan"] = plan_of(state)
         self._record = CallRecord(
             id=CallId.at(state, job.step.name, **({"name": name} if name else who)),
             agent=job.role_name,
             changes_code=job.role.answer is AnswerKind.WORK,
+            hands_in_files=job.role.answer in _HANDS_IN_FILES,
             code=job.code,
-            documents=_digest(basis),
-            attempt=job.variables.get("VIBE_ATTEMPT", ""),
+            documents=_digest((plan_of(state), state.findings, job.conflicts)),
+            attempt=int(job.variables.get("VIBE_ATTEMPT", 0)),
+            seq=state.seq,
         )
         self._heard = tuple(map(_digest, job.heard))
         self._tip: Oid | None = None
@@ -81,8 +88,11 @@ class CallJournal:
     def open(self, workspaces: Workspaces, worktree: Worktree, *, is_builtin: bool) -> None:
         """Puts the saved files back, and finds the conversation to go on with."""
         job, self._workspaces = self._job, workspaces
-        # An MCP server's text is in the conversation from the start: its tools' descriptions.
-        is_private = bool(job.role.mcp) or private_reads.holds_private_files(workspaces, worktree)
+        # An MCP server's descriptions of its tools are in the conversation from the start, and so are screenshots.
+        has_screenshots = job.role.answer is AnswerKind.VERIFICATION and job.images
+        is_private = (
+            job.role.mcp or has_screenshots or private_reads.holds_private_files(workspaces, worktree)
+        )
         may_push = is_builtin and not is_private
         self._record = self._record.but(may_push_conversation=may_push)
         if not self.shared and (job.role.answer in _HANDS_IN_FILES or Tool.SHELL in job.role.tools):
@@ -140,7 +150,9 @@ class CallJournal:
             self._unsaved.append(turn)
             for tool, arguments in ran:
                 self._files_are_stale |= tool not in (Tool.READ, Tool.SEARCH, Tool.FETCH)
-                if private_reads.may_read_outside(self._workspaces, tool, arguments):
+                if self._record.may_push_conversation and private_reads.may_read_outside(
+                    self._workspaces, self._job.task_id, tool, arguments
+                ):
                     self._record = self._record.but(may_push_conversation=False)
             self._write()
 
@@ -169,13 +181,13 @@ class CallJournal:
         self._turns.drop(self._record.id)
 
     def _fits(self, saved: CallRecord) -> bool:
-        """Only a coder's or a fixer's edits can be carried over to other code."""
-        is_earlier_attempt = saved.reply is not None and saved.attempt != self._record.attempt
-        is_same_code = saved.code == self._record.code
-        return not is_earlier_attempt and (is_same_code or self._job.role.answer is AnswerKind.WORK)
+        """Edits can be carried over to other code, and a judgement of the code cannot."""
+        now = self._record
+        return saved.attempt >= now.attempt and (saved.code == now.code or now.hands_in_files)
 
     def _resume(self, saved: SavedCall, *, is_builtin: bool) -> None:
         record, repo = saved.record, self._workspaces.repo
+        self.was_resumed = True
         collided: Sequence[str] = ()
         if self._files:
             collided = self._files.restore(Edits(files_of(repo, saved), record.force_added))
@@ -202,7 +214,7 @@ class CallJournal:
                 self._remarks.append(
                     _MOVED.format(files=names(repo.objects.compare(record.code, self._job.code), 30))
                 )
-        for text, files in ((_COLLIDED, collided), (_WITHHELD, record.withheld)):
+        for text, files in ((_COLLIDED, collided), (_WITHHELD, record.withheld), (_STASHED, record.stashed)):
             if files:
                 self._losses.append(text.format(files=names(files, 30)))
 
@@ -229,7 +241,11 @@ class CallJournal:
             if not (always or self._unsaved or edits != self._saved_edits):
                 return
             record = self._record.but(
-                force_added=edits.force_added, withheld=edits.withheld, heard=self._heard, reply=reply
+                force_added=edits.force_added,
+                withheld=edits.withheld,
+                stashed=edits.stashed,
+                heard=self._heard,
+                reply=reply,
             )
             prompt = self._workspaces.shell.secrets.redact(self.prompt)
             tip = self._turns.save(record, edits.files, after=self._tip, turns=self._unsaved, prompt=prompt)

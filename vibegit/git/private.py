@@ -130,6 +130,10 @@ class PrivateRepository:
         listed = self._git_on_index.attempt("ls-files", "-z")
         return set(listed.out.split("\0")[:-1]) if listed.ok else None
 
+    @property
+    def has_stash(self) -> bool:
+        return (self._folder / "logs/refs/stash").exists()
+
     def add(self, files: Mapping[str, Entry]) -> None:
         """As `git add -f` would. Only before any command has run in the worktree."""
         if files:

@@ -25,7 +25,7 @@ from vibegit.git.command import Git, GracePeriod, failure
 from vibegit.git.filters import with_safe_filters
 from vibegit.git.included_files import IncludedFiles
 from vibegit.git.index_cache import note_filled, trusting_stamps
-from vibegit.git.objects import EMPTY_TREE, Entry, Oid, file_entry, translated
+from vibegit.git.objects import EMPTY_TREE, Entry, Oid, blob_id, file_entry, translated
 from vibegit.git.private import GitFolder, PrivateRepository
 from vibegit.git.setup_files import LITTER, SetupFiles, survey
 from vibegit.git.submodules import submodules_of
@@ -43,6 +43,7 @@ _WHOLE = (
     "submodule.recurse=false",
 )
 _EXACT_CASE = "core.ignoreCase=false"
+_NO_FILE = ".vibe-placeholder"
 
 
 class Uncommittable(NamedTuple):
@@ -174,6 +175,11 @@ class Worktree:
         if self._staged == EMPTY_TREE:
             self._staged = self._git("write-tree")
         new, modified = self._differences()
+        while nested := [path for path in new if path.endswith("/")]:
+            # Git looks into a repository only if the index has a file there. That file is then found deleted.
+            lines = (f"100644 {blob_id(b'')}\t{path}{_NO_FILE}\0" for path in nested)
+            self._git("update-index", "--add", "-z", "--index-info", stdin="".join(lines))
+            new, modified = self._differences()
         force_added = self._force_added(self.private.staged_paths())
         new += force_added
         gone = {path for path in modified if self._is_behind_link(path)}
@@ -187,6 +193,10 @@ class Worktree:
     @property
     def has_submodules(self) -> bool:
         return bool(self._submodules)
+
+    def filtered_by(self, filters: Collection[str]) -> list[str]:
+        specs = (f":(attr:filter={name})" for name in filters)
+        return self._git.names("ls-files", "-z", *specs) if filters else []
 
     def changed_paths(self) -> tuple[list[str], list[str]]:
         """The new paths that git does not ignore, and the changed ones. Nothing is staged."""
@@ -236,11 +246,9 @@ class Worktree:
         self._fill_submodules(commit)
 
     def _note_decrypted(self, commit: Oid) -> None:
-        filters = [f":(attr:filter={name})" for name in git_crypt.filter_names(self._source.config)]
-        if not filters:
+        if not (filters := git_crypt.filter_names(self._source.config)):
             return
-        paths = self._git.names("ls-files", "-z", *filters)
-        stored = {path: self._source.objects.read(commit, path) or b"" for path in paths}
+        stored = {path: self._source.objects.read(commit, path) or b"" for path in self.filtered_by(filters)}
         encrypted = {path: data for path, data in stored.items() if git_crypt.is_encrypted(data)}
         self.decrypted = {path: self.read(path) or b"" for path in encrypted}
         self.private.stand_in_for_git_crypt(zip(encrypted.values(), self.decrypted.values(), strict=True))

@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vibegit.errors import LostObject
+from vibegit.errors import LostObject, RemoteError
 from vibegit.flow.state import RunState, Status, SubtaskStatus
 from vibegit.git.objects import EMPTY_TREE, Difference, Entry, Oid, subtree
 from vibegit.git.remote import Remote
@@ -41,6 +41,8 @@ class CallId(Frozen):
     subtask: str | None = None
     subject: str | None = None
     """What a side flow is about."""
+    plan: str | None = None
+    """For work on the whole task, such as a fix: the spec and the plan, which it does not outlast."""
 
     @classmethod
     def at(cls, state: RunState, step: str, **fields: str | None) -> "CallId":
@@ -62,11 +64,17 @@ class CallId(Frozen):
         """False once the run can no longer come to this call."""
         if self.run_id != state.run_id or self.visit != _visits(state, self.step):
             return False
+        if self.plan not in (None, plan_of(state)):
+            return False
         if self.subject is not None:
             side = state.side_flow
             return side is not None and side.subject == self.subject and not side.is_over
         pending = (subtask.title for subtask in state.subtasks if subtask.status is SubtaskStatus.PENDING)
         return not state.status.finished and (self.subtask is None or self.subtask in pending)
+
+
+def plan_of(state: RunState) -> str:
+    return " ".join(oid for _, oid in sorted(state.documents.items()))
 
 
 def _visits(state: RunState, step: str) -> int:
@@ -79,16 +87,22 @@ class CallRecord(Frozen):
     agent: str = ""
     changes_code: bool = False
     """Whether its files are to become the task's code, as a coder's are and a tester's are not."""
+    hands_in_files: bool = False
+    """Otherwise its files are scratch, and of no use without the conversation."""
     code: str = ""
     """The code tree that the agent found."""
     documents: str = ""
     """Changes with the spec, the plan and the findings that the prompt was made from."""
-    attempt: str = ""
+    attempt: int = 0
+    seq: int = 0
+    """The run's last event when the call was begun or taken up."""
     count: int = 0
-    """How often it has been saved, in any clone. The higher one is the later."""
+    """How often it has been saved. Of two clones' copies, the one with the higher `seq` and `count` is the later."""
     force_added: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()
     """The files whose latest changes could not be saved."""
+    stashed: tuple[str, ...] = ()
+    """The files whose changes were in the agent's stash."""
     heard: tuple[str, ...] | None = None
     """A digest of each note from a person that the agent has been given. None where only the files are kept."""
     reply: str | None = None
@@ -99,6 +113,10 @@ class CallRecord(Frozen):
 class SavedCall(NamedTuple):
     tip: Oid
     record: CallRecord
+
+    @property
+    def age(self) -> tuple[int, int]:
+        return self.record.seq, self.record.count
 
 
 class Turns:
@@ -111,6 +129,7 @@ class Turns:
         self._lock = lock
         self._mutex, self._pushing = threading.RLock(), threading.Lock()
         self._handed_in: set[str] = set()
+        self._has_push_failed = False
         lock.after_renewal = self.push
 
     def find(self, call: CallId) -> SavedCall | None:
@@ -195,6 +214,10 @@ class Turns:
         if remote is None or self._lock.unpushed:
             return
         with self._pushing:
+            if self._has_push_failed:  # some of its refs may have moved all the same
+                remote.fetch(self._ref(""))
+                self._pushed = dict(_saved_calls(self._repo, remote.tracking(self._ref(""))))
+                self._has_push_failed = False
             with self._mutex:
                 calls, there = dict(self._calls), self._pushed
             wanted: dict[str, SavedCall | None] = dict.fromkeys(there.keys() - calls.keys())
@@ -204,17 +227,23 @@ class Turns:
             if not wanted:
                 return
             tips = {key: (there.get(key), new) for key, new in wanted.items()}
-            remote.replace(
-                {self._ref(key): (old and old.tip, new and new.tip) for key, (old, new) in tips.items()}
-            )
+            try:
+                remote.replace(
+                    {self._ref(key): (old and old.tip, new and new.tip) for key, (old, new) in tips.items()}
+                )
+            except RemoteError:
+                self._has_push_failed = True
+                raise
             self._pushed = {key: saved for key, saved in (there | wanted).items() if saved}
 
     def _for_remote(self, key: str, saved: SavedCall, there: SavedCall | None) -> SavedCall | None:
         record = saved.record
         if key != record.id.key or not record.id.step:
             return None
-        if record.may_push_conversation and self.pushes_conversations:
+        if record.may_push_conversation and self.pushes_conversations and key not in self._handed_in:
             return saved
+        if not record.hands_in_files:
+            return None
         bare = record.but(reply=None, heard=None, may_push_conversation=False)
         if there and there.record == bare:
             return there
@@ -279,12 +308,9 @@ def delete_turns(repo: Repository, task_id: str) -> None:
 
 def _latest(here: dict[str, SavedCall], pushed: dict[str, SavedCall]) -> dict[str, SavedCall]:
     """In a tie this clone's wins, since the remote may have only the files."""
-    later = {
-        key: theirs
-        for key, theirs in pushed.items()
-        if key not in here or here[key].record.count < theirs.record.count
+    return here | {
+        key: theirs for key, theirs in pushed.items() if key not in here or here[key].age < theirs.age
     }
-    return here | later
 
 
 def _delete_folder(folder: Path) -> None:

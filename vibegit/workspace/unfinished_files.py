@@ -9,6 +9,7 @@ from vibegit.git.merge import merge_trees
 from vibegit.git.objects import Difference, Objects, Oid
 from vibegit.git.worktree import Worktree
 from vibegit.store import layout
+from vibegit.workspace.private_reads import DecryptedLines
 from vibegit.workspace.secret_scan import refuse_secrets
 from vibegit.workspace.workspaces import Workspaces
 
@@ -18,6 +19,8 @@ class Edits(NamedTuple):
     force_added: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()
     """The files that hold a secret. `files` has their last version that held none."""
+    stashed: tuple[str, ...] = ()
+    """The files that the agent may have stashed. `files` has them as they were before that."""
 
 
 class UnfinishedFiles:
@@ -29,6 +32,7 @@ class UnfinishedFiles:
         self._objects = workspaces.repo.objects
         self._worktree = worktree
         self._start = start
+        self._decrypted = DecryptedLines(workspaces, worktree, start)
         self._is_safe: dict[tuple[str, Difference], bool] = {}
 
     def read(self) -> Edits:
@@ -44,7 +48,10 @@ class UnfinishedFiles:
             withheld.append(self._workspaces.shell.secrets.redact(path))
             if path in self.edits.files:
                 files[path] = self.edits.files[path]
-        self.edits = Edits(files, tuple(path for path in force_added if path in files), tuple(withheld))
+        stashed = sorted(self.edits.files.keys() - files.keys()) if self._worktree.private.has_stash else []
+        files |= {path: self.edits.files[path] for path in stashed}
+        force_added = [path for path in force_added if path in files]
+        self.edits = Edits(files, tuple(force_added), tuple(withheld), tuple(stashed))
         return self.edits
 
     def restore(self, saved: Edits) -> tuple[str, ...]:
@@ -64,7 +71,9 @@ class UnfinishedFiles:
             try:
                 git_crypt.refuse_plain_text(objects, start, changes, self._worktree.decrypted)
                 refuse_secrets(objects, start, changes, (), self._workspaces.shell.secrets)
-                self._is_safe[path, change] = True
+                # A scratch file, such as a patch, may quote what a filter has decrypted.
+                is_quote = self._decrypted and self._decrypted.are_in(objects.content(change.new))
+                self._is_safe[path, change] = not is_quote
             except AgentError:
                 self._is_safe[path, change] = False
         return self._is_safe[path, change]

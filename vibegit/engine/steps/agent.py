@@ -63,6 +63,8 @@ class _AgentStep:
             return known
         if self._kind is AnswerKind.PLAN and (plan := plan_without_model(run)):
             return answers.record(run, self._step, plan)
+        if self._kind is AnswerKind.PLAN and (first := run.saved_answer(self._step, self._role, Plan)):
+            return self._plan_again(first)
         if self._kind is AnswerKind.VERIFICATION:
             if saved := run.saved_answer(self._step, self._role, Verification):
                 return verify.conclude(run, self._step, saved)
@@ -80,21 +82,26 @@ class _AgentStep:
         run = self._run
         maker, accept = partial(self._make_job, plan_gaps), partial(self._accept, plan_gaps)
         [result] = run_jobs(run, [maker], accept, run.pipeline.max_phase_retries)
-        return self._plan_again(result) if isinstance(result, Plan) else result
+        if not isinstance(result, Plan):
+            return result
+        run.emit(EventKind.RETRY, "The plan leaves a criterion out.", role=self._role)
+        run.save_answer(self._step, self._role, result)
+        return self._plan_again(result)
 
     def _plan_again(self, plan: Plan) -> StepResult:
         """Asks once for a plan that covers every criterion. Without a usable answer, the first plan stands."""
         run = self._run
         left_out = markdown.bullets(answers.uncovered(run, plan))
-        run.emit(EventKind.RETRY, "The plan leaves a criterion out.", role=self._role)
-        run.checkpoint(f"{self._step.phase}: ask the {self._role} for a plan that covers every criterion")
         try:
-            return self._ask(
+            result = self._ask(
                 f"Give the whole plan again, since no subtask covers:\n{left_out}\n\n"
                 f"Your plan was:\n{plan_markdown.render(plan)}"
             )
         except AgentError:
-            return answers.record(run, self._step, plan)
+            result = answers.record(run, self._step, plan)
+        if not run.state.questions:
+            run.drop_saved_answers()
+        return result
 
     def _make_job(self, plan_gaps: str, failure: str) -> Job:
         run = self._run
@@ -117,7 +124,7 @@ class _AgentStep:
             base_tip, code = merge
             tree = layout.with_tasks_of(run.repo.objects, code, job.commit)
             commit = run.repo.commit(tree, [run.store.view.tip, base_tip], "Resolve")
-            job = replace(job, commit=commit, code=code)
+            job = replace(job, commit=commit, code=code, conflicts=self._conflicts)
         # The step goes on after this answer, with the verifier's commands.
         save_as = self._role if self._kind is AnswerKind.VERIFICATION else None
         images = (*job.images, *self._screenshots.values())
