@@ -1,6 +1,9 @@
 """MCP servers from the user's config to a whole run, and what is refused before one."""
 
 import json
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib import metadata
 
 import pytest
@@ -159,3 +162,27 @@ def test_the_doctor_starts_each_server_that_a_role_names(scratch):
         ("ok", "my gives 2 tools to coder: a, b."),
         ("ok", "No role here names spare, so it was not started."),
     ]
+
+
+def test_the_researcher_fetches_from_an_allowed_host(scratch):
+    def model(request):
+        if "fetch" not in request.tools:
+            return {"summary": "Greet.", "acceptance": ["It greets."], "verdict": "approved"}
+        return [use("fetch", url=f"http://{host}/page.html"), {"summary": "Read."}][request.turn - 1]
+
+    (scratch.folder / "page.html").write_text("<h1>Greetings</h1>")
+    pages = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=scratch.folder))
+    with pages, ModelServer(model) as server:
+        threading.Thread(target=pages.handle_request, daemon=True).start()
+        host = f"127.0.0.1:{pages.server_port}"
+        repo = scratch.repo(
+            model="local/model",
+            providers={"local": {"kind": "anthropic", "base_url": server.url}},
+            security={"allow_hosts": [host]},
+            pipeline={"approvals": ["spec"]},
+        )
+        repo.run(profile="complex", code=3)
+
+    [fetched] = [request for request in server.requests if request.results and "fetch" in request.tools]
+    assert "You are the researcher" in fetched.system + "".join(fetched.said)
+    assert "# Greetings" in fetched.results[0]
