@@ -1,8 +1,9 @@
 """A scripted model on loopback, in the four APIs that the installed agent programs speak."""
 
+import itertools
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -64,6 +65,8 @@ class ScriptedModel:
     url: str = ""
     script: Callable = field(default_factory=lambda: in_turn(Say("done")))
     requests: list = field(default_factory=list)
+    numbers: Iterator = field(default_factory=lambda: itertools.count(1))
+    """For ids. Claude Code drops a tool use whose id its session has already."""
 
 
 def _anthropic(reply, number, model):
@@ -164,7 +167,7 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Fail):
             error = json.dumps({"type": "error", "error": reply.error})
             return self._send(reply.status, {"content-type": "application/json"} | reply.headers, error)
-        events = encode(reply, len(model.requests), request.body.get("model"))
+        events = encode(reply, next(model.numbers), request.body.get("model"))
         if "v1internal" in path:  # the API behind a Google login
             events = ({"response": event} for event in events)
         return self._send(200, {"content-type": "text/event-stream"}, "".join(map(_sse, events)))
