@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -96,14 +97,20 @@ def test_after_a_rate_limit_no_request_is_repeated_or_counted_twice(kind, model,
     assert real.spent.tokens == 5 * 160
 
 
-def test_a_spent_budget_keeps_the_turn_that_spent_it(kind, model, real, folder):
+def test_a_spent_budget_keeps_the_turn_that_spent_it(kind, model, real, folder, monkeypatch):
+    monkeypatch.setattr("vibegit.agents.installed.program._STORING_SECS", 60)
+    paused = threading.Event()
+
     def slowly(request):
-        time.sleep(1)
+        if request.step:
+            paused.wait(30)
         return counting(kind)(request)
 
     model.script = slowly
     with pytest.raises(Paused):
         real(PROMPT, session_folder=folder, permit=pause)
+    paused.set()
+    assert (real.worktree / "count").read_text() == "counted-1\n"
     model.script = in_turn(Say("done"))
     spent = real.spent.tokens
 

@@ -14,7 +14,7 @@ from tests.support.installed_model import OUTPUT
 from tests.support.installed_programs import KEY, KEY_NAME, MODELS, Caller, delete_worktrees
 from tests.support.scratch import until
 from vibegit.config import Security
-from vibegit.errors import AgentError, ProviderRefused
+from vibegit.errors import AgentError, Paused, ProviderRefused
 
 ONE_KIND = pytest.mark.parametrize("kind", ["claude-code"])
 UNATTENDED = {"CI": "true"}  # so that a program has private folders without the sandbox
@@ -162,6 +162,22 @@ def test_the_files_are_saved_after_each_tool(program, call):
     call(journal=SimpleNamespace(save_files=lambda: saves.append(True)))
 
     assert len(saves) == 1
+
+
+@ONE_KIND
+def test_a_pause_lets_the_program_store_the_turn_that_was_paid_for(program, call, folder, monkeypatch):
+    monkeypatch.setattr("vibegit.agents.installed.program._STORING_SECS", 30)
+    late = """(sleep 0.5; echo '"tool_use_id":"first"' > "$CLAUDE_CONFIG_DIR/projects/late") &"""
+    with_id = '"type": "tool_result", "tool_use_id": "first"'
+    program.then(sh=late, hangs=True, change=lambda text: text.replace('"type": "tool_result"', with_id))
+
+    def permit():
+        raise Paused("The budget is spent.")
+
+    with pytest.raises(Paused):
+        call(permit=permit)
+
+    assert list(folder.rglob("late"))
 
 
 def test_live_progress_shows_the_tool_and_its_subject(program, call):

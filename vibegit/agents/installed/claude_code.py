@@ -80,6 +80,7 @@ class _Block(Frozen):
     text: str = ""
     name: str = ""
     input: Any = None
+    tool_use_id: str = ""
     content: Any = None
 
 
@@ -244,7 +245,10 @@ class ClaudeCode(Program):
             if block.type == "tool_use":
                 self.uses_tool(block.name, block.input)
             elif block.type == "tool_result":
-                self.tool_ended()
+                self.tool_ended(block.tool_use_id)
+
+    def has_stored(self, use_id: str, /) -> bool:
+        return self.session is not None and self.session.holds(f'"tool_use_id":"{use_id}"')
 
     def _retry(self, event: _Event) -> None:
         failure = Failure(

@@ -90,6 +90,11 @@ class _SessionRecord(Frozen):
     usage: _Tokens = Field(validation_alias=AliasPath("payload", "usage"))
 
 
+class _ToolRecord(Frozen):
+    type: str = Field(validation_alias=AliasPath("payload", "type"))
+    call_id: str = Field(validation_alias=AliasPath("payload", "call_id"))
+
+
 def _expiries(login: Document) -> Iterator[float]:
     with suppress(KeyError, IndexError, TypeError, ValueError):
         claims = str(login["tokens"]["access_token"]).split(".")[1]
@@ -118,6 +123,7 @@ class Codex(Program):
     def __init__(self, call: Call, scratch: Path, session: Session | None) -> None:
         super().__init__(call, scratch, session)
         self._home = self.folder("codex") if self.has_private_state else self.user_home
+        self._without_result: set[str] = set()
 
     def command(self, prompt: str) -> Invocation:
         has_sandbox = self._has_sandbox()
@@ -235,10 +241,19 @@ class Codex(Program):
 
     def _follow_session_file(self) -> Tail:
         """Its output has usage only after a success. Its session file has each request's."""
-        self.session_file = Tail(self._home, f"sessions/*/*/*/*-{self.session_id}.jsonl", self._count)
+        self.session_file = Tail(self._home, f"sessions/*/*/*/*-{self.session_id}.jsonl", self._read_record)
         return self.session_file
 
-    def _count(self, line: str) -> None:
+    def has_stored(self, _use_id: str, /) -> bool:
+        self.catch_up()
+        return not self._without_result
+
+    def _read_record(self, line: str) -> None:
+        if tool := parse(_ToolRecord, line):
+            if tool.type.endswith("_call"):
+                self._without_result.add(tool.call_id)
+            elif tool.type.endswith("_call_output"):
+                self._without_result.discard(tool.call_id)
         record = parse(_SessionRecord, line)
         if record and record.type == "token_usage_record":
             self.answered(record.usage.as_usage())

@@ -60,6 +60,7 @@ class _Event(Frozen):
     role: str = ""
     content: str = ""
     tool_name: str = ""
+    tool_id: str = ""
     parameters: Any = None
     output: Any = None
     message: str = ""
@@ -218,12 +219,15 @@ class GeminiCli(Program):
             case _Event(type="tool_result"):
                 self.transcript.add("result", event.output or event.failure)
                 self.catch_up()
-                self.tool_ended()
+                self.tool_ended(event.tool_id)
             case _Event(type="error"):
                 self._last_error = event.message
                 self.transcript.add(event.severity or "error", event.message)
             case _Event(type="result"):
                 self._finish(event)
+
+    def has_stored(self, use_id: str, /) -> bool:
+        return self.session is not None and self.session.holds(f'"functionResponse":{{"id":"{use_id}"')
 
     def read_stderr(self, line: str) -> None:
         super().read_stderr(line)

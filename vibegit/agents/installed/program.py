@@ -3,6 +3,7 @@
 import mimetypes
 import os
 import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ _DELAY = re.compile(r"(?:retry|try again|reset) (?:in|after) ((?:\d{1,9}(?:\.\d+
 _UNIT_SECS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _SUBJECTS = ("command", "pattern", "file_path", "filePath", "dir_path", "path")
 _ACTIVITY_CHARS = 60
+_STORING_SECS = 2
 _USUAL_PAUSE_SECS = 5 * 60
 _SHORTEST_PAUSE_SECS = 30
 _LONGEST_PAUSE_SECS = 32 * 86_400
@@ -262,11 +264,22 @@ class Program(ABC):
         activity = f"{name} {subject.replace(f'{self.call.worktree}/', '')}"
         self.call.doing(one_line(self.redact(activity), _ACTIVITY_CHARS))
 
-    def tool_ended(self) -> None:
-        """Its session now says that the tool has run, so the saved files must not lag behind."""
-        self.counter.permit_another()
+    def tool_ended(self, use_id: str = "") -> None:
+        """Checks the limits, and keeps the session and the saved files in step."""
+        try:
+            self.counter.permit_another()
+        except Paused:
+            # It prints a result just before it stores it. Ending it in between would lose the paid turn.
+            deadline = time.monotonic() + _STORING_SECS
+            while self.session and not self.has_stored(use_id) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            raise
         if self.call.journal:
             self.call.journal.save_files()
+
+    def has_stored(self, _use_id: str, /) -> bool:
+        """Whether its session holds the result of the tool that has just ended."""
+        return True
 
     def tools(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
         """Its own names for the call's tools."""

@@ -107,6 +107,11 @@ class Session(ExitStack):
         except OSError as error:
             self._log(f"The session cannot be saved: {error}")
 
+    def holds(self, text: str) -> bool:
+        with suppress(OSError, RecursionError):
+            return any(text in piece for piece in _texts(self.folder, overlap=len(text)))
+        return False
+
     def watch(self, output: str) -> None:
         """What the program prints is in its session too, so a secret there must not outlast a kill."""
         if not self._secret and (secret := self._secret_in(output)):
