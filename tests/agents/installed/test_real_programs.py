@@ -274,3 +274,11 @@ def test_attended_it_uses_the_users_own_login_and_settings(
     assert real(name="") == "done"
     assert "made-up-login" in json.dumps(model.requests[0].headers)
     assert real.spent.tokens == 160
+
+
+def test_the_tool_fetch_offers_the_model_no_web_tool(model, real):
+    real(tools=READING | {Tool.FETCH})
+
+    offered = model.requests[0].tools
+    assert offered
+    assert not [name for name in offered if "web" in name.lower() or "fetch" in name.lower()]

@@ -217,3 +217,17 @@ def test_with_the_sandbox_off_these_still_resume(model, real, folder):
     real(f"{PROMPT}\n\nAgain.", session_folder=folder)
 
     assert "the first answer" in model.requests[-1].text
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_claude_codes_edit_tools_cannot_write_its_session(kind, model, real, folder):
+    def script(request):
+        own = next(path for path in folder.iterdir() if path.is_dir())
+        return in_turn(write_file(kind, str(own / "planted"), "x"), Say("done"))(request)
+
+    model.script = script
+
+    real(PROMPT, session_folder=folder)
+
+    assert "denied" in model.requests[1].text
+    assert not list(folder.rglob("planted"))

@@ -133,6 +133,7 @@ class ClaudeCode(Program):
         # It states its cost only at the end. That is too late for a budget, so vibe's own price comes first.
         self._prices_itself = not self.provider.base_url and not call.priced
         self.session_id = self.resumed_id or str(uuid.uuid4())
+        self._projects = scratch / "claude" / "projects"
         self._cost_is_missing = False
         self._in_flight: dict[str, int] = {}
         self._error_code = ""
@@ -142,6 +143,8 @@ class ClaudeCode(Program):
         arguments = [*_FIXED, "--tools", ",".join(self.tools(_TOOLS)), *self.model_option()]
         if self.session:
             arguments += ["--resume" if self.resumed_id else "--session-id", self.session_id]
+            # It puts long output there, and may read that only if both the link and its target are allowed.
+            arguments += [f"--add-dir={path}" for path in (self._projects, self.session.folder)]
         else:
             arguments.append("--no-session-persistence")
         if thinking := self.call.thinking:
@@ -177,7 +180,7 @@ class ClaudeCode(Program):
 
     def _private_folder(self) -> Path:
         folder = self.folder("claude")
-        self.keep_sessions(folder / "projects")
+        self.keep_sessions(self._projects)
         if self.gets_settings:
             settings = self._user_settings()
             self.learn_secrets(settings)
