@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.installed.conftest import INSIDE, pytest_pyfunc_call, sandbox, worktree
+from tests.agents.installed.conftest import INSIDE, pytest_pyfunc_call, sandbox, vendor, worktree
 from tests.support import installed_model
 from tests.support.acp_calls import AcpCaller, scripted
 from tests.support.acp_programs import VERSIONS, settings
@@ -16,7 +16,7 @@ from tests.support.installed_programs import KEY, KEY_NAME
 from tests.support.machine import MACHINE_ENV
 from vibegit.config import Security
 
-__all__ = ["pytest_pyfunc_call", "sandbox", "worktree"]
+__all__ = ["pytest_pyfunc_call", "sandbox", "vendor", "worktree"]
 
 
 @pytest.fixture

@@ -6,14 +6,21 @@ import threading
 import psutil
 import pytest
 
+from tests.support.installed_logins import NAMES, access_token, log_in
 from tests.support.installed_model import CACHED, FRESH, OUTPUT, Fail, Say, Use, in_turn
-from tests.support.installed_programs import KEY_NAME, KINDS, READING, run_command, write_file
+from tests.support.installed_programs import KEY, KEY_NAME, KINDS, READING, run_command, write_file
 from vibegit.agents.call import Tool
 from vibegit.config import McpServer
 from vibegit.errors import Cancelled, Paused, ProviderRefused
 
 pytestmark = pytest.mark.optin
 every_agent = pytest.mark.parametrize("kind", KINDS)
+READABLE_REQUESTS = {"CODEX_CONFIG": '{"features": {"enable_request_compression": false}}'}
+
+
+def work(model):
+    """Without the requests for a session's title, which offer no tools. Agents do not report their tokens."""
+    return [request for request in model.requests if request.tools]
 
 
 @every_agent
@@ -30,7 +37,7 @@ def test_it_edits_runs_a_command_and_answers(kind, model, real, worktree):
         assert real.spent.tokens == 0
         assert "limited by time" in real.warnings[0]
     else:
-        assert len(model.requests) == 3
+        assert len(work(model)) == 3
         assert (real.spent.input_tokens, real.spent.cache_read_tokens) == (3 * FRESH, 3 * CACHED)
         assert (real.spent.output_tokens == 3 * OUTPUT) == (kind != "gemini-cli")  # which leaves out thoughts
         assert real.warnings == []
@@ -44,7 +51,7 @@ def test_a_read_only_role_changes_no_file(kind, model, real, worktree, how):
 
     assert real(tools=READING | {Tool.SHELL}) == "Tried."
 
-    assert model.requests[-1].step == 1
+    assert work(model)[-1].step == 1
     assert not (worktree / "a.txt").exists()
 
 
@@ -67,11 +74,11 @@ def test_a_cancel_ends_its_command_and_the_next_run_resumes_it(kind, model, real
     real.cancel_token.clear()
     real.worktree = worktree.rename(worktree.with_name("moved"))  # as after a kill
     replies = [Say("Finished."), run_command(kind, "touch resumed")]
-    model.script = lambda _: replies.pop() if replies else Say("Too late.")
+    model.script = lambda request: replies.pop() if request.tools else Say("A title")
     assert real(session_folder=session_folder) == "Finished."
     assert (real.worktree / "resumed").exists()
-    assert "first-step" in model.requests[-1].text
-    assert "You were interrupted" in model.requests[-1].text
+    assert "first-step" in work(model)[-1].text
+    assert "You were interrupted" in work(model)[-1].text
 
 
 @pytest.mark.parametrize("kind", ["claude-code", "codex"])
@@ -97,6 +104,28 @@ def test_a_wrong_key_is_refused_and_costs_nothing(model, real):
     assert real.spends == []
 
 
+@every_agent
+def test_a_subscription_login_works_and_stays_renewed(kind, real, vendor, home):
+    model, account = vendor
+    stored = log_in(home, kind, expired=True)
+    real.provider = {"command": real.provider["command"], "login": kind, "env": READABLE_REQUESTS}
+
+    assert real(name=NAMES.get(kind, "")) == "done"
+
+    assert model.requests[-1].headers["authorization"] == f"Bearer {access_token(kind, 2)}"
+    assert account.refused == 0
+    assert access_token(kind, 2) in stored.read_text()
+
+
+@pytest.mark.parametrize("kind", ["codex"])
+def test_codex_is_told_to_use_its_key(model, real):
+    real.provider["env"] = {"CODEX_CONFIG": f'{{"openai_base_url": "{model.url}/v1"}}'}
+
+    assert real() == "done"
+
+    assert model.requests[-1].headers["authorization"] == f"Bearer {KEY}"
+
+
 @pytest.mark.parametrize(
     ("kind", "name", "sent"),
     [
@@ -108,7 +137,7 @@ def test_a_wrong_key_is_refused_and_costs_nothing(model, real):
 def test_the_model_is_chosen(model, real, name, sent):
     real(name=name)
 
-    request = model.requests[-1]
+    request = work(model)[-1]
     assert sent in request.body.get("model", request.path)
 
 
@@ -139,4 +168,4 @@ def test_a_role_without_a_shell_uses_its_mcp_server(model, real, tmp_path, tool)
 
     real(tools=READING, mcp_servers={"words": server})
 
-    assert "marmalade" in model.requests[-1].text
+    assert "marmalade" in work(model)[-1].text

@@ -90,10 +90,12 @@ class Channel:
         """It waits, so that an agent which floods its output cannot fill the memory."""
         self._submit(self._inbox.put(message)).result()
 
-    async def _handle(self, method: str, params: Any, _is_notification: bool) -> object:
+    async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
         try:
             return self._on_message(method, params)
         except RequestError:
+            if is_notification:
+                return None
             raise
         except Exception as error:  # the SDK would only log it
             if not self.fault.done():
