@@ -14,8 +14,8 @@ def test_every_api_kind_is_in_the_table_of_apis():
     assert set(APIS) == {kind for kind in ProviderKind if kind.is_api}
 
 
-def test_every_other_kind_is_an_installed_program_or_a_command():
-    assert set(PROGRAMS) == set(ProviderKind) - set(APIS) - {ProviderKind.COMMAND}
+def test_every_other_kind_is_an_installed_program_or_names_its_command():
+    assert set(PROGRAMS) == set(ProviderKind) - set(APIS) - {ProviderKind.COMMAND, ProviderKind.ACP}
 
 
 def test_a_program_in_the_home_of_an_unknown_user_is_not_found(tmp_path):
