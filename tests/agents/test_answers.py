@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vibegit.agents.parse_answer import InvalidAnswer, extract
-from vibegit.agents.prompts import Guide, Section, compose
-from vibegit.flow.documents.answers import AgentQuestion
+from vibegit.agents.prompts import Guide, Section, answer_format, compose
+from vibegit.flow.documents.answers import FORMATS, AgentQuestion
 from vibegit.project.library import Library
 
 ROLES = Library(None, {}).roles
@@ -116,6 +116,24 @@ def test_an_answer_that_the_reply_moves_on_from_is_asked_for_again_while_that_is
 )
 def test_prose_around_a_final_answer_costs_no_second_request(reply):
     assert extract(reply, ROLES["coder"], can_ask_again=True) == extract(reply, ROLES["coder"])
+
+
+@pytest.mark.parametrize("role", sorted(ROLES))
+def test_a_recited_answer_format_is_no_answer(role):
+    for reply in (answer_format(ROLES[role]), FORMATS[ROLES[role].answer].shape):
+        with pytest.raises(InvalidAnswer):
+            extract(reply, ROLES[role])
+
+
+def test_an_answer_is_found_before_a_recited_format():
+    reply = f'{{"summary": "Use a queue."}}\n{answer_format(ROLES["architect"])}'
+
+    assert extract(reply, ROLES["architect"], can_ask_again=True).summary == "Use a queue."
+
+
+def test_a_tool_call_written_as_text_is_named_as_the_fault():
+    with pytest.raises(InvalidAnswer, match="written as text"):
+        extract('```json\n{"name": "edit", "arguments": {"path": "README.md"}}\n```', ROLES["coder"])
 
 
 def test_an_empty_question_beside_an_answer_is_ignored():

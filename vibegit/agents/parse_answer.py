@@ -25,6 +25,7 @@ _REASONING_END = re.compile(rf"(?i){_TAG}(?=[ \t]*(?:\n|\{{|`|$))(?!{_REST_OF_ST
 _OPENS_A_LINE = re.compile(r"[^,\[\s]\s*\n(?=\{)")
 _QUESTION_KEY = re.compile(r"""(?i)[{,]\s*["']?question["']?\s*:""")
 _MOST_AFTER_QUESTION = 300
+_CALL_AS_TEXT = "a tool call that was written as text, and so was not run"
 _MAX_CANDIDATES = 50
 _MAX_FALSE_STARTS = 100
 _MAX_REPAIR = 100_000
@@ -34,27 +35,33 @@ class InvalidAnswer(ValueError):
     """The reply holds no usable answer. The message is for the model to act on."""
 
 
-def extract(reply: str, role: Role, *, can_ask_again: bool = False) -> Answer:
+def extract(reply: str, role: Role, *, can_ask_again: bool = False, was_asked_again: bool = False) -> Answer:
     """The last JSON object that is a valid answer for the role.
 
     With `can_ask_again`, it is refused if the rest of the reply shows that it was not the last word.
+    With `was_asked_again`, a question still is, since taking it would stop the run.
     """
     if len(reply.encode(errors="replace")) > MAX_ANSWER_BYTES:
         raise InvalidAnswer("the answer is over the limit of 4 MB")
     reply = _REASONING_END.split(reply)[-1]
-    model = FORMATS[role.answer].model
+    model, shape = FORMATS[role.answer]
     errors: list[tuple[int, str]] = []
     later: list[dict[str, Any]] = []
     for fields in objects(reply):
+        if _is_echo(fields, shape):
+            errors.append((0, "it repeats the example in the format. Write your own content"))
+            continue
         try:
             answer = _as_answer(fields, model, role)
         except InvalidAnswer as error:
             if "verdict" in model.model_fields and "verdict" in map(word, fields):
                 raise  # an earlier verdict may be a draft or a quotation, and say the opposite
-            errors.append((len(model.model_fields.keys() & map(word, fields)), str(error)))
+            fault = f"the reply holds {_CALL_AS_TEXT}" if _is_tool_call(fields) else str(error)
+            errors.append((len(model.model_fields.keys() & map(word, fields)), fault))
             later.append(fields)
             continue
-        if can_ask_again and (sequel := _sequel(reply, answer, fields, later, model)):
+        must_end_reply = can_ask_again or (was_asked_again and isinstance(answer, AgentQuestion))
+        if must_end_reply and (sequel := _sequel(reply, answer, fields, later, model)):
             raise InvalidAnswer(f"the reply goes on after it, with {sequel}. End with your one final answer")
         return answer
     if not errors:
@@ -62,15 +69,33 @@ def extract(reply: str, role: Role, *, can_ask_again: bool = False) -> Answer:
     raise InvalidAnswer(max(errors, key=lambda error: error[0])[1])
 
 
+def _is_echo(fields: dict[str, Any], shape: str) -> bool:
+    """A weak model may recite its prompt, whose examples are valid answers."""
+    return fields == {"question": "..."} or fields == _example_in(shape)
+
+
+def _example_in(shape: str) -> object:
+    """None if it offers choices, and so is not JSON."""
+    try:
+        return json.JSONDecoder().raw_decode(shape)[0]
+    except ValueError:
+        return None
+
+
+def _is_tool_call(fields: dict[str, Any]) -> bool:
+    keys = set(map(word, fields))
+    return "name" in keys and not keys.isdisjoint(("arguments", "parameters", "input"))
+
+
 def _sequel(
     reply: str, answer: Answer, fields: dict[str, Any], later: list[dict[str, Any]], model: type[Answer]
 ) -> str:
     """What follows the answer and casts doubt on it. A closing remark or a quoted object does not."""
     needed = {name for name, field in model.model_fields.items() if field.is_required()}
-    for keys in ({word(key) for key in one} for one in later):
-        if "name" in keys and keys & {"arguments", "parameters", "input"}:
-            return "a tool call that was written as text, and so was not run"
-        if keys & needed:
+    for other in later:
+        if _is_tool_call(other):
+            return _CALL_AS_TEXT
+        if needed.intersection(map(word, other)):
             return "another answer, which does not fit the format"
     if isinstance(answer, AgentQuestion):
         start = max((found.start() for found in _QUESTION_KEY.finditer(reply)), default=len(reply))

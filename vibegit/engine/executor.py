@@ -40,6 +40,12 @@ from vibegit.workspace.workspaces import Workspace, Workspaces
 
 T = TypeVar("T")
 
+_GO_ON = " If the job is not finished, first go on with it by calling your tools."
+_NOTHING_CHANGED = (
+    "You said done, but git sees no changed file. Text in a reply changes nothing. Call a tool now to make the "
+    "change, and answer again once it has run. If no change is needed or possible, answer with that status."
+)
+
 _SHARE_A_TOOL_LIST = (ProviderKind.ANTHROPIC, ProviderKind.OPENAI_RESPONSES)
 """Not Chat Completions, the format of most small models, which call whatever they are shown."""
 
@@ -213,7 +219,12 @@ class Executor(ExitStack):
         call.doing("working")
         try:
             with closing(self._converse(job, call, journal)) as conversation:
-                return self._answer_from(conversation, job, workspace)
+                answer = self._answer_to(first_message(job, self._workspaces, workspace), conversation, job)
+                is_done = job.subtask is not None and isinstance(answer, Work) and answer.status == "done"
+                if is_done and self._is_builtin(job) and journal and journal.has_no_edits:
+                    # One more turn costs less than a new attempt.
+                    answer = self._answer_to(_NOTHING_CHANGED, conversation, job)
+                return answer
         finally:
             self._owner.doing(job.agent_name, None)
 
@@ -228,17 +239,19 @@ class Executor(ExitStack):
         has_session = not agent and job.model.provider.kind is not ProviderKind.COMMAND
         return SavedProgram(conversation, journal, has_session=has_session)
 
-    def _answer_from(self, conversation: Conversation, job: Job, workspace: Workspace) -> Answer:
-        message = first_message(job, self._workspaces, workspace)
-        for reasks_left in range(resolve(job.step.reasks, self._project.config.pipeline), -1, -1):
+    def _answer_to(self, message: str, conversation: Conversation, job: Job) -> Answer:
+        reasks = resolve(job.step.reasks, self._project.config.pipeline)
+        for asked in range(reasks + 1):
             reply = self._workspaces.shell.secrets.redact(conversation.ask(message))
+            # A program may print its log after every answer, whatever it is told.
+            was_asked_again = asked > 0 and self._is_builtin(job)
             try:
-                return extract(reply, job.role, can_ask_again=reasks_left > 0)
+                return extract(reply, job.role, can_ask_again=asked < reasks, was_asked_again=was_asked_again)
             except InvalidAnswer as invalid:
                 fault = str(invalid)
             message = (
-                f"Your answer cannot be used: {fault}. Work that you have done stays as it is. "
-                f"Give the corrected answer.\n\n{answer_format(job.role)}"
+                f"Your answer cannot be used: {fault}. Work that you have done stays as it is."
+                f"{_GO_ON if job.role.tools else ''} Give the corrected answer.\n\n{answer_format(job.role)}"
             )
         raise Inconclusive(
             f"The {job.role_name}'s answer is inconclusive, though it was asked again: {fault}."

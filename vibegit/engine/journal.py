@@ -113,6 +113,11 @@ class CallJournal:
             self._turns.forget_session(self._record.id)
             self.start_afresh()
 
+    @property
+    def has_no_edits(self) -> bool:
+        """As of the last saved turn. False where that is not known, as in a worktree that calls share."""
+        return self._files is not None and not self._files_are_stale and self._files.edits == Edits()
+
     def session_folder(self) -> Path:
         folder = self._turns.session_folder(self._record.id)
         folder.mkdir(0o700, parents=True, exist_ok=True)

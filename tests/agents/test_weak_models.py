@@ -1,0 +1,57 @@
+"""Whole runs with a model that rambles, or talks of work without doing it."""
+
+import pytest
+
+from tests.support.model_server import ModelServer, use
+
+DONE = {"status": "done"}
+EDIT = use("edit", path="README.md", old_string="libary", new_string="library")
+RAMBLE = (
+    '{"question": "Which file?"}\n' + "Then again, there is only the README, so it must be that one. " * 8
+)
+
+
+def run(scratch, *replies, code=0):
+    """The coder's requests, and the repository."""
+
+    def model(request):
+        return replies[request.step - 1] if request.role == "coder" else {"verdict": "approved"}
+
+    with ModelServer(model) as server:
+        repo = scratch.repo(
+            {"README.md": "A libary.\n"},
+            model="local/weak",
+            providers={"local": {"kind": "openai", "base_url": server.url}},
+            pipeline={"max_subtask_attempts": 1},
+        )
+        ran = repo.vibe("run", "Fix the typo in README.md", "--id", "t", code=code)
+    return [request for request in server.requests if request.role == "coder"], repo, ran.out + ran.err
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [
+        (DONE, "git sees no changed file"),
+        ('{"name": "edit", "arguments": {"path": "README.md"}}', "go on with it by calling your tools"),
+    ],
+    ids=["done", "call as text"],
+)
+def test_a_coder_that_only_talks_is_told_to_act_in_the_same_conversation(scratch, reply, told):
+    requests, repo, _ = run(scratch, reply, EDIT, DONE)
+
+    assert told in requests[1].last
+    assert len(requests) == 3
+    assert repo.show("vibe/t", "README.md") == "A library."
+
+
+def test_a_coder_that_claims_twice_to_be_done_fails(scratch):
+    requests, _, said = run(scratch, DONE, DONE, code=1)
+
+    assert len(requests) == 2
+    assert "said done, but changed no file" in said
+
+
+def test_a_question_from_the_middle_of_a_reply_never_stops_the_run_for_a_person(scratch):
+    _, _, said = run(scratch, RAMBLE, RAMBLE, code=1)
+
+    assert "inconclusive" in said
