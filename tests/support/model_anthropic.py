@@ -46,11 +46,19 @@ def read(request):
         else:
             require(not waiting, "tool_use ids were found without tool_result blocks immediately after")
             waiting = _read_assistant(request, _blocks(message["content"]))
-        request.parts.append(message)
+        request.parts.append(_unmarked(message))
     roles = [message["role"] for message in body["messages"]]
     require(roles and roles[0] == "user", "messages: the first must be the user's")
     # A script that pauses a turn says so in its text, since the server keeps no state.
     require(roles[-1] == "user" or "pause_turn" in str(body["messages"][-1]), "prefill is not supported")
+
+
+def _unmarked(message):
+    """A cache mark may move without changing the conversation."""
+    blocks = _blocks(message["content"])
+    return message | {
+        "content": [{k: v for k, v in block.items() if k != "cache_control"} for block in blocks]
+    }
 
 
 def _check_options(body):

@@ -26,6 +26,7 @@ _VERSION = "2026-10-21"
 _VERSION_WITH_SAMPLING = "2023-06-01"
 _THINKS_UNASKED = re.compile(r"claude-(opus|sonnet|haiku|fable|mythos)-[5-9]")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+_BLOCKS_LOOKED_BACK = 20
 _BUDGETS = {Thinking.LOW: 2_000, Thinking.MEDIUM: 8_000, Thinking.HIGH: 16_000, Thinking.MAX: 32_000}
 _SMALLEST_BUDGET = 1_024
 _ENDINGS = {
@@ -62,6 +63,7 @@ class Anthropic(ModelApi):
         messages = self._history(request)
         if mark:
             _mark_common_start(messages[0])
+            _mark_distant_end(messages)
         return fields | {"messages": messages}
 
     def _tool(self, tool: ToolSpec) -> Json:
@@ -91,6 +93,19 @@ def _mark_common_start(first: Json) -> None:
     common, own = split_at_role(first["content"][-1]["text"])
     if common:
         first["content"][-1:] = [{"type": "text", "text": common, **_CACHED}, {"type": "text", "text": own}]
+
+
+def _mark_distant_end(messages: list[Json]) -> None:
+    """The server looks only so far back for the last request. After many tool calls it would bill all anew."""
+    replied_at = max((at for at, message in enumerate(messages) if message["role"] == "assistant"), default=0)
+    if replied_at and sum(map(_blocks_in, messages[replied_at:])) >= _BLOCKS_LOOKED_BACK:
+        before = messages[replied_at - 1]
+        if before["role"] == "user":
+            before["content"][-1] |= _CACHED
+
+
+def _blocks_in(message: Json) -> int:
+    return len(message["content"]) if isinstance(message["content"], list) else 1
 
 
 def _result_block(result: Result) -> Json:
