@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import vibegit
-from tests.benchmark import commands, hooks, prompts, real_project, timing, turns
+from tests.benchmark import commands, cost, hooks, prompts, real_project, timing, turns
 from tests.benchmark.lab import Lab
 
 TIMED = {
@@ -36,7 +36,15 @@ def main():
         "--task", nargs=2, action="append", default=[], metavar=("COMMIT", "COMMAND"),
         help="a commit of the project to replay, and a command that runs its new tests; give three",
     )  # fmt: skip
+    parser.add_argument(
+        "--cost", nargs=2, type=Path, metavar=("CLONES", "VIBE"),
+        help="measure only what models cost: a folder with the recorded projects' clones, and a vibe to compare with",
+    )  # fmt: skip
     options = parser.parse_args()
+    if options.cost:
+        clones, other_vibe = (path.absolute() for path in options.cost)
+        table(cost.HEADINGS, in_new_lab(partial(cost.compared, clones=clones, other_vibe=other_vibe)))
+        return
     if options.project and not (options.suite and len(options.task) == len(real_project.WORK)):
         parser.error("--project needs --suite, and --task three times")
     rows = () if options.project else options.only
