@@ -39,7 +39,7 @@ def test_it_takes_a_task_to_a_merge(kind, model, scratch):
 
     report = repo.run("--merge")
 
-    assert report["status"] == "merged"
+    assert report["status"] == "done"
     assert roles == ["gatherer", "planner", "coder", "coder", "reviewer", "reviewer"]
     assert repo.show("trunk", "hello.txt") == "hello"
     assert KEY not in repo.git("log", "--all", "--patch")
