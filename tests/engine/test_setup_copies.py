@@ -102,6 +102,9 @@ def test_what_set_up_made_of_an_included_file_reaches_no_agent(checkout, agent):
 def test_a_run_that_stops_before_the_build_does_not_wait_for_the_set_up(scratch, agent):
     hangs_for_agents = f"case $PWD in */work-*) touch {agent.folder}/installing; sleep 600;; esac"
     checkout = scratch.repo(commands={"setup": [hangs_for_agents]})
+    checkout.write(
+        {".vibe/agents/gatherer.toml": 'tools = ["read"]'}
+    )  # with a shell it needs a set-up itself
     agent.script(gatherer={"wait": "installing"})
 
     assert checkout.run("--until", "spec", code=None)["status"] == "paused"

@@ -11,7 +11,7 @@ from vibegit.git.objects import Oid
 from vibegit.store import disk
 from vibegit.workspace.workspaces import Workspaces
 
-_MAX_SPARES = 3  # each holds a copy of the dependencies, and the plan may turn out to need one
+MAX_SPARES = 3  # each holds a copy of the dependencies, and the plan may turn out to need one
 
 
 class SpareWorktrees:
@@ -25,7 +25,7 @@ class SpareWorktrees:
         cancel_token = threading.Event()
         own = workspaces.cancelled_by(cancel_token)
         with ThreadPoolExecutor(1) as thread:
-            self._work = thread.submit(self._prepare, own, commit, min(count, _MAX_SPARES), log)
+            self._work = thread.submit(self._prepare, own, commit, count, log)
             try:
                 yield
             finally:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from vibegit.agents.call import Tool
 from vibegit.engine import callbacks, hand_commits
 from vibegit.engine.documents import adopt_edits
 from vibegit.engine.preflight import preflight
 from vibegit.engine.run import Run
 from vibegit.engine.runner import Runner
+from vibegit.engine.spare_worktrees import MAX_SPARES
 from vibegit.errors import AccessDenied, PushRefused, RemoteError
 from vibegit.flow import due, lifecycle
 from vibegit.flow.commands import Command, Options
@@ -82,7 +84,11 @@ def _preparing_for_build(run: Run) -> AbstractContextManager[None]:
     if not (workspaces := run.workspaces).commands.setup:
         return nullcontext()
     is_alone = run.state.profile is Profile.TRIVIAL or not run.pipeline.isolate_subtasks
-    count = 1 if is_alone else run.pipeline.max_parallel_subtasks
+    count = 1 if is_alone else min(run.pipeline.max_parallel_subtasks, MAX_SPARES)
+    before = flow.steps[flow.index(run.state.step) : flow.index(build.name)]
+    roles = (role for step in before if step.applies(run.traits) for role in step.all_roles)
+    if any(Tool.SHELL in run.project.library.roles[role].tools for role in roles):
+        count -= 1  # that role sets one up, and leaves it to a coder
     return run.spares.preparing(workspaces, run.store.view.tip, count, run.log("setup"))
 
 
