@@ -144,7 +144,13 @@ def test_ci_outside_actions_says_what_it_is_for(scratch):
 
 def test_the_action_pins_every_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+    extras = project["project"]["optional-dependencies"]
+    wanted = [
+        *project["project"]["dependencies"],
+        *extras["acp"],
+        *extras["mcp"],
+        *project["build-system"]["requires"],
+    ]
     pinned = re.findall(r"(?m)^([\w-]+)==", (ROOT / "action-requirements.txt").read_text().replace("_", "-"))
 
     assert {re.match(r"[\w-]+", line)[0] for line in wanted} <= {name.lower() for name in pinned}
