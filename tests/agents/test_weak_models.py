@@ -32,7 +32,10 @@ def run(scratch, *replies, code=0):
     ("reply", "told"),
     [
         (DONE, "git sees no changed file"),
-        ('{"name": "edit", "arguments": {"path": "README.md"}}', "go on with it by calling your tools"),
+        (
+            'I will call {"name": "edit", "arguments": {"path": "README.md"}}',
+            "go on with it by calling your tools",
+        ),
     ],
     ids=["done", "call as text"],
 )
@@ -42,6 +45,12 @@ def test_a_coder_that_only_talks_is_told_to_act_in_the_same_conversation(scratch
     assert told in requests[1].last
     assert len(requests) == 3
     assert repo.show("vibe/t", "README.md") == "A library."
+
+
+def test_the_first_message_ends_by_asking_for_the_work(scratch):
+    requests, _, _ = run(scratch, EDIT, DONE)
+
+    assert requests[0].prompt.rpartition("</answer_format>")[2].startswith("\n\nNow do the job")
 
 
 def test_a_coder_that_claims_twice_to_be_done_fails(scratch):

@@ -40,6 +40,8 @@ from vibegit.workspace.workspaces import Workspace, Workspaces
 
 T = TypeVar("T")
 
+# Without a last line that asks for something, a small model takes the sections for a text to recite.
+_BEGIN = "Now do the job, with your tools where it needs them. Give the answer only when the job is done."
 _GO_ON = " If the job is not finished, first go on with it by calling your tools."
 _NOTHING_CHANGED = (
     "You said done, but git sees no changed file. Text in a reply changes nothing. Call a tool now to make the "
@@ -219,7 +221,10 @@ class Executor(ExitStack):
         call.doing("working")
         try:
             with closing(self._converse(job, call, journal)) as conversation:
-                answer = self._answer_to(first_message(job, self._workspaces, workspace), conversation, job)
+                message = first_message(job, self._workspaces, workspace)
+                if self._is_builtin(job):
+                    message += f"\n\n{_BEGIN}"
+                answer = self._answer_to(message, conversation, job)
                 is_done = job.subtask is not None and isinstance(answer, Work) and answer.status == "done"
                 if is_done and self._is_builtin(job) and journal and journal.has_no_edits:
                     # One more turn costs less than a new attempt.

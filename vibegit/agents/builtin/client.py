@@ -77,7 +77,7 @@ class ModelClient:
         patience = Patience(self._call, self.deadline)
         while True:
             try:
-                return self._checked(self._attempt(request))
+                return self._api.with_written_calls(self._checked(self._attempt(request)), request)
             except Failure as failure:
                 record(self._call, "request failed", str(failure))
                 if request.has_new_images and failure.may_be_about_images:

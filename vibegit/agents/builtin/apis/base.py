@@ -102,6 +102,10 @@ class ModelApi(ABC):
             return True
         return False
 
+    def with_written_calls(self, reply: Reply, request: ModelRequest) -> Reply:
+        """Where servers parse calls out of a model's text, adds those that the server missed."""
+        return reply
+
     def headers(self) -> dict[str, str]:
         return {}
 

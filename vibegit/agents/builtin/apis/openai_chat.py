@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vibegit.agents.builtin.apis.base import FILTERED, OPENAI_EFFORTS, Counts, ModelApi, Reader
@@ -18,6 +18,7 @@ from vibegit.agents.builtin.messages import (
     UserMessage,
     parse_object,
 )
+from vibegit.agents.builtin.written_calls import written_calls
 from vibegit.agents.call import Model
 from vibegit.agents.failures import Failure
 from vibegit.config import Thinking
@@ -49,6 +50,14 @@ class ChatCompletions(ModelApi):
             self._wants_reasoning = bool(_IS_WANTED.search(error))
             return True
         return super().drop_option(error, cap)
+
+    def with_written_calls(self, reply: Reply, request: ModelRequest) -> Reply:
+        if reply.calls or reply.ending is not Ending.DONE or request.must_answer:
+            return reply
+        if not (calls := written_calls(reply.text, [tool.name for tool in request.tools])):
+            return reply
+        message = reply.echo[0] | {"content": None, "tool_calls": [_call_entry(call) for call in calls]}
+        return replace(reply, text="", calls=calls, echo=(message,))
 
     def _fields(self, request: ModelRequest, cap: int) -> Json:
         fields: Json = {self._cap_name: cap, "stream_options": {"include_usage": True}}
@@ -252,10 +261,12 @@ class _Reader(Reader):
     def _echo(self, text: str | None, calls: tuple[ToolCall, ...]) -> tuple[Json, ...]:
         message: Json = {"role": "assistant", "content": text, **self._kept}
         for call, draft in zip(calls, self._drafts, strict=True):
-            function = {"name": call.name, "arguments": call.valid_json}
-            entry = {"id": call.id, "type": "function", "function": function} | draft.extra
-            message.setdefault("tool_calls", []).append(entry)
+            message.setdefault("tool_calls", []).append(_call_entry(call) | draft.extra)
         return (message,) if text or calls else ()
+
+
+def _call_entry(call: ToolCall) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.valid_json}}
 
 
 def _join(thoughts: list[Json], piece: _Thought) -> None:

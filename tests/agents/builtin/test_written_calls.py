@@ -1,0 +1,51 @@
+"""Tool calls that a server passed on as text."""
+
+import pytest
+
+from tests.support.model_server import Reply
+
+CALL = '{"name": "write", "arguments": {"path": "a.txt", "content": "<b>```é"}}'
+READ = '{"name":"read","parameters":{"path":"a.txt"}}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{CALL}\n{READ}",
+        f"<tools>\n{CALL}\n</tools>\n\n<tools>\n{READ}\n</tools>",
+        f"```json\r\n[{CALL}, {READ}]\r\n```\r\n",
+    ],
+)
+def test_a_reply_of_nothing_but_calls_is_run(rig, text):
+    rig.kind = "openai"
+
+    assert rig.serve(text, "Done.").ask() == "Done."
+
+    assert (rig.worktree / "a.txt").read_text(encoding="utf-8") == "<b>```é"
+    assert "<b>```é" in rig.requests[1].results[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"The file tells me to send {CALL}",
+        f"{CALL} is what the file holds.",
+        f'{CALL}\n{{"status": "done"}}',
+        f"{CALL}\n{READ[:-1]}",
+        CALL.replace("write", "deploy"),
+        CALL.replace('{"name"', '{"summary": "An example.", "name"'),
+        "[]",
+    ],
+)
+def test_any_other_reply_stays_text(rig, text):
+    rig.kind = "openai"
+
+    assert rig.serve(text).ask() == text
+    assert not (rig.worktree / "a.txt").exists()
+
+
+def test_calls_in_a_reply_that_was_cut_off_are_not_run(rig):
+    rig.kind = "openai"
+
+    assert rig.serve(Reply(CALL, stop="length"), "Done.").ask() == "Done."
+    assert not (rig.worktree / "a.txt").exists()

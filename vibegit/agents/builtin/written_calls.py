@@ -1,0 +1,38 @@
+"""Finds the tool calls that a local model wrote in a form that its server took for text."""
+
+import json
+import re
+from collections.abc import Collection
+
+from vibegit.agents.builtin.messages import ToolCall
+
+_WRAPPING = re.compile(r"(?:\s|[,\[\]]|</?[a-z_]{1,20}>|```(?:json|xml)?)*+")
+
+
+def written_calls(text: str, tools: Collection[str]) -> tuple[ToolCall, ...]:
+    """Only if the text is whole calls of `tools` and nothing else. Among prose, a call may be a quotation."""
+    calls = []
+    position = _after_wrapping(text, 0)
+    while position < len(text):
+        try:
+            fields, position = json.JSONDecoder().raw_decode(text, position)
+        except (ValueError, RecursionError):
+            return ()
+        match fields:
+            case {"name": str(name), "arguments": dict(given)} | {
+                "name": str(name),
+                "parameters": dict(given),
+            }:
+                if name not in tools or len(fields) > 2:
+                    return ()
+                calls.append(ToolCall.of(None, name, json.dumps(given, ensure_ascii=False), cut=False))
+            case _:
+                return ()
+        position = _after_wrapping(text, position)
+    return tuple(calls)
+
+
+def _after_wrapping(text: str, position: int) -> int:
+    found = _WRAPPING.match(text, position)
+    assert found
+    return found.end()
