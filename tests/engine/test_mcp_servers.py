@@ -166,9 +166,9 @@ def test_the_doctor_starts_each_server_that_a_role_names(scratch):
 
 def test_the_researcher_fetches_from_an_allowed_host(scratch):
     def model(request):
-        if "fetch" not in request.tools:
+        if request.role != "researcher":
             return {"summary": "Greet.", "acceptance": ["It greets."], "verdict": "approved"}
-        return [use("fetch", url=f"http://{host}/page.html"), {"summary": "Read."}][request.turn - 1]
+        return [use("fetch", url=f"http://{host}/page.html"), {"summary": "Read."}][request.step - 1]
 
     (scratch.folder / "page.html").write_text("<h1>Greetings</h1>")
     pages = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=scratch.folder))
@@ -183,6 +183,6 @@ def test_the_researcher_fetches_from_an_allowed_host(scratch):
         )
         repo.run(profile="complex", code=3)
 
-    [fetched] = [request for request in server.requests if request.results and "fetch" in request.tools]
+    [fetched] = [request for request in server.requests if request.results and request.role == "researcher"]
     assert "You are the researcher" in fetched.system + "".join(fetched.said)
     assert "# Greetings" in fetched.results[0]

@@ -250,13 +250,13 @@ def test_a_pause_between_the_first_plan_and_its_correction_does_not_pay_for_the_
     def script(request):
         if is_coder(request):
             return [write("a.txt"), DONE][request.turn - 1]
-        if '"subtasks"' not in request.prompt:
+        if request.role != "planner":
             return APPROVED if is_reviewer(request) else SPEC
-        if "no subtask covers" in request.prompt:
+        if "no subtask covers" in request.said[-1]:
             return stops.pop() if stops else {"subtasks": [{"title": "work", "covers": [1, 2]}]}
-        asked.append(request.turn)
+        asked.append(request.step)
         return [use("read", path="README.md"), {"subtasks": [{"title": "work", "covers": [1]}]}][
-            request.turn - 1
+            request.step - 1
         ]
 
     with ModelServer(script) as server:
@@ -364,7 +364,7 @@ def test_a_fixers_edits_for_an_old_plan_do_not_reach_a_fixer_of_the_new_one(scra
         if is_coder(request):
             return [write(f"c{len(server.requests)}.txt"), DONE][request.turn - 1]
         if not is_reviewer(request):
-            return other_role(request) if '"subtasks"' in request.prompt else SPEC
+            return other_role(request) if request.role == "planner" else SPEC
         seen.append(1)
         titles = {1: "Old fault", 2: "New fault"}
         if title := titles.get(len(seen)):

@@ -86,4 +86,4 @@ def on_remote(scratch):
 
 
 def is_reviewer(request):
-    return "shell" in request.tools and not is_coder(request)
+    return request.role == "reviewer"
