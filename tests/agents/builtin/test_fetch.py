@@ -102,6 +102,11 @@ def test_html_becomes_markdown_with_links_that_can_be_followed(site, fetch):
         ((200, {"content-type": "application/json"}, b'{"a": "<b>"}'), '{"a": "<b>"}'),
         ((200, {"content-type": "text/plain; charset=latin-1"}, b"caf\xe9"), "café"),
         ((200, {"content-type": "text/plain; charset=unknown"}, b"plain"), "plain"),
+        *(
+            ((200, {"content-type": f"text/{kind}; charset={charset}"}, b"plain"), "plain")
+            for kind in ("plain", "html")
+            for charset in ("hex", "rot13", "idna", "undefined")
+        ),
         ((200, {"content-encoding": "gzip"}, gzip.compress(b"packed")), "packed"),
         ((200, HTML, b"<div>" * 2_000 + b"deep"), "deep"),
         ((200, HTML, b'<a href="http://[">odd</a>'), "odd"),

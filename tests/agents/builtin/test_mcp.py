@@ -260,6 +260,11 @@ def test_a_server_that_cannot_serve_stops_the_call_before_any_request(rig, monke
     assert rig.requests == []
 
 
+def test_a_banner_does_not_hide_why_a_server_s_tools_are_refused(rig):
+    with pytest.raises(ConfigError, match=r"Its reply is malformed: .*name.* It printed:\nListening"):
+        ask(rig, server={"command": raw_server([None])})
+
+
 def test_a_refused_token_is_named_and_not_quoted(rig, remote, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "made-up-wrong-0123456789")
     with pytest.raises(ConfigError, match=r"status 401\. It does not accept MY_TOKEN\.") as refused:

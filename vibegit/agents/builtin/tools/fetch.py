@@ -122,9 +122,10 @@ def _as_text(response: httpx.Response, body: bytes) -> str:
 
         text = as_markdown(kept, response.charset_encoding, response.url)
     else:
-        text = httpx.Response(
-            200, headers={"content-type": response.headers.get("content-type", "")}, content=kept
-        ).text
+        try:
+            text = kept.decode(response.charset_encoding or "utf-8", errors="replace")
+        except (LookupError, ValueError):  # the server may name any codec, also one that is not for text
+            text = kept.decode(errors="replace")
         if "\0" in text or kind == "application/pdf":
             raise ToolError(f"It is not text, but {one_line(kind, 60) or 'binary data'}.")
     return text if kept == body else f"[Only its first {_MOST_BYTES:,} bytes were read.]\n{text}"

@@ -108,13 +108,16 @@ class Server:
         session.close()
         self._check()  # a cancel ends the process too, and is no fault of the server
         trouble = self._shell.secrets.redact(session.transport.trouble)
-        if trouble and not isinstance(error, TimeoutError):
+        cause: BaseException = error
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        # Of a closed pipe or an HTTP status, the SDK's error says less than the transport does.
+        is_explained = self._settings.url or isinstance(cause, ConnectionClosedError)
+        if trouble and is_explained and not isinstance(cause, TimeoutError):
             return trouble
-        return f"{self._describe(error)} {trouble}".strip(" ")
+        return f"{self._describe(cause)} {trouble}".strip(" ")
 
     def _describe(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
         if isinstance(error, TimeoutError):
             return f"It gave no answer within {self._settings.timeout_secs:g} seconds."
         if isinstance(error, ValidationError):
