@@ -223,9 +223,18 @@ def test_a_failure_after_the_model_has_answered_is_not_tried_afresh(program, cal
 
 
 @ONE_KIND
-def test_a_session_that_holds_a_secret_is_deleted(program, call, folder, monkeypatch):
+def test_a_session_that_holds_a_secret_is_deleted_though_it_is_read_only(program, call, folder, monkeypatch):
     monkeypatch.setenv(KEY_NAME, KEY)
-    program.then(sh=f'echo {KEY} > "$CLAUDE_CONFIG_DIR/projects/output"')
+    program.then(sh=f'cd "$CLAUDE_CONFIG_DIR/projects"; mkdir kept; echo {KEY} > kept/output; chmod 500 kept')
+
+    call()
+
+    assert not list(folder.iterdir())
+
+
+@ONE_KIND
+def test_a_session_too_large_to_be_checked_is_deleted_unread(program, call, folder):
+    program.then(sh='dd if=/dev/null of="$CLAUDE_CONFIG_DIR/projects/sparse" bs=1048576 seek=300 2>/dev/null')
 
     call()
 

@@ -6,7 +6,6 @@ The program can write only its own subfolder, so it cannot change vibe's record 
 import hashlib
 import os
 import re
-import shutil
 import stat
 import uuid
 from collections.abc import Iterator
@@ -21,9 +20,12 @@ from vibegit.agents.call import Call
 from vibegit.errors import ProviderRefused
 from vibegit.models import Frozen
 from vibegit.process.child import run_if_killed
+from vibegit.process.sandbox import folders
 
 _RECORD = "session.json"
 _READ_SIZE = 4 * 1024 * 1024
+_MOST_BYTES = 200_000_000
+"""Each is read for secrets, and a command can make a sparse file of any size at once."""
 _REPLY = re.compile(
     r"<your_earlier_reply>\n(?:(?!<your_earlier_reply>).)*?\n</your_earlier_reply>", re.DOTALL
 )
@@ -136,7 +138,8 @@ class Session(ExitStack):
         with suppress(OSError):
             for path in list(self._root.iterdir()):
                 if path.name not in kept:
-                    _delete(path)
+                    with suppress(OSError, RecursionError):
+                        folders.delete(path)
 
     def _why_unsafe(self) -> str | None:
         try:
@@ -163,13 +166,12 @@ def _digest(part: str) -> str:
     return hashlib.sha256(part.strip().encode(errors="replace")).hexdigest()[:16]
 
 
-def _texts(path: Path, overlap: int) -> Iterator[str]:
-    """The files at or below `path`, in pieces. It follows no link and opens no pipe."""
-    mode = path.lstat().st_mode
-    if stat.S_ISDIR(mode):
-        for entry in path.iterdir():
-            yield from _texts(entry, overlap)
-    elif stat.S_ISREG(mode):
+def _texts(folder: Path, overlap: int) -> Iterator[str]:
+    """The files below `folder`, in pieces. It follows no link and opens no pipe."""
+    files = dict(_sizes(folder))
+    if sum(files.values()) > _MOST_BYTES:
+        raise OSError(f"it has over {_MOST_BYTES:,} bytes")
+    for path in files:
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             before = b""
             while data := file.read(_READ_SIZE):
@@ -177,8 +179,10 @@ def _texts(path: Path, overlap: int) -> Iterator[str]:
                 before = data[-overlap:]
 
 
-def _delete(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-    else:
-        shutil.rmtree(path, ignore_errors=True)
+def _sizes(path: Path) -> Iterator[tuple[Path, int]]:
+    status = path.lstat()
+    if stat.S_ISDIR(status.st_mode):
+        for entry in path.iterdir():
+            yield from _sizes(entry)
+    elif stat.S_ISREG(status.st_mode):
+        yield path, status.st_size
