@@ -56,7 +56,7 @@ def test_the_terminal_shows_the_tool_and_a_note_and_a_killed_run_shows_no_agent(
         with on_a_terminal(repo, "run", "Greet", "--id", "t", "--complexity", "trivial") as (_, output, _):
             until(lambda: "coder (hello): shell sleep 60" in output())
             repo.vibe("tell", "t", "Be brief")
-            until(lambda: "No agent has heard yet: Be brief" in output())
+            until(lambda: "Waits for a coder: Be brief" in output())
 
     report = repo.report("status", "t")
     assert report["status"] == "interrupted"

@@ -48,7 +48,7 @@ def test_a_note_from_another_terminal_reaches_a_program_the_later_roles_and_the_
 
     told = repo.vibe("tell", "t", *NOTE.split())
     assert "at their next turn" in told.err
-    assert f"No agent has heard yet: {NOTE}" in told.out
+    assert f"Waits for a coder: {NOTE}" in told.out
     agent.signal("go")
 
     report = run.wait().json
@@ -190,6 +190,45 @@ def test_at_the_merge_gate_it_is_flagged_until_an_agent_hears_it(scratch, agent)
     assert repo.report("respin", "t", "-m", "See my note", code=3)["flags"] == []
 
 
+def test_a_note_that_only_the_reviewer_heard_stops_an_automatic_merge(scratch, agent):
+    agent.script(reviewer={"signal": "reviewing", "wait": "go"})
+    repo = scratch.repo()
+    run = repo.start("run", "Add a greeting", "--id", "t", "--complexity", "trivial", "--json", "--merge")
+    agent.wait("reviewing")
+
+    repo.vibe("tell", "t", NOTE)
+    agent.signal("go")
+
+    report = run.wait().json
+    assert NOTE in agent.prompts("reviewer")[-1]
+    assert report["status"] == "ready"
+    assert [NOTE in flag for flag in report["flags"]] == [True]
+
+
+@pytest.mark.slow
+def test_a_respin_whose_fixer_fails_does_not_clear_the_flag(scratch, agent):
+    agent.script(fixer={"answer": {"status": "failed"}})
+    repo = scratch.repo(pipeline={"approvals": ["merge"]})
+    repo.run(profile="trivial", code=3)
+    repo.vibe("tell", "t", NOTE)
+
+    repo.start("respin", "t", "-m", "See my note").wait()
+
+    assert NOTE in agent.prompts("fixer")[0]
+    assert any(NOTE in flag for flag in repo.report("status", "t")["flags"])
+
+
+def test_in_a_flow_that_writes_no_code_it_is_enough_that_the_planner_hears(scratch, agent):
+    repo = scratch.repo()
+    repo.run("--queue", "--flow", "plan-only")
+    repo.vibe("tell", "t", NOTE)
+
+    report = repo.report("resume", "t")
+
+    assert NOTE in agent.prompts("planner")[0]
+    assert (report["status"], report["flags"], report["waiting_notes"]) == ("done", [], [])
+
+
 def test_what_cannot_be_told_is_refused_with_the_way_out(scratch):
     repo = scratch.repo()
     repo.run(profile="trivial")
@@ -215,7 +254,9 @@ def test_a_note_during_the_last_validation_stops_an_automatic_merge(scratch, age
     report = run.wait().json
 
     assert report["status"] == "ready"
-    assert all(flag.startswith("No agent heard this note") and NOTE in flag for flag in report["flags"])
+    assert all(
+        flag.startswith("No coder has worked with this note") and NOTE in flag for flag in report["flags"]
+    )
     assert report["flags"]
     assert "hello.txt" not in repo.files("trunk")
 

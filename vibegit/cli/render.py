@@ -117,7 +117,7 @@ def agent_since(at_work: AgentAtWork) -> str:
 
 
 def waiting_note(text: str) -> str:
-    return f"No agent has heard yet: {one_line(text)}"
+    return f"Waits for a coder: {one_line(text)}"
 
 
 def flags(task: Report) -> list[str]:

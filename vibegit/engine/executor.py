@@ -78,9 +78,13 @@ class JobOwner(Protocol):
     def emit(self, kind: EventKind, message: str, **details: Any) -> None:
         return
 
-    def said(self) -> Sequence[Note]:
+    def said(self, step: Step, role: str) -> Sequence[Note]:
         """All that people have said to the task's agents, oldest first. Any thread may call it."""
         return ()
+
+    def mark_heard(self, step: Step, role: str, notes: Sequence[Note]) -> None:
+        """The role has finished a job, knowing of these."""
+        return
 
     def doing(self, agent: str, activity: str | None) -> None:
         """What an agent is doing now, or None when it has ended. Any thread may call it."""
@@ -184,7 +188,8 @@ class Executor(ExitStack):
     def _journal_for(self, job: Job, name: str = "") -> CallJournal | None:
         if (store := self._owner.store) is None:
             return None
-        return CallJournal(store.publisher.turns, store.state, job, self._owner.said, name=name)
+        said = partial(self._owner.said, job.step, job.role_name)
+        return CallJournal(store.publisher.turns, store.state, job, said, name=name)
 
     def _work(self, result: JobResult) -> None:
         job = result.job
@@ -309,8 +314,12 @@ class Executor(ExitStack):
             details = {"role": job.role_name, "model": model, "usage": usage, "subtask": job.subtask}
             who = job.role_name if model == str(job.model) else f"{job.role_name}, by the fallback {model}"
             self._owner.emit(EventKind.AGENT_USAGE, f"{who}: {usage}", **details)
+        journal = self._journals[result]
+        has_given_up = isinstance(result.answer, Work) and not result.claims_success
+        if journal and _is_over(result) and not result.error and not has_given_up:
+            self._owner.mark_heard(job.step, job.role_name, journal.notes)
         if job.save_as and result.answer and not isinstance(result.answer, AgentQuestion):
-            if journal := self._journals[result]:
+            if journal:
                 journal.hand_in()
             self._owner.save_answer(job.step, job.save_as, result.answer)
         self._ended.append(result)

@@ -59,6 +59,8 @@ class CallJournal:
         self.shared: CallJournal | None = None
         """Saves the files in place of this one."""
         self.was_resumed = False
+        self.notes: Sequence[Note] = ()
+        """All that the agent has been given, by its prompt or as news."""
         self._turns = turns
         self._job = job
         self._said = said
@@ -136,7 +138,8 @@ class CallJournal:
         """What the agent has not been told yet. Once it has answered, only what may change the answer counts."""
         with self._mutex:
             heard, notes = Counter(self._heard), []
-            for note in self._said():
+            self.notes = self._said()
+            for note in self.notes:
                 heard[_digest(note)] -= 1
                 if heard[_digest(note)] < 0:
                     notes.append(note)

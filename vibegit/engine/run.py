@@ -20,6 +20,7 @@ from vibegit.flow.documents.spec import Spec
 from vibegit.flow.events import EventKind
 from vibegit.flow.gates import ClosedGate, closed_gate
 from vibegit.flow.lifecycle import Transition
+from vibegit.flow.outcomes import AnswerKind
 from vibegit.flow.routing import traits
 from vibegit.flow.state import Flag, Note, RunState, SubtaskStatus, Task
 from vibegit.git.diffs import patch_id
@@ -62,7 +63,9 @@ class Run:
         self._examined: Oid | None = None
         """The tip that was last examined for commits made by hand."""
         self._arrived: dict[str, Note] = {}
+        self._given: set[str] = set()
         self._heard: set[str] = set()
+        """The keys of the notes with which a coder has finished its job."""
         self._notes_mutex = threading.Lock()
 
     def _resume_meter(self) -> Meter:
@@ -223,11 +226,25 @@ class Run:
             raise Paused("The disk is full. The work so far is saved; free some space.")
         self.meter.check(limits_of(self.state, self.pipeline))
 
-    def said(self) -> Sequence[Note]:
+    def said(self, step: Step, role: str) -> Sequence[Note]:
         """All notes from people, oldest first, for an agent that is about to get them. Any thread may call it."""
         notes = self._notes_from_people()
-        self._mark_heard({note.key for note in notes if note.key})
+        keys = {note.key for note in notes if note.key}
+        with self._notes_mutex:
+            if not keys <= self._given and self._acts_on_notes(step, role):
+                self._given |= keys
+                self.lock.beat(heard=tuple(sorted(self._given)))
         return notes
+
+    def mark_heard(self, step: Step, role: str, notes: Sequence[Note]) -> None:
+        if notes and self._acts_on_notes(step, role):
+            self._heard.update(note.key for note in notes)
+
+    def _acts_on_notes(self, step: Step, role: str) -> bool:
+        """A role that writes code does. In a flow with none, such as `plan-only`, all of that flow's roles do."""
+        roles, steps = self.project.library.roles, self.task_flow.steps
+        coders = {name for name in roles if roles[name].answer is AnswerKind.WORK}
+        return role in coders or (step in steps and all(coders.isdisjoint(one.all_roles) for one in steps))
 
     def _notes_from_people(self) -> list[Note]:
         """Each new one is redacted once, so that it stays equal whatever secrets become known later."""
@@ -239,12 +256,6 @@ class Run:
             known = told.keys(state)
             new = [note for key, note in self._arrived.items() if key not in known]
         return [*(note for note in state.notes if note.from_person), *new]
-
-    def _mark_heard(self, keys: set[str]) -> None:
-        with self._notes_mutex:
-            if not keys <= self._heard:
-                self._heard = self._heard | keys
-                self.lock.beat(heard=tuple(sorted(self._heard)))
 
     def take_notes(self, *, is_merging: bool = False) -> None:
         """Adds the notes that have arrived to the next checkpoint, with what became of each."""

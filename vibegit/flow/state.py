@@ -283,7 +283,7 @@ class Progress(Stored):
     """For each answer that was saved before its step ended: the run, code and documents that it is about."""
     notes: tuple[Note, ...] = ()
     unheard: tuple[str, ...] = ()
-    """The keys of the notes that no agent has been given yet."""
+    """The keys of the notes with which no coder has finished a job yet."""
     usage: Usage = Usage()
     seconds: float = 0
 

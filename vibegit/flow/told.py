@@ -1,4 +1,7 @@
-"""The notes that `vibe tell` adds to a run's state, and whether an agent has heard each."""
+"""The notes that `vibe tell` adds to a run's state, and whether a coder has heard each.
+
+Every agent is given them, but only a coder or a fixer can act on one, and only if it finishes its job.
+"""
 
 from collections.abc import Collection
 
@@ -46,14 +49,14 @@ def with_note(state: RunState, note: Note) -> RunState:
 
 
 def after_hearing(state: RunState, heard: Collection[str], *, is_merging: bool = False) -> RunState:
-    """Finished code is flagged for each note that no agent has heard, until one does, as in a respin."""
+    """Finished code is flagged for each note that no coder has heard, until one does, as in a respin."""
     is_too_late = is_merging or state.has_result or state.status is Status.DONE
     for note in [note for note in state.notes if note.key in state.unheard]:
         if note.key in heard:
             state = state.flagged(Flag.UNHEARD, None, note.key)
         elif is_too_late:
             text = (
-                f'No agent heard this note, since the last one had answered: "{one_line(note.text, 300)}". '
+                f'No coder has worked with this note: "{one_line(note.text, 300)}". '
                 "Before the merge, a respin can still act on it."
             )
             state = state.flagged(Flag.UNHEARD, text, note.key)
@@ -61,7 +64,7 @@ def after_hearing(state: RunState, heard: Collection[str], *, is_merging: bool =
 
 
 def waiting(state: RunState, arrived: Collection[Note], heard: Collection[str]) -> list[Note]:
-    """The notes that the next agent is yet to hear. `arrived` may not be on record. Flagged ones are left out."""
+    """The notes that wait for a coder. `arrived` may not be on record. Flagged ones are left out."""
     known = keys(state)
     notes = {note.key: note for note in state.notes if note.key in state.unheard}
     notes |= {note.key: note for note in arrived if note.key not in known}

@@ -24,7 +24,7 @@ class Heartbeat(Frozen):
     running: tuple[int, ...] = ()
     """The indexes of the subtasks under way."""
     heard: tuple[str, ...] = ()
-    """The keys of the notes that its agents have been given."""
+    """The keys of the notes that its coders have been given."""
 
     def of_new_holder(self, holder: str) -> "Heartbeat":
         return self.but(holder=holder, running=(), heard=())

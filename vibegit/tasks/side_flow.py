@@ -32,9 +32,6 @@ class _SideRun(Run):
         self._cursor = state.cursor
         self.store.state = side_flows.stored(state, self.store.state.cursor, self.project.clock.now())
 
-    def _mark_heard(self, keys: set[str]) -> None:
-        """Its agents change no code, so a note still waits for the task's own."""
-
 
 def run_side_flow(
     run: Run, name: str, subject: str, given: Mapping[str, str], phases: list[PhaseReport]

@@ -68,11 +68,9 @@ def receipt(project: Project, command: Command, task: Report) -> str:
 
 def _outcome(task: Report, prefix: str) -> str:
     if task.status is Status.RUNNING:
-        return (
-            "Sent. The agents hear the note at their next turn. If it comes too late, the result is flagged."
-        )
+        return "Sent. The agents hear the note at their next turn. If no coder does, the result is flagged."
     if task.status is Status.DONE:
-        return "The task was merged before any agent heard the note. Start another task for it."
+        return "The task was merged before any coder heard the note. Start another task for it."
     if task.status is Status.READY or (task.gate and task.gate.shows == DIFF):
         remedy = told.respin_remedy(task.task_id, prefix)
         return f"Saved, but the code is finished, so no agent is left to hear the note. {remedy}"

@@ -163,7 +163,7 @@ def test_a_run_of_the_dashboards_own_shows_its_agent_and_can_be_told(scratch, ag
         await person.sees("coder (", "): working")
         await person.does("t", "tell")
         await person.enters("Be [b]brief")
-        await person.sees("Sent.", "No agent has heard yet: Be [b]brief", "started s1-a1")
+        await person.sees("Sent.", "Waits for a coder: Be [b]brief", "started s1-a1")
         agent.signal("go")
         await person.sees("● ready", "from Maintainer: Be [b]brief")
 
