@@ -44,8 +44,11 @@ def test_any_other_reply_stays_text(rig, text):
     assert not (rig.worktree / "a.txt").exists()
 
 
-def test_calls_in_a_reply_that_was_cut_off_are_not_run(rig):
+def test_of_a_reply_that_was_cut_off_only_the_whole_calls_are_run(rig):
     rig.kind = "openai"
+    unfinished = CALL.replace("a.txt", "b.txt")[:-3]
 
-    assert rig.serve(Reply(CALL, stop="length"), "Done.").ask() == "Done."
-    assert not (rig.worktree / "a.txt").exists()
+    assert rig.serve(Reply(f"{CALL}\n{unfinished}", stop="length"), "Done.").ask() == "Done."
+
+    assert [path.name for path in rig.worktree.iterdir()] == ["a.txt"]
+    assert "was cut off, so it was not run" in rig.requests[1].results[1]

@@ -7,16 +7,23 @@ from collections.abc import Collection
 from vibegit.agents.builtin.messages import ToolCall
 
 _WRAPPING = re.compile(r"(?:\s|[,\[\]]|</?[a-z_]{1,20}>|```(?:json|xml)?)*+")
+_START_OF_CALL = re.compile(r'\{\s*"name"\s*:\s*"([^"]+)"')
 
 
-def written_calls(text: str, tools: Collection[str]) -> tuple[ToolCall, ...]:
-    """Only if the text is whole calls of `tools` and nothing else. Among prose, a call may be a quotation."""
-    calls = []
+def written_calls(text: str, tools: Collection[str], *, cut: bool) -> tuple[ToolCall, ...]:
+    """Only if the text is calls of `tools` and nothing else. Among prose, a call may be a quotation.
+
+    If the reply was `cut` off, the last call may be unfinished.
+    """
+    calls: list[ToolCall] = []
     position = _after_wrapping(text, 0)
     while position < len(text):
         try:
             fields, position = json.JSONDecoder().raw_decode(text, position)
         except (ValueError, RecursionError):
+            start = _START_OF_CALL.match(text, position)
+            if cut and start and start[1] in tools:
+                return (*calls, ToolCall.of(None, start[1], text[position:], cut=True))
             return ()
         match fields:
             case {"name": str(name), "arguments": dict(given)} | {

@@ -52,9 +52,10 @@ class ChatCompletions(ModelApi):
         return super().drop_option(error, cap)
 
     def with_written_calls(self, reply: Reply, request: ModelRequest) -> Reply:
-        if reply.calls or reply.ending is not Ending.DONE or request.must_answer:
+        if reply.calls or request.must_answer:
             return reply
-        if not (calls := written_calls(reply.text, [tool.name for tool in request.tools])):
+        tools = [tool.name for tool in request.tools]
+        if not (calls := written_calls(reply.text, tools, cut=reply.ending is Ending.CUT)):
             return reply
         message = reply.echo[0] | {"content": None, "tool_calls": [_call_entry(call) for call in calls]}
         return replace(reply, text="", calls=calls, echo=(message,))
