@@ -53,8 +53,9 @@ def test_the_first_message_ends_by_asking_for_the_work(scratch):
     assert requests[0].prompt.rpartition("</answer_format>")[2].startswith("\n\nNow do the job")
 
 
-def test_a_coder_that_claims_twice_to_be_done_fails(scratch):
-    requests, _, said = run(scratch, DONE, DONE, code=1)
+@pytest.mark.parametrize("status", ["done", "unchanged"])
+def test_a_coder_that_still_changes_nothing_fails(scratch, status):
+    requests, _, said = run(scratch, DONE, {"status": status}, code=1)
 
     assert len(requests) == 2
     assert "said done, but changed no file" in said

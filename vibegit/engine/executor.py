@@ -45,7 +45,7 @@ _BEGIN = "Now do the job, with your tools where it needs them. Give the answer o
 _GO_ON = " If the job is not finished, first go on with it by calling your tools."
 _NOTHING_CHANGED = (
     "You said done, but git sees no changed file. Text in a reply changes nothing. Call a tool now to make the "
-    "change, and answer again once it has run. If no change is needed or possible, answer with that status."
+    "change, and answer again once it has run."
 )
 
 _SHARE_A_TOOL_LIST = (ProviderKind.ANTHROPIC, ProviderKind.OPENAI_RESPONSES)
@@ -233,7 +233,10 @@ class Executor(ExitStack):
                 is_done = job.subtask is not None and isinstance(answer, Work) and answer.status == "done"
                 if is_done and self._is_builtin(job) and journal and journal.has_no_edits:
                     # One more turn costs less than a new attempt.
-                    answer = self._answer_to(_NOTHING_CHANGED, conversation, job)
+                    second = self._answer_to(_NOTHING_CHANGED, conversation, job)
+                    # It has just claimed a change, so "unchanged" is an excuse, and the attempt fails.
+                    if not (isinstance(second, Work) and second.status == "unchanged"):
+                        return second
                 return answer
         finally:
             self._owner.doing(job.agent_name, None)
