@@ -38,12 +38,12 @@ def main():
     )  # fmt: skip
     parser.add_argument(
         "--cost", nargs=2, type=Path, metavar=("CLONES", "VIBE"),
-        help="measure only what models cost: a folder with the recorded projects' clones, and a vibe to compare with",
+        help="measure only what models cost: a folder with the recorded projects' clones, and the vibe of abfe1ab",
     )  # fmt: skip
     options = parser.parse_args()
     if options.cost:
-        clones, other_vibe = (path.absolute() for path in options.cost)
-        table(cost.HEADINGS, in_new_lab(partial(cost.compared, clones=clones, other_vibe=other_vibe)))
+        clones, old_vibe = (path.absolute() for path in options.cost)
+        table(cost.HEADINGS, in_new_lab(partial(cost.compared, clones=clones, old_vibe=old_vibe)))
         return
     if options.project and not (options.suite and len(options.task) == len(real_project.WORK)):
         parser.error("--project needs --suite, and --task three times")

@@ -93,7 +93,9 @@ def checkout(lab, task, project):
     repo = lab.clone(project)
     lab.call(repo, "git", "checkout", "--quiet", "-B", "measured", f"{task.commit}^")
     lab.call(repo, "git", "remote", "remove", "origin")
-    others = set(lab.call(repo, "git", "for-each-ref", "--format=%(refname)").split()) - {"refs/heads/measured"}
+    others = set(lab.call(repo, "git", "for-each-ref", "--format=%(refname)").split()) - {
+        "refs/heads/measured"
+    }
     for ref in others:
         lab.call(repo, "git", "update-ref", "-d", ref)
     return repo
@@ -105,6 +107,8 @@ def run(lab, task, repo, kind, vibe, server):
         "providers": {"local": {"kind": kind, "base_url": server.url, "context_window": 200_000}},
         "commands": {"validate": [task.validate]},
     }
+    if vibe == "vibe":  # or a busy machine would try fewer mutants, and the run take another course
+        config["commands"]["mutation_secs"] = 900
     (repo / ".vibe").mkdir()
     files = {**dict(task.built_files), ".vibe/config.toml": tomli_w.dumps(config)}
     for name, text in files.items():

@@ -14,8 +14,9 @@ from vibegit.engine.jobs import Job
 from vibegit.text import count, fenced, names, one_line
 from vibegit.workspace.workspaces import Workspace, Workspaces, describe
 
-_FILE_CHARS = 24_000
-_ALL_FILES_CHARS = 48_000
+_FILE_CHARS = 12_000
+"""Of a longer file, a coder needs only a part."""
+_ALL_FILES_CHARS = 32_000
 _MOST_FILES = 20
 _MOST_FOLDERS = 5
 _NAMES_A_FOLDER = 30

@@ -13,6 +13,7 @@ def matched(wanted: Sequence[str], given: Sequence[Criterion]) -> list[Proof]:
     """The spec says what the criteria are, if it has any. A model only supplies their commands."""
     if not wanted:
         return [Proof(criterion=one.criterion, command=one.command) for one in given]
+    given = [each for one in given for each in _spelled_out(one, wanted)]
     positions = [_position(one, wanted) for one in given]
     commands: dict[int | None, list[str]] = {}
     for index, (position, one) in enumerate(zip(positions, given, strict=True)):
@@ -61,6 +62,15 @@ def _all_of(commands: Sequence[str]) -> str:
     if len(distinct) == 1:
         return distinct[0]
     return " && ".join(f"sh -c {shlex.quote(command)}" for command in distinct)
+
+
+def _spelled_out(given: Criterion, wanted: Sequence[str]) -> list[Criterion]:
+    """One for each number of a list such as `1-3, 5`."""
+    if given.criterion in wanted or not re.fullmatch(r"\d{1,4}(\s*[-,]\s*\d{1,4})+", given.criterion):
+        return [given]
+    spans = re.findall(r"(\d+)(?:\s*-\s*(\d+))?", given.criterion)
+    numbers = (n for n in range(1, len(wanted) + 1) if any(int(a) <= n <= int(b or a) for a, b in spans))
+    return [given.but(criterion=str(number)) for number in numbers]
 
 
 def _position(given: Criterion, wanted: Sequence[str]) -> int | None:

@@ -160,7 +160,11 @@ FORMATS = {
         NoteAnswer,
         '{"summary": "your whole note, in Markdown", "findings": ["a lasting fact about this code"]}',
     ),
-    AnswerKind.PLAN: Format(Plan, f"{{{_PLAN}}}\nPhases run one after another."),
+    AnswerKind.PLAN: Format(
+        Plan,
+        f"{{{_PLAN}}}\nPhases run one after another. "
+        "Leave out test_approach, docs_impact and rollback unless they hold a surprise.",
+    ),
     AnswerKind.SPEC_AND_PLAN: Format(SpecAndPlan, f'{{"spec": {_SPEC}, {_PLAN}}}'),
     AnswerKind.WORK: Format(
         Work,

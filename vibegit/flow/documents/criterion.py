@@ -2,7 +2,10 @@
 
 from vibegit.flow.documents.answer import Answer, Text
 
-CRITERIA = '"criteria": [{"criterion": "its number in the spec", "command": "a shell line"}]'
+CRITERIA = (
+    '"criteria": [{"criterion": "its number in the spec, or those that share the command: 1-3, 5", '
+    '"command": "a shell line"}]'
+)
 
 
 class Criterion(Answer):

@@ -31,7 +31,7 @@ class EditFile(ToolInput):
 
     Copy old_string from the file exactly, without line numbers, and with just enough lines to make it unique.
     If it is absent or occurs more than once, nothing changes and you are shown the nearest lines. Line
-    endings are handled for you. The result shows the changed lines, so you need not read the file again.
+    endings are handled for you. Unless you get an error the edit is made, so do not read the file again.
     Several edits in one reply are applied in order.
     """
 
@@ -60,7 +60,10 @@ class EditFile(ToolInput):
             context.hidden.check(file.text, text, restored)
             context.files.write(path, file.encode(text))
         lines = text.split("\n")
-        excerpt = _excerpt(context, lines, shared_start(file.lines, lines), new.count("\n") + 1)
+        first = shared_start(file.lines, lines)
+        if not how and not restored.note:  # the model knows what it wrote
+            return f"Edited {path} at line {first + 1}."
+        excerpt = _excerpt(context, lines, first, new.count("\n") + 1)
         return f"Edited {path}{how}.{restored.note}\n{excerpt}"
 
     def _replaced(self, context: ToolContext, text: str, old: str, new: str) -> tuple[str, str]:

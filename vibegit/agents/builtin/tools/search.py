@@ -24,7 +24,7 @@ _MATCH_SECS = 0.5
 _MOST_SLOW_FILES = 2
 _MOST_MATCHES = 200
 _MOST_FILES = 1_000
-_MOST_UNASKED_CHARS = 6_000
+_MOST_UNASKED_CHARS = 2_000
 """Beyond this, context lines that were not asked for cost more than the reads that they save."""
 _LONGEST_LINE = 300
 _FOOTER_CHARS = 200
@@ -47,7 +47,8 @@ class _Match(NamedTuple):
 class Search(ToolInput):
     """Search the project's files for a regular expression, or list files by leaving pattern out.
 
-    Gives path:line:text for each matching line, and path-line-text for the lines around it if there is room.
+    Gives path:line:text for each matching line. With context, each file's path is a heading, followed by
+    line:text for matches and line-text for the lines around them.
     Skips binary files, and whatever git ignores unless path points into it. Use it to find a definition and
     its uses before you read or change anything. Output is capped: narrow it with path and glob.
     """
@@ -55,7 +56,9 @@ class Search(ToolInput):
     pattern: str = Field("", description=r"Python syntax. Escape what is literal: run\(. (?i) ignores case.")
     path: str = Field(".", description="The folder or file to search. Default: the whole project.")
     glob: str = Field("", description="Only files like this: *.py, *.{ts,tsx} or src/**/test_*.")
-    context: int = Field(2, ge=0, le=50, description="Lines to show before and after a match. Default 2.")
+    context: int = Field(
+        2, ge=0, le=50, description="Lines before and after a match. Default 2, if there are few matches."
+    )
 
     @property
     def subject(self) -> str:
@@ -106,14 +109,17 @@ class Search(ToolInput):
 
 
 def _with_context(matches: list[_Match]) -> Iterator[str]:
-    """As grep prints it: each line once, and `--` between groups."""
+    """As ripgrep prints it: each path and each line once, and `--` between groups."""
     matching = {(match.path, match.number) for match in matches}
     lines = {(match.path, number): line for match in matches for number, line in match.lines.items()}
-    for index, ((path, number), line) in enumerate(lines.items()):
-        if index and (path, number - 1) not in lines:
+    heading = None
+    for (path, number), line in lines.items():
+        if path != heading:
+            yield f"\n{path}" if heading else str(path)
+            heading = path
+        elif (path, number - 1) not in lines:
             yield "--"
-        mark = ":" if (path, number) in matching else "-"
-        yield f"{path}{mark}{number}{mark}{line}"
+        yield f"{number}{':' if (path, number) in matching else '-'}{line}"
 
 
 def _compiled(pattern: str) -> regex.Pattern[str]:
