@@ -11,9 +11,10 @@ import tomli_w
 from tests.benchmark.bill import OUTPUT, BillingServer
 from tests.support.model_server import Reply, Use
 
-HEADINGS = ("Task", "Format", "Requests before", "now", "Bill before", "now", "Less by")
+HEADINGS = ("Task", "Format", "Before", "Now", "Less by", "With the mutants' fix", "Less by")
 MODELS = {"anthropic": "claude-sonnet-5-6", "openai-responses": "gpt-6.2-sol"}
 RECORDINGS = Path(__file__).with_name("recordings")
+_MUTANTS = "after a surviving mutant"
 _PYTEST = "PYTHONPATH=src python -m pytest -q --color=no"
 
 
@@ -58,21 +59,21 @@ TASKS = (
 
 def compared(lab, clones, old_vibe):
     for kind in MODELS:
-        total = [0, 0, 0, 0]
+        total = [0, 0, 0]
         for task in TASKS:
             before, now = (
                 _replay(lab, task, clones / task.repository, kind, vibe, version)
                 for vibe, version in ((old_vibe, "before"), ("vibe", "now"))
             )
-            row = [len(before.requests), len(now.requests), before.bills.total(), now.bills.total()]
+            row = [before.total(), now.total() - now[_MUTANTS], now.total()]
             total = [sum(pair) for pair in zip(total, row, strict=True)]
             yield _cells(task.title, kind, *row)
         yield _cells("All three", kind, *total)
 
 
-def _cells(title, kind, requests_before, requests_now, before, now):
-    saved = f"{1 - now / before:.0%}"
-    return title, f"`{kind}`", requests_before, requests_now, f"{before:,.0f}", f"{now:,.0f}", saved
+def _cells(title, kind, before, *bills):
+    pairs = ((f"{bill:,.0f}", f"{1 - bill / before:.0%}") for bill in bills)
+    return title, f"`{kind}`", f"{before:,.0f}", *(cell for pair in pairs for cell in pair)
 
 
 def _replay(lab, task, project, kind, vibe, version):
@@ -85,7 +86,7 @@ def _replay(lab, task, project, kind, vibe, version):
     roles = ", ".join(f"{role} {bill:,.0f}" for role, bill in server.bills.items())
     output = server.output_tokens * OUTPUT
     print(f"    {roles}; of which output {output:,}", *report["flags"], file=sys.stderr)
-    return server
+    return server.bills
 
 
 def checkout(lab, task, project):
@@ -134,6 +135,8 @@ class Player:
 
     def __call__(self, request):
         turn = self.turns[agent_of(request)].pop(0)
+        if re.search(r"(?m)^- verify: The tests caught", request.prompt):
+            request.role = _MUTANTS
         calls = (Use(call["name"], json.dumps(self._filled(call["arguments"]))) for call in turn["calls"])
         return Reply(turn["text"], tuple(calls))
 

@@ -29,7 +29,7 @@ def test_it_fixes_a_bug_with_its_tools(rig):
     assert last.system == "You are a coder."
     assert last.prompt == "Do the job."
     assert last.results[:2] == [
-        "calc.py:1:def add(a, b):\ncalc.py-2-    return a - b",
+        "calc.py\n1:def add(a, b):\n2-    return a - b",
         "1\tdef add(a, b):\n2\t    return a - b",
     ]
     assert last.results[-1] == "5\n[exit code 0]"

@@ -136,5 +136,6 @@ def test_a_senseless_edit_is_explained(rig, before, old, new, reason):
     assert reason in result
 
 
-def test_the_result_shows_the_changed_lines(rig):
-    assert edited(rig, "1\n2\n3\n4\n5\n", "5", "five")[1] == "Edited file.\n3\t3\n4\t4\n5\tfive"
+def test_the_result_shows_the_changed_lines_only_where_they_are_not_what_the_model_wrote(rig):
+    assert edited(rig, "1\n2\n3\n4\n5\n", "5", "five")[1] == "Edited file at line 5."
+    assert edited(rig, "  1\n  2\n", "1\n2", "1\ntwo")[1].endswith("indentation.\n1\t  1\n2\t  two")

@@ -21,13 +21,14 @@ def test_matches_come_with_path_and_line(rig):
 
 def test_a_few_matches_come_with_the_lines_around_them_and_many_come_alone(rig):
     rig.put("a", "".join(f"line {number}\n" for number in range(1, 151)))
+    rig.put("b", "line 1\n")
     shown = rig.tool("search", pattern="line (1|3|150)$").splitlines()
-    assert shown[:6] == ["a:1:line 1", "a-2-line 2", "a:3:line 3", "a-4-line 4", "a-5-line 5", "--"]
-    assert shown[6:] == ["a-148-line 148", "a-149-line 149", "a:150:line 150"]
+    assert shown[:7] == ["a", "1:line 1", "2-line 2", "3:line 3", "4-line 4", "5-line 5", "--"]
+    assert shown[7:] == ["148-line 148", "149-line 149", "150:line 150", "", "b", "1:line 1"]
 
     rig.put("a", f"match\n{'x' * 99}\n" * 100)
     assert rig.tool("search", pattern="match").splitlines() == [f"a:{n}:match" for n in range(1, 200, 2)]
-    assert len(rig.tool("search", pattern="match", context=1).splitlines()) == 200
+    assert len(rig.tool("search", pattern="match", context=1).splitlines()) == 201
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_an_ignored_folder_is_searched_when_it_is_named(rig):
     rig.put("node_modules/lib/index.js", "needle")
     assert rig.tool("search", pattern="needle") == "No matches."
     assert (
-        rig.tool("search", pattern="needle", path="node_modules/lib") == "node_modules/lib/index.js:1:needle"
+        rig.tool("search", pattern="needle", path="node_modules/lib") == "node_modules/lib/index.js\n1:needle"
     )
 
 
