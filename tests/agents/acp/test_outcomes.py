@@ -157,3 +157,18 @@ def test_a_cancel_ends_an_agent_that_ignores_it_and_its_commands(agent, monkeypa
 def test_the_step_cap_ends_an_agent_that_goes_on(agent):
     with pytest.raises(AgentError, match="no answer in 3 steps"):
         agent([["repeat", 10_000, "tool", "read", "true"], DONE])(max_steps=3)
+
+
+def test_the_step_cap_holds_after_a_tool_whose_end_is_never_reported(agent):
+    left_open = ["update", "tool_call", {"toolCallId": "open", "title": "A server", "kind": "execute"}]
+
+    with pytest.raises(AgentError, match="no answer in 3 steps"):
+        agent([left_open, ["repeat", 20, "tool", "read", "true"], DONE])(max_steps=3)
+
+
+def test_tools_that_run_side_by_side_are_one_step(agent):
+    names = [{"toolCallId": name, "title": name} for name in "abcde"]
+    starts = [["update", "tool_call", name] for name in names]
+    ends = [["update", "tool_call_update", name | {"status": "completed"}] for name in names]
+
+    assert agent([*starts, *ends, *starts, *ends, ["say", "Done."]])(max_steps=3) == "Done."

@@ -63,3 +63,18 @@ def test_in_the_sandbox_the_old_worktrees_path_leads_to_the_new_one(confined, se
     assert "The working directory is now" in prompts[1]
     assert (call.worktree / "new").exists()
     assert not worktree.exists()
+
+
+@pytest.mark.parametrize(("totals", "spent"), [([300, 700], 1700), ([1300, 1700], 1700)])
+def test_tokens_count_whether_or_not_a_resumed_agent_starts_its_total_anew(
+    agent, session_folder, totals, spent
+):
+    def total(tokens):
+        counts = {"totalTokens": tokens, "inputTokens": tokens, "outputTokens": 0}
+        return ["update", "usage_update", {"used": 10, "size": 100, "cumulativeUsage": counts}]
+
+    call = agent([total(1000), *STOPPED], [*map(total, totals), ["say", "Done."]], hello=LOADS)
+    stopped(call, session_folder)
+
+    assert call(session_folder=session_folder) == "Done."
+    assert call.spent.tokens == spent

@@ -31,6 +31,9 @@ class Spending:
         self._counted = earlier
         """The sum of single requests' tokens, which an agent may send as well as totals, or in their place."""
         self._reports = _Reports()
+        self._earlier = earlier
+        self._starts_anew: bool | None = None
+        """Whether the agent's total leaves out `earlier`. Its first total shows that, by being the smaller."""
 
     def request(self, counts: schema.Usage) -> None:
         self._counted += _as_usage(counts)
@@ -43,7 +46,7 @@ class Spending:
         if cost and cost.currency.upper() == "USD" and 0 < cost.amount < math.inf:
             self._cost_reaches(cost.amount)
         if update.cumulative_usage:
-            self._tokens_reach(_as_usage(update.cumulative_usage))
+            self._total_is(_as_usage(update.cumulative_usage))
 
     def settle(self, counts: schema.Usage, *, used_tools: bool) -> None:
         """Takes the tokens in the answer to a prompt, unless they may be those of its last request alone."""
@@ -70,6 +73,11 @@ class Spending:
         if not self._reports.goes_by_price:
             # A total that falls has been counted from zero again.
             self._call.spend(Usage(cost_usd=round(total - before, 8) if total > before else total))
+
+    def _total_is(self, total: Usage) -> None:
+        if self._starts_anew is None:
+            self._starts_anew = total.tokens < self._earlier.tokens
+        self._tokens_reach(self._earlier + total if self._starts_anew else total)
 
     def _tokens_reach(self, total: Usage) -> None:
         more = Usage(**{kind: max(getattr(total, kind) - getattr(self._totals, kind), 0) for kind in _KINDS})

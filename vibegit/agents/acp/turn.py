@@ -27,6 +27,8 @@ class Turn:
         self._answer = ""
         self._tools: dict[str, schema.ToolCallUpdate] = {}
         """Those that have not ended."""
+        self._step_is_over = True
+        """Tools that start before any of them ends are one step. Some never report their end."""
 
     def finish(self) -> str:
         """The last message."""
@@ -88,9 +90,11 @@ class Turn:
         if before is None:
             self._end_message()
             self.used_tools = True
-            if not self._tools or len(self._tools) >= _MOST_OPEN_TOOLS:
+            if len(self._tools) >= _MOST_OPEN_TOOLS:
                 self._tools.clear()
-                program.answered(Usage())  # tools that run side by side are one step
+            if self._step_is_over or not self._tools:
+                self._step_is_over = False
+                program.answered(Usage())
         tool = self._tools[update.tool_call_id] = self._merged(update)
         has_ended = tool.status in ("completed", "failed")
         if before is None or (tool.title != before.title and not has_ended):
@@ -100,6 +104,7 @@ class Turn:
             program.transcript.add("input", tool.raw_input)
         if has_ended:
             del self._tools[tool.tool_call_id]
+            self._step_is_over = True
             program.transcript.add("result" if tool.status == "completed" else "failed", _result(tool))
             program.tool_ended()
         return tool
