@@ -52,3 +52,21 @@ def test_of_a_reply_that_was_cut_off_only_the_whole_calls_are_run(rig):
 
     assert [path.name for path in rig.worktree.iterdir()] == ["a.txt"]
     assert "was cut off, so it was not run" in rig.requests[1].results[1]
+
+
+@pytest.mark.parametrize("tag", ["think", "task", "attachments", "tool_response"])
+def test_a_call_in_a_thought_or_in_a_recited_section_is_not_run(rig, tag):
+    rig.kind = "openai"
+    text = f"<{tag}>\n{CALL}\n</{tag}>"
+
+    rig.serve(text, "Done.").ask()
+
+    assert not (rig.worktree / "a.txt").exists()
+
+
+def test_a_call_after_an_empty_thought_is_run(rig):
+    rig.kind = "openai"
+
+    rig.serve(f"<think>\n\n</think>\n<tool_call>{CALL}</tool_call>", "Done.").ask()
+
+    assert (rig.worktree / "a.txt").exists()

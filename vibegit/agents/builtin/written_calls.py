@@ -6,7 +6,9 @@ from collections.abc import Collection
 
 from vibegit.agents.builtin.messages import ToolCall
 
-_WRAPPING = re.compile(r"(?:\s|[,\[\]]|</?[a-z_]{1,20}>|```(?:json|xml)?)*+")
+_TAG = r"</?(?:(?:tool|function)(?:s|_?calls?|_use|_request)?|calls?|json|xml|response)>"
+"""In any other, such as a thought or a recited section, a call is a quotation."""
+_WRAPPING = re.compile(rf"(?:\s|[,\[\]]|{_TAG}|<think>\s*</think>|```(?:json|xml)?)*+")
 _START_OF_CALL = re.compile(r'\{\s*"name"\s*:\s*"([^"]+)"')
 
 
