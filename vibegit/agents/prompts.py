@@ -34,8 +34,8 @@ class Prompt(NamedTuple):
     message: str
 
     def holds(self, text: str) -> bool:
-        """Whether a section's text is there in full, though its closing tags may have been escaped."""
-        return any(text.replace("<\\/", "</") in part.replace("<\\/", "</") for part in self)
+        """Whether a section's text is there in full, though its tags may have been escaped."""
+        return any(text.replace("<\\", "<") in part.replace("<\\", "<") for part in self)
 
 
 class _Cap(NamedTuple):
@@ -48,6 +48,8 @@ PLANNED_FILES, TOOLS = "planned_files", "your_tools"
 _ROLE, _GUIDE, _FORMAT = "your_role", "project_guide", "answer_format"
 _COMMON = ("task", "attachments", "spec", "architecture")
 _EACH_TIME = (_ROLE, TOOLS, _FORMAT)
+_OBEYED = (_ROLE, TOOLS, _FORMAT, _GUIDE, "prior_context")
+"""With `task`, these tell the model what to do. So no quoted text may open or close one, in any prompt."""
 
 _CAPS = {
     "task": None,
@@ -63,6 +65,7 @@ _CAPS = {
 _DEFAULT_CAP = _Cap(24_000)
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_OBEYED_OPENING = re.compile(rf"(?im)<(?=(?:{'|'.join(_OBEYED)})\s*>)|^<(?=task\s*>)")
 _SECTION = re.compile(r"^<([\w-]+)>\n.*?\n</\1>(?:\n\n|\Z)", re.DOTALL | re.MULTILINE)
 
 _STANDING = """\
@@ -109,8 +112,14 @@ def with_sections(message: str, sections: Mapping[str, str]) -> str:
 
 
 def can_quote(message: str, text: str) -> bool:
-    """Whether `text` can be added as it is. One that closes a section would be changed."""
-    return _escaped(text, {*_sections_of(message), PLANNED_FILES}) == text
+    """Whether `text` can be added as it is. One that opens or closes a section would be changed."""
+    return escaped(text, {*_sections_of(message), PLANNED_FILES}) == text
+
+
+def escaped(text: str, tags: Iterable[str]) -> str:
+    """Quoted text that can neither close one of `tags`, nor pose as a section that the model obeys."""
+    closers = "|".join(map(re.escape, {*tags, *_OBEYED, "task"}))
+    return _OBEYED_OPENING.sub(r"<\\", re.sub(rf"(?i)</(?=(?:{closers})\s*>)", r"<\\/", text))
 
 
 def without_sections(message: str, names: Iterable[str]) -> str:
@@ -148,12 +157,7 @@ def _tagged(name: str, section: Section | None, tags: set[str]) -> str:
     text = section.text.strip("\n")
     if cap := _CAPS.get(name, _DEFAULT_CAP):
         text = clip(text, cap.characters, section.rest, head=cap.head)
-    return f"<{name}>\n{_escaped(text, tags)}\n</{name}>"
-
-
-def _escaped(text: str, tags: set[str]) -> str:
-    closers = "|".join(map(re.escape, tags))
-    return re.sub(f"(?i)</(?=(?:{closers})>)", r"<\\/", text)
+    return f"<{name}>\n{escaped(text, tags)}\n</{name}>"
 
 
 def _sections_of(message: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vibegit.agents.call import Tool
+from vibegit.agents.prompts import escaped
 from vibegit.engine.jobs import Job
 from vibegit.errors import LostObject, RepositoryError
 from vibegit.flow.outcomes import AnswerKind
@@ -149,7 +150,7 @@ class CallJournal:
             lines = [f"- The pipeline: {text}" for text in (*self._remarks, *self._losses)]
             lines += [note.as_item() for note in notes]
             self._remarks, self._losses = [], []
-        text = "\n".join(lines).replace("</prior_context>", "<\\/prior_context>")
+        text = escaped("\n".join(lines), ())
         return text and f"<prior_context>\n{self._workspaces.shell.secrets.redact(text)}\n</prior_context>"
 
     def save(self, turn: Any, ran: Iterable[tuple[str, str]] = ()) -> None:

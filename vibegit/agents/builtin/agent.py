@@ -25,7 +25,14 @@ from vibegit.agents.builtin.tools.base import ToolContext
 from vibegit.agents.builtin.tools.toolbox import Toolbox
 from vibegit.agents.call import Call
 from vibegit.agents.parse_answer import InvalidAnswer, extract
-from vibegit.agents.prompts import PLANNED_FILES, TOOLS, repeated_sections, with_sections, without_sections
+from vibegit.agents.prompts import (
+    PLANNED_FILES,
+    TOOLS,
+    escaped,
+    repeated_sections,
+    with_sections,
+    without_sections,
+)
 from vibegit.agents.roles import Role
 from vibegit.agents.transcript import record
 from vibegit.errors import AgentError, ProviderRefused
@@ -334,7 +341,8 @@ def _write_handover(client: ModelClient, request: ModelRequest) -> str:
         "your_note": clip(_note(client, request).strip(), limit),
         "your_latest_calls": clip("\n".join(_calls(request.history)), limit // 4, head=0),
     }
-    return "".join(f"<{name}>\n{text}\n</{name}>\n" for name, text in sections.items() if text)
+    tags = (*sections, "handover")
+    return "".join(f"<{name}>\n{escaped(text, tags)}\n</{name}>\n" for name, text in sections.items() if text)
 
 
 def _note(client: ModelClient, request: ModelRequest) -> str:

@@ -6,10 +6,16 @@ Turns cannot be passed on as they are: each vendor signs its own thoughts and to
 from collections.abc import Iterator, Sequence
 
 from vibegit.agents.builtin.messages import Entry, Reply, Results, UserMessage
+from vibegit.agents.prompts import escaped
 
 
 def retold(history: Sequence[Entry]) -> str:
-    return "".join(f"<{tag}>\n{text}\n</{tag}>\n" for tag, text in _parts(history) if text.strip())
+    """It becomes part of a user's message, where a tool's result must not pass for one of vibe's own."""
+    return "".join(
+        f"<{tag}>\n{text if tag == 'message' else escaped(text, (tag, 'earlier_steps'))}\n</{tag}>\n"
+        for tag, text in _parts(history)
+        if text.strip()
+    )
 
 
 def _parts(history: Sequence[Entry]) -> Iterator[tuple[str, str]]:
