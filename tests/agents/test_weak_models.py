@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_server import ModelServer, use
+from tests.support.model_server import Failure, ModelServer, use
 
 DONE = {"status": "done"}
 EDIT = use("edit", path="README.md", old_string="libary", new_string="library")
@@ -65,3 +65,24 @@ def test_a_question_from_the_middle_of_a_reply_never_stops_the_run_for_a_person(
     _, _, said = run(scratch, RAMBLE, RAMBLE, code=1)
 
     assert "inconclusive" in said
+
+
+@pytest.mark.parametrize("status", ["done", "unchanged"])
+def test_a_pause_after_being_told_neither_excuses_a_coder_nor_has_it_told_again(scratch, status):
+    replies = [DONE, Failure(503, "Overloaded"), {"status": status}, DONE]
+
+    def model(request):
+        return replies.pop(0) if request.role == "coder" else {"verdict": "approved"}
+
+    with ModelServer(model) as server:
+        repo = scratch.repo(
+            {"README.md": "A libary.\n"},
+            model="local/weak",
+            providers={"local": {"kind": "openai", "base_url": server.url, "max_retries": 0}},
+            pipeline={"max_subtask_attempts": 1},
+        )
+        repo.vibe("run", "Fix the typo in README.md", "--id", "t", code=None)
+        ran = repo.vibe("resume", "t", code=1)
+
+    assert "said done, but changed no file" in ran.out + ran.err
+    assert replies == [DONE]

@@ -230,16 +230,25 @@ class Executor(ExitStack):
                 if self._is_builtin(job):
                     message += f"\n\n{_BEGIN}"
                 answer = self._answer_to(message, conversation, job)
-                is_done = job.subtask is not None and isinstance(answer, Work) and answer.status == "done"
-                if is_done and self._is_builtin(job) and journal and journal.has_no_edits:
-                    # One more turn costs less than a new attempt.
-                    second = self._answer_to(_NOTHING_CHANGED, conversation, job)
-                    # It has just claimed a change, so "unchanged" is an excuse, and the attempt fails.
-                    if not (isinstance(second, Work) and second.status == "unchanged"):
-                        return second
+                if job.subtask is not None and self._is_builtin(job) and journal:
+                    return self._held_to_its_claim(answer, conversation, job, journal)
                 return answer
         finally:
             self._owner.doing(job.agent_name, None)
+
+    def _held_to_its_claim(
+        self, answer: Answer, conversation: Conversation, job: Job, journal: CallJournal
+    ) -> Answer:
+        """A coder that says done with no edit is told so once, since a turn costs less than a new attempt."""
+        is_done = isinstance(answer, Work) and answer.status == "done"
+        if is_done and journal.has_no_edits and not journal.was_told(_NOTHING_CHANGED):
+            journal.mark_told(_NOTHING_CHANGED)
+            answer = self._answer_to(_NOTHING_CHANGED, conversation, job)
+        if isinstance(answer, Work) and answer.status == "unchanged" and journal.was_told(_NOTHING_CHANGED):
+            return answer.but(
+                status="done"
+            )  # it has claimed a change, so this is an excuse, and the attempt fails
+        return answer
 
     def _is_builtin(self, job: Job) -> bool:
         return not self._project.agent and job.model.provider.kind.is_api

@@ -121,6 +121,14 @@ class CallJournal:
         """As of the last saved turn. False where that is not known, as in a worktree that calls share."""
         return self._files is not None and not self._files_are_stale and self._files.edits == Edits()
 
+    def mark_told(self, text: str) -> None:
+        """It is saved with the next turn, so `was_told` holds after a stop too."""
+        with self._mutex:
+            self._heard += (_digest(text),)
+
+    def was_told(self, text: str) -> bool:
+        return _digest(text) in self._heard
+
     def session_folder(self) -> Path:
         folder = self._turns.session_folder(self._record.id)
         folder.mkdir(0o700, parents=True, exist_ok=True)
