@@ -45,12 +45,20 @@ def test_another_clone_goes_on_from_the_turn_and_the_remote_forgets_the_finished
     assert refs(scratch.origin) == refs(repo) == refs(other) == []
 
 
-def test_git_in_a_clone_with_nothing_unpushed_lets_the_conversation_travel_until_it_is_deleted(scratch):
-    with ModelServer(Coder([shell("git log -p --all"), LIMIT])) as server:
+@pytest.mark.parametrize(
+    ("command", "has_unpushed"), [("git log -p --all", False), ("git status; git diff", True)]
+)
+def test_git_that_reads_nothing_unpushed_lets_the_conversation_travel_until_it_is_deleted(
+    scratch, command, has_unpushed
+):
+    with ModelServer(Coder([shell(command), LIMIT])) as server:
         repo = scratch.shared(**settings(server, **CONFINED))
+        if has_unpushed:
+            repo.git("branch", "embargo")
+            repo.commit_on("embargo", {"fix.txt": "x\n"})
         repo.run("--push", profile="trivial", code=3)
 
-    assert "git log -p --all" in on_remote(scratch)
+    assert command in on_remote(scratch)
     repo.git("push", "--prune", "origin", "refs/none/*:refs/vibe/turns/t/*")  # as the guide says
     assert refs(scratch.origin) == []
 

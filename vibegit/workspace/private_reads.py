@@ -10,6 +10,11 @@ from vibegit.store import layout
 from vibegit.workspace.workspaces import Workspaces
 
 _FILE_TOOLS = (Tool.READ, Tool.SEARCH, Tool.EDIT, Tool.WRITE)
+_LISTS_REFS = re.compile(
+    r"--(all|branches|tags|remotes|glob|decorate)|:/|\b(branch|tag|describe|\w+-refs?|rev-\w+|name-rev|cat-file|fsck)\b"
+)
+_SHOWN_REFS = ("refs/heads", "refs/tags", "refs/remotes")
+_NAME_AND_IDS = "--format=%(refname:lstrip=2) %(objectname) %(*objectname)"
 _SHORTEST_LINE = 8  # a shorter one could be in another file by chance
 
 
@@ -28,7 +33,7 @@ def may_read_outside(workspaces: Workspaces, task_id: str, tool: str, arguments:
         any(opened)
         or not workspaces.shell.confines
         or workspaces.surroundings.has_siblings
-        or (bool(re.search(r"git\b", arguments)) and _has_unpushed_commits(workspaces, task_id))
+        or _may_read_unpushed_commits(workspaces, task_id, arguments)
     )
 
 
@@ -58,11 +63,19 @@ def _filters(workspaces: Workspaces) -> Set[str]:
     return {key.split(".")[1] for key in workspaces.repo.config if key.startswith("filter.")} - {"lfs"}
 
 
-def _has_unpushed_commits(workspaces: Workspaces, task_id: str) -> bool:
-    """A worktree's repository shows the clone's branches and tags, and those of its other remotes."""
-    remote = workspaces.project.remote
+def _may_read_unpushed_commits(workspaces: Workspaces, task_id: str, arguments: str) -> bool:
+    """A worktree's repository shows the clone's branches and tags, and those of its other remotes.
+
+    To find such a commit, a command must list refs or name one. `git status` and `git diff` do neither.
+    """
+    command = re.sub(r"\\[nt]", " ", arguments)  # they are JSON
+    if not re.search(r"\bgit\b", command):
+        return False
+    git, remote = workspaces.repo.git, workspaces.project.remote
     pushed = (layout.BRANCHES + task_id, *([f"--remotes={remote.name}"] if remote else []))
-    listed = workspaces.repo.git.attempt(
-        "rev-list", "-1", "--branches", "--tags", "--remotes", "--not", *pushed
-    )
-    return not listed.ok or bool(listed.out)
+    listed = git.attempt("rev-list", "--branches", "--tags", "--remotes", "--not", *pushed)
+    if not listed.ok or (listed.out and _LISTS_REFS.search(command)):
+        return True
+    unpushed = set(listed.out.split())
+    refs = (line.split() for line in git("for-each-ref", _NAME_AND_IDS, *_SHOWN_REFS).splitlines())
+    return any(name in command or ids[-1][:7] in command for name, *ids in refs if ids[-1] in unpushed)
