@@ -41,7 +41,8 @@ def test_a_merged_lesson_is_in_the_next_related_prompt(jobs, github, agent, monk
     jobs.label("Fix a typo in a third greeting")
     watcher.at(5)
 
-    assert [LESSON in prompt for prompt in agent.prompts("coder")] == [False, False, True]
+    first_attempts = [prompt for prompt in agent.prompts("coder") if "<earlier_attempt>" not in prompt]
+    assert [LESSON in prompt for prompt in first_attempts] == [False, False, True]
 
 
 def test_a_closed_pull_request_is_reflected_on_once_though_the_proposal_fails(jobs, github, agent):

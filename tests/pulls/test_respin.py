@@ -177,7 +177,7 @@ def test_an_answer_that_could_not_be_posted_is_not_paid_for_again(jobs, github, 
 
 
 def test_a_spent_budget_leaves_comments_unanswered_and_the_task_ready(jobs, github, agent, shipped):
-    before = shipped(max_tokens=330)
+    before = shipped(max_tokens=220)
 
     jobs.run(github.writer.comment(2, "Why?"))
     refs = jobs.refs()

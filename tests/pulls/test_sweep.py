@@ -38,7 +38,7 @@ def test_what_was_said_to_a_cancelled_task_is_found_though_its_event_is_lost(job
     agent.script(gatherer={"exit": 1})
     jobs.configure(pipeline={"max_phase_retries": 0}).run(jobs.label("Rename hello"), code=1)
     jobs.run(github.writer.unlabel(1, "vibe"))
-    github.writer.comment(1, "/vibe requeue Be brief\n/vibe restart plan Be kind")
+    github.writer.comment(1, "/vibe requeue Be brief\n/vibe restart spec Be kind")
 
     jobs.run(SWEEP, code=1)
 

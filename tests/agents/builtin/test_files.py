@@ -194,7 +194,7 @@ def test_no_line_of_a_private_key_can_be_picked_out(rig):
     rig.put("key.pem", "\n".join([begin, *body, end, "after"]))
     assert rig.tool("read", path="key.pem", offset=4) == "4\t[redacted]\n5\t[redacted]\n6\tafter"
     found = rig.tool("search", pattern="bbb", context=1)
-    assert found == "key.pem-2-[redacted]\nkey.pem:3:[redacted]\nkey.pem-4-[redacted]"
+    assert found == "key.pem\n2-[redacted]\n3:[redacted]\n4-[redacted]"
     assert "MIIE" not in rig.tool("edit", path="key.pem", old_string="after", new_string="later")
 
 

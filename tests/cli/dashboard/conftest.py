@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from multiprocessing import forkserver
 
 import pytest
 
@@ -49,6 +50,7 @@ def at_dashboard(monkeypatch):
     monkeypatch.setattr("vibegit.cli.dashboard.screen._POLL_SECS", 0.2)
     # After each key the pilot would wait for the process to go idle, which it does not while tasks run.
     monkeypatch.setattr("textual.app.wait_for_idle", asyncio.sleep)
+    forkserver.ensure_running()  # it cannot start once Textual has replaced the standard streams
 
     def opened(repo, size=(160, 40)):
         async def play(script):

@@ -95,7 +95,7 @@ def test_two_tasks_run_at_once_and_quitting_asks_and_leaves_both_resumable(scrat
     assert {task["reason"] for task in tasks} == {"The dashboard was closed."}
     agent.signal("go")
     assert repo.report("resume", tasks[0]["task_id"])["status"] == "ready"
-    assert agent.roles.count("planner") == 2
+    assert agent.roles == ["coder", "coder", "coder", "reviewer"]
 
 
 @pytest.mark.slow
@@ -105,7 +105,7 @@ def test_another_process_s_run_is_followed_cancelled_and_resumed(scratch, agent,
 
     @at_dashboard(repo)
     async def _(person):
-        other = repo.start("run", TYPO, "--id", "t")
+        other = repo.start("run", TYPO, "--id", "t", "--complexity", "trivial")
         await person.sees("running at build", "$0.10", "hello  running")
         await person.does("c", "cancel")
         await person.confirms("Cancel t?")

@@ -8,7 +8,7 @@ from vibegit.agents.builtin.messages import ToolCall
 
 _TAG = r"</?(?:(?:tool|function)(?:s|_?calls?|_use|_request)?|calls?|json|xml|response)>"
 """In any other, such as a thought or a recited section, a call is a quotation."""
-_WRAPPING = re.compile(rf"(?:\s|[,\[\]]|{_TAG}|<think>\s*</think>|```(?:json|xml)?)*+")
+_WRAPPING = re.compile(rf"(?>(?:\s|[,\[\]]|{_TAG}|<think>\s*</think>|```(?:json|xml)?)*)")
 _START_OF_CALL = re.compile(r'\{\s*"name"\s*:\s*"([^"]+)"')
 
 
