@@ -135,7 +135,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.close_connection = True
-        content = self.rfile.read(int(self.headers["content-length"]))
+        length = int(self.headers["content-length"])
+        content = self.rfile.read(length)
+        if len(content) < length:  # the client was killed while it sent this
+            return
         try:
             if api := _ROUTES.get(self.path):
                 self._serve(api, content)
