@@ -3,8 +3,7 @@
 import random
 import signal
 import threading
-from collections import Counter
-from itertools import pairwise
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -21,17 +20,23 @@ class Interrupter:
     """The model. At the turn `at`, it refuses, or lets a signal follow while the coder works on."""
 
     def __init__(self):
-        self.asked = []
+        self.asked = defaultdict(list)
+        """The turns, by the process that asked. A killed one's last request may arrive after the next has begun."""
+        self.process = 0
         self.arm(None, None)
 
     def arm(self, how, at):
+        self.process += 1
+        self.env = {"PROCESS": f"process-{self.process}"}
         self.how, self.at = how, at
         self.reached, self.sent = threading.Event(), threading.Event()
 
     def __call__(self, request):
         if not is_coder(request):
             return other_role(request)
-        self.asked.append(request.turn)
+        self.asked[request.headers["x-process"]].append(request.turn)
+        if request.headers["x-process"] != self.env["PROCESS"]:
+            return LIMIT
         if self.at and request.turn >= self.at and not self.reached.is_set():
             self.reached.set()
             if self.how == "a rate limit":
@@ -46,14 +51,15 @@ def interrupted_run(scratch, repo, model, task, chance):
     ways = ["SIGKILL", "SIGKILL", *chance.sample(list(CLEAN), 2)]
     chance.shuffle(ways)
     command = ("run", "Add a greeting", "--id", task, "--complexity", "trivial", "--push")
-    model.asked, starts = [], []
+    processes = []
     for number, how in enumerate(ways):
         at = number * 9 + chance.randint(1, 8)
         model.arm(how, None if how == "a budget" else at)
         spent = repo.report("status", task, code=None)["usage"] if number else {}
         tokens = sum(count for name, count in spent.items() if name.endswith("tokens"))
         limit = tokens + chance.randint(5_000, 20_000) if how == "a budget" else 10**9
-        run = repo.start(*command, "--max-tokens", limit)
+        run = repo.start(*command, "--max-tokens", limit, env=model.env)
+        processes.append(model.env["PROCESS"])
         if SIGNALS[how]:
             until(model.reached.is_set)
             model.sent.wait(chance.uniform(0, 0.08))
@@ -61,20 +67,21 @@ def interrupted_run(scratch, repo, model, task, chance):
         model.sent.set()
         ran = run.wait()
         assert ran.code != 0, ran.err
-        starts.append(len(model.asked))
         if how == "SIGKILL":
             until(_deleted)
         else:
             repo = scratch.clone(f"{task}-{number}")
         command = ("resume", task)
     model.arm(None, None)
-    repo.vibe(*command, "--max-tokens", 10**9)
-    asked = model.asked
-    steps = Counter(later - earlier for earlier, later in pairwise(asked))
-    assert set(steps) <= {0, 1}, asked
-    repeats = [asked[start - 1] == asked[start] if start else False for start in starts]
-    assert steps[0] <= sum(repeats), asked
-    return repo, list(zip(ways, repeats, strict=True))
+    repo.vibe(*command, "--max-tokens", 10**9, env=model.env)
+    asked = [model.asked[process] for process in (*processes, model.env["PROCESS"])]
+    last, repeats = 0, []
+    for turns in asked:
+        repeats.append(turns[:1] == [last])
+        first = last if repeats[-1] else last + 1
+        assert turns == list(range(first, first + len(turns))), asked
+        last = max(turns, default=last)
+    return repo, list(zip(ways, repeats[1:], strict=True))
 
 
 def _deleted():
@@ -96,8 +103,10 @@ def _deleted():
 def test_each_run_ends_with_the_same_tree_and_repeats_at_most_the_requests_in_flight(scratch, kind, runs):
     model, chance, tally = Interrupter(), random.Random(f"{kind} {runs}"), Counter()
     with ModelServer(model) as server:
-        first = scratch.shared(**settings(server, kind, security={"sandbox": "required"}))
-        first.run(profile="trivial", task="whole")
+        config = settings(server, kind, security={"sandbox": "required"})
+        config["providers"]["local"]["headers_env"] = {"x-process": "PROCESS"}
+        first = scratch.shared(**config)
+        first.run(profile="trivial", task="whole", env=model.env)
         wanted = [line for line in first.git("ls-tree", "vibe/whole").splitlines() if ".vibe" not in line]
         for number in range(runs):
             last, stops = interrupted_run(scratch, first, model, f"t{number}x", chance)
