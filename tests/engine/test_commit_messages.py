@@ -60,6 +60,15 @@ def test_the_reviewer_describes_several_subtasks_from_a_log_without_vibes_commit
     assert landed(repo) == "feat: add both\n\nVibe-Task: t"
 
 
+def test_a_message_that_only_copies_an_example_from_the_log_is_not_taken(scratch, agent):
+    agent.script(hello=work("Start"))
+    repo = scratch.repo()
+
+    repo.run("--merge", text="Add a greeting")
+
+    assert landed(repo) == "Add a greeting\n\nVibe-Task: t"
+
+
 def test_the_reviewer_mends_a_message_that_the_hook_refused(scratch, agent):
     agent.script(hello=work("Greet"), reviewer=approval("feat: greet"))
     repo = scratch.repo()

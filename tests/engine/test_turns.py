@@ -1,7 +1,9 @@
 """A stop costs at most the request in flight."""
 
 import json
+import os
 import signal
+import sys
 
 import pytest
 
@@ -68,6 +70,17 @@ def test_a_signal_during_a_command_repeats_the_command_and_no_request(scratch, n
 
     assert coder.asked == [1, 2, 3]
     assert (repo.show("vibe/t", "a.txt"), repo.show("vibe/t", "log")) == ("x", "once")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a sender choose the thread")
+def test_a_signal_that_reaches_another_thread_than_the_first_stops_the_coder_all_the_same(scratch):
+    with ModelServer(Coder([write("a.txt"), Silence()])) as server:
+        run = scratch.repo(**settings(server)).start("run", "Add a greeting", "--complexity", "trivial")
+        until(server.hanging.is_set)
+        os.kill(max(map(int, os.listdir(f"/proc/{run.process.pid}/task"))), signal.SIGINT)
+        until(server.hung_up.is_set)
+
+        assert run.wait().code == 4
 
 
 def test_the_files_come_back_exactly_and_as_edits_that_git_shows(scratch):

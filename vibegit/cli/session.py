@@ -4,7 +4,8 @@ import os
 import select
 import signal
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -46,20 +47,46 @@ def open_project_to_run() -> Project:
 
 
 @contextmanager
+def _on_any_thread(numbers: Collection[int], handle: Callable[[int], None]) -> Iterator[None]:
+    """A signal that another thread receives does not wake the main one, where Python's handlers must run."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+
+    def watch() -> None:
+        with open(reader, "rb", buffering=0) as pipe:
+            while received := pipe.read(1):
+                if received[0] in numbers:
+                    handle(received[0])
+
+    threading.Thread(target=watch, daemon=True).start()
+    earlier = signal.set_wakeup_fd(writer)
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(earlier)
+        os.close(writer)
+
+
+@contextmanager
 def running(project: Project, *, keyboard: bool = True, show_progress: bool = True) -> Iterator[None]:
     """Surrounds whatever may run a task: shows progress, and turns signals into a clean stop.
 
     Without a keyboard, SIGINT comes from a job runner, so it interrupts the task and does not cancel it.
     """
 
-    def stop(number: int, _frame: object) -> None:
-        cause: Stop = Interrupted("The process was told to end.")
+    def cause(number: int) -> Stop:
         if keyboard and number == signal.SIGINT:
-            cause = Cancelled("Cancelled with Ctrl-C.")
-        if not project.cancel_tokens:
-            raise cause
+            return Cancelled("Cancelled with Ctrl-C.")
+        return Interrupted("The process was told to end.")
+
+    def cancel(number: int) -> None:
         for cancel_token in list(project.cancel_tokens):
-            cancel_token.cancel(cause)
+            cancel_token.cancel(cause(number))
+
+    def stop(number: int, _frame: object) -> None:
+        if not project.cancel_tokens:
+            raise cause(number)
+        cancel(number)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
@@ -67,6 +94,7 @@ def running(project: Project, *, keyboard: bool = True, show_progress: bool = Tr
     with ExitStack() as stack:
         for number in numbers:
             stack.callback(signal.signal, number, signal.signal(number, stop))
+        stack.enter_context(_on_any_thread(numbers, cancel))
         pause = stack.enter_context(progress.shown(project)) if show_progress else nullcontext
         if keyboard and _has_terminal() and _is_in_foreground():
             project.confirm = partial(_confirm, project, pause)

@@ -64,6 +64,9 @@ def _recent_messages(run: Run) -> Iterator[str]:
 
 
 def take_draft(run: Run, text: str) -> None:
+    """A weak model may copy one of the examples."""
+    if not text or text.strip() in islice(_recent_messages(run), _EXAMPLES):
+        return
     run.state = commit_message.with_draft(run.state, run.task, run.project.secrets.redact(text))
 
 
