@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 
+import psutil
 import pytest
 
 from tests.support.long_coder import (
@@ -25,7 +26,7 @@ from tests.support.long_coder import (
     stored_text,
     write,
 )
-from tests.support.model_server import FORMATS, ModelServer, Reply, use
+from tests.support.model_server import FORMATS, ModelServer, Reply, Silence, use
 from tests.support.scratch import plan, until
 
 SECRET = "made-up-secret-0123456789"
@@ -77,7 +78,7 @@ def test_a_signal_that_reaches_another_thread_than_the_first_stops_the_coder_all
     with ModelServer(Coder([write("a.txt"), Silence()])) as server:
         run = scratch.repo(**settings(server)).start("run", "Add a greeting", "--complexity", "trivial")
         until(server.hanging.is_set)
-        os.kill(max(map(int, os.listdir(f"/proc/{run.process.pid}/task"))), signal.SIGINT)
+        os.kill(max(thread.id for thread in psutil.Process(run.process.pid).threads()), signal.SIGINT)
         until(server.hung_up.is_set)
 
         assert run.wait().code == 4

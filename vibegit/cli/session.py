@@ -53,7 +53,7 @@ def _on_any_thread(numbers: Collection[int], handle: Callable[[int], None]) -> I
     os.set_blocking(writer, False)
 
     def watch() -> None:
-        with open(reader, "rb", buffering=0) as pipe:
+        with os.fdopen(reader, "rb", buffering=0) as pipe:
             while received := pipe.read(1):
                 if received[0] in numbers:
                     handle(received[0])
