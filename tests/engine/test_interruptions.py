@@ -11,6 +11,8 @@ from tests.support.long_coder import LIMIT, coder_turns, delete_worktrees, is_co
 from tests.support.model_server import FORMATS, ModelServer
 from tests.support.scratch import until
 
+pytestmark = pytest.mark.slow
+
 TURNS = coder_turns(40)
 CLEAN = {"Ctrl-C": signal.SIGINT, "SIGTERM": signal.SIGTERM, "a rate limit": None, "a budget": None}
 SIGNALS = {"SIGKILL": signal.SIGKILL, **CLEAN}

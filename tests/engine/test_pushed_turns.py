@@ -27,6 +27,8 @@ from tests.support.long_coder import (
 from tests.support.model_server import ModelServer, Reply, Silence, use
 from tests.support.scratch import until
 
+pytestmark = pytest.mark.slow
+
 
 def test_another_clone_goes_on_from_the_turn_and_the_remote_forgets_the_finished_call(scratch):
     coder = Coder(coder_turns(10), {9: LIMIT})
@@ -125,7 +127,6 @@ def test_only_the_files_travel_where_the_conversation_may_hold_more_than_the_rem
     assert "a.txt" in other.code_files("vibe/t")
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
 def test_encrypted_files_travel_encrypted_and_without_the_conversation_that_read_them(scratch):
     def script(request):
@@ -154,7 +155,6 @@ def test_encrypted_files_travel_encrypted_and_without_the_conversation_that_read
     assert other.git("cat-file", "--filters", "vibe/t:b.vault") == "brand-new"
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
 def test_an_lfs_file_travels_as_a_pointer_and_comes_back_whole(scratch):
     coder = Coder([write("a.bin", "large\n"), use("read", path="a.bin"), DONE], {2: LIMIT})
@@ -199,7 +199,6 @@ def test_a_program_finds_its_edits_after_a_question_in_another_clone(scratch, ag
     assert refs(scratch.origin) == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["git log -p embargo", "git show embargo:fix.txt", "cd .\ngit log -p --all"]
 )
@@ -214,7 +213,6 @@ def test_an_unpushed_branch_stays_off_the_remote(scratch, command):
     assert "An undisclosed hole." not in on_remote(scratch)
 
 
-@pytest.mark.slow
 def test_a_reviewers_scratch_files_stay_off_the_remote(scratch):
     outside = scratch.folder / "customers.csv"
     outside.write_text("A private customer.\n")
@@ -234,7 +232,6 @@ def test_a_reviewers_scratch_files_stay_off_the_remote(scratch):
     assert "A private customer." not in on_remote(scratch)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["echo more >> a.vault; git diff > my.patch", "sort a.vault > sorted.tmp"]
 )
@@ -255,7 +252,6 @@ def test_decrypted_text_in_a_scratch_file_stays_off_the_remote(scratch, command)
     )
 
 
-@pytest.mark.slow
 def test_a_finished_reviewers_conversation_is_not_pushed_when_the_panel_pauses(scratch):
     def script(request):
         if is_coder(request):
@@ -274,7 +270,6 @@ def test_a_finished_reviewers_conversation_is_not_pushed_when_the_panel_pauses(s
     assert "A finished remark." not in on_remote(scratch)
 
 
-@pytest.mark.slow
 def test_one_refused_ref_does_not_leave_the_others_on_the_remote_for_good(scratch):
     both = threading.Barrier(2)
 
@@ -307,7 +302,6 @@ def test_one_refused_ref_does_not_leave_the_others_on_the_remote_for_good(scratc
     assert refs(scratch.origin) == []
 
 
-@pytest.mark.slow
 def test_a_failed_attempt_that_another_clone_finished_is_not_taken_up_by_the_next(scratch):
     stops = {"first": True, "second": True}
 
@@ -331,7 +325,6 @@ def test_a_failed_attempt_that_another_clone_finished_is_not_taken_up_by_the_nex
     assert (first.turn, "gave up" in first.prompt) == (1, True)
 
 
-@pytest.mark.slow
 def test_an_older_call_on_the_remote_does_not_outrank_the_one_that_replaced_it(scratch):
     asked, stops = [], {("old", 6): LIMIT, ("new", 3): Silence()}
 
