@@ -10,10 +10,9 @@ from typing import Any, Protocol, TypeVar
 
 from vibegit.agents import providers
 from vibegit.agents.call import Call, Conversation, Model, Replay, Tool
-from vibegit.agents.parse_answer import InvalidAnswer, extract
 from vibegit.agents.prices import price_of
-from vibegit.agents.prompts import answer_format
 from vibegit.config import ProviderKind
+from vibegit.engine.asking import Asker, Inconclusive
 from vibegit.engine.first_message import first_message
 from vibegit.engine.jobs import Job, JobResult
 from vibegit.engine.journal import CallJournal
@@ -22,7 +21,7 @@ from vibegit.engine.meter import Meter
 from vibegit.engine.models import fallback_for, thinking_for
 from vibegit.engine.saved_program import SavedProgram
 from vibegit.errors import AgentError, Cancelled, Stop, VibeError
-from vibegit.flow.definition import Step, resolve
+from vibegit.flow.definition import Step
 from vibegit.flow.documents.answer import Answer
 from vibegit.flow.documents.answers import AgentQuestion, Work
 from vibegit.flow.events import EventKind
@@ -40,20 +39,8 @@ from vibegit.workspace.workspaces import Workspace, Workspaces
 
 T = TypeVar("T")
 
-# Without a last line that asks for something, a small model takes the sections for a text to recite.
-_BEGIN = "Now do the job, with your tools where it needs them. Give the answer only when the job is done."
-_GO_ON = " If the job is not finished, first go on with it by calling your tools."
-_NOTHING_CHANGED = (
-    "You said done, but git sees no changed file. Text in a reply changes nothing. Call a tool now to make the "
-    "change, and answer again once it has run."
-)
-
 _SHARE_A_TOOL_LIST = (ProviderKind.ANTHROPIC, ProviderKind.OPENAI_RESPONSES)
 """Not Chat Completions, the format of most small models, which call whatever they are shown."""
-
-
-class Inconclusive(AgentError):
-    """The agent gave no usable answer, though it was asked again."""
 
 
 class JobOwner(Protocol):
@@ -227,28 +214,10 @@ class Executor(ExitStack):
         try:
             with closing(self._converse(job, call, journal)) as conversation:
                 message = first_message(job, self._workspaces, workspace)
-                if self._is_builtin(job):
-                    message += f"\n\n{_BEGIN}"
-                answer = self._answer_to(message, conversation, job)
-                if job.subtask is not None and self._is_builtin(job) and journal:
-                    return self._held_to_its_claim(answer, conversation, job, journal)
-                return answer
+                asker = Asker(conversation, job, self._workspaces, is_builtin=self._is_builtin(job))
+                return asker.answer(message, journal)
         finally:
             self._owner.doing(job.agent_name, None)
-
-    def _held_to_its_claim(
-        self, answer: Answer, conversation: Conversation, job: Job, journal: CallJournal
-    ) -> Answer:
-        """A coder that says done with no edit is told so once, since a turn costs less than a new attempt."""
-        is_done = isinstance(answer, Work) and answer.status == "done"
-        if is_done and journal.has_no_edits and not journal.was_told(_NOTHING_CHANGED):
-            journal.mark_told(_NOTHING_CHANGED)
-            answer = self._answer_to(_NOTHING_CHANGED, conversation, job)
-        if isinstance(answer, Work) and answer.status == "unchanged" and journal.was_told(_NOTHING_CHANGED):
-            return answer.but(
-                status="done"
-            )  # it has claimed a change, so this is an excuse, and the attempt fails
-        return answer
 
     def _is_builtin(self, job: Job) -> bool:
         return not self._project.agent and job.model.provider.kind.is_api
@@ -260,24 +229,6 @@ class Executor(ExitStack):
             return conversation
         has_session = not agent and job.model.provider.kind is not ProviderKind.COMMAND
         return SavedProgram(conversation, journal, has_session=has_session)
-
-    def _answer_to(self, message: str, conversation: Conversation, job: Job) -> Answer:
-        reasks = resolve(job.step.reasks, self._project.config.pipeline)
-        for asked in range(reasks + 1):
-            reply = self._workspaces.shell.secrets.redact(conversation.ask(message))
-            # A program may print its log after every answer, whatever it is told.
-            was_asked_again = asked > 0 and self._is_builtin(job)
-            try:
-                return extract(reply, job.role, can_ask_again=asked < reasks, was_asked_again=was_asked_again)
-            except InvalidAnswer as invalid:
-                fault = str(invalid)
-            message = (
-                f"Your answer cannot be used: {fault}. Work that you have done stays as it is."
-                f"{_GO_ON if job.role.tools else ''} Give the corrected answer.\n\n{answer_format(job.role)}"
-            )
-        raise Inconclusive(
-            f"The {job.role_name}'s answer is inconclusive, though it was asked again: {fault}."
-        )
 
     def _metered_call(self, result: JobResult, workspace: Workspace, model: Model) -> Call:
         job, journal = result.job, self._journals[result]

@@ -54,7 +54,7 @@ class Report(Frozen):
     agents: tuple[AgentAtWork, ...] = ()
     """Known only in the clone where they run."""
     waiting_notes: tuple[str, ...] = ()
-    """What was told, and the next agent is yet to hear."""
+    """The notes from `vibe tell` with which no coder has finished a job yet."""
     phases: tuple[PhaseReport, ...] = ()
     """Those that this invocation ran."""
     profile: Profile | None = None

@@ -5,7 +5,8 @@ from functools import partial
 
 from vibegit.agents.prompts import placeholders
 from vibegit.engine import acceptance, answers, commit_message, notes, prompt_sections
-from vibegit.engine.executor import Inconclusive, run_jobs
+from vibegit.engine.asking import Inconclusive
+from vibegit.engine.executor import run_jobs
 from vibegit.engine.jobs import Job, JobResult, inputs_of, job_for
 from vibegit.engine.run import Run
 from vibegit.engine.screenshots import Screenshots, take_screenshots
