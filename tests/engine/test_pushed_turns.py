@@ -10,7 +10,6 @@ from tests.support.long_coder import (
     CONFINED,
     DONE,
     LIMIT,
-    SPEC,
     TURNS,
     Coder,
     coder_turns,
@@ -18,6 +17,7 @@ from tests.support.long_coder import (
     is_reviewer,
     on_remote,
     other_role,
+    other_role_for_two_coders,
     refs,
     settings,
     shell,
@@ -275,10 +275,7 @@ def test_one_refused_ref_does_not_leave_the_others_on_the_remote_for_good(scratc
 
     def script(request):
         if not is_coder(request):
-            if '"subtasks"' in request.said[-1]:
-                subtasks = [{"title": "alpha"}, {"title": "omega"}]
-                return {"phases": [{"name": "All", "parallel": True, "subtasks": subtasks}]}
-            return APPROVED if is_reviewer(request) else SPEC
+            return other_role_for_two_coders(request)
         name = "big" if "omega" in request.prompt.partition("<subtask>")[2][:40] else "small"
         if request.turn == 1:
             return write(f"{name}.txt")

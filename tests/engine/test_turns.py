@@ -20,6 +20,7 @@ from tests.support.long_coder import (
     is_coder,
     is_reviewer,
     other_role,
+    other_role_for_two_coders,
     refs,
     settings,
     shell,
@@ -287,10 +288,7 @@ def test_a_coder_that_shares_a_worktree_is_not_failed_for_a_pause_before_its_ans
 
     def script(request):
         if not is_coder(request):
-            if '"subtasks"' in request.said[-1]:
-                subtasks = [{"title": "alpha"}, {"title": "omega"}]
-                return {"phases": [{"name": "All", "parallel": True, "subtasks": subtasks}]}
-            return APPROVED if is_reviewer(request) else SPEC
+            return other_role_for_two_coders(request)
         name = "omega" if "omega" in request.prompt.partition("<subtask>")[2][:40] else "alpha"
         if "changed no file" in request.prompt:
             return {"status": "unchanged", "summary": "It is there."}

@@ -38,6 +38,13 @@ def other_role(request):
     return PLAN if '"subtasks"' in request.said[-1] else APPROVED
 
 
+def other_role_for_two_coders(request):
+    if '"subtasks"' in request.said[-1]:
+        subtasks = [{"title": "alpha"}, {"title": "omega"}]
+        return {"phases": [{"name": "All", "parallel": True, "subtasks": subtasks}]}
+    return APPROVED if is_reviewer(request) else SPEC
+
+
 def settings(server, kind="anthropic", **more):
     provider = {"kind": kind, "base_url": server.url, "max_retries": 0}
     return {"model": "local/model", "providers": {"local": provider}, **more}

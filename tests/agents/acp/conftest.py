@@ -1,19 +1,20 @@
 """A scripted ACP agent as a real process, and a loopback model for the real ones."""
 
-import json
-import os
-import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from tests.agents.installed.conftest import INSIDE, pytest_pyfunc_call, sandbox, vendor, worktree
+from tests.agents.installed.conftest import (
+    INSIDE,
+    pytest_pyfunc_call,
+    sandbox,
+    use_pinned_programs,
+    vendor,
+    worktree,
+)
 from tests.support import installed_model
 from tests.support.acp_calls import AcpCaller, scripted
 from tests.support.acp_programs import VERSIONS, settings
-from tests.support.installed_programs import KEY, KEY_NAME
-from tests.support.machine import MACHINE_ENV
 from vibegit.config import Security
 
 __all__ = ["pytest_pyfunc_call", "sandbox", "vendor", "worktree"]
@@ -51,14 +52,7 @@ def model(monkeypatch):
     if not INSIDE:
         yield None
         return
-    assert [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl", "ip6"))] == [
-        "lo"
-    ]
-    modules = Path(MACHINE_ENV["VIBE_TEST_AGENT_PROGRAMS"], "node_modules").resolve()
-    found = {name: json.loads((modules / name / "package.json").read_text())["version"] for name in VERSIONS}
-    assert found == VERSIONS
-    monkeypatch.setenv("PATH", f"{modules / '.bin'}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv(KEY_NAME, KEY)
+    use_pinned_programs(monkeypatch, VERSIONS)
     with installed_model.serve() as served:
         yield served
 

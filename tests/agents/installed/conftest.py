@@ -78,22 +78,26 @@ def conversation_with(monkeypatch):
     return converse
 
 
+def use_pinned_programs(monkeypatch, versions):
+    assert [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl", "ip6"))] == [
+        "lo"
+    ]
+    modules = Path(MACHINE_ENV["VIBE_TEST_AGENT_PROGRAMS"], "node_modules").resolve()
+    installed = {
+        name: json.loads((modules / name / "package.json").read_text())["version"] for name in versions
+    }
+    assert installed == versions
+    monkeypatch.setenv("PATH", f"{modules / '.bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv(KEY_NAME, KEY)
+
+
 @pytest.fixture
 def model(monkeypatch):
     """A scripted model, with the pinned programs first on PATH."""
     if not INSIDE:
         yield None
         return
-    assert [name for _, name in socket.if_nameindex() if not name.startswith(("sit", "tunl", "ip6"))] == [
-        "lo"
-    ]
-    modules = Path(MACHINE_ENV["VIBE_TEST_AGENT_PROGRAMS"], "node_modules").resolve()
-    installed = {
-        name: json.loads((modules / name / "package.json").read_text())["version"] for name in VERSIONS
-    }
-    assert installed == VERSIONS
-    monkeypatch.setenv("PATH", f"{modules / '.bin'}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv(KEY_NAME, KEY)
+    use_pinned_programs(monkeypatch, VERSIONS)
     monkeypatch.setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
     with installed_model.serve() as served:
         yield served
