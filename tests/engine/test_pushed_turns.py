@@ -200,7 +200,7 @@ def test_a_program_finds_its_edits_after_a_question_in_another_clone(scratch, ag
 
 
 @pytest.mark.parametrize(
-    "command", ["git log -p embargo", "git show embargo:fix.txt", "cd .\ngit log -p --all"]
+    "command", ["git log -p embargo", "git show embargo:fix.txt", "cd .\ngit log -p --all -- fix.txt"]
 )
 def test_an_unpushed_branch_stays_off_the_remote(scratch, command):
     with ModelServer(Coder([shell(command), LIMIT])) as server:
